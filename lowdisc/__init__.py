@@ -1,0 +1,1 @@
+"""Quasi-Monte Carlo as a plain library: the mathematics behind the Lowdisc service."""

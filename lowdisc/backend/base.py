@@ -1,0 +1,53 @@
+"""What an algorithm may ask of a device."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
+
+import numpy.typing as npt
+
+if TYPE_CHECKING:
+    from lowdisc.backend.kernels import Kernel
+
+Array: TypeAlias = Any
+"""An array on a backend's device: NumPy's or CuPy's."""
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Backend(ABC):
+    """A device, with its arrays, transforms and kernels."""
+
+    name: Literal["cpu", "gpu"]
+    xp: ModuleType
+    """`numpy` or `cupy`."""
+    fft: ModuleType
+    """`scipy.fft` or `cupyx.scipy.fft`."""
+    width: int
+    """How many kernel calls run at once when the device is full."""
+    batched_fft: bool
+    """Whether many short transforms are faster than one long one of the same total size."""
+    dense_limit: int
+    """The size up to which a product with a circulant matrix is faster than its transforms."""
+
+    @abstractmethod
+    def launch(self, kernel: "Kernel", count: int, *arguments: Any, cost: float = 1) -> None:
+        """Run `kernel` over `count` work items, each as dear as `cost` simple array elements."""
+
+    @abstractmethod
+    def map(self, function: Callable[[Item], Result], items: Iterable[Item], cost: float) -> list[Result]:
+        """Apply `function` to independent items, at once if their total `cost` repays it."""
+
+    @abstractmethod
+    def to_host(self, array: Array) -> npt.NDArray[Any]:
+        """The array in NumPy. It may share memory with the argument."""
+
+    @abstractmethod
+    def total_memory(self) -> int:
+        """The bytes that arrays on this device can take."""
+
+    @abstractmethod
+    def release(self) -> None:
+        """Give pooled memory back, between jobs."""

@@ -1,0 +1,80 @@
+"""NumPy, SciPy's FFT and Numba, on a pool of threads."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor, wait
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+import psutil
+import scipy.fft
+
+from lowdisc.backend.base import Array, Backend, Item, Result
+from lowdisc.backend.kernels import Kernel
+
+# Waking a thread takes about as long as this many simple array elements.
+_THREAD_COST = 1 << 17
+_CGROUP_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+
+class Cpu(Backend):
+    """Kernels release the GIL, so plain threads serve, and any thread may launch one."""
+
+    name = "cpu"
+    xp = np
+    fft = scipy.fft
+    batched_fft = True  # SciPy vectorises across transforms, never within one.
+    dense_limit = 256
+
+    def __init__(self) -> None:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        self.width = max(1, int(os.environ.get("LOWDISC_THREADS", cores)))
+        self._pool = ThreadPoolExecutor(max(1, self.width - 1), "lowdisc")
+
+    def _threads(self, count: int, cost: float) -> int:
+        return max(1, min(self.width, count, int(cost) // _THREAD_COST))
+
+    def launch(self, kernel: Kernel, count: int, *arguments: Any, cost: float = 1) -> None:
+        parts = self._threads(count, count * cost)
+        if parts == 1:
+            kernel.cpu(0, count, *arguments)
+        else:
+            self.map(
+                lambda part: kernel.cpu(count * part // parts, count * (part + 1) // parts, *arguments),
+                range(parts),
+                count * cost,
+            )
+
+    def map(self, function: Callable[[Item], Result], items: Iterable[Item], cost: float) -> list[Result]:
+        numbered = list(enumerate(items))
+        results: list[Any] = [None] * len(numbered)
+        queue = iter(numbered)
+
+        def drain() -> None:
+            for index, item in queue:
+                results[index] = function(item)
+
+        # The caller works too, and never waits for a helper that has not begun: calls can nest.
+        helpers = [self._pool.submit(drain) for _ in range(self._threads(len(numbered), cost) - 1)]
+        try:
+            drain()
+        finally:
+            begun = [helper for helper in helpers if not helper.cancel()]
+            if begun:
+                wait(begun)
+        for helper in begun:
+            helper.result()
+        return results
+
+    def to_host(self, array: Array) -> npt.NDArray[Any]:
+        return np.asarray(array)
+
+    def total_memory(self) -> int:
+        total = int(psutil.virtual_memory().total)
+        limit = _CGROUP_LIMIT.read_text().strip() if _CGROUP_LIMIT.exists() else "max"
+        return total if limit == "max" else min(total, int(limit))
+
+    def release(self) -> None:
+        """NumPy keeps no pool."""

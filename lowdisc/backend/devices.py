@@ -1,0 +1,42 @@
+"""Choosing a backend."""
+
+from functools import cache
+from importlib.util import find_spec
+
+from lowdisc.backend.base import Backend
+from lowdisc.backend.cpu import Cpu
+from lowdisc.errors import Unavailable
+from lowdisc.model import Device
+
+# Below this many elements a pass, launching kernels takes a GPU longer than a CPU needs for the work.
+_GPU_SIZE = 1 << 18
+
+
+@cache
+def gpu_available() -> bool:
+    if find_spec("cupy") is None:
+        return False
+    import cupy
+
+    return bool(cupy.is_available())
+
+
+@cache
+def _cpu() -> Backend:
+    return Cpu()
+
+
+@cache
+def _gpu() -> Backend:
+    if not gpu_available():
+        raise Unavailable("device: no GPU is usable here; install the `gpu` extra, or ask for `cpu`")
+    from lowdisc.backend.gpu import Gpu
+
+    return Gpu()
+
+
+def get_backend(device: Device = "cpu", size: int = 0) -> Backend:
+    """The backend for `device`; `auto` takes the faster one for arrays of `size` elements."""
+    if device == "gpu" or (device == "auto" and size >= _GPU_SIZE and gpu_available()):
+        return _gpu()
+    return _cpu()

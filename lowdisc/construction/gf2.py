@@ -1,0 +1,44 @@
+"""Polynomials over GF(2), written as integers: bit i is the coefficient of x^i."""
+
+from functools import lru_cache
+from itertools import count
+from typing import Any
+
+
+def multiply(a: Any, b: int, modulus: int) -> Any:
+    """a · b mod `modulus`, where `a` is a reduced polynomial or an integer array of them."""
+    degree = modulus.bit_length() - 1
+    product = a * 0
+    for bit in reversed(range(b.bit_length())):
+        product = (product << 1) ^ (product >> (degree - 1)) * modulus
+        if b >> bit & 1:
+            product = product ^ a
+    return product
+
+
+def power(a: int, exponent: int, modulus: int) -> int:
+    result = 1
+    for bit in reversed(range(exponent.bit_length())):
+        result = multiply(result, result, modulus)
+        if exponent >> bit & 1:
+            result = multiply(result, a, modulus)
+    return result
+
+
+def _gcd(a: int, b: int) -> int:
+    while b:
+        while a.bit_length() >= b.bit_length():
+            a ^= b << (a.bit_length() - b.bit_length())
+        a, b = b, a
+    return a
+
+
+def is_irreducible(polynomial: int) -> bool:
+    """Ben-Or's test: x^(2^i) − x is the product of the irreducibles whose degree divides i."""
+    degree = polynomial.bit_length() - 1
+    return all(_gcd(polynomial, power(2, 1 << i, polynomial) ^ 2) == 1 for i in range(1, degree // 2 + 1))
+
+
+@lru_cache(maxsize=64)
+def smallest_irreducible(degree: int) -> int:
+    return next(filter(is_irreducible, count((1 << degree) + 1, 2)))

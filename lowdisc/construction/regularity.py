@@ -1,0 +1,229 @@
+"""From the decay b_j of a random field to the weights and the space that theory prescribes.
+
+Each choice minimises the product of the CBC bound and a bound on the function's norm;
+docs/choosing-a-rule.md gives the formulas and the papers.
+"""
+
+from dataclasses import dataclass
+from math import comb, e, factorial, floor, pi, sqrt
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import Field
+from scipy.special import log_ndtr, zeta
+
+from lowdisc.construction.setting import Choices, Criterion, Space
+from lowdisc.construction.weights import (
+    ExplicitWeights,
+    Factorials,
+    Floats,
+    Pod,
+    PowerLaw,
+    Product,
+    Regularity,
+    Spod,
+    log,
+    log_sequence,
+)
+from lowdisc.errors import InvalidRequest
+from lowdisc.model import Model
+
+MAX_ALPHA = 4
+# How far a rate stays below the limit of its space, at which the constant of the bound is infinite.
+_DELTA = 0.05
+
+
+class Prescription(Model):
+    """Explicit weights for a `regularity` description, and what is proven for them."""
+
+    weights: ExplicitWeights
+    space: Space
+    alpha: int
+    criterion: Criterion
+    interlacing: int | None = None
+    p: float
+    """The summability exponent that was used."""
+    lambda_: float = Field(serialization_alias="lambda")
+    """The exponent of the CBC bound that the weights are fitted to."""
+    rate: float | None
+    """The goal's error is O(n^−rate), whatever the dimension. Absent where nothing is proven."""
+    criterion_bounds: Literal["error", "squared_error", "fourth_power_of_error"]
+    a: tuple[float, ...] | None = None
+    """The lognormal space weights derivatives by exp(−2 a_j |y|)."""
+    notes: tuple[str, ...]
+
+    model_config = Model.model_config | {"serialize_by_alias": True}
+
+
+@dataclass
+class _Draft:
+    """A description on its way to a `Prescription`."""
+
+    given: Regularity
+    choices: Choices
+    log_b: Floats
+    p: float
+    notes: list[str]
+
+    def limit_rate(self, highest: float, lost: float, what: str) -> None:
+        """Raise p, which keeps Σ b_j^p finite, until the rate 1/p − `lost` is below `highest`."""
+        if 1 / self.p - lost >= highest:
+            self.p = 1 / (highest - _DELTA + lost)
+            self.notes.append(f"p was raised to {self.p:.4g}, to suit {what}.")
+
+    def order(self, power: float) -> Factorials:
+        # A network's loss is a square, which turns |ν|! into (|ν| + 1)!.
+        return Factorials(factorial_power=power, offset=int(self.given.goal == "dnn"))
+
+
+def _exponent(given: Regularity, notes: list[str]) -> float:
+    """p as given, or a little above 1/θ where b_j decays like j^−θ."""
+    if isinstance(given.b, PowerLaw):
+        decay = given.b.decay
+        if given.p is not None and given.p * decay <= 1:
+            notes.append("Σ b_j^p diverges for this p, so the constant of the rate grows with the dimension.")
+    if given.p is not None:
+        return given.p
+    if not isinstance(given.b, PowerLaw):
+        terms = sorted(filter(None, given.b), reverse=True)
+        if len(terms) < 2:
+            raise InvalidRequest("weights.b has too few non-zero terms to show a decay; give weights.p")
+        decay = -float(np.polyfit(log(np.arange(1, len(terms) + 1)), log(terms), 1)[0])
+    if decay <= 1 + 1e-9:
+        raise InvalidRequest(
+            f"weights.b decays like j^{-decay:.3g}, and the theory needs a decay above 1; "
+            "give weights.p to go on without its guarantee"
+        )
+    p = 1.05 / decay if decay > 1.1 else (1 + 1 / decay) / 2
+    notes.append(f"b_j decays like j^-{decay:.4g}, which gives p = {p:.4g}.")
+    return p
+
+
+def _values(logs: Floats) -> Any:
+    if logs.max() > 700:
+        raise InvalidRequest("weights.b is so large that the weights overflow; scale it down")
+    return np.exp(logs).tolist()
+
+
+def _stirling(n: int) -> Floats:
+    """S(n, 1), …, S(n, n): the Stirling numbers of the second kind."""
+    return np.array(
+        [sum((-1) ** i * comb(m, i) * (m - i) ** n for i in range(m)) / factorial(m) for m in range(1, n + 1)]
+    )
+
+
+def _first_order(draft: _Draft) -> dict[str, Any]:
+    """The affine and lognormal models with a randomly shifted rule: POD weights."""
+    lam = draft.p / (2 - draft.p) if draft.p > 2 / 3 else 1 / (2 - 2 * _DELTA)
+    fields: dict[str, Any] = {"space": "sobolev", "alpha": 1, "lambda_": lam, "rate": 1 / (2 * lam)}
+    if draft.given.model == "lognormal":
+        b, eta = np.array(_values(draft.log_b)), (2 * lam - 1) / (4 * lam)
+        if b.max() > 10:
+            raise InvalidRequest("weights.b: the lognormal model takes terms up to 10; scale them down")
+        a = (b + np.sqrt(b**2 + 2 * eta)) / 2
+        log_rho = log(2 * zeta(lam + 0.5)) + lam * (
+            a**2 / eta + log(sqrt(2 * pi) / (pi ** (2 - 2 * eta) * (1 - eta) * eta))
+        )
+        # a − b = η/(2a), without the cancellation.
+        log_rho += log(2 * log(2) ** 2 * eta / (2 * a)) + 2 * b**2 + log_ndtr(2 * b)
+        fields |= {"space": "lognormal", "a": a.tolist()}
+    elif draft.choices.kind == "polynomial_lattice":
+        log_rho = log(3**-lam / (4**lam - 2))
+        fields["interlacing"] = 1
+    else:
+        log_rho = log(2 * zeta(2 * lam) / (2 * pi**2) ** lam)
+    gamma = _values((2 * draft.log_b - log_rho) / (1 + lam))
+    return fields | {"weights": Pod(gamma=gamma, order=draft.order(2 / (1 + lam)))}
+
+
+def _interlaced(draft: _Draft) -> dict[str, Any]:
+    """The affine model with an interlaced polynomial lattice rule: SPOD weights."""
+    alpha = draft.choices.interlacing or draft.choices.alpha or min(floor(1 / draft.p) + 1, MAX_ALPHA)
+    draft.limit_rate(alpha, 0, f"an interlacing of {alpha}")
+    nu = np.arange(1, alpha + 1)
+    gamma = np.outer(draft.log_b, nu) + log(2) * (alpha * (alpha - 1) / 2 + (nu == alpha))
+    weights = Spod(gamma=_values(gamma), order=draft.order(1))
+    fields = {"space": "walsh", "alpha": alpha, "interlacing": alpha, "criterion_bounds": "error"}
+    return fields | {"weights": weights, "lambda_": draft.p, "rate": 1 / draft.p}
+
+
+def _periodic_supremum(draft: _Draft) -> dict[str, Any]:
+    """The periodic model under a supremum norm on the Fourier coefficients: SPOD weights."""
+    alpha = draft.choices.alpha or min(floor(1 / draft.p) // 2 + 1, MAX_ALPHA)
+    draft.limit_rate(2 * alpha, 0, f"alpha = {alpha}")
+    gamma = np.outer(draft.log_b, np.arange(1, 2 * alpha + 1)) + log(_stirling(2 * alpha))
+    weights = Spod(gamma=_values(gamma), order=draft.order(1))
+    fields = {"space": "korobov", "alpha": alpha, "criterion_bounds": "error"}
+    return fields | {"weights": weights, "lambda_": draft.p, "rate": 1 / draft.p}
+
+
+def _periodic(draft: _Draft) -> dict[str, Any]:
+    """The periodic model in a Korobov space: SPOD weights, or their serendipitous product form."""
+    alpha = draft.choices.alpha or min(floor(1 / draft.p + 0.5), MAX_ALPHA)
+    draft.limit_rate(alpha, 0.5, f"alpha = {alpha}")
+    lam, rate = draft.p / (2 - draft.p), 1 / draft.p - 0.5
+    rho = 2 * zeta(2 * alpha * lam)
+    fields: dict[str, Any] = {"space": "korobov", "alpha": alpha, "lambda_": lam, "rate": rate}
+    if draft.given.goal == "approximation":
+        rho *= e ** (1 / e)
+        fields |= {
+            "rate": rate / 2,
+            "criterion": "approximation",
+            "criterion_bounds": "fourth_power_of_error",
+        }
+    kappa = 2 / (1 + lam)
+    gamma = kappa * (np.outer(draft.log_b, np.arange(1, alpha + 1)) + log(_stirling(alpha) / sqrt(rho)))
+    if draft.given.serendipitous:
+        draft.notes.append(f"The rate {rate / 2:.4g} is proven for the SPOD weights, not for these.")
+        return fields | {"weights": Product(gamma=_values(np.logaddexp.reduce(gamma, axis=1))), "rate": None}
+    return fields | {"weights": Spod(gamma=_values(gamma), order=draft.order(kappa))}
+
+
+def _refuse_without_theory(given: Regularity, choices: Choices) -> None:
+    if given.model != "periodic" and given.goal == "approximation":
+        raise InvalidRequest("weights.goal: approximation needs the periodic model")
+    if given.model == "lognormal" and given.goal == "dnn":
+        raise InvalidRequest("weights.goal: dnn needs the affine or the periodic model")
+    if given.serendipitous and given.goal != "approximation":
+        raise InvalidRequest("weights.serendipitous needs the periodic model with the goal approximation")
+    if given.norm == "supremum" and (given.model != "periodic" or given.goal == "approximation"):
+        raise InvalidRequest("weights.norm: supremum needs the periodic model, for integration or dnn")
+    if choices.kind == "polynomial_lattice" and given.model != "affine":
+        raise InvalidRequest(f"kind: the {given.model} model needs a lattice, not a polynomial_lattice")
+
+
+def prescribe(given: Regularity, choices: Choices, dimension: int) -> Prescription:
+    """The weights for `given`, and the space, alpha and criterion that `choices` leaves open."""
+    _refuse_without_theory(given, choices)
+    log_b = log_sequence(given.b, dimension, "b")
+    notes: list[str] = []
+    draft = _Draft(given, choices, log_b, _exponent(given, notes), notes)
+    if given.model == "periodic":
+        fields = _periodic_supremum(draft) if given.norm == "supremum" else _periodic(draft)
+    elif (
+        choices.kind == "polynomial_lattice"
+        and choices.space != "sobolev"
+        and 1 not in (choices.interlacing, choices.alpha)
+    ):
+        fields = _interlaced(draft)
+    else:
+        fields = _first_order(draft)
+    fields = {"criterion": "integration", "criterion_bounds": "squared_error"} | fields
+    if given.goal == "dnn":
+        notes.append(
+            f"The loss is integrated at the rate {fields['rate']:.4g}; its square root at half of it."
+        )
+        fields["rate"] /= 2
+
+    for name in ("space", "alpha", "criterion"):
+        chosen = getattr(choices, name)
+        if chosen not in (None, fields[name]):
+            notes.append(f"The theory takes {name} = {fields[name]}; no rate is proven for {chosen}.")
+            fields |= {name: chosen, "rate": None}
+    if fields["criterion"] == "approximation":
+        fields["criterion_bounds"] = "fourth_power_of_error"
+    elif fields["criterion_bounds"] != "error":
+        fields["criterion_bounds"] = "squared_error"
+    if fields["space"] != "lognormal":
+        fields["a"] = None
+    return Prescription(**fields, p=draft.p, notes=tuple(notes))
