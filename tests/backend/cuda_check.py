@@ -10,6 +10,7 @@ import pytest
 def compile_for_gpu(kernel):
     """Compile `kernel` with NVRTC for each signature that it has run with on the CPU."""
     pytest.importorskip("cupy")
+    from cuda.pathfinder import find_nvidia_header_directory
     from cupy._core import core
     from cupy.cuda import compiler
 
@@ -26,7 +27,9 @@ def compile_for_gpu(kernel):
         # The translator asks the device for its warp mask.
         with mock.patch("cupy._core._full_mask", lambda: 0xFFFFFFFF):
             name, code, options = cuda.translate(kernel, arguments)
-        options = core.assemble_cupy_compiler_options(options)
+        options = (*options, f"-I{core._get_header_dir_path()}", *core._get_cccl_include_options())
+        options = (*options, f"-I{find_nvidia_header_directory('cudart')}")
         headers = "".join(f"#include <{header}>\n" for header in core._cupy_header_list)
-        binary, _ = compiler.compile_using_nvrtc(headers + code, options, arch="90")
+        program = compiler._NVRTCProgram(headers + code, method="cubin")
+        binary, _ = program.compile((*options, "-arch=sm_90", "--device-as-default-execution-space"))
         assert name.encode() in binary
