@@ -1,0 +1,1 @@
+"""Generator files and tables of numbers, in and out."""
