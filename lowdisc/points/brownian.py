@@ -1,0 +1,115 @@
+"""Brownian motion at the times 1/d, 2/d, …, 1, as a linear map of d standard normal numbers.
+
+Each row is computed alone and in a fixed order, never by BLAS, whose sums depend on the number of rows.
+"""
+
+from collections import deque
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+import scipy.fft
+
+from lowdisc.backend import Array, Backend, kernel, lane, lanes
+
+# Up to this many steps, a product with the principal components is faster than a sine transform.
+_DENSE_STEPS = 256
+# Rows that advance together, so that one's step need not wait for its last.
+_ROWS = 8
+
+
+@kernel
+def _interpolate(first: int, last: int, out: Array, normals: Array, places: Array, weights: Array) -> None:
+    """Step k sets the time `places[k, 0]` from normal number k and two known times, where −1 is time 0."""
+    for item in range(first + lane(), last, lanes()):
+        for k in range(out.shape[1]):
+            place, left, right = places[k, 0], places[k, 1], places[k, 2]
+            spread, to_left, to_right = weights[k, 0], weights[k, 1], weights[k, 2]
+            for i in range(item * _ROWS, min((item + 1) * _ROWS, out.shape[0])):
+                value = spread * normals[i, k]
+                if left >= 0:
+                    value += to_left * out[i, left]
+                if right >= 0:
+                    value += to_right * out[i, right]
+                out[i, place] = value
+
+
+@kernel
+def _multiply(first: int, last: int, out: Array, normals: Array, matrix: Array) -> None:
+    size = out.shape[1]
+    for i in range(first, last):
+        for j in range(lane(), size, lanes()):
+            out[i, j] = 0.0
+        for k in range(0, size - 3, 4):
+            a, b, c, d = normals[i, k], normals[i, k + 1], normals[i, k + 2], normals[i, k + 3]
+            for j in range(lane(), size, lanes()):
+                out[i, j] += (a * matrix[k, j] + b * matrix[k + 1, j]) + (
+                    c * matrix[k + 2, j] + d * matrix[k + 3, j]
+                )
+        for k in range(size - size % 4, size):
+            a = normals[i, k]
+            for j in range(lane(), size, lanes()):
+                out[i, j] += a * matrix[k, j]
+
+
+class Interpolation:
+    """`steps` goes forward in time. `bridge` sets the end, then halves the gaps, level by level."""
+
+    def __init__(self, backend: Backend, steps: int, bridge: bool) -> None:
+        if bridge:
+            times = [(steps, 0, 0)]
+            gaps = deque([(0, steps)])
+            while gaps:
+                left, right = gaps.popleft()
+                if right - left > 1:
+                    middle = (left + right) // 2
+                    times.append((middle, left, right))
+                    gaps += [(left, middle), (middle, right)]
+        else:
+            times = [(time + 1, time, 0) for time in range(steps)]
+        self._times = np.array(times, np.int64)
+        time, before, after = self._times.T
+        to_right = np.where(after > 0, (time - before) / np.maximum(after - before, 1), 0)
+        spread = np.sqrt((time - before) * (1 - to_right) / steps)
+        self._weights = np.column_stack([spread, 1 - to_right, to_right])
+        self._backend = backend
+        self._schedule = (backend.xp.asarray(self._times - 1), backend.xp.asarray(self._weights))
+
+    def apply(self, out: Array, normals: Array) -> None:
+        self._backend.launch(_interpolate, -(-len(out) // _ROWS), out, normals, *self._schedule)
+
+    def invert(self, paths: npt.NDArray[Any]) -> npt.NDArray[Any]:
+        known = np.insert(paths, 0, 0, axis=-1)[..., self._times]
+        spread, to_left, to_right = self._weights.T
+        return np.asarray((known[..., 0] - to_left * known[..., 1] - to_right * known[..., 2]) / spread)
+
+
+class PrincipalComponents:
+    """The covariance min(s, t) has the eigenvectors sin((2k − 1) j θ), θ = π/(2d + 1), for k = 1 … d."""
+
+    def __init__(self, backend: Backend, steps: int) -> None:
+        self._backend = backend
+        self._length = 2 * steps + 1
+        odd, times = np.arange(1, 2 * steps, 2), np.arange(1, steps + 1)
+        angle = np.pi / self._length
+        # The square root of each eigenvalue, over the norm of its eigenvector.
+        self._scales = 1 / (np.sin(odd * angle / 2) * np.sqrt(steps * self._length))
+        self._signs = (-1.0) ** times
+        self._matrix = None
+        if steps <= _DENSE_STEPS:
+            sines = np.sin(np.arange(2 * self._length) * angle)[np.outer(odd, times) % (2 * self._length)]
+            self._matrix = backend.xp.asarray(self._scales[:, None] * sines)
+
+    def apply(self, out: Array, normals: Array) -> None:
+        backend, xp = self._backend, self._backend.xp
+        if self._matrix is not None:
+            backend.launch(_multiply, len(out), out, normals, self._matrix, cost=out.shape[1])
+            return
+        # With l = d + 1 − k, the eigenvectors are −(−1)^j sin(2π l j/(2d + 1)).
+        padded = xp.zeros((len(out), self._length))
+        padded[:, out.shape[1] : 0 : -1] = normals * xp.asarray(self._scales)
+        xp.multiply(backend.fft.rfft(padded).imag[:, 1:], xp.asarray(self._signs), out=out)
+
+    def invert(self, paths: npt.NDArray[Any]) -> npt.NDArray[Any]:
+        spectrum = scipy.fft.rfft(np.insert(paths * self._signs, 0, 0, axis=-1), self._length)
+        return np.asarray(spectrum.imag[..., :0:-1] * (4 / self._length) / self._scales)
