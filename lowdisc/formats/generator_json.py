@@ -1,0 +1,105 @@
+"""Reader of generators in JSON: the defining integers, alone or within Lowdisc's own export."""
+
+import json
+from typing import Any
+
+from lowdisc.errors import InvalidRequest
+from lowdisc.formats import generator_checks as checks
+from lowdisc.formats.generator_headers import contradicted_n
+from lowdisc.formats.generator_rows import MAX_EXACT_FLOAT, MAX_NUMBERS, LineError
+from lowdisc.generators import DigitalNet, Generator, Lattice, PolynomialLattice
+
+_MAX_CONTAINERS = 1_000_000
+_EXAMPLE = 'a lattice is written {"n": 13, "z": [1, 5]}'
+_FIELDS = {
+    "lattice": Lattice.model_fields,
+    "polynomial_lattice": PolynomialLattice.model_fields,
+    "digital_net": DigitalNet.model_fields,
+}
+
+
+def read_json(text: str, n: int | None) -> Generator:
+    document = _parse(text)
+    implied = "digital_net" if "matrices" in document else "lattice"
+    kind = document.get("kind", "polynomial_lattice" if "modulus" in document else implied)
+    if not isinstance(kind, str) or kind not in _FIELDS:
+        raise InvalidRequest(f"kind: must be one of {', '.join(_FIELDS)}")
+    # The catalogue's resource has an id, and further fields that do not define the points.
+    known = {field for fields in _FIELDS.values() for field in fields} if "id" in document else document
+    for field, value in document.items():
+        if field in known and field not in _FIELDS[kind] and value is not None:
+            raise InvalidRequest(f"{field[:40]!r} is no field of a {kind}; remove it, or correct its name")
+    generator = _build(kind, document, n)
+    for field in ("n", "dimension"):
+        if field in document and _integer(document[field], field) != getattr(generator, field):
+            raise InvalidRequest(
+                f"{field}: the other fields give {getattr(generator, field)}; correct it, or leave it out"
+            )
+    if n not in (None, generator.n):
+        raise InvalidRequest(f"n: {contradicted_n(generator.n, n)}")
+    return generator
+
+
+def _build(kind: str, document: dict[str, Any], n: int | None) -> Generator:
+    components = "matrices" if kind == "digital_net" else "z"
+
+    def fault(place: str | int, problem: str) -> InvalidRequest:
+        return InvalidRequest(f"{place if isinstance(place, str) else f'{components}[{place}]'}: {problem}")
+
+    if kind == "digital_net":
+        rows = _list(document.get("matrices"), "matrices")
+        matrices = [_integers(row, f"matrices[{j}]") for j, row in enumerate(rows)]
+        return checks.digital_net(matrices, _integer(document.get("bits"), "bits"), fault)
+    z = _integers(document.get("z"), "z")
+    if kind == "lattice":
+        return checks.lattice(z, _integer(document.get("n", n), "n"), fault)
+    modulus = _integer(document.get("modulus"), "modulus")
+    interlacing = _integer(document.get("interlacing", 1), "interlacing")
+    return checks.polynomial_lattice(z, modulus, interlacing, fault)
+
+
+def _parse(text: str) -> dict[str, Any]:
+    if text.count(",") > MAX_NUMBERS or text.count("[") + text.count("{") > _MAX_CONTAINERS:
+        raise InvalidRequest(
+            f"JSON may hold at most {MAX_NUMBERS} values and {_MAX_CONTAINERS} lists; keep fewer dimensions"
+        )
+    try:
+        document = json.loads(text, object_pairs_hook=_without_repeats)
+    except json.JSONDecodeError as error:
+        problem = f"invalid JSON at column {error.colno} ({error.msg}); {checks.RESEND}; {_EXAMPLE}"
+        raise LineError(error.lineno, problem) from None
+    except InvalidRequest:
+        raise
+    except RecursionError:
+        raise InvalidRequest(f"the JSON is nested too deeply; {_EXAMPLE}") from None
+    except ValueError:
+        raise InvalidRequest("a number in the JSON has thousands of digits; none may exceed 2^64") from None
+    return document if isinstance(document, dict) else {"z": document}
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for field, value in pairs:
+        if field in fields:
+            raise InvalidRequest(f"{field[:40]!r} appears twice in the JSON; keep one")
+        fields[field] = value
+    return fields
+
+
+def _list(value: Any, field: str) -> list[Any]:
+    if not isinstance(value, list) or not value:
+        raise InvalidRequest(f"{field}: give a list that is not empty; {_EXAMPLE}")
+    return value
+
+
+def _integers(value: Any, field: str) -> list[int]:
+    return [_integer(item, field, j) for j, item in enumerate(_list(value, field))]
+
+
+def _integer(value: Any, field: str, index: int | None = None) -> int:
+    if type(value) is int and 0 <= value < 1 << 64:
+        return value
+    if type(value) is float and value.is_integer() and 0 <= value < MAX_EXACT_FLOAT:
+        return int(value)
+    place = field if index is None else f"{field}[{index}]"
+    raise InvalidRequest(f"{place}: give an integer from 0 to 2^64 − 1, in plain digits and without quotes")

@@ -1,0 +1,109 @@
+"""The one place where a generator file's text becomes rows of integers."""
+
+import re
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import NamedTuple
+
+from lowdisc.errors import InvalidRequest
+
+MAX_LINES = 1_000_000
+MAX_NUMBERS = 4_000_000
+MAX_EXACT_FLOAT = 1 << 53
+_MAX_DIGITS = 40
+_MAX_COMMENT = 200
+_MAX_HEADING_LINES = 1000
+
+# A spreadsheet's error cells, such as #N/A, start like comments but stand for a lost number.
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]{1,8}[!?])|%|//")
+_EMPTY_CELL = re.compile(r"[,;]\s*+[,;]")
+_FLOAT = re.compile(r"\+?[0-9]+(\.[0-9]*)?([eE][+-]?[0-9]{1,2})?")
+_PADDING = " \t,;\ufeff\x1a"
+
+
+class LineError(InvalidRequest):
+    """A fault at one line of a file."""
+
+    def __init__(self, line: int, problem: str) -> None:
+        super().__init__(line, problem)
+        self.line, self.problem = line, problem
+
+    def __str__(self) -> str:
+        return f"line {self.line}: {self.problem}"
+
+
+class Row(NamedTuple):
+    """A line that holds numbers."""
+
+    line: int
+    values: tuple[int, ...]
+    text: str
+    """The numbers as they were written."""
+    note: str
+    """The comment after them, in lower case."""
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A file's numbers, and the words above them in lower case, by line."""
+
+    rows: list[Row]
+    comments: dict[int, str]
+    titles: dict[int, str]
+
+
+def read_sheet(text: str) -> Sheet:
+    """Split text into comments, titles and at least one row of non-negative integers."""
+    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n", MAX_LINES)
+    if len(lines) > MAX_LINES:
+        raise LineError(MAX_LINES, f"a file must have fewer than {MAX_LINES} lines; keep fewer dimensions")
+    sheet = Sheet([], {}, {})
+    room = MAX_NUMBERS
+    for line, whole in enumerate(lines, 1):
+        content, *comment = _COMMENT.split(whole, maxsplit=1)
+        note = comment[0][:_MAX_COMMENT].strip(_PADDING + '#"').lower() if comment else ""
+        content = content.strip().strip(_PADDING)
+        is_heading = not sheet.rows and line <= _MAX_HEADING_LINES
+        if not content.strip(_PADDING + '"'):
+            if note and is_heading:
+                sheet.comments[line] = note
+        elif is_heading and content.lstrip('"')[0].isalpha():
+            sheet.titles[line] = content[:_MAX_COMMENT].lower()
+        else:
+            values = _integers(line, content, room)
+            room -= len(values)
+            sheet.rows.append(Row(line, values, content, note))
+    if not sheet.rows:
+        raise LineError(len(lines), "the file ends before its first number; send the whole file as the body")
+    return sheet
+
+
+def _integers(line: int, content: str, room: int) -> tuple[int, ...]:
+    if ("," in content or ";" in content) and _EMPTY_CELL.search(content):
+        raise LineError(line, "a cell between two numbers is empty; fill it in, or remove its separator")
+    fields = content.replace(",", " ").replace(";", " ").replace('"', " ").split(maxsplit=room)
+    if len(fields) > room:
+        raise LineError(line, f"a file may hold at most {MAX_NUMBERS} numbers; keep fewer dimensions")
+    if not fields:
+        raise LineError(line, "there are separators but no numbers; remove the line")
+    digits = "".join(fields)
+    if digits.isascii() and digits.isdigit() and max(map(len, fields)) <= _MAX_DIGITS:
+        return tuple(map(int, fields))
+    return tuple(_exact_integer(line, field) for field in fields)
+
+
+def _exact_integer(line: int, field: str) -> int:
+    """An integer in any notation that provably kept all its digits, such as 1.8266700e+05."""
+    if len(field) > _MAX_DIGITS:
+        raise LineError(line, f"{field[:20]!r}… is too long for a number; separate the numbers with spaces")
+    if field.isascii() and field.removeprefix("+").isdigit():
+        return int(field)
+    if not _FLOAT.fullmatch(field) or (value := Decimal(field)) != int(value):
+        raise LineError(
+            line, f"{field!r} is not a non-negative integer; write plain digits, or start a comment with #"
+        )
+    if int(value.as_tuple().exponent) > 0 or value > MAX_EXACT_FLOAT:
+        raise LineError(
+            line, f"{field} may have been rounded; save the file with integers written in full (format %d)"
+        )
+    return int(value)
