@@ -1,0 +1,34 @@
+"""What routes need from the running service."""
+
+from typing import Annotated, cast
+
+from fastapi import Depends, Request
+from fastapi.concurrency import run_in_threadpool
+
+from app.watcher import Watcher
+from lowdisc.generators import Generator
+from lowdisc.points.builtin import Iid
+from workers import catalogue
+from workers.database import connect
+from workers.jobs import Jobs
+
+
+class Service:
+    """`jobs` and `store` block on Redis, so routes use them from a thread."""
+
+    def __init__(self, redis_url: str) -> None:
+        self.jobs = Jobs(connect(redis_url))
+        self.store = self.jobs.store
+        self.watcher = Watcher(redis_url, self.jobs)
+
+
+async def _service(request: Request) -> Service:
+    return cast(Service, request.app.state.service)
+
+
+TheService = Annotated[Service, Depends(_service)]
+
+
+async def find_generator(request: Request, id_or_name: str) -> Generator | Iid:
+    """A stored or built-in generator. Raises `NotFound`."""
+    return await run_in_threadpool(catalogue.load, (await _service(request)).store, id_or_name)

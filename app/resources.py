@@ -1,0 +1,53 @@
+"""Stored resources as JSON, and the routes that every collection has."""
+
+from datetime import datetime
+from typing import Any
+
+from fastapi import APIRouter, Response
+from pydantic_core import from_json
+
+from app.deps import TheService
+from app.routing import Cursor, Limit, Page, page, respond
+from lowdisc.model import Model
+from workers.store import Manifest, Ref, Store
+
+
+class Stored(Model):
+    id: str
+    names: list[str]
+    created_at: datetime | None = None
+    """Absent for what is built in."""
+
+
+def summary(store: Store, manifest: Manifest) -> dict[str, Any]:
+    """A resource in a list."""
+    return {
+        "id": manifest.ref.id,
+        **manifest.summary,
+        "names": store.names(manifest.ref),
+        "created_at": manifest.created_at,
+    }
+
+
+def resource(store: Store, ref: Ref) -> dict[str, Any]:
+    """A resource as its GET and its job show it."""
+    manifest = store.manifest(ref)
+    return summary(store, manifest) | dict(from_json(store.read(manifest)))
+
+
+def add_collection(router: APIRouter, collection: str, model: type[Stored]) -> None:
+    """Add the list, GET and DELETE of a collection."""
+
+    @router.get(f"/{collection}", name=f"list_{collection}", response_model=Page[dict[str, Any]])
+    def list_all(service: TheService, cursor: Cursor = None, limit: Limit = 100) -> Response:
+        """Summaries, newest first."""
+        found = ((manifest.position, manifest) for manifest in service.store.scan(collection, cursor))
+        return page(found, limit, lambda manifest: summary(service.store, manifest))
+
+    @router.get(f"/{collection}/{{id}}", name=f"get_from_{collection}", response_model=model)
+    def get(service: TheService, id: str) -> Response:
+        return respond(resource(service.store, Ref(collection, id)))
+
+    @router.delete(f"/{collection}/{{id}}", name=f"delete_from_{collection}", status_code=204)
+    def delete(service: TheService, id: str) -> None:
+        service.store.delete(Ref(collection, id))

@@ -1,0 +1,178 @@
+"""The catalogue: constructing, importing, finding, naming, evaluating and deleting generators."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal
+
+from fastapi import Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import PlainTextResponse
+
+from app.deps import TheService
+from app.resources import Stored, add_collection, resource, summary
+from app.routes.jobs import JOB_ROUTE, Submit
+from app.routing import Cursor, Limit, Page, new_router, page, respond
+from lowdisc.construction.regularity import Prescription
+from lowdisc.construction.requests import EvaluateRequest, GeneratorRequest, WeightsRequest
+from lowdisc.formats.generator_files import FORMATS, read_generator, write_lddata
+from lowdisc.generators import DigitalNet, Lattice, PolynomialLattice
+from lowdisc.points.builtin import NAMES, Iid, builtin
+from workers import catalogue
+from workers.catalogue import GENERATORS
+from workers.kinds.generators import EVALUATIONS, StoredEvaluation, order_construction, order_evaluation
+from workers.store import Manifest, Ref, Store
+
+router = new_router("generators")
+
+GeneratorKind = Literal["lattice", "polynomial_lattice", "digital_net"]
+
+
+class _Catalogued(Stored):
+    origin: Literal["constructed", "imported", "built_in"]
+
+
+class GeneratorSummary(_Catalogued):
+    kind: GeneratorKind
+    n: int
+    n_min: int | None
+    dimension: int
+    interlacing: int | None = None
+    criterion_value: float | None = None
+    error_bound: float | None = None
+
+
+class LatticeResource(Lattice, _Catalogued):
+    pass
+
+
+class PolynomialLatticeResource(PolynomialLattice, _Catalogued):
+    pass
+
+
+class DigitalNetResource(DigitalNet, _Catalogued):
+    pass
+
+
+class IidResource(Iid, _Catalogued):
+    n_min: None
+
+
+class EvaluationResource(StoredEvaluation, Stored):
+    pass
+
+
+GeneratorResource = LatticeResource | PolynomialLatticeResource | DigitalNetResource | IidResource
+
+
+def _show(store: Store, id_or_name: str) -> dict[str, Any]:
+    ref = Ref(GENERATORS, catalogue.resolve(store, id_or_name))
+    if ref.id not in NAMES:
+        return resource(store, ref)
+    fields = builtin(ref.id).model_dump(exclude_none=True)
+    return {"id": ref.id, "n_min": None, "origin": "built_in", "names": [ref.id, *store.names(ref)], **fields}
+
+
+@router.post("/generators", **JOB_ROUTE)
+async def construct_generator(request: GeneratorRequest, submit: Submit) -> Response:
+    """Construct a generator, component by component."""
+    return await submit(lambda store: order_construction(store, request))
+
+
+def _candidates(store: Store, name: str | None, cursor: str | None) -> Iterator[Manifest]:
+    if name is None:
+        yield from store.scan(GENERATORS, cursor)
+    elif (id_ := store.named(GENERATORS, name)) and (manifest := store.find(Ref(GENERATORS, id_))):
+        yield manifest
+
+
+@router.get("/generators", response_model=Page[GeneratorSummary])
+def search_generators(
+    service: TheService,
+    kind: GeneratorKind | None = None,
+    n: Annotated[int | None, Query(ge=1, description="Exactly this many points.")] = None,
+    dimension: Annotated[int | None, Query(ge=1, description="Exactly this dimension.")] = None,
+    name: Annotated[str | None, Query(max_length=100)] = None,
+    cursor: Cursor = None,
+    limit: Limit = 100,
+) -> Response:
+    """Summaries of the stored generators that match every filter, newest first."""
+    wanted = {"kind": kind, "n": n, "dimension": dimension}
+    found = (
+        (manifest.position, manifest)
+        for manifest in _candidates(service.store, name, cursor)
+        if all(value in (None, manifest.summary[field]) for field, value in wanted.items())
+    )
+    return page(found, limit, lambda manifest: summary(service.store, manifest))
+
+
+@router.post(
+    "/generators/import",
+    status_code=201,
+    response_model=GeneratorResource,
+    responses={200: {"model": GeneratorResource, "description": "The catalogue had it already."}},
+    openapi_extra={
+        "requestBody": {
+            "required": True,
+            "content": {
+                "application/json": {"schema": {"type": "object"}, "example": {"n": 13, "z": [1, 5]}},
+                "text/plain": {"schema": {"type": "string"}},
+            },
+        }
+    },
+)
+async def import_generator(
+    request: Request,
+    service: TheService,
+    format: Annotated[
+        str | None, Query(description=f"One of {', '.join(FORMATS)}; by default recognised.")
+    ] = None,
+    n: Annotated[
+        int | None, Query(ge=2, description="The number of points, for a file that does not say.")
+    ] = None,
+) -> Response:
+    """Store the generator in a file, or in JSON."""
+    data = await request.body()
+
+    def store_it() -> Response:
+        draft = catalogue.imported(read_generator(data, format=format, n=n))
+        status = 201 if service.store.put(draft) else 200
+        return respond(resource(service.store, draft.ref), status, f"/v1/{draft.ref}")
+
+    return await run_in_threadpool(store_it)
+
+
+@router.get(
+    "/generators/{id}", response_model=GeneratorResource, responses={200: {"content": {"text/plain": {}}}}
+)
+def get_generator(service: TheService, id: str, format: Literal["json", "lddata"] = "json") -> Response:
+    """A generator, by its id or a name."""
+    if format == "lddata":
+        return PlainTextResponse(write_lddata(catalogue.load_rule(service.store, id)))
+    return respond(_show(service.store, id))
+
+
+@router.delete("/generators/{id}", status_code=204)
+def delete_generator(service: TheService, id: str) -> None:
+    """Refused while a stored result or an unfinished job needs the generator."""
+    catalogue.delete(service.store, id)
+
+
+@router.put("/generators/{id}/names/{name}", response_model=GeneratorResource)
+def name_generator(service: TheService, id: str, name: str) -> Response:
+    """Give a generator a name, which never moves to another."""
+    catalogue.add_name(service.store, id, name)
+    return respond(_show(service.store, id))
+
+
+@router.post("/generators/{id}/evaluate", **JOB_ROUTE)
+async def evaluate_generator(id: str, request: EvaluateRequest, submit: Submit) -> Response:
+    """The generator's criterion, in any space and for any weights."""
+    return await submit(lambda store: order_evaluation(store, id, request))
+
+
+@router.post("/weights", response_model=Prescription)
+def explain_weights(request: WeightsRequest) -> Response:
+    """The explicit weights, the space and the proven rate that `regularity` weights stand for."""
+    return respond(request.explain().model_dump(mode="json", exclude_none=True))
+
+
+add_collection(router, EVALUATIONS, EvaluationResource)

@@ -1,0 +1,110 @@
+"""The computing process. `workers.child` starts it, and describes the messages."""
+
+import json
+import os
+import sys
+import threading
+import time
+from contextlib import nullcontext
+from multiprocessing.connection import Connection
+from typing import Any, cast
+
+from filelock import FileLock
+
+from lowdisc.backend import Backend, get_backend, gpu_available
+from lowdisc.errors import LowdiscError
+from lowdisc.model import Device
+from workers.database import connect, log
+from workers.jobs import Jobs, Record
+from workers.kinds import KINDS, Context
+from workers.processes import configure_logging
+
+# Algorithms report thousands of times a second; in between, a report costs one look at the clock.
+_REPORT_SECONDS = 0.05
+
+
+class _Stopped(BaseException):
+    """Not an `Exception`, so that no algorithm catches it."""
+
+
+class _Parent:
+    def __init__(self, pipe: Connection) -> None:
+        self.pipe = pipe
+        self._due = 0.0
+        self._stopped = False
+        self._lock = threading.Lock()
+
+    def send(self, message: Any) -> None:
+        self.pipe.send_bytes(json.dumps(message).encode())
+
+    def next_job(self) -> Record:
+        while (message := json.loads(self.pipe.recv_bytes())) == "stop":
+            pass  # It crossed with "done".
+        self._due, self._stopped = time.monotonic() + _REPORT_SECONDS, False
+        return Record.model_validate(message)
+
+    def progress(self, fraction: float) -> None:
+        if time.monotonic() < self._due:
+            return
+        with self._lock:
+            self._stopped = self._stopped or self.pipe.poll()
+            if self._stopped:
+                raise _Stopped
+            self.send(min(1.0, max(0.0, float(fraction))))
+            self._due = time.monotonic() + _REPORT_SECONDS
+
+
+def _run(jobs: Jobs, record: Record, backend: Backend, parent: _Parent) -> None:
+    began = time.perf_counter()
+    try:
+        payload = jobs.payload(record.id)
+        if payload is None:
+            return
+        if record.kind not in KINDS:
+            raise LowdiscError(f"worker {record.worker} knows no `{record.kind}` jobs; upgrade it")
+        kind = KINDS[record.kind]
+        request = kind.request.model_validate_json(payload).model_copy(update={"device": backend.name})
+        draft = kind.run(request, Context(jobs.store, record.key, record.inputs, parent.progress))
+        jobs.succeed(record, draft, time.perf_counter() - began)
+        return
+    except _Stopped:
+        return
+    except LowdiscError as error:
+        reason = str(error)
+    except MemoryError:
+        reason = "the worker ran out of memory; ask for fewer points, or add a larger worker"
+    except Exception as error:
+        log.exception("job %s failed", record.id)
+        reason = f"internal error ({type(error).__name__}); the worker's log has the details"
+    jobs.fail(record, reason, time.perf_counter() - began)
+
+
+def main(pipe: Connection, device: Device) -> None:
+    parent = _Parent(pipe)
+    if device != "cpu" and gpu_available():
+        backend = get_backend("gpu")
+    elif device == "gpu":
+        parent.send({"device": None})
+        return
+    else:
+        backend = get_backend("cpu")
+    parent.send({"device": backend.name, "memory": backend.total_memory()})
+    jobs = Jobs(connect(os.environ["LOWDISC_REDIS_URL"], patient=True))
+    # Workers take turns, so that the first compiles the kernels and the others load them from its cache.
+    turns = os.environ.get("LOWDISC_WARM_LOCK")
+    with FileLock(f"{turns}.{backend.name}") if turns else nullcontext():
+        for warm in {kind.warm for kind in KINDS.values()}:
+            warm(backend.name)
+    parent.send("ready")
+    while True:
+        _run(jobs, parent.next_job(), backend, parent)
+        parent.send("done")
+        backend.release()
+
+
+if __name__ == "__main__":
+    configure_logging()
+    try:
+        main(Connection(int(sys.argv[1])), cast(Device, sys.argv[2]))
+    except (EOFError, BrokenPipeError, ConnectionResetError):
+        sys.exit(0)  # The worker has gone.

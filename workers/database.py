@@ -1,0 +1,84 @@
+"""Connections to Redis, and what the service needs of it."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar, cast
+
+from redis import Redis
+from redis.backoff import ConstantBackoff
+from redis.client import Pipeline
+from redis.exceptions import ResponseError
+from redis.retry import Retry
+
+from lowdisc.errors import InvalidRequest, Unavailable
+
+FORMAT = 1
+"""The version of what is stored. A release reads every version up to its own."""
+
+_OLDEST_REDIS = (6, 2)
+_BATCH = 200
+
+Result = TypeVar("Result")
+log = logging.getLogger("lowdisc")
+
+
+def key(*parts: object) -> str:
+    return ":".join(("lowdisc", *map(str, parts)))
+
+
+def connect(url: str, *, patient: bool = False) -> Redis:
+    """A client that sits out an outage if `patient`, and otherwise only replaces a stale connection."""
+    retry = Retry(ConstantBackoff(0.2), -1) if patient else Retry(ConstantBackoff(0), 1)
+    try:
+        return Redis.from_url(url, retry=retry, socket_timeout=10, socket_connect_timeout=2)
+    except ValueError:
+        raise InvalidRequest(
+            "--redis-url: write redis://HOST:PORT, rediss://HOST:PORT or unix://PATH"
+        ) from None
+
+
+def atomically(redis: Redis, change: Callable[[Pipeline], Result], *watched: str) -> Result:
+    """Run `change`, which reads, calls `multi` and writes, until no watched key moved under it.
+
+    It also runs again after a lost reply, so it must recognise its own earlier writes.
+    """
+    return cast(Result, redis.transaction(cast(Any, change), *watched, value_from_callable=True))
+
+
+def position(identifier: str) -> str:
+    """A member for an index: these sort by time, and serve as cursors."""
+    return f"{time.time_ns():020}-{identifier}"
+
+
+def newest_first(redis: Redis, index: str, prefix: str, cursor: str | None) -> Iterator[tuple[str, bytes]]:
+    """The (position, value at `prefix`:id) of the index's members that come after `cursor`."""
+    while True:
+        start = f"({cursor}" if cursor else "+"
+        members = cast(list[bytes], redis.zrevrangebylex(index, start, "-", 0, _BATCH))
+        if not members:
+            return
+        positions = [member.decode() for member in members]
+        values = cast(list[bytes | None], redis.mget([f"{prefix}:{p.partition('-')[2]}" for p in positions]))
+        yield from ((p, value) for p, value in zip(positions, values, strict=True) if value is not None)
+        cursor = positions[-1]
+
+
+def check(redis: Redis) -> None:
+    """Refuse a server that could lose results, or that a newer release has written to."""
+    info = cast(dict[str, Any], redis.info())
+    if tuple(map(int, str(info["redis_version"]).split(".")[:2])) < _OLDEST_REDIS:
+        raise Unavailable(f"Redis {info['redis_version']} is too old; use 6.2 or later")
+    if not info.get("aof_enabled"):
+        raise Unavailable("this Redis would lose results in a crash; set `appendonly yes` on it")
+    if info.get("maxmemory") and info.get("maxmemory_policy") != "noeviction":
+        raise Unavailable("this Redis would evict results; set `maxmemory-policy noeviction` on it")
+    try:
+        if cast(dict[str, str], redis.config_get("appendfsync")).get("appendfsync") != "always":
+            raise Unavailable("this Redis would lose recent results in a crash; set `appendfsync always`")
+    except ResponseError:
+        log.warning("Redis hides its configuration; make sure that it has `appendfsync always`")
+    redis.set(key("format"), FORMAT, nx=True)
+    stored = int(cast(bytes, redis.get(key("format"))))
+    if stored > FORMAT:
+        raise Unavailable(f"the store has format {stored}, but this release reads up to {FORMAT}; upgrade it")

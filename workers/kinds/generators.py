@@ -1,0 +1,66 @@
+"""Constructing and evaluating generators."""
+
+from lowdisc.construction.build import ALGORITHM_VERSION, construct, evaluate, warm
+from lowdisc.construction.demand import demand
+
+from lowdisc.construction.requests import EvaluateRequest, Evaluation, GeneratorRequest
+from workers import catalogue
+from workers.jobs import Order
+from workers.kinds.base import Context, job_kind
+from workers.store import DOCUMENT, Draft, Ref, Store
+
+EVALUATIONS = "evaluations"
+
+
+class StoredEvaluation(Evaluation):
+    generator: str
+    """An id always means the same points, so this stays true if the generator is deleted."""
+
+
+@job_kind("generator", GeneratorRequest, ALGORITHM_VERSION, warm)
+def construction(request: GeneratorRequest, context: Context) -> Draft:
+    base = catalogue.load_rule(context.store, request.extend) if request.extend else None
+    generator = construct(request, base, context.progress)
+    return catalogue.constructed(generator, context.key, catalogue.stored_refs(request.extend))
+
+
+def order_construction(store: Store, request: GeneratorRequest) -> Order:
+    base = None
+    if request.extend:
+        base_id = catalogue.resolve(store, request.extend)
+        base = catalogue.load_rule(store, base_id)
+        request = request.model_copy(update={"extend": base_id})
+    needs = demand(request, base)
+    return construction.order(
+        request,
+        request.meaning(),
+        size=needs.size,
+        passes=request.dimension,
+        memory=needs.memory,
+        dependencies=catalogue.stored_refs(request.extend),
+    )
+
+
+@job_kind("evaluation", EvaluateRequest, ALGORITHM_VERSION, warm)
+def evaluation(request: EvaluateRequest, context: Context) -> Draft:
+    id_ = context.inputs["generator"]
+    found = evaluate(catalogue.load_rule(context.store, id_), request, context.progress)
+    result = StoredEvaluation(generator=id_, **dict(found))
+    summary = result.model_dump(exclude={"criterion_by_dimension", "request"})
+    document = result.model_dump_json(exclude_none=True).encode()
+    return Draft(Ref(EVALUATIONS, context.key), summary, {DOCUMENT: document})
+
+
+def order_evaluation(store: Store, id_or_name: str, request: EvaluateRequest) -> Order:
+    id_ = catalogue.resolve(store, id_or_name)
+    generator = catalogue.load_rule(store, id_)
+    needs = demand(request, generator)
+    return evaluation.order(
+        request,
+        [request.n or generator.n, request.setting(generator).meaning()],
+        size=needs.size,
+        passes=request.dimension or generator.dimension,
+        memory=needs.memory,
+        inputs={"generator": id_},
+        dependencies=catalogue.stored_refs(id_),
+    )

@@ -1,0 +1,60 @@
+"""Child processes that cannot outlive their parent."""
+
+import logging
+import os
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+
+def python(module: str, *arguments: object) -> list[str]:
+    """The command that runs a module. -P keeps a user's own app.py or workers.py from shadowing ours."""
+    return [sys.executable, "-P", "-m", module, *map(str, arguments)]
+
+
+def configure_logging() -> None:
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
+    logging.getLogger("lowdisc").setLevel(logging.INFO)
+
+
+class Process:
+    """A command in a process group of its own, which a shell kills when its pipe from us closes.
+
+    The kernel closes that pipe however we end, kill -9 included, and the command has to do nothing.
+    Secrets go in `environment`, since other users can read a command line.
+    """
+
+    def __init__(
+        self,
+        command: Sequence[str],
+        environment: Mapping[str, str] | None = None,
+        pass_fds: Sequence[int] = (),
+    ) -> None:
+        self._guard = subprocess.Popen(
+            ["/bin/sh", "-c", "trap '' HUP INT TERM; read _; kill -s KILL 0"],
+            stdin=subprocess.PIPE,
+            process_group=0,
+        )
+        self._process = subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            env={**os.environ, **(environment or {})},
+            pass_fds=pass_fds,
+            process_group=self._guard.pid,
+        )
+
+    def status(self) -> int | None:
+        """The exit status, minus the signal's number if one ended it; None while it runs."""
+        return self._process.poll()
+
+    def ask_to_stop(self) -> None:
+        self._process.terminate()
+
+    def close(self, patience: float = 0) -> int:
+        """Wait up to `patience` seconds, kill whatever is left of the group, and return the status."""
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(patience)
+        self._process.kill()
+        self._guard.communicate()
+        return self._process.wait()

@@ -1,0 +1,145 @@
+"""Starts Redis, the API and the workers, restarts what dies, and stops them all."""
+
+import signal
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from importlib.util import find_spec
+from pathlib import Path
+
+from redis.exceptions import RedisError
+
+from lowdisc.errors import Unavailable
+from workers.database import check, connect, log
+from workers.embedded import embedded_redis
+from workers.processes import Process, python
+from workers.roster import Roster
+from workers.worker import NO_GPU, Options, new_name
+
+_TICK_SECONDS = 0.05
+_STOP_SECONDS = 4.0
+_LONGEST_PAUSE = 30.0
+_QUICK_SHARE = 1 / 8
+
+
+class _Service:
+    """A process that is started again when it ends, after a pause that grows if it keeps doing so."""
+
+    def __init__(self, label: str, start: Callable[[], Process]) -> None:
+        self.label = label
+        self._start = start
+        self.process: Process | None = start()
+        self._since = time.monotonic()
+        self._pause = 0.0
+
+    def tend(self) -> None:
+        now = time.monotonic()
+        if self.process is None:
+            if now - self._since >= self._pause:
+                self.process, self._since = self._start(), now
+        elif self.process.status() is not None:
+            self.ended(self.process.close())
+            self._pause = (
+                0 if now - self._since > _LONGEST_PAUSE else min(2 * self._pause + 0.1, _LONGEST_PAUSE)
+            )
+            self.process, self._since = None, now
+
+    def ended(self, status: int) -> None:
+        log.warning("%s ended with status %d; starting it again", self.label, status)
+
+
+class _WorkerService(_Service):
+    def __init__(self, options: Options, environment: dict[str, str], roster: Roster) -> None:
+        self.options, self._environment, self._roster = options, environment, roster
+        self.wanted = True
+        super().__init__(f"a {options.device} worker", self._launch)
+
+    def _launch(self) -> Process:
+        self.options = self.options.model_copy(update={"name": new_name()})
+        return Process(python("workers.worker", self.options.model_dump_json()), self._environment)
+
+    def tend(self) -> None:
+        if self.wanted:
+            super().tend()
+
+    def ended(self, status: int) -> None:
+        if status == NO_GPU:
+            self.wanted = False
+            return
+        super().ended(status)
+        with suppress(RedisError):  # Otherwise its lease runs out.
+            self._roster.mark_lost(self.options.name)
+
+
+def _stop(services: Sequence[_Service]) -> None:
+    processes = [service.process for service in services if service.process]
+    for process in processes:
+        process.ask_to_stop()
+    deadline = time.monotonic() + _STOP_SECONDS
+    for process in processes:
+        process.close(max(0, deadline - time.monotonic()))
+
+
+def _plans(count: int) -> list[Options]:
+    if count == 0:
+        return []
+    plans = [Options(name="", device="cpu", share=1 / count)] * count
+    plans.append(Options(name="", device="cpu", quick=True, share=_QUICK_SHARE))
+    if find_spec("cupy"):
+        plans.append(Options(name="", device="gpu"))
+    return plans
+
+
+class Supervisor:
+    def __init__(self) -> None:
+        self._stopping = False
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # Respect nohup.
+                signal.signal(number, self._on_signal)
+
+    def _on_signal(self, *_: object) -> None:
+        self._stopping = True
+
+    def _start_redis(self, stack: ExitStack, data_dir: Path) -> tuple[_Service, str]:
+        command, url = stack.enter_context(embedded_redis(data_dir))
+        service = _Service("Redis", lambda: Process(command))
+        stack.callback(_stop, [service])
+        while not self._stopping and service.process and service.process.status() is None:
+            with suppress(RedisError):
+                Roster(connect(url)).clear()  # Its workers ended with the last supervisor.
+                return service, url
+            time.sleep(_TICK_SECONDS / 5)
+        raise Unavailable(f"Redis did not start; see {data_dir / 'redis' / 'log'}")
+
+    def run(
+        self,
+        start_api: Callable[[dict[str, str]], Process],
+        data_dir: Path,
+        redis_url: str | None,
+        workers: int,
+        on_ready: Callable[[], None],
+    ) -> None:
+        """Serve until a signal comes. `on_ready` is called once, when every worker is warm."""
+        with ExitStack() as stack:
+            database = []
+            if redis_url is None:
+                redis, redis_url = self._start_redis(stack, data_dir)
+                database.append(redis)
+            roster = Roster(connect(redis_url))
+            check(roster.redis)
+            scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="lowdisc-"))
+            environment = {"LOWDISC_REDIS_URL": redis_url, "LOWDISC_WARM_LOCK": f"{scratch}/warm"}
+            crew = [_WorkerService(plan, environment, roster) for plan in _plans(workers)]
+            clients = [_Service("the API", lambda: start_api(environment)), *crew]
+            stack.callback(_stop, clients)
+            ready = False
+            while not self._stopping:
+                for service in (*database, *clients):
+                    service.tend()
+                if not ready:
+                    with suppress(RedisError):
+                        warm = {member.name for member in roster.members() if member.state == "ready"}
+                        if ready := all(service.options.name in warm for service in crew if service.wanted):
+                            on_ready()
+                time.sleep(_TICK_SECONDS)

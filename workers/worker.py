@@ -1,0 +1,190 @@
+"""The RQ worker. It computes nothing itself, so it stays responsive whatever a job does."""
+
+import os
+import signal
+import socket
+import sys
+import threading
+import time
+from contextlib import suppress
+from typing import Any
+from uuid import uuid4
+
+from redis.exceptions import RedisError
+from rq import Queue, SimpleWorker
+from rq.exceptions import DequeueTimeout
+from rq.job import Job as Carrier
+from rq.serializers import JSONSerializer
+
+from lowdisc.errors import LowdiscError, Unavailable
+from lowdisc.model import Device, Model
+from workers.child import Child, ChildDied
+from workers.database import connect, log
+from workers.jobs import Jobs, Record
+from workers.processes import configure_logging
+from workers.reaper import Reaper
+from workers.roster import LEASE_SECONDS, Member
+
+NO_GPU = 3
+"""The exit status of a GPU worker on a machine without one."""
+QUICK_SECONDS = 3.0
+"""A quick worker hands on a job that has run this long while others wait."""
+
+_WATCH_SECONDS = 0.1
+
+
+class NoGpu(Unavailable):
+    pass
+
+
+class Options(Model):
+    name: str
+    device: Device = "auto"
+    quick: bool = False
+    share: float = 1.0
+    """The fraction of the device's memory that a job may take."""
+
+
+def new_name() -> str:
+    return f"{socket.gethostname()}-{uuid4().hex[:8]}"
+
+
+class Worker(SimpleWorker):
+    """Listens on one queue, since only then does RQ take a job off it without a moment's risk of loss."""
+
+    def __init__(self, redis_url: str, options: Options) -> None:
+        self._url = redis_url
+        self._child = Child(redis_url, options.device)
+        found = self._child.receive()
+        if found["device"] is None:
+            raise NoGpu("device: no GPU is usable here; install the `gpu` extra, or use `--device cpu`")
+        memory = int(found["memory"] * options.share) >> 20 << 20
+        self._member = Member(
+            name=options.name, device=found["device"], memory=memory, quick=options.quick, state="warming"
+        )
+        self._jobs = Jobs(connect(redis_url, patient=True))
+        self._attempt: Record | None = None
+        self._announcing = threading.Lock()
+        super().__init__(
+            [self._jobs.queue(self._member.queue)],
+            name=options.name,
+            connection=self._jobs.redis,
+            serializer=JSONSerializer,
+            worker_ttl=16,
+        )
+
+    def _announce(self, **changes: Any) -> None:
+        with self._announcing:
+            self._member = self._member.model_copy(update=changes)
+            self._jobs.roster.announce(self._member)
+
+    def _keep_lease(self) -> None:
+        reaper = Reaper(self._jobs)
+        while True:
+            try:
+                self._announce()
+                with self.connection.pipeline() as pipe:
+                    super().heartbeat(pipeline=pipe)
+                    pipe.execute()
+                reaper.sweep()
+            except Exception:
+                log.exception("worker %s could not renew its lease or sweep", self.name)
+            time.sleep(LEASE_SECONDS / 4)
+
+    def heartbeat(self, timeout: int | None = None, pipeline: Any = None) -> None:
+        """Left to a thread: RQ's own calls stop during a job, and each costs the next job two fsyncs."""
+
+    def subscribe(self) -> None:
+        """RQ's commands act on a forked process, which this worker lacks. Jobs stop by their records."""
+
+    def bootstrap(self, *arguments: Any, **keywords: Any) -> None:
+        self.register_birth()
+        threading.Thread(target=self._keep_lease, daemon=True).start()
+
+    def _install_signal_handlers(self) -> None:
+        """RQ's would wait for the job to end. `run` has installed ours."""
+
+    def _warm_child(self) -> None:
+        if self._child.process.status() is not None:
+            self._announce(state="warming")
+            self._child.close()
+            self._child = Child(self._url, self._member.device)
+            self._child.receive()
+        if self._member.state == "warming":
+            self._child.receive()
+            self._announce(state="ready")
+
+    def dequeue_job_and_maintain_ttl(
+        self, timeout: int | None, max_idle_time: int | None = None
+    ) -> tuple[Carrier, Queue] | None:
+        """Take a job only with a warm child, so that none waits here while another worker is free."""
+        while True:
+            self._warm_child()
+            with suppress(DequeueTimeout):
+                return Queue.dequeue_any(self.queues, timeout, self.connection, serializer=self.serializer)
+
+    def execute_job(self, job: Carrier, queue: Queue) -> None:
+        self._attempt = attempt = self._jobs.start(job.args[0], job.id, self._member)
+        if attempt is None:
+            return
+        try:
+            self._child.send(attempt.model_dump(mode="json"))
+            self._watch(attempt, queue)
+        except ChildDied as death:
+            log.warning("the process computing job %s ended %s", attempt.id, death)
+            self._announce(state="warming")
+            self._jobs.requeue(attempt, death=str(death))
+        self._attempt = None
+
+    def _watch(self, attempt: Record, queue: Queue) -> None:
+        """Relay progress until the job is done, or stop it once it is no longer ours."""
+        began = looked = time.monotonic()
+        progress = 0.0
+        while (message := self._child.receive(_WATCH_SECONDS)) != "done":
+            progress = max(progress, message or 0.0)
+            now = time.monotonic()
+            if now - looked < _WATCH_SECONDS:
+                continue
+            looked, seconds = now, now - began
+            if self._member.quick and seconds > QUICK_SECONDS and queue.count:
+                self._jobs.requeue(attempt, slow=True)
+            record = self._jobs.get(attempt.id)
+            if record.ended or record.token != attempt.token:
+                self._child.stop_job()
+                return
+            # Each report is an fsync, so small steps are saved up for a second.
+            if progress >= record.progress + 0.02 or seconds >= record.seconds + 1:
+                self._jobs.report(attempt, progress, seconds)
+
+    def teardown(self) -> None:
+        """Hand the job back at once. If Redis is away, a reaper will do it later."""
+        self._child.close()
+        self._announcing.acquire(timeout=1)  # Kept, so that the lease is not renewed.
+        jobs = Jobs(connect(self._url))
+        self.connection = jobs.redis
+        with suppress(RedisError):
+            jobs.roster.leave(self.name)
+            if self._attempt:
+                jobs.requeue(self._attempt)
+            self.register_death()
+
+
+def run(redis_url: str, options: Options) -> None:
+    """Work until SIGINT or SIGTERM."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: sys.exit(0))
+    try:
+        Worker(redis_url, options).work()
+    except ChildDied as death:
+        raise LowdiscError(f"the computing process ended {death} as it started") from None
+    raise LowdiscError("the worker stopped after an error")
+
+
+if __name__ == "__main__":
+    configure_logging()
+    try:
+        run(os.environ["LOWDISC_REDIS_URL"], Options.model_validate_json(sys.argv[1]))
+    except NoGpu:
+        sys.exit(NO_GPU)
+    except LowdiscError as error:
+        sys.exit(str(error))
