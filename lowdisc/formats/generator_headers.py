@@ -58,11 +58,12 @@ class Parts:
         """The one number of each row."""
         for j, row in enumerate(self.body):
             if len(row.values) != 1:
-                raise self.fault(j, f"expected one component but found {len(row.values)} numbers; {ONE_EACH}")
+                raise self.fault(
+                    j,
+                    f"expected one component but found {len(row.values)} numbers; "
+                    "write one on each line, with no thousands separators",
+                )
         return [row.values[0] for row in self.body]
-
-
-ONE_EACH = "write one on each line, with no thousands separators"
 
 
 def contradicted_n(stated: int, n: int | None) -> str:

@@ -59,9 +59,10 @@ def _build(kind: str, document: dict[str, Any], n: int | None) -> Generator:
 
 
 def _parse(text: str) -> dict[str, Any]:
-    if text.count(",") > MAX_NUMBERS or text.count("[") + text.count("{") > _MAX_CONTAINERS:
+    if text.count(",") > MAX_NUMBERS or sum(map(text.count, "[{:")) > _MAX_CONTAINERS:
         raise InvalidRequest(
-            f"JSON may hold at most {MAX_NUMBERS} values and {_MAX_CONTAINERS} lists; keep fewer dimensions"
+            f"JSON may hold at most {MAX_NUMBERS} values and {_MAX_CONTAINERS} lists and fields; "
+            "keep fewer dimensions"
         )
     try:
         document = json.loads(text, object_pairs_hook=_without_repeats)

@@ -1,17 +1,13 @@
 """Readers of the `lattice` and `plattice` formats."""
 
-import re
 from collections.abc import Sequence
 
 from lowdisc.construction.requests import MAX_DIMENSION, MAX_POINTS
 from lowdisc.errors import InvalidRequest
 from lowdisc.formats import generator_checks as checks
-from lowdisc.formats.generator_headers import ONE_EACH, Parts, divide, first_that_fits, layouts
-from lowdisc.formats.generator_rows import LineError, Row, Sheet
+from lowdisc.formats.generator_headers import Parts, divide, first_that_fits, layouts
+from lowdisc.formats.generator_rows import MARK_TITLE, LineError, Row, Sheet
 from lowdisc.generators import Lattice, PolynomialLattice
-
-_THOUSANDS = re.compile(r"\d,\d{3}(?!\d)")
-_OTHER_SEPARATOR = re.compile(r'[;"\s]')
 
 
 def read_lattice(sheet: Sheet, n: int | None, named: bool) -> Lattice:
@@ -31,9 +27,7 @@ def read_lattice(sheet: Sheet, n: int | None, named: bool) -> Lattice:
     if not 2 <= n <= MAX_POINTS:
         raise InvalidRequest(f"n = {n} must lie between 2 and {MAX_POINTS} for a lattice")
     if sheet.titles and z[0] != 1:
-        raise LineError(
-            max(sheet.titles), "this may be a title or a damaged z_1; if it is a title, start it with #"
-        )
+        raise LineError(max(sheet.titles), f"this may be a title or a damaged z_1; {MARK_TITLE}")
     return checks.lattice(z, n, parts.fault)
 
 
@@ -57,8 +51,6 @@ def _one_per_row(rows: Sequence[Row]) -> Sequence[Row]:
     """Turn a vector on one line, or in two columns j and z_j, into a single column."""
     if len(rows) == 1:
         (row,) = rows
-        if _THOUSANDS.search(row.text) and _OTHER_SEPARATOR.search(row.text):
-            raise LineError(row.line, f"commas may separate components or thousands here; {ONE_EACH}")
         return [row._replace(values=(value,)) for value in row.values[: MAX_DIMENSION + 1]]
     if not rows or len(rows[0].values) != 2:
         return rows

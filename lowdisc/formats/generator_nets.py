@@ -10,7 +10,7 @@ import numpy.typing as npt
 from lowdisc.errors import InvalidRequest
 from lowdisc.formats import generator_checks as checks
 from lowdisc.formats.generator_headers import INTERLACED, Layout, Parts, divide, first_that_fits, layouts
-from lowdisc.formats.generator_rows import MAX_NUMBERS, LineError, Row, Sheet
+from lowdisc.formats.generator_rows import MARK_TITLE, MAX_NUMBERS, LineError, Row, Sheet
 from lowdisc.generators import DigitalNet
 from lowdisc.points.builtin import INDEX_BITS
 from lowdisc.points.nets import interlace
@@ -20,12 +20,17 @@ SOBOL_COLUMNS = 32
 """Direction numbers define an endless sequence. Without an n we keep as much as LDData's `dnet` copies."""
 
 _MAX_DEGREE = 32
+_TWO_NUMBERS = re.compile(r'(^|[ ,;"])[0-9]+[ ,;"]+[0-9]+($|[ ,;"])')
 _DIMENSIONS = re.compile(r"(?:s = )?([0-9]+) dimensions")
 _SOBOL_HEADERS: tuple[Layout, ...] = ((), ("dimension",), ("dimension", "k"), INTERLACED, (*INTERLACED, "k"))
 
 
 def read_dnet(sheet: Sheet, n: int | None, has_base: bool | None) -> DigitalNet:
     is_bare = has_base is None and len(sheet.rows[0].values) > 1
+    for line, title in sheet.titles.items():
+        # Without a header, no count would show that a matrix is missing.
+        if is_bare and _TWO_NUMBERS.search(title):
+            raise LineError(line, f"this may be a title or a damaged matrix; {MARK_TITLE}")
     choices = [()] if is_bare else layouts(sheet.rows, has_base, "k", "bits")
     parts, net = first_that_fits(sheet.rows, choices, _read_matrices)
     parts.check_n("k", net.n, n)
@@ -111,7 +116,7 @@ def _sobol_parts(sheet: Sheet, header: Sequence[Row]) -> Parts:
         )
     # LDData gives the dimension only in a comment, which still shows whether the file is whole.
     stated = [
-        Row(line, (int(match[1]),), "", "")
+        Row(line, (int(match[1]),), "")
         for line, comment in sheet.comments.items()
         if not header and (match := _DIMENSIONS.fullmatch(comment))
     ][:1]

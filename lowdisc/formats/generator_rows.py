@@ -10,6 +10,8 @@ from lowdisc.errors import InvalidRequest
 MAX_LINES = 1_000_000
 MAX_NUMBERS = 4_000_000
 MAX_EXACT_FLOAT = 1 << 53
+MARK_TITLE = "correct it, or start a title with #"
+
 _MAX_DIGITS = 40
 _MAX_COMMENT = 200
 _MAX_HEADING_LINES = 1000
@@ -17,6 +19,9 @@ _MAX_HEADING_LINES = 1000
 # A spreadsheet's error cells, such as #N/A, start like comments but stand for a lost number.
 _COMMENT = re.compile(r"#(?!N/A|[A-Z/0]{1,8}[!?])|%|//")
 _EMPTY_CELL = re.compile(r"[,;]\s*+[,;]")
+# 1,182,667 is three numbers, unless something else separates the line's cells.
+_GROUP = re.compile(r"[,\xa0\u202f][0-9]{3}(?![0-9])")
+_OTHER_SEPARATOR = re.compile(r'[;\t]|^[0-9]++,? ++[0-9]|"[0-9]{1,3}[,\xa0\u202f][0-9]{3}')
 _FLOAT = re.compile(r"\+?[0-9]+(\.[0-9]*)?([eE][+-]?[0-9]{1,2})?")
 _PADDING = " \t,;\ufeff\x1a"
 
@@ -37,8 +42,6 @@ class Row(NamedTuple):
 
     line: int
     values: tuple[int, ...]
-    text: str
-    """The numbers as they were written."""
     note: str
     """The comment after them, in lower case."""
 
@@ -61,26 +64,32 @@ def read_sheet(text: str) -> Sheet:
     room = MAX_NUMBERS
     for line, whole in enumerate(lines, 1):
         content, *comment = _COMMENT.split(whole, maxsplit=1)
-        note = comment[0][:_MAX_COMMENT].strip(_PADDING + '#"').lower() if comment else ""
+        note = _words(comment[0]) if comment else ""
         content = content.strip().strip(_PADDING)
         is_heading = not sheet.rows and line <= _MAX_HEADING_LINES
         if not content.strip(_PADDING + '"'):
             if note and is_heading:
                 sheet.comments[line] = note
         elif is_heading and content.lstrip('"')[0].isalpha():
-            sheet.titles[line] = content[:_MAX_COMMENT].lower()
+            sheet.titles[line] = _words(content)
         else:
             values = _integers(line, content, room)
             room -= len(values)
-            sheet.rows.append(Row(line, values, content, note))
+            sheet.rows.append(Row(line, values, note))
     if not sheet.rows:
         raise LineError(len(lines), "the file ends before its first number; send the whole file as the body")
     return sheet
 
 
+def _words(text: str) -> str:
+    return " ".join(text[:_MAX_COMMENT].split()).strip(_PADDING + '#"').lower()
+
+
 def _integers(line: int, content: str, room: int) -> tuple[int, ...]:
     if ("," in content or ";" in content) and _EMPTY_CELL.search(content):
         raise LineError(line, "a cell between two numbers is empty; fill it in, or remove its separator")
+    if _GROUP.search(content) and _OTHER_SEPARATOR.search(content):
+        raise LineError(line, "a number seems to have thousands separators; save the file without them")
     fields = content.replace(",", " ").replace(";", " ").replace('"', " ").split(maxsplit=room)
     if len(fields) > room:
         raise LineError(line, f"a file may hold at most {MAX_NUMBERS} numbers; keep fewer dimensions")

@@ -105,7 +105,8 @@ def test_a_short_vector_is_not_taken_for_a_header(z):
         (LATNET + "a digital net in base 2\n2  # s = 2\n3  # k = 3\n4  # r = 4\n8 4 2\n9 12 10", None),
         ("2\n2\n8\n4\n8 4 2\n9 12 10", "dnet"),
         ("2\n3\n4\n8 4 2\n9 12 10", "dnet"),
-        ("8,4,2\n9,12,10\n", "dnet"),
+        ("Net of 2024\nc1,c2,c3\n8,4,2\n9,12,10\n", "dnet"),
+        ("# Parameters for a digital net\n2\n3\n4\n8 4 2\n9 12 10".replace(" ", "\xa0"), None),
         ('{"bits": 4, "matrices": [[8, 4, 2], [9, 12, 10]]}', "json"),
     ],
 )
