@@ -34,9 +34,24 @@ def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) 
     return Response(body, status, {"Retry-After": "1"} if status == 503 else headers, MEDIA_TYPE)
 
 
-def _describe(error: Mapping[str, Any]) -> str:
-    place = error["loc"][1:] if error["loc"][:1] in (("body",), ("query",), ("path",)) else error["loc"]
-    field = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place).lstrip(".")
+def _field(error: Mapping[str, Any], body: Any) -> str:
+    """The place of an error, such as weights.gamma[1], without pydantic's labels for union members."""
+    source, *place = error["loc"] or [""]
+    if source != "body":
+        return str(place[0] if source in ("query", "path") and place else source)
+    field = ""
+    for count, part in enumerate(place, 1):
+        if isinstance(body, list) and isinstance(part, int):
+            field, body = f"{field}[{part}]", body[part] if part < len(body) else None
+        elif isinstance(body, dict) and (
+            part in body or (count == len(place) and error["type"] == "missing")
+        ):
+            field, body = f"{field}.{part}", body.get(part)
+    return field.lstrip(".")
+
+
+def _describe(error: Mapping[str, Any], body: Any) -> str:
+    field = _field(error, body)
     message = str(error["msg"]).removeprefix("Value error, ")
     if error["type"] == "extra_forbidden":
         message = "unknown field; /docs lists the fields"
@@ -48,9 +63,9 @@ def _describe(error: Mapping[str, Any]) -> str:
 async def _answer(request: Request, error: Exception) -> Response:
     match error:
         case RequestValidationError() | ValidationError():
-            errors = error.errors()
+            errors, body = error.errors(), getattr(error, "body", None)
             more = f"; and {len(errors) - _ERRORS_SHOWN} more" if len(errors) > _ERRORS_SHOWN else ""
-            return problem(422, "; ".join(map(_describe, errors[:_ERRORS_SHOWN])) + more)
+            return problem(422, "; ".join(_describe(one, body) for one in errors[:_ERRORS_SHOWN]) + more)
         case LowdiscError():
             return problem(
                 next((s for kind, s in _STATUS.items() if isinstance(error, kind)), 500), str(error)

@@ -66,7 +66,7 @@ def newest_first(redis: Redis, index: str, prefix: str, cursor: str | None) -> I
 
 def check(redis: Redis) -> None:
     """Refuse a server that could lose results, or that a newer release has written to."""
-    info = cast(dict[str, Any], redis.info())
+    info = redis.info()
     if tuple(map(int, str(info["redis_version"]).split(".")[:2])) < _OLDEST_REDIS:
         raise Unavailable(f"Redis {info['redis_version']} is too old; use 6.2 or later")
     if not info.get("aof_enabled"):

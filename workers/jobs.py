@@ -147,7 +147,7 @@ class Jobs:
         queues = {member.queue for member in members}
         if queues:
             pipe.watch(*(key("load", name) for name in queues))
-        loads = {name: cast(int, pipe.scard(key("load", name))) for name in queues}
+        loads = {name: pipe.scard(key("load", name)) for name in queues}
         return choose_queue(need, members, loads)
 
     def _write(self, pipe: Pipeline, old: Record | None, new: Record) -> None:

@@ -16,6 +16,7 @@ def python(module: str, *arguments: object) -> list[str]:
 def configure_logging() -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
     logging.getLogger("lowdisc").setLevel(logging.INFO)
+    logging.getLogger("rq.worker").setLevel(logging.WARNING)
 
 
 class Process:

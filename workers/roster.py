@@ -60,7 +60,7 @@ class Roster:
         self.redis = redis
 
     def _now(self) -> float:
-        seconds, microseconds = cast(tuple[int, int], self.redis.time())
+        seconds, microseconds = self.redis.time()
         return seconds + microseconds / 1e6
 
     def announce(self, member: Member) -> None:
@@ -126,7 +126,7 @@ def choose_queue(need: Need, members: list[Member], loads: Mapping[str, int]) ->
         if need.quick:
             # Any free worker will do. Failing that, only a quick worker is sure to be free soon.
             busy = load >= ready
-            return member.state == "lost", busy, member.quick != busy, slower, load
+            return member.state == "lost", busy, busy and not member.quick, slower, member.quick, load
         return member.state == "lost", slower, load / max(ready, 0.5), member.memory
 
     return min(able, key=rank).queue

@@ -134,7 +134,7 @@ class Store:
                 pipe.unlink(*chunks)
             return ours
         require(pipe, draft.dependencies)
-        if not small and cast(int, pipe.exists(*chunks)) < len(chunks):
+        if not small and pipe.exists(*chunks) < len(chunks):
             raise Unavailable(f"storing {draft.ref} took over {_STAGING_SECONDS} s; try again")
         manifest = Manifest(
             format=FORMAT,
@@ -189,7 +189,7 @@ class Store:
 
         def change(pipe: Pipeline) -> None:
             manifest = self.manifest(ref)
-            if count := cast(int, pipe.scard(dependents)):
+            if count := pipe.scard(dependents):
                 some = sorted(
                     member.decode() for member in cast(list[bytes], pipe.srandmember(dependents, 5))
                 )

@@ -55,11 +55,12 @@ def order_evaluation(store: Store, id_or_name: str, request: EvaluateRequest) ->
     id_ = catalogue.resolve(store, id_or_name)
     generator = catalogue.load_rule(store, id_)
     needs = demand(request, generator)
+    dimension = request.dimension or generator.dimension
     return evaluation.order(
         request,
-        [request.n or generator.n, request.setting(generator).meaning()],
+        [request.n or generator.n, dimension, request.setting(generator).meaning()],
         size=needs.size,
-        passes=request.dimension or generator.dimension,
+        passes=dimension,
         memory=needs.memory,
         inputs={"generator": id_},
         dependencies=catalogue.stored_refs(id_),

@@ -1,0 +1,34 @@
+import pytest
+
+from tests.service.support import bare_redis, client_for, serving
+from workers.database import connect
+
+
+@pytest.fixture(scope="session")
+def running(tmp_path_factory):
+    """One real `lowdisc serve`. Some tests harm it, so `client` waits until it has recovered."""
+    with serving(tmp_path_factory.mktemp("service")) as service:
+        yield service
+
+
+@pytest.fixture
+def client(running):
+    running.wait_until_warm()
+    with client_for(running.url) as http:
+        yield http
+        for state in ("queued", "running"):
+            for job in http.get("/v1/jobs", params={"state": state}).json()["items"]:
+                http.post(f"/v1/jobs/{job['id']}/cancel")
+
+
+@pytest.fixture
+def redis_url(tmp_path):
+    """An empty Redis with no service around it."""
+    with bare_redis(tmp_path / "bare") as url:
+        yield url
+
+
+@pytest.fixture
+def redis(redis_url):
+    with connect(redis_url) as connection:
+        yield connection

@@ -1,0 +1,64 @@
+"""Real signals to the real processes of one service."""
+
+import signal
+
+from tests.service.support import alive, endless, eventually, finished, fresh, job_when, refused, under_way
+
+
+def test_a_job_runs_again_when_its_process_or_its_worker_is_killed(client, running):
+    body = fresh(n=1 << 20, dimension=300, device="cpu")
+    job = under_way(client, body)
+    running.computing().kill()
+    job_when(client, job, lambda job: (job["attempts"], job["state"]) == (2, "running"))
+    child = running.computing()
+    running.long_worker().kill()
+    eventually(lambda: not alive([child]))
+    job = client.get(f"/v1/jobs/{job['id']}?wait=80").json()
+    assert (job["state"], job["attempts"]) == ("succeeded", 3)
+    shorter = finished(client, body | {"dimension": 5})
+    assert job["result"]["z"][:5] == shorter["result"]["z"]
+
+
+def test_cancelling_works_when_the_job_never_yields(client, running):
+    job, child = under_way(client, endless()), running.computing()
+    child.suspend()  # To its worker, this is one endless native call.
+    assert client.post(f"/v1/jobs/{job['id']}/cancel").json()["state"] == "cancelled"
+    eventually(lambda: not alive([child]))
+    under_way(client, endless())
+
+
+def test_a_quick_worker_hands_on_a_job_that_keeps_others_waiting(client, running):
+    long = under_way(client, endless())
+    (child,) = set(running.processes("workers.compute", " cpu")) - {running.computing()}
+    child.suspend()
+    slow = under_way(client, fresh(device="cpu"))
+    finished(client, fresh(device="cpu"))
+    assert client.get(f"/v1/jobs/{slow['id']}").json()["state"] == "queued"
+    client.post(f"/v1/jobs/{long['id']}/cancel")
+    assert client.get(f"/v1/jobs/{slow['id']}?wait=60").json()["state"] == "succeeded"
+
+
+def test_redis_is_restarted_with_nothing_lost(client, running):
+    stored, job = finished(client, fresh())["result"], under_way(client, endless())
+    (server,) = running.processes("-server")
+    running.supervisor.send_signal(signal.SIGSTOP)  # Keeps Redis down for a moment.
+    try:
+        server.kill()
+        eventually(lambda: not alive([server]))
+        for response in (client.get("/v1/health"), client.post("/v1/generators", json=fresh())):
+            refused(response, 503, "store")
+            assert response.headers["retry-after"] == "1"
+        assert client.get("/v1/points?generator=sobol&n=4&dimension=2").status_code == 200
+    finally:
+        running.supervisor.send_signal(signal.SIGCONT)
+    before = job_when(client, job, lambda job: True)
+    assert client.get(f"/v1/generators/{stored['id']}").json() == stored
+    assert job_when(client, job, lambda job: job["seconds"] > before["seconds"])["attempts"] == 1
+    finished(client, fresh())
+
+
+def test_the_api_is_restarted(client, running):
+    (api,) = running.processes("app.api")
+    api.kill()
+    eventually(lambda: not alive([api]))
+    finished(client, fresh())

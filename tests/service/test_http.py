@@ -1,0 +1,88 @@
+import json
+
+import pytest
+
+from app.guard import MAX_BODY
+from app.routing import MAX_JSON_VALUES
+from tests.service.support import fresh, refused
+
+
+def test_health_lists_warm_workers(client):
+    workers = client.get("/v1/health").json()["workers"]
+    assert {(w["quick"], w["state"]) for w in workers if w["device"] == "cpu"} == {
+        (False, "ready"),
+        (True, "ready"),
+    }
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Host": "example.org"},
+        {"Host": "localhost.example.org"},
+        {"Host": "127.0.0.1@example.org"},
+        {"Origin": "https://example.org"},
+        {"Origin": "http://127.0.0.1:1"},
+        {"Origin": "null"},
+    ],
+)
+def test_other_sites_are_refused(client, headers):
+    refused(client.post("/v1/generators", json=fresh(), headers=headers), 403, *headers)
+
+
+@pytest.mark.parametrize("host", ["localhost:9000", "[::1]:8000", "127.0.0.1"])
+def test_local_pages_and_tunnels_are_served(client, host):
+    assert client.get("/v1/health", headers={"Host": host, "Origin": f"http://{host}"}).status_code == 200
+
+
+def test_json_needs_no_content_type(client):
+    form = {"Content-Type": "application/x-www-form-urlencoded"}
+    response = client.post("/v1/generators?wait=60", content=json.dumps(fresh()), headers=form)
+    assert response.json()["state"] == "succeeded"
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "words"),
+    [
+        (b"", 422, ["body"]),
+        (b"[]", 422, ["body"]),
+        (b'{"n": 8,', 400, ["JSON", "line 1"]),
+        (b'{"n": NaN}', 400, ["JSON"]),
+        (b"\xff\xfe", 400, ["JSON"]),
+        (b"[" * 5000, 400, ["nested"]),
+        (b"[" + b"0," * MAX_JSON_VALUES + b"0]", 413, ["values"]),
+        (fresh(dimensions=3), 422, ["dimensions: unknown field"]),
+        (fresh() | {"weights": {"type": "pod", "gamma": {"decay": 2}}}, 422, ["weights.order: "]),
+        (fresh(n=1), 422, ["n: ", "2"]),
+        (fresh(n=100, n_min=4), 422, ["n_min", "powers of 2"]),
+        (fresh() | {"weights": {"type": "product", "gamma": [1, -1, 1]}}, 422, ["weights.gamma[1]: "]),
+    ],
+    ids=lambda value: str(value)[:24],
+)
+def test_bad_bodies(client, body, status, words):
+    content = body if isinstance(body, bytes) else json.dumps(body)
+    refused(client.post("/v1/generators", content=content), status, *words)
+
+
+@pytest.mark.parametrize("path", ["/v1/generators", "/v1/generators/import"])
+@pytest.mark.parametrize("declared", [True, False])
+def test_an_oversize_body_is_refused(client, path, declared):
+    body = b" " * (MAX_BODY + 1)
+    refused(client.post(path, content=body if declared else iter([body])), 413, "MiB")
+
+
+def test_unknown_parameters_and_paths(client):
+    refused(client.post("/v1/generators?wiat=1", json=fresh()), 422, "wiat", "wait")
+    refused(client.get("/v1/health?x=1"), 422, "x")
+    refused(client.get("/v1/generators?n=1&n=2"), 422, "once")
+    refused(client.get("/v1/nothing"), 404, "/docs")
+    refused(client.patch("/v1/jobs"), 405, "PATCH")
+
+
+def test_the_api_describes_itself_without_the_internet(client):
+    paths = client.get("/openapi.json").json()["paths"]
+    assert {"/v1/generators", "/v1/generators/import", "/v1/points", "/v1/jobs/{id}/events"} <= set(paths)
+    assert "requestBody" in paths["/v1/generators"]["post"]
+    page = client.get("/docs").text
+    assert "swagger-ui" in page
+    assert "https://" not in page
