@@ -3,8 +3,9 @@
 import os
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from enum import StrEnum
+from http.client import HTTPConnection
 from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated
@@ -69,6 +70,18 @@ def _listen(host: str, port: int) -> tuple[socket.socket, str]:
     return listener, f"http://{shown}:{listener.getsockname()[1]}"
 
 
+def _announce(url: str) -> bool:
+    """Say that the service is ready, if its API answers."""
+    try:
+        with closing(HTTPConnection(url.removeprefix("http://"), timeout=0.5)) as connection:
+            connection.request("GET", "/v1/health")
+            connection.getresponse()
+    except OSError:
+        return False
+    typer.echo(f"Lowdisc is ready at {url}; {url}/docs describes it, and Ctrl-C stops it")
+    return True
+
+
 @main.command()
 def serve(
     host: Annotated[str, typer.Option(envvar="LOWDISC_HOST", help="A loopback address.")] = "127.0.0.1",
@@ -104,7 +117,7 @@ def serve(
             data_dir,
             redis_url,
             workers,
-            lambda: typer.echo(f"Lowdisc is ready at {url}; {url}/docs describes it, and Ctrl-C stops it"),
+            lambda: _announce(url),
         )
 
 

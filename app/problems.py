@@ -9,6 +9,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import ValidationError
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 from lowdisc.errors import Conflict, InvalidRequest, LowdiscError, NotFound, Unavailable
 from lowdisc.model import Model
@@ -73,6 +74,8 @@ async def _answer(request: Request, error: Exception) -> Response:
         case HTTPException(status_code=404 | 405):
             detail = f"there is no {request.method} {request.url.path}; /docs lists the calls"
             return problem(error.status_code, detail, error.headers)
+        case ClientDisconnect():
+            return problem(400, "body: the connection closed before its end")
         case HTTPException():
             return problem(error.status_code, error.detail, error.headers)
         case redis.exceptions.ConnectionError() | redis.exceptions.TimeoutError():
@@ -83,7 +86,7 @@ async def _answer(request: Request, error: Exception) -> Response:
 
 
 def install(app: FastAPI) -> None:
-    expected = (RequestValidationError, ValidationError, LowdiscError, HTTPException)
+    expected = (RequestValidationError, ValidationError, LowdiscError, HTTPException, ClientDisconnect)
     outages = (
         redis.exceptions.ConnectionError,
         redis.exceptions.TimeoutError,

@@ -9,8 +9,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import httpx
-
 _STOP_SECONDS = 20
 
 
@@ -35,7 +33,6 @@ def supervised(data_dir: Path, *options: object) -> Iterator[tuple[str, subproce
             ready = next(filter(None, lines), None)
             if ready is None:
                 raise RuntimeError(f"lowdisc serve ended with status {process.wait()}")
-            httpx.get(f"{ready[1]}/v1/health", timeout=300, trust_env=False)  # The API may still be loading.
             yield ready[1], process
         finally:
             process.terminate()

@@ -60,9 +60,9 @@ def _run(jobs: Jobs, record: Record, backend: Backend, parent: _Parent) -> None:
         payload = jobs.payload(record.id)
         if payload is None:
             return
-        if record.kind not in KINDS:
-            raise LowdiscError(f"worker {record.worker} knows no `{record.kind}` jobs; upgrade it")
-        kind = KINDS[record.kind]
+        kind = KINDS.get(record.kind)
+        if kind is None or kind.version < record.version:
+            raise LowdiscError(f"worker {record.worker} runs an older release than the API; upgrade it")
         request = kind.request.model_validate_json(payload).model_copy(update={"device": backend.name})
         draft = kind.run(request, Context(jobs.store, record.key, record.inputs, parent.progress))
         jobs.succeed(record, draft, time.perf_counter() - began)

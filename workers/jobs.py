@@ -37,9 +37,11 @@ class Order:
     """A validated request, ready to become a job."""
 
     kind: str
+    version: int
+    """Of the kind's algorithm."""
     request: Request
     meaning: Any
-    """JSON that decides the result, the algorithm's version included."""
+    """JSON that decides the result."""
     need: Need
     inputs: dict[str, str] = field(default_factory=dict)
     """Ids from the URL, which the job needs beside the request."""
@@ -51,6 +53,7 @@ class Record(Model):
     format: int = FORMAT
     id: str
     kind: str
+    version: int
     key: str
     """Equal for jobs that mean the same."""
     need: Need
@@ -109,7 +112,7 @@ class Jobs:
 
     def submit(self, order: Order, *, recompute: bool = False) -> Record:
         """The job that answers an order: an equal one that is unfinished or has its result, or a new one."""
-        meaning, job_id = digest([order.kind, order.meaning]), uuid4().hex
+        meaning, job_id = digest([order.kind, order.version, order.meaning, order.inputs]), uuid4().hex
         payload = order.request.model_dump_json()
 
         def change(pipe: Pipeline) -> Record:
@@ -123,6 +126,7 @@ class Jobs:
             record = Record(
                 id=job_id,
                 kind=order.kind,
+                version=order.version,
                 key=meaning,
                 need=order.need,
                 inputs=order.inputs,

@@ -105,7 +105,9 @@ class Supervisor:
         command, url = stack.enter_context(embedded_redis(data_dir))
         service = _Service("Redis", lambda: Process(command))
         stack.callback(_stop, [service])
-        while not self._stopping and service.process and service.process.status() is None:
+        while service.process and service.process.status() is None:
+            if self._stopping:
+                raise SystemExit(0)
             with suppress(RedisError):
                 Roster(connect(url)).clear()  # Its workers ended with the last supervisor.
                 return service, url
@@ -118,9 +120,9 @@ class Supervisor:
         data_dir: Path,
         redis_url: str | None,
         workers: int,
-        on_ready: Callable[[], None],
+        announce: Callable[[], bool],
     ) -> None:
-        """Serve until a signal comes. `on_ready` is called once, when every worker is warm."""
+        """Serve until a signal comes. Once every worker is warm, `announce` is called until it succeeds."""
         with ExitStack() as stack:
             database = []
             if redis_url is None:
@@ -140,6 +142,5 @@ class Supervisor:
                 if not ready:
                     with suppress(RedisError):
                         warm = {member.name for member in roster.members() if member.state == "ready"}
-                        if ready := all(service.options.name in warm for service in crew if service.wanted):
-                            on_ready()
+                        ready = all(one.options.name in warm for one in crew if one.wanted) and announce()
                 time.sleep(_TICK_SECONDS)

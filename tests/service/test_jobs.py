@@ -1,10 +1,14 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 from lowdisc.construction.build import construct
 
 from lowdisc.construction.requests import GeneratorRequest
 from tests.service.support import endless, finished, fresh, job_when, refused, under_way
+from workers.database import connect
+from workers.jobs import Jobs
+from workers.kinds.generators import order_construction
 
 
 def test_a_job_gives_what_the_library_gives(client):
@@ -124,3 +128,16 @@ def test_jobs_are_listed_newest_first_in_pages(client):
     second = client.get("/v1/jobs", params={"limit": 1, "cursor": first["next"]}).json()
     assert [job["id"] for job in first["items"] + second["items"]] == [job["id"] for job in reversed(made)]
     assert second["items"][0]["result"] == {"id": made[0]["result"]["id"]}
+
+
+def test_a_job_that_raises_fails_with_the_reason_and_is_not_reused(client, running):
+    jobs = Jobs(connect(f"unix://{running.data_dir}/redis/socket"))
+    body = fresh()
+    order = order_construction(jobs.store, GeneratorRequest(**body))
+    lost = replace(order, request=GeneratorRequest(**body, extend="unheard-of"))
+    newer = replace(order, version=order.version + 1)
+    for bad, reason in ((lost, "unheard-of"), (newer, "older release")):
+        job = client.get(f"/v1/jobs/{jobs.submit(bad).id}?wait=60").json()
+        assert (job["state"], job["attempts"], job["result"]) == ("failed", 1, None)
+        assert reason in job["error"]
+    finished(client, body)

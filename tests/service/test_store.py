@@ -29,7 +29,7 @@ def draft(name="a", dependencies=(), **parts):
 
 
 def order(meaning=0, **fields):
-    return Order("thing", Request(), meaning, need(**fields))
+    return Order("thing", 1, Request(), meaning, need(**fields))
 
 
 @pytest.fixture

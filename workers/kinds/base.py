@@ -51,7 +51,7 @@ class Kind(Generic[SomeRequest]):
         """An order for a job that makes about `passes` passes over arrays of `size` elements."""
         quick = size * passes <= _QUICK_WORK
         need = Need(device=request.device, memory=memory, faster_on_gpu=size >= GPU_SIZE, quick=quick)
-        return Order(self.name, request, [self.version, meaning, inputs], need, inputs or {}, dependencies)
+        return Order(self.name, self.version, request, meaning, need, inputs or {}, dependencies)
 
 
 KINDS: dict[str, Kind[Any]] = {}
