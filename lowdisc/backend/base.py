@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
 
@@ -39,6 +40,10 @@ class Backend(ABC):
     @abstractmethod
     def map(self, function: Callable[[Item], Result], items: Iterable[Item], cost: float) -> list[Result]:
         """Apply `function` to independent items, at once if their total `cost` repays it."""
+
+    @abstractmethod
+    def fft_share(self, size: int, fraction: float = 1) -> AbstractContextManager[None]:
+        """Within this context, transforms of `size` elements may use `fraction` of the device."""
 
     @abstractmethod
     def to_host(self, array: Array) -> npt.NDArray[Any]:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,7 @@ class Cpu(Backend):
     xp = np
     fft = scipy.fft
     batched_fft = True  # SciPy vectorises across transforms, never within one.
-    dense_limit = 256
+    dense_limit = 64
 
     def __init__(self) -> None:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -67,6 +68,10 @@ class Cpu(Backend):
         for helper in begun:
             helper.result()
         return results
+
+    def fft_share(self, size: int, fraction: float = 1) -> AbstractContextManager[None]:
+        threads = self._threads(round(fraction * self.width), 2 * size)
+        return scipy.fft.set_workers(threads) if threads > 1 else nullcontext()
 
     def to_host(self, array: Array) -> npt.NDArray[Any]:
         return np.asarray(array)

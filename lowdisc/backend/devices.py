@@ -9,7 +9,7 @@ from lowdisc.errors import Unavailable
 from lowdisc.model import Device
 
 # Below this many elements a pass, launching kernels takes a GPU longer than a CPU needs for the work.
-_GPU_SIZE = 1 << 18
+GPU_SIZE = 1 << 18
 
 
 @cache
@@ -37,6 +37,6 @@ def _gpu() -> Backend:
 
 def get_backend(device: Device = "cpu", size: int = 0) -> Backend:
     """The backend for `device`; `auto` takes the faster one for arrays of `size` elements."""
-    if device == "gpu" or (device == "auto" and size >= _GPU_SIZE and gpu_available()):
+    if device == "gpu" or (device == "auto" and size >= GPU_SIZE and gpu_available()):
         return _gpu()
     return _cpu()

@@ -1,6 +1,7 @@
 """CuPy and cuFFT."""
 
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import cupy
@@ -43,6 +44,9 @@ class Gpu(Backend):
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item], cost: float) -> list[Result]:
         return [function(item) for item in items]
+
+    def fft_share(self, size: int, fraction: float = 1) -> AbstractContextManager[None]:
+        return nullcontext()
 
     def to_host(self, array: Array) -> npt.NDArray[Any]:
         return np.asarray(cupy.asnumpy(array))

@@ -12,6 +12,7 @@ import numpy as np
 from pydantic import Field
 from scipy.special import log_ndtr, zeta
 
+from lowdisc.construction import lognormal
 from lowdisc.construction.setting import Choices, Criterion, Space
 from lowdisc.construction.weights import (
     ExplicitWeights,
@@ -121,9 +122,7 @@ def _first_order(draft: _Draft) -> dict[str, Any]:
         if b.max() > 10:
             raise InvalidRequest("weights.b: the lognormal model takes terms up to 10; scale them down")
         a = (b + np.sqrt(b**2 + 2 * eta)) / 2
-        log_rho = log(2 * zeta(lam + 0.5)) + lam * (
-            a**2 / eta + log(sqrt(2 * pi) / (pi ** (2 - 2 * eta) * (1 - eta) * eta))
-        )
+        log_rho = lognormal.log_rho(a, lam)
         # a − b = η/(2a), without the cancellation.
         log_rho += log(2 * log(2) ** 2 * eta / (2 * a)) + 2 * b**2 + log_ndtr(2 * b)
         fields |= {"space": "lognormal", "a": a.tolist()}

@@ -1,7 +1,9 @@
 """The weights γ_u of a function space, as users write them and as the algorithms read them."""
 
 from dataclasses import dataclass
+from functools import reduce
 from math import lgamma
+from operator import or_
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -79,6 +81,15 @@ class LogWeights:
     """log γ_{j,ν}, of shape (dimension, σ)."""
     order: Floats | None = None
     """log Γ_0, log Γ_1, … up to the last that is not zero; None for product weights."""
+
+    def vanish(self) -> bool:
+        """Whether γ_u = 0 for every non-empty u."""
+        orders = 1  # Bit ℓ is set if some term has order ℓ.
+        for present in np.isfinite(self.gamma).tolist():
+            orders = reduce(or_, (orders << nu for nu, there in enumerate(present, 1) if there), orders)
+        if self.order is None:
+            return orders == 1
+        return not any(orders >> ell & 1 for ell in np.flatnonzero(np.isfinite(self.order))[1:].tolist())
 
 
 class Product(Model):

@@ -1,0 +1,173 @@
+"""The kernels that run a program on a group's points, in float64 or in fixed point.
+
+They take the same arguments. A work item is a *worker*, which owns one block of each short-lived
+register and runs the whole program on one block of points after another.
+
+    memory      all registers
+    layout      for each register: its start in `memory`, the distance between its limbs, its limbs
+    program     one `Instruction` a row
+    blocks, positions, rotation     from the `Group`
+    totals      zeros, which receive the sum of each `TOTAL` for each limb and block
+    carries     int64 room for one block a worker
+
+In fixed point, a number is Σ_i limb_i · 2^(−28 (i + 1)). Only limb 0 can be negative. Integers make every
+device agree to the bit, and an instruction errs by at most 2 · limbs + 4 units of its last limb.
+"""
+
+import numpy as np
+
+from lowdisc.backend import Array, deposit, formula, kernel, lane, lanes
+from lowdisc.construction.groups import BLOCK
+from lowdisc.construction.program import FIRST_KEPT, SCALAR, TOTAL
+
+LIMB_BITS = 28
+_BASE = float(1 << LIMB_BITS)
+_MASK = (1 << LIMB_BITS) - 1
+
+
+@formula
+def _at(start: int, i: int) -> np.uint64:
+    # An unsigned index spares the test for a negative one, which would keep Numba from vectorising.
+    return np.uint64(start + i)
+
+
+@formula
+def _start(layout: Array, register: int, limb: int, worker: int, point: int) -> int:
+    place = point if register >= FIRST_KEPT else worker * BLOCK
+    return layout[register, 0] + limb * layout[register, 1] + place  # type: ignore[no-any-return]
+
+
+@formula
+def _open_block(
+    memory: Array,
+    layout: Array,
+    tables: int,
+    blocks: Array,
+    positions: Array,
+    rotation: Array,
+    worker: int,
+    block: int,
+) -> tuple[int, int]:
+    """Copy the rotated tables' part for a block. Returns the block's first point and its length."""
+    column, row_length, level = blocks[block, 2], blocks[block, 3], blocks[block, 4]
+    length = min(BLOCK, row_length - column)
+    target = np.int64(positions[rotation[blocks[block, 0]]]) - level
+    target_row = level + target - target % row_length
+    shift = (target + column) % row_length
+    unwrapped = min(length, row_length - shift)
+    for table in range(tables):
+        for limb in range(layout[FIRST_KEPT + table, 2]):
+            out = _start(layout, 1 + table, limb, worker, 0)
+            source = _start(layout, FIRST_KEPT + table, limb, worker, target_row + shift)
+            for i in range(lane(), unwrapped, lanes()):
+                memory[_at(out, i)] = memory[_at(source, i)]
+            for i in range(unwrapped + (lane() - unwrapped) % lanes(), length, lanes()):
+                memory[_at(out, i)] = memory[_at(source - row_length, i)]
+    return blocks[block, 1] + column, length
+
+
+@kernel(reorder=True)
+def run_floats(
+    first: int, last: int, workers: int, memory: Array, layout: Array, tables: int, program: Array,
+    blocks: Array, positions: Array, rotation: Array, totals: Array,
+) -> None:  # fmt: skip
+    count = blocks.shape[0]
+    for worker in range(first, last):
+        for block in range(count * worker // workers, count * (worker + 1) // workers):
+            point, length = _open_block(memory, layout, tables, blocks, positions, rotation, worker, block)
+            slot = block
+            for line in range(program.shape[0]):
+                keep, scalar = program[line, 3], program[line, 4]
+                x = _start(layout, np.int64(program[line, 1]), 0, worker, point)
+                if program[line, 0] == TOTAL:
+                    total = 0.0
+                    for i in range(lane(), length, lanes()):
+                        total += memory[_at(x, i)]
+                    deposit(totals, slot, total)
+                    slot += count
+                    continue
+                out = _start(layout, np.int64(program[line, 0]), 0, worker, point)
+                if program[line, 2] == SCALAR:
+                    for i in range(lane(), length, lanes()):
+                        memory[_at(out, i)] = keep * memory[_at(out, i)] + scalar * memory[_at(x, i)]
+                else:
+                    y = _start(layout, np.int64(program[line, 2]), 0, worker, point)
+                    for i in range(lane(), length, lanes()):
+                        memory[_at(out, i)] = (
+                            keep * memory[_at(out, i)] + memory[_at(x, i)] * memory[_at(y, i)]
+                        )
+
+
+@formula
+def _add_scaled(carries: Array, own: int, memory: Array, x: int, digit: np.int32, length: int) -> None:
+    if digit != 0:
+        for i in range(lane(), length, lanes()):
+            carries[_at(own, i)] += np.int64(digit) * np.int64(memory[_at(x, i)])
+
+
+@formula
+def _multiply_add(
+    memory: Array,
+    layout: Array,
+    program: Array,
+    line: int,
+    limbs: int,
+    carries: Array,
+    worker: int,
+    point: int,
+    length: int,
+) -> None:
+    """One instruction, column by column from the lowest. No column reads a limb that an earlier one wrote."""
+    out, x, y = np.int64(program[line, 0]), np.int64(program[line, 1]), np.int64(program[line, 2])
+    own = worker * BLOCK
+    for column in range(limbs, 0, -1):
+        keep, scalar = program[line, 3] * _BASE, program[line, 4] * _BASE
+        for high in range(column):
+            low = column - 1 - high
+            _add_scaled(carries, own, memory, _start(layout, out, low, worker, point), np.int32(keep), length)
+            if low < layout[x, 2]:
+                a = _start(layout, x, low, worker, point)
+                if y == SCALAR:
+                    _add_scaled(carries, own, memory, a, np.int32(scalar), length)
+                elif high < layout[y, 2]:
+                    b = _start(layout, y, high, worker, point)
+                    for i in range(lane(), length, lanes()):
+                        carries[_at(own, i)] += np.int64(memory[_at(a, i)]) * np.int64(memory[_at(b, i)])
+            keep, scalar = (keep - np.int32(keep)) * _BASE, (scalar - np.int32(scalar)) * _BASE
+        if column < limbs:
+            limb = _start(layout, out, column, worker, point)
+            for i in range(lane(), length, lanes()):
+                carry = carries[_at(own, i)]
+                memory[_at(limb, i)] = np.int32(carry & _MASK)
+                carries[_at(own, i)] = carry >> LIMB_BITS
+        else:
+            for i in range(lane(), length, lanes()):
+                carries[_at(own, i)] = carries[_at(own, i)] >> LIMB_BITS
+    limb = _start(layout, out, 0, worker, point)
+    for i in range(lane(), length, lanes()):
+        memory[_at(limb, i)] = np.int32(carries[_at(own, i)])
+        carries[_at(own, i)] = 0
+
+
+@kernel
+def run_limbs(
+    first: int, last: int, workers: int, memory: Array, layout: Array, tables: int, program: Array,
+    blocks: Array, positions: Array, rotation: Array, totals: Array, carries: Array,
+) -> None:  # fmt: skip
+    count, most = blocks.shape[0], layout[FIRST_KEPT, 2]
+    for worker in range(first, last):
+        for block in range(count * worker // workers, count * (worker + 1) // workers):
+            point, length = _open_block(memory, layout, tables, blocks, positions, rotation, worker, block)
+            slot = block
+            for line in range(program.shape[0]):
+                if program[line, 0] == TOTAL:
+                    for limb in range(most):
+                        x = _start(layout, np.int64(program[line, 1]), limb, worker, point)
+                        total = 0
+                        for i in range(lane(), length, lanes()):
+                            total += memory[_at(x, i)]
+                        deposit(totals, slot, np.float64(total))
+                        slot += count
+                else:
+                    limbs = most - np.int64(-program[line, 5] / LIMB_BITS)
+                    _multiply_add(memory, layout, program, line, limbs, carries, worker, point, length)

@@ -1,0 +1,189 @@
+"""A criterion's state on a device, at one precision."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from lowdisc.backend import Array, Kernel
+from lowdisc.construction.correlation import Correlation, correlation
+from lowdisc.construction.groups import BLOCK, Group
+from lowdisc.construction.program import FIRST_KEPT, ONE, ROTATED, TABLE, TEMP, TOTAL, Instruction, Program
+from lowdisc.construction.recurrence import Recurrence, Step
+from lowdisc.construction.weights import Floats
+
+Result = TypeVar("Result")
+
+# Between rows of memory, so that their blocks do not all fall on the same cache lines.
+_GAP = 80
+
+
+@dataclass
+class Workspace:
+    """What the machines of one search share."""
+
+    group: Group
+    recurrence: Recurrence
+    heartbeat: Callable[[], None]
+    """Called between pieces of work, so that it can cancel them."""
+    components: list[int] = field(default_factory=list)
+
+    @cached_property
+    def correlations(self) -> list[Correlation]:
+        return [correlation(self.group.backend, level.shape) for level in self.group.levels]
+
+    @cached_property
+    def scores(self) -> Array:
+        """After a scan: T for the rule of each level, at each of its candidates."""
+        return self.group.backend.xp.empty(self.group.size)
+
+
+class Machine(ABC):
+    """Follows the components chosen so far, when asked to, and gives T for the next with an error bound.
+
+    Values and errors come one for each level: those of the rule that the level completes.
+    """
+
+    _kernel: Kernel
+    _dtype: type[np.generic]
+    _one: float
+    step: Step
+
+    def __init__(self, workspace: Workspace, bits: float) -> None:
+        self._workspace, self.bits = workspace, bits
+        self._group, self._recurrence = workspace.group, workspace.recurrence
+        self._backend = self._group.backend
+        self._workers = min(self._backend.width, len(self._group.blocks))
+        self._allocate()
+        self._steps = self._recurrence.steps(bits)
+        self._taken = -1
+        self._instructions = 0
+
+    @abstractmethod
+    def _limbs(self, share: float) -> int:
+        """How many numbers hold one value of a register."""
+
+    @abstractmethod
+    def _store(self, register: int, values: Array) -> None: ...
+
+    @abstractmethod
+    def _sum_products(self, totals: Floats) -> Floats:
+        """From the totals of `score` (table, limb, block), the sum up to each level."""
+
+    @abstractmethod
+    def _score_errors(self) -> Floats:
+        """Bounds the error of `_sum_products`, with that of the state."""
+
+    @abstractmethod
+    def _correlate(self, target: float) -> Floats:
+        """Put the signals' part of T in the scores. Returns the errors that the transforms add."""
+
+    def _arguments(self) -> tuple[Any, ...]:
+        return ()
+
+    def _table_changed(self) -> None:
+        """Drop what was derived from the tables."""
+
+    def _after_readout(self, update: Program, z: int) -> None:
+        self._run(update + self.step.readout, z)
+
+    def _allocate(self) -> None:
+        shares = dict.fromkeys(range(FIRST_KEPT), 0.0) | self._recurrence.registers(self.bits)
+        layout, used = np.zeros((max(shares) + 1, 3), np.int64), 0
+        for register, share in shares.items():
+            stride = (
+                -(-(self._group.size if register >= FIRST_KEPT else self._workers * BLOCK) // 16) * 16 + _GAP
+            )
+            layout[register] = used, stride, 1 if register == ONE else self._limbs(share)
+            used += stride * layout[register, 2]
+        self._layout, self._device_layout = layout, self._backend.xp.asarray(layout)
+        self._memory = self._backend.xp.zeros(used, self._dtype)
+        self._memory[: self._workers * BLOCK] = self._one
+
+    def _register(self, register: int) -> Array:
+        """A view of shape (limbs, points)."""
+        start, stride, limbs = self._layout[register].tolist()
+        return self._memory[start : start + stride * limbs].reshape(limbs, stride)[:, : self._group.size]
+
+    def _run(self, program: Program, z: int = 1) -> Floats:
+        """Run `program` with the tables rotated by z. Returns its totals: (total, limb, block)."""
+        self._workspace.heartbeat()
+        backend, group, limbs = self._backend, self._group, self._limbs(0)
+        shape = (sum(line.out == TOTAL for line in program), limbs, len(group.blocks))
+        totals = backend.xp.zeros(shape)
+        if program:
+            lines = np.fromiter((value for line in program for value in line), float, 6 * len(program))
+            backend.launch(
+                self._kernel,
+                self._workers,
+                self._workers,
+                self._memory,
+                self._device_layout,
+                self._recurrence.tables,
+                backend.xp.asarray(lines.reshape(-1, 6)),
+                group.blocks,
+                group.positions,
+                group.rotation(z),
+                totals.reshape(-1),
+                *self._arguments(),
+                cost=group.size / self._workers * len(program) * limbs**2 / 3,
+            )
+        return backend.to_host(totals)
+
+    def catch_up(self) -> None:
+        """Apply the components that were chosen meanwhile, and read out the next step."""
+        components, omega = self._workspace.components, self._recurrence.omega
+        while self._taken < len(components):
+            update, z = (self.step.update, components[self._taken]) if self._taken >= 0 else ([], 1)
+            self.step = next(self._steps)
+            self._taken += 1
+            self._instructions += len(update) + len(self.step.readout)
+            self._after_readout(update, z)
+            if self._taken == 0 or omega.varies:
+                values, program = omega.table(self._group, self.step.coordinate)
+                self._store(TABLE[0], values)
+                del values
+                self._run(program + self._recurrence.further_tables())
+                self._table_changed()
+            points = self._group.points.astype(float)
+            self.constants: Floats = self.step.constant * points * omega.mean(self.step.coordinate, points)
+            """The part of T that is the same for every candidate."""
+
+    def _by_level(self, totals: Floats) -> Floats:
+        """Totals by block, as totals by level, each point as often as it occurs."""
+        return np.asarray(
+            np.add.reduceat(totals, self._group.first_blocks, axis=-1) * self._group.multiplicities
+        )
+
+    def _errors(self) -> Floats:
+        return self.step.weight * self._score_errors() + self._group.points * self._recurrence.dropped(
+            self.bits
+        )
+
+    def score(self, z: int) -> tuple[Floats, Floats]:
+        """T(z), summed directly, and its error."""
+        program: Program = []
+        for table, signal in zip(ROTATED, self.step.signals, strict=False):
+            program += [Instruction(TEMP, table, signal), Instruction(TOTAL, TEMP)]
+        return self.constants + self.step.weight * self._sum_products(self._run(program, z)), self._errors()
+
+    def _each_level(self, function: Callable[[int], Result], cost: float) -> list[Result]:
+        """Apply `function` to each level's index, at a `cost` for each entry. The largest starts first."""
+        group = self._group
+
+        def run(index: int) -> Result:
+            size = group.levels[index].size
+            with self._backend.fft_share(size, size / group.size):
+                return function(index)
+
+        return self._backend.map(run, reversed(range(len(group.levels))), cost * group.size)[::-1]
+
+    def scan(self, target: float) -> Floats:
+        """Put T, less `constants`, in the workspace's scores, to within `target` if possible. Returns the error."""
+        if self.step.signals:
+            return self._correlate(target) + self._errors()
+        self._workspace.scores[:] = 0
+        return self._errors()

@@ -1,0 +1,107 @@
+"""The one-dimensional kernels ω of the spaces, as tables u = ω / ω(0) over a group's residues.
+
+Each has mean 0 and Fourier (or Walsh) coefficients that are not negative.
+"""
+
+from abc import ABC, abstractmethod
+from fractions import Fraction
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.special import zeta
+
+from lowdisc.construction.program import ONE, SPARE, TABLE, TEMP, Instruction, Program, combine, polynomial
+from lowdisc.construction.weights import Floats, log
+
+if TYPE_CHECKING:
+    from lowdisc.backend import Array
+    from lowdisc.construction.groups import Group
+
+MAX_BITS = 896
+"""The finest precision that the search will use."""
+
+
+class Omega(ABC):
+    """A space's kernel for each coordinate j = 0, 1, …"""
+
+    varies = False
+    """Whether the table differs between coordinates."""
+    decay: int
+    """The mean of u over n points is about n^−decay."""
+    log_peak: Floats
+    """log ω(0): one value, or one for each coordinate."""
+
+    def mean(self, j: int, points: Floats) -> Floats:
+        """The mean of u over the one-dimensional rules of these sizes."""
+        return points ** -float(self.decay)
+
+    @abstractmethod
+    def table(self, group: "Group", j: int) -> tuple["Array", Program]:
+        """Exact float64 values for `TABLE[0]`, and the program that turns them into u there."""
+
+    @abstractmethod
+    def log_rho(self, exponent: float) -> Floats:
+        """The log of the sum of ω's coefficients, each raised to `exponent`."""
+
+
+# B_2α(x) / B_2α(0) as a polynomial in 4x(1 − x). The coefficients are exact in binary.
+_BERNOULLI = {
+    1: [1, -6 / 4],
+    2: [1, 0, -30 / 16],
+    3: [1, 0, -21 / 16, -42 / 64],
+    4: [1, 0, -20 / 16, -40 / 64, -30 / 256],
+}
+# ∫u² = ζ(4α) / (2 ζ(2α)²)
+_MEAN_SQUARE = {1: Fraction(1, 5), 2: Fraction(3, 7), 3: Fraction(691, 1430), 4: Fraction(3617, 7293)}
+
+
+class Korobov(Omega):
+    """ω(x) = scale · Σ_{h≠0} exp(2πihx) / |h|^2α"""
+
+    def __init__(self, alpha: int, scale: float = 1) -> None:
+        self.alpha, self.scale, self.decay = alpha, scale, 2 * alpha
+        self.log_peak = self.log_rho(1)
+
+    def log_rho(self, exponent: float) -> Floats:
+        return log(2 * zeta(self.decay * exponent) * self.scale**exponent)
+
+    def table(self, group: "Group", j: int) -> tuple["Array", Program]:
+        # 2k/n = (k / 2^e) · (2^(e+1) / n), with the second factor as a sum of floats.
+        unit = 1 << (group.n // 2 - 1).bit_length()
+        rest, terms = Fraction(2 * unit, group.n), []
+        while abs(rest) > 2.0**-MAX_BITS:
+            terms.append((-float(rest), TABLE[0]))
+            rest -= Fraction(float(rest))
+        program = [
+            *combine(TEMP, [*terms[::-1], (1, ONE)]),
+            Instruction(SPARE, TEMP, TEMP),
+            *combine(SPARE, [(1, ONE)], keep=-1),
+            *polynomial(TABLE[0], _BERNOULLI[self.alpha], SPARE),
+        ]
+        return group.residues * (1 / unit), program
+
+    def square_table(self) -> tuple[Program, float, float]:
+        """The program that sets `TABLE[1]` to (u² − ∫u²) / size; that size; and ∫u²."""
+        mean = _MEAN_SQUARE[self.alpha]
+        unit = 1 << (mean.denominator - mean.numerator - 1).bit_length()
+        terms = [(mean.denominator / unit, TEMP), (-mean.numerator / unit, ONE)]
+        program = [Instruction(TEMP, TABLE[0], TABLE[0]), *combine(TABLE[1], terms)]
+        return program, unit / mean.denominator, float(mean)
+
+
+class Walsh(Omega):
+    """ω(x) = scale · Σ_{k≥1} wal_k(x) 2^(−order · bit_length(k)), which depends on x's first digit 1."""
+
+    def __init__(self, order: int, scale: float = 1) -> None:
+        self.scale, self.decay = scale, order
+        self.log_peak = self.log_rho(1)
+
+    def log_rho(self, exponent: float) -> Floats:
+        return log(self.scale**exponent / (2 ** (self.decay * exponent) - 2))
+
+    def table(self, group: "Group", j: int) -> tuple["Array", Program]:
+        # The first digit 1 of residue / modulus is worth t / 2, where t = 2^bit_length(residue) / n.
+        xp = group.backend.xp
+        t = xp.ldexp((group.residues > 0) / group.n, xp.frexp(group.residues.astype(np.float64))[1])
+        coefficients = [1.0, *[0.0] * (self.decay - 2), -(2**self.decay - 1) / 2 ** (self.decay - 1)]
+        return t, [*combine(SPARE, [(1, TABLE[0])]), *polynomial(TABLE[0], coefficients, SPARE)]

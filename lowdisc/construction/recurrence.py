@@ -1,0 +1,155 @@
+"""What every criterion shares: the state that CBC carries, and the steps that it takes.
+
+Row ℓ of the state is Σ Π_{j∈u} γ_{j,ν_j} ω({k z_j / n}) over the terms of order ℓ, divided by its value
+at k = 0, which is the order's mass. So every row lies in [−1, 1], and all that could overflow stays on
+the host, in logarithms. Every term of a criterion is positive, so rounding a coefficient changes the
+criterion by a relative 1e-16 or so: coefficients are plain floats, however small the criterion is.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import exp, inf, log
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.special import expit
+
+from lowdisc.construction.omega import Omega
+from lowdisc.construction.orders import Orders, log_sum, mass_bounds
+from lowdisc.construction.program import FIRST_ROW, ONE, TABLE, Program, grow
+from lowdisc.construction.weights import Floats, LogWeights
+
+
+@dataclass(frozen=True)
+class Step:
+    """The choice of one component z, for any n. It adds exp(log_size + log_weight) · T(z) / n, with
+
+        T(z) = Σ_k (constant · u_0({kz/n}) + weight · Σ_i u_i({kz/n}) · signals[i](k)),
+
+    where u_i is `TABLE[i]`. The constant stands apart because its sum is known exactly.
+    """
+
+    coordinate: int
+    readout: Program
+    """Fills the signals from the state."""
+    signals: tuple[int, ...]
+    constant: float
+    weight: float
+    log_size: float
+    """−inf if T is 0 for every z."""
+    log_weight: float
+    """The coordinate's own weight, kept apart so that a weight of 0 chooses as a tiny one would."""
+    update: Program
+    """Brings the state up to date, once z is chosen."""
+    changes: list[float]
+    """The fraction of each row that the update replaces."""
+    mean_order: float
+    """How many tables a term of the signals holds, on average."""
+
+
+def row(order: int) -> int:
+    """The register of an order."""
+    return FIRST_ROW + order - 1 if order else ONE
+
+
+def fractions(logs: Floats) -> tuple[Floats, float]:
+    """exp(logs) over its sum, and the log of that sum."""
+    total = float(log_sum(logs))
+    return (np.exp(logs - total) if total > -inf else np.zeros_like(logs)), total
+
+
+def _tails(logs: Floats) -> Floats:
+    return np.logaddexp.accumulate(logs[::-1])[::-1]
+
+
+class Recurrence(ABC):
+    """A criterion. It keeps the orders that matter at a given number of bits, and bounds the others."""
+
+    tables = 1
+
+    def __init__(self, omega: Omega, weights: LogWeights, log_peak: Floats) -> None:
+        self.omega, self.weights = omega, weights
+        # From here on a weight includes the largest value of what it multiplies.
+        self._gamma = weights.gamma + np.reshape(log_peak, (-1, 1))
+        self._product_orders = np.cumsum(expit(self._gamma[:, 0]))
+        self._shares = np.zeros(2)
+        self.log_largest = float(np.logaddexp(0, self._gamma).sum())
+        """Bounds the log of the kernel's largest value, and so of the criterion."""
+        if weights.order is not None:
+            degree = self._gamma.shape[1]
+            masses = mass_bounds(self._gamma, len(weights.order))
+            following = sliding_window_view(np.append(weights.order[1:], [-inf] * degree), degree)
+            kernel = _tails(masses + weights.order)
+            self.log_largest = float(kernel[0])
+            parts = self._log_parts(kernel, _tails(masses + log_sum(following, 1)))
+            parts = parts[: max(1, np.isfinite(parts).sum())]
+            # At k = 0 the signal holds at least the term of the empty set.
+            least = following[0].min()
+            self._shares = np.minimum(0, (parts - least) / log(2)) if least > -inf else np.zeros(len(parts))
+
+    @abstractmethod
+    def _log_parts(self, kernel: Floats, signal: Floats) -> Floats:
+        """For each order, bounds what it and the higher ones add to the signals.
+
+        The arguments bound their part of the kernel, and of its factor for one more coordinate.
+        """
+
+    @abstractmethod
+    def _working_registers(self, orders: int) -> tuple[int, ...]: ...
+
+    @abstractmethod
+    def steps(self, bits: float) -> Iterator[Step]: ...
+
+    def orders(self, bits: float) -> int:
+        return max(1, int((self._shares > -bits).sum()))
+
+    def dropped(self, bits: float) -> float:
+        """Bounds what `steps(bits)` leaves out of the signals, at any point."""
+        count = self.orders(bits)
+        return float(2.0 ** self._shares[count]) if count < len(self._shares) else 0.0
+
+    def registers(self, bits: float) -> dict[int, float]:
+        """The registers that last, with their shares (see `Instruction`)."""
+        count = self.orders(bits)
+        rows = {row(order): float(self._shares[order]) for order in range(1, count)}
+        return dict.fromkeys(TABLE[: self.tables] + self._working_registers(count), 0.0) | rows
+
+    def further_tables(self) -> Program:
+        """Fills any tables after the first."""
+        return []
+
+    def host_bytes(self, bits: float) -> int:
+        """About what `steps(bits)` holds at once."""
+        return 400 * (2 + self._gamma.shape[1]) * self.orders(bits)
+
+    def _direction(self, j: int) -> tuple[Floats, float]:
+        """Coordinate j's weights over the largest of them, and that largest."""
+        largest = float(self._gamma[j].max())
+        if largest > -inf:
+            return self._gamma[j] - largest, largest
+        return np.where(np.arange(self._gamma.shape[1]), -inf, 0), largest
+
+    def _mean_order(self, j: int, parts: Floats) -> float:
+        return float(self._product_orders[j] if self.weights.order is None else parts @ np.arange(len(parts)))
+
+    def _update(
+        self, orders: Orders, masses: Floats, j: int, factor: int
+    ) -> tuple[Program, list[float], Floats]:
+        """The update for coordinate j, the fraction of each row that it replaces, and the new masses."""
+        after = orders.advance(masses, self._gamma[j])
+        old, new, gamma = masses.tolist(), after.tolist(), self._gamma[j].tolist()
+        program: Program = []
+        changes = []
+        # Downwards, so that each row reads the old rows below it.
+        for order in range(orders.count - 1, 0, -1):
+            if new[order] == -inf:
+                continue
+            terms = [
+                (exp(old[source] - new[order] + gamma[nu]), row(source))
+                for source, nu in orders.sources(order)
+            ]
+            if change := sum(coefficient for coefficient, _ in terms):
+                program += grow(row(order), exp(old[order] - new[order]), factor, terms, self._shares[order])
+                changes.append(change)
+        return program, changes, after
