@@ -7,6 +7,7 @@ import socket
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from typing import cast
 
 import uvicorn
 from fastapi import FastAPI
@@ -18,7 +19,7 @@ from app.guard import Guard
 from app.routes import generators, health, jobs, points
 from workers.processes import configure_logging
 
-# An open event stream or a `wait` would otherwise hold a shutdown up for ever.
+# A long stream of points would otherwise hold a shutdown up.
 _SHUTDOWN_SECONDS = 1
 
 
@@ -50,6 +51,13 @@ def create_app(redis_url: str) -> FastAPI:
     return app
 
 
+class _Server(uvicorn.Server):
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        # The application's own shutdown comes only after every request has ended.
+        cast(FastAPI, self.config.app).state.service.watcher.close()
+        await super().shutdown(sockets)
+
+
 if __name__ == "__main__":
     configure_logging()
     config = uvicorn.Config(
@@ -61,4 +69,4 @@ if __name__ == "__main__":
         ws="none",
         timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
     )
-    uvicorn.Server(config).run([socket.socket(fileno=int(sys.argv[1]))])
+    _Server(config).run([socket.socket(fileno=int(sys.argv[1]))])

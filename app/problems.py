@@ -8,6 +8,7 @@ import redis.exceptions
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import ValidationError
+from pydantic_core import from_json
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
@@ -37,36 +38,45 @@ def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) 
 
 def _field(error: Mapping[str, Any], body: Any) -> str:
     """The place of an error, such as weights.gamma[1], without pydantic's labels for union members."""
-    source, *place = error["loc"] or [""]
-    if source != "body":
-        return str(place[0] if source in ("query", "path") and place else source)
     field = ""
-    for count, part in enumerate(place, 1):
+    for count, part in enumerate(error["loc"], 1):
+        missing = count == len(error["loc"]) and error["type"] == "missing"
         if isinstance(body, list) and isinstance(part, int):
             field, body = f"{field}[{part}]", body[part] if part < len(body) else None
-        elif isinstance(body, dict) and (
-            part in body or (count == len(place) and error["type"] == "missing")
-        ):
+        elif isinstance(body, dict) and (part in body or missing):
             field, body = f"{field}.{part}", body.get(part)
-    return field.lstrip(".")
+    return field.lstrip(".") or ("" if error["type"] == "value_error" else "body")
 
 
-def _describe(error: Mapping[str, Any], body: Any) -> str:
-    field = _field(error, body)
+def _describe(field: str, error: Mapping[str, Any]) -> str:
     message = str(error["msg"]).removeprefix("Value error, ")
     if error["type"] == "extra_forbidden":
         message = "unknown field; /docs lists the fields"
-    elif not field and error["type"] != "value_error":
-        field = "body"
     return f"{field}: {message}" if field and not message.startswith(f"{field}:") else message
+
+
+def _summarize(descriptions: list[str], count: int) -> str:
+    shown = descriptions[:_ERRORS_SHOWN] or ["body: invalid"]
+    return "; ".join(shown) + (f"; and {count - len(shown)} more" if count > len(shown) else "")
+
+
+def explain(error: ValidationError, body: Any) -> str:
+    """The first few faults of a body. `error.errors()` would build a dictionary for each of a million."""
+    start = error.json(include_url=False, include_context=False, include_input=False)[: 4 * _LONGEST_DETAIL]
+    errors = [one for one in from_json(start, allow_partial=True) if "msg" in one]
+    return _summarize([_describe(_field(one, body), one) for one in errors], error.error_count())
+
+
+def _parameter(error: Mapping[str, Any]) -> str:
+    source, *place = error["loc"]
+    return str(place[0]) if place else "body" if source == "body" else ""
 
 
 async def _answer(request: Request, error: Exception) -> Response:
     match error:
-        case RequestValidationError() | ValidationError():
-            errors, body = error.errors(), getattr(error, "body", None)
-            more = f"; and {len(errors) - _ERRORS_SHOWN} more" if len(errors) > _ERRORS_SHOWN else ""
-            return problem(422, "; ".join(_describe(one, body) for one in errors[:_ERRORS_SHOWN]) + more)
+        case RequestValidationError():
+            errors = error.errors()
+            return problem(422, _summarize([_describe(_parameter(one), one) for one in errors], len(errors)))
         case LowdiscError():
             return problem(
                 next((s for kind, s in _STATUS.items() if isinstance(error, kind)), 500), str(error)
@@ -82,11 +92,11 @@ async def _answer(request: Request, error: Exception) -> Response:
             return problem(503, "the store is not answering; try again shortly")
         case redis.exceptions.OutOfMemoryError():
             return problem(507, "the store is full; delete something, or raise Redis's maxmemory")
-    return problem(500, "internal error; the service's log has the details")
+    return problem(500, "internal error; the service's log has the details", {"Connection": "close"})
 
 
 def install(app: FastAPI) -> None:
-    expected = (RequestValidationError, ValidationError, LowdiscError, HTTPException, ClientDisconnect)
+    expected = (RequestValidationError, LowdiscError, HTTPException, ClientDisconnect)
     outages = (
         redis.exceptions.ConnectionError,
         redis.exceptions.TimeoutError,

@@ -1,14 +1,18 @@
 """What all routes share: strict parameters, bounded JSON in, and exact JSON out."""
 
+import codecs
 from collections.abc import Callable, Coroutine, Iterable, Iterator
 from itertools import islice
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any, Generic, TypeVar, cast
 
 from fastapi import APIRouter, HTTPException, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.dependencies.models import Dependant
 from fastapi.routing import APIRoute
+from pydantic import ValidationError, WrapValidator
 from pydantic_core import from_json, to_json
 
+from app.problems import explain
 from lowdisc.errors import InvalidRequest
 from lowdisc.model import Model
 
@@ -16,6 +20,8 @@ MAX_JSON_VALUES = 1_000_000
 """Parsed, a value takes many times its bytes, so the body's size alone would not bound the memory."""
 
 Item = TypeVar("Item")
+Json = Annotated[Item, WrapValidator(lambda value, _: value)]
+"""A route's body. The router validates it in a thread, so FastAPI need not do so on the event loop."""
 Cursor = Annotated[str | None, Query(pattern=r"^\d{20}-\w{1,32}$", description="The last page's `next`.")]
 Limit = Annotated[int, Query(ge=1, le=1000, description="The most items on a page.")]
 
@@ -39,23 +45,31 @@ def page(found: Iterable[tuple[str, Item]], limit: int, show: Callable[[Item], A
     return respond({"items": items, "next": first[limit - 1][0] if len(first) > limit else None})
 
 
+def _parse(data: bytes, model: type[Model]) -> Model:
+    if sum(map(data.count, (b",", b"[", b"{"))) > MAX_JSON_VALUES:
+        raise HTTPException(413, f"body: the limit is {MAX_JSON_VALUES:,} JSON values")
+    try:
+        body = from_json(data.removeprefix(codecs.BOM_UTF8), allow_inf_nan=False)
+    except ValueError as error:
+        reason = str(error).replace("recursion limit exceeded", "nested more than 200 deep")
+        raise HTTPException(400, f"body: not valid JSON: {reason}") from None
+    try:
+        return model.model_validate(body)
+    except ValidationError as error:
+        raise HTTPException(422, explain(error, body)) from None
+
+
 class _JsonRequest(Request):
     """Its body is JSON whatever its Content-Type says, so that a plain `curl -d` works."""
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: Request, model: type[Model]) -> None:
         headers = [header for header in request.scope["headers"] if header[0] != b"content-type"]
         request.scope["headers"] = [*headers, (b"content-type", b"application/json")]
         super().__init__(request.scope, request.receive)
+        self._model = model
 
-    async def json(self) -> Any:
-        body = await self.body()
-        if sum(map(body.count, (b",", b"[", b"{"))) > MAX_JSON_VALUES:
-            raise HTTPException(413, f"body: the limit is {MAX_JSON_VALUES:,} JSON values")
-        try:
-            return from_json(body.removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False)
-        except ValueError as error:
-            reason = str(error).replace("recursion limit exceeded", "nested more than 200 deep")
-            raise HTTPException(400, f"body: not valid JSON: {reason}") from None
+    async def json(self) -> Model:
+        return await run_in_threadpool(_parse, await self.body(), self._model)
 
 
 def _parameters(dependant: Dependant) -> Iterator[str]:
@@ -76,7 +90,9 @@ class _StrictRoute(APIRoute):
                     )
                 if len(request.query_params.getlist(name)) > 1:
                     raise InvalidRequest(f"{name}: give this parameter once")
-            return await handle(_JsonRequest(request) if self.body_field else request)
+            if self.body_field:
+                request = _JsonRequest(request, cast(type[Model], self.body_field.field_info.annotation))
+            return await handle(request)
 
         return strictly
 

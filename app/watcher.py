@@ -4,6 +4,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
+from itertools import chain
 
 from fastapi.concurrency import run_in_threadpool
 from redis.asyncio import Redis
@@ -20,6 +21,13 @@ class Watcher:
     def __init__(self, redis_url: str, jobs: Jobs) -> None:
         self._url, self._jobs = redis_url, jobs
         self._waiting: defaultdict[str, set[asyncio.Event]] = defaultdict(set)
+        self._closing = False
+
+    def close(self) -> None:
+        """End every wait now, so that a shutdown answers each with its job as it stands."""
+        self._closing = True
+        for changed in chain.from_iterable(self._waiting.values()):
+            changed.set()
 
     async def listen(self) -> None:
         """Runs for the life of the process."""
@@ -43,7 +51,7 @@ class Watcher:
                 changed.clear()
                 record = await run_in_threadpool(self._jobs.get, job_id)
                 yield record
-                if record.ended or clock() >= deadline:
+                if record.ended or self._closing or clock() >= deadline:
                     return
                 with suppress(TimeoutError):
                     async with asyncio.timeout_at(min(deadline, clock() + _RECHECK_SECONDS)):

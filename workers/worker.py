@@ -98,7 +98,7 @@ class Worker(SimpleWorker):
         """RQ's commands act on a forked process, which this worker lacks. Jobs stop by their records."""
 
     def bootstrap(self, *arguments: Any, **keywords: Any) -> None:
-        self.register_birth()
+        self.register_birth()  # type: ignore[no-untyped-call]
         threading.Thread(target=self._keep_lease, daemon=True).start()
 
     def _install_signal_handlers(self) -> None:
@@ -166,7 +166,7 @@ class Worker(SimpleWorker):
             jobs.roster.leave(self.name)
             if self._attempt:
                 jobs.requeue(self._attempt)
-            self.register_death()
+            self.register_death()  # type: ignore[no-untyped-call]
 
 
 def run(redis_url: str, options: Options) -> None:

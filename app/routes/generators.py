@@ -10,7 +10,7 @@ from fastapi.responses import PlainTextResponse
 from app.deps import TheService
 from app.resources import Stored, add_collection, resource, summary
 from app.routes.jobs import JOB_ROUTE, Submit
-from app.routing import Cursor, Limit, Page, new_router, page, respond
+from app.routing import Cursor, Json, Limit, Page, new_router, page, respond
 from lowdisc.construction.regularity import Prescription
 from lowdisc.construction.requests import EvaluateRequest, GeneratorRequest, WeightsRequest
 from lowdisc.formats.generator_files import FORMATS, read_generator, write_lddata
@@ -72,7 +72,7 @@ def _show(store: Store, id_or_name: str) -> dict[str, Any]:
 
 
 @router.post("/generators", **JOB_ROUTE)
-async def construct_generator(request: GeneratorRequest, submit: Submit) -> Response:
+async def construct_generator(request: Json[GeneratorRequest], submit: Submit) -> Response:
     """Construct a generator, component by component."""
     return await submit(lambda store: order_construction(store, request))
 
@@ -164,13 +164,13 @@ def name_generator(service: TheService, id: str, name: str) -> Response:
 
 
 @router.post("/generators/{id}/evaluate", **JOB_ROUTE)
-async def evaluate_generator(id: str, request: EvaluateRequest, submit: Submit) -> Response:
+async def evaluate_generator(id: str, request: Json[EvaluateRequest], submit: Submit) -> Response:
     """The generator's criterion, in any space and for any weights."""
     return await submit(lambda store: order_evaluation(store, id, request))
 
 
 @router.post("/weights", response_model=Prescription)
-def explain_weights(request: WeightsRequest) -> Response:
+def explain_weights(request: Json[WeightsRequest]) -> Response:
     """The explicit weights, the space and the proven rate that `regularity` weights stand for."""
     return respond(request.explain().model_dump(mode="json", exclude_none=True))
 

@@ -6,7 +6,7 @@ from tests.service.support import alive, endless, eventually, finished, fresh, j
 
 
 def test_a_job_runs_again_when_its_process_or_its_worker_is_killed(client, running):
-    body = fresh(n=1 << 20, dimension=300, device="cpu")
+    body = fresh(n=1 << 20, dimension=500, device="cpu")
     job = under_way(client, body)
     running.computing().kill()
     job_when(client, job, lambda job: (job["attempts"], job["state"]) == (2, "running"))

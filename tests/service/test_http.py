@@ -53,6 +53,7 @@ def test_json_needs_no_content_type(client):
         (b"[" + b"0," * MAX_JSON_VALUES + b"0]", 413, ["values"]),
         (fresh(dimensions=3), 422, ["dimensions: unknown field"]),
         (fresh() | {"weights": {"type": "pod", "gamma": {"decay": 2}}}, 422, ["weights.order: "]),
+        (fresh() | {"weights": {"type": "product", "gamma": [""] * 1000}}, 422, ["gamma[4]", " more"]),
         (fresh(n=1), 422, ["n: ", "2"]),
         (fresh(n=100, n_min=4), 422, ["n_min", "powers of 2"]),
         (fresh() | {"weights": {"type": "product", "gamma": [1, -1, 1]}}, 422, ["weights.gamma[1]: "]),
@@ -82,7 +83,7 @@ def test_unknown_parameters_and_paths(client):
 def test_the_api_describes_itself_without_the_internet(client):
     paths = client.get("/openapi.json").json()["paths"]
     assert {"/v1/generators", "/v1/generators/import", "/v1/points", "/v1/jobs/{id}/events"} <= set(paths)
-    assert "requestBody" in paths["/v1/generators"]["post"]
+    assert "GeneratorRequest" in str(paths["/v1/generators"]["post"]["requestBody"])
     page = client.get("/docs").text
     assert "swagger-ui" in page
     assert "https://" not in page

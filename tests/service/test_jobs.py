@@ -3,7 +3,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from lowdisc.construction.build import construct
-
 from lowdisc.construction.requests import GeneratorRequest
 from tests.service.support import endless, finished, fresh, job_when, refused, under_way
 from workers.database import connect
@@ -114,7 +113,7 @@ def test_a_quick_job_passes_a_long_one(client):
 
 def test_what_no_worker_can_take_is_refused_at_once(client):
     before = client.get("/v1/jobs").json()
-    weights = {"type": "pod", "gamma": {"decay": 0}, "order": {"factorial_power": 1}}
+    weights = {"type": "order_dependent", "order": [0.1**order for order in range(1, 301)]}
     huge = {"n": 1 << 31, "dimension": 1000, "weights": weights}
     refused(client.post("/v1/generators", json=huge), 422, "needs about", "GiB")
     if all(worker["device"] == "cpu" for worker in client.get("/v1/health").json()["workers"]):

@@ -48,8 +48,9 @@ def test_stopping_leaves_no_process_and_loses_nothing(tmp_path, monkeypatch):
         assert finished(client, body) == done
         job_when(client, job, lambda job: (job["state"], job["attempts"]) == ("running", 2))
         processes = service.processes()
-        with client.stream("GET", f"/v1/jobs/{job['id']}/events"):
+        with client.stream("GET", f"/v1/jobs/{job['id']}/events") as events:
             service.supervisor.send_signal(signal.SIGINT)
+            assert events.read().endswith(b"\n\n")
             assert service.supervisor.wait(20) == 0
         eventually(lambda: not alive(processes), 10)
 

@@ -2,7 +2,6 @@
 
 from lowdisc.construction.build import ALGORITHM_VERSION, construct, evaluate, warm
 from lowdisc.construction.demand import demand
-
 from lowdisc.construction.requests import EvaluateRequest, Evaluation, GeneratorRequest
 from workers import catalogue
 from workers.jobs import Order
