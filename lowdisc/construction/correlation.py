@@ -10,8 +10,11 @@ from lowdisc.backend import Array, Backend, kernel, lane, lanes
 from lowdisc.construction.integers import divisors, factorize
 from lowdisc.construction.weights import Floats
 
-_SPLIT_FROM = 4096
-_FINE = 64
+_FOLD_FROM = 8192
+# Twiddle factors are products of two from small tables, this many columns apart.
+_FINE = 128
+# Spare columns, without which a column's entries would all compete for the same cache lines.
+_GAP = 8
 
 
 def padded_length(length: int) -> int:
@@ -27,14 +30,17 @@ def rounding(sizes: npt.ArrayLike) -> Floats:
 
 
 @kernel(reorder=True)
-def _twiddle(first: int, last: int, spectrum: Array, coarse: Array, fine: Array) -> None:
-    columns = spectrum.shape[1]
+def _twiddle(first: int, last: int, spectrum: Array, columns: int, coarse: Array, fine: Array) -> None:
+    """Complex numbers are pairs of floats here, which lets Numba vectorise the loop."""
     for row in range(first, last):
-        for part in range(coarse.shape[1]):
-            factor = coarse[row, part]
+        for part in range(coarse.shape[2]):
+            c, s = coarse[row, 0, part], coarse[row, 1, part]
             for i in range(lane(), min(_FINE, columns - part * _FINE), lanes()):
-                at = np.uint64(part * _FINE + i)
-                spectrum[row, at] = spectrum[row, at] * (factor * fine[row, np.uint64(i)])
+                u, v = fine[row, 0, np.uint64(i)], fine[row, 1, np.uint64(i)]
+                real, imaginary = np.uint64(2 * (part * _FINE + i)), np.uint64(2 * (part * _FINE + i) + 1)
+                x, y = spectrum[row, real], spectrum[row, imaginary]
+                spectrum[row, real] = x * (c * u - s * v) - y * (c * v + s * u)
+                spectrum[row, imaginary] = x * (c * v + s * u) + y * (c * u - s * v)
 
 
 class Dense:
@@ -45,8 +51,8 @@ class Dense:
         sums = tuple(index[:, :, None] + index[:, None, :])
         self._index = backend.xp.asarray(np.ravel_multi_index(sums, shape, mode="wrap"))
 
-    def of_table(self, table: Array) -> Array:
-        return table[self._index]
+    def of_table(self, table: Array, scale: float) -> Array:
+        return table[self._index] * scale
 
     def of_signal(self, signal: Array) -> Array:
         return signal.copy()
@@ -54,80 +60,100 @@ class Dense:
     def product(self, table: Array, signal: Array, overwrite: bool = False) -> Array:
         return table @ signal
 
-    def finish(self, product: Array) -> Array:
-        return product
+    def finish(self, product: Array, out: Array) -> None:
+        out[:] = product
 
 
 class Fourier:
-    """A correlation by FFT. Sums of `product`s may be formed before `finish`.
-
-    Where short transforms are faster, one long axis is folded into a matrix, whose columns and rows
-    are transformed with twiddle factors in between. The spectrum's order does not matter here.
-    """
+    """A correlation by FFT. Sums of `product`s may be formed before `finish`."""
 
     def __init__(self, backend: Backend, shape: tuple[int, ...]) -> None:
         self._backend, self._shape = backend, shape
-        padded = padded_length(shape[-1])
-        self._padded = (*shape[:-1], padded)
-        self._folded, self._real_axis = self._padded, len(shape) - 1
-        self._twiddles: tuple[Array, Array] | None = None
-        if backend.batched_fft and len(shape) == 1 and padded >= _SPLIT_FROM:
-            rows = max(d for d in divisors(padded) if d <= isqrt(padded))
-            self._folded, self._real_axis = (rows, padded // rows), 0
-            row = np.arange(rows // 2 + 1)[:, None]
-            coarse, fine = (
-                backend.xp.asarray(np.exp(-2j * np.pi / padded * (row * columns)))
-                for columns in (np.arange(0, padded // rows, _FINE), np.arange(_FINE))
-            )
-            self._twiddles = coarse, fine
-        self._other_axes = [axis for axis in range(len(self._folded)) if axis != self._real_axis]
+        self._length, self._padded = shape[-1], padded_length(shape[-1])
 
-    def _turn(self, spectrum: Array) -> None:
-        if self._twiddles:
-            self._backend.launch(_twiddle, len(spectrum), spectrum, *self._twiddles)
+    def _transform(self, values: Array, repeats: int) -> Array:
+        """The spectrum of `values`, with `repeats` of its entries again before any zeros."""
+        values = values.reshape(self._shape)
+        if repeats:
+            values = self._backend.xp.concatenate([values, values[..., :repeats]], axis=-1)
+        return self._along_leading_axes(self._backend.fft.rfft(values, self._padded))
 
-    def _along_other_axes(self, spectrum: Array) -> Array:
-        for axis in self._other_axes:
+    def _along_leading_axes(self, spectrum: Array) -> Array:
+        for axis in range(len(self._shape) - 1):
             spectrum = self._backend.fft.fft(spectrum, axis=axis, overwrite_x=True)
         return spectrum
 
-    def _transform(self, values: Array, periodic: bool) -> Array:
-        length = self._shape[-1]
-        values = values.reshape(self._shape)
-        if self._padded != self._shape:
-            longer = self._backend.xp.empty(self._padded)
-            longer[..., :length] = values
-            longer[..., length:] = 0
-            if periodic:
-                longer[..., length : 2 * length - 1] = values[..., :-1]
-            values = longer
-        spectrum = self._backend.fft.rfft(values.reshape(self._folded), axis=self._real_axis)
-        self._turn(spectrum)
-        return self._along_other_axes(spectrum)
-
-    def of_table(self, table: Array) -> Array:
-        spectrum = self._transform(table, periodic=True)
+    def of_table(self, table: Array, scale: float) -> Array:
+        spectrum = self._transform(table, min(self._length - 1, self._padded - self._length))
         self._backend.xp.conjugate(spectrum, out=spectrum)
-        spectrum *= 1 / prod(self._padded)
+        spectrum *= scale / (prod(self._shape[:-1]) * self._padded)
         return spectrum
 
     def of_signal(self, signal: Array) -> Array:
-        return self._transform(signal, periodic=False)
+        return self._transform(signal, 0)
 
     def product(self, table: Array, signal: Array, overwrite: bool = False) -> Array:
         return self._backend.xp.multiply(table, signal, out=signal if overwrite else None)
 
-    def finish(self, product: Array) -> Array:
+    def finish(self, product: Array, out: Array) -> None:
         # The product is the conjugate of the result's spectrum, so forward transforms invert it.
-        product = self._along_other_axes(product)
+        values = self._backend.fft.hfft(self._along_leading_axes(product), self._padded, overwrite_x=True)
+        out.reshape(self._shape)[...] = values[..., : self._length]
+
+
+class Folded(Fourier):
+    """One long axis, folded into a matrix whose columns and rows are transformed in batches."""
+
+    def __init__(self, backend: Backend, shape: tuple[int, ...]) -> None:
+        super().__init__(backend, shape)
+        self._rows = max(d for d in divisors(self._padded) if d <= isqrt(self._padded))
+        self._columns = self._padded // self._rows
+        row = np.arange(self._rows // 2 + 1)[:, None]
+        angles = (
+            -2 * np.pi / self._padded * (row * c)
+            for c in (np.arange(0, self._columns, _FINE), np.arange(_FINE))
+        )
+        self._twiddles = [backend.xp.asarray(np.stack([np.cos(a), np.sin(a)], axis=1)) for a in angles]
+
+    def _turn(self, spectrum: Array) -> None:
+        pairs = spectrum.view(np.float64)
+        self._backend.launch(_twiddle, len(pairs), pairs, self._columns, *self._twiddles, cost=self._columns)
+
+    def _along_rows(self, spectrum: Array) -> None:
+        rows = spectrum[:, : self._columns]
+        result = self._backend.fft.fft(rows, overwrite_x=True)
+        if not self._backend.xp.may_share_memory(result, rows):
+            rows[...] = result
+
+    def _transform(self, values: Array, repeats: int) -> Array:
+        if repeats:
+            values = self._backend.xp.concatenate([values, values[:repeats]])
+        whole, rest = divmod(len(values), self._columns)
+        matrix = self._backend.xp.empty((self._rows, self._columns + _GAP))
+        matrix[:whole, : self._columns] = values[: len(values) - rest].reshape(whole, -1)
+        matrix[:whole, self._columns :] = matrix[whole:] = 0
+        matrix[whole : whole + 1, :rest] = values[len(values) - rest :]
+        del values
+        spectrum = self._backend.fft.rfft(matrix, axis=0)
+        self._turn(spectrum)
+        self._along_rows(spectrum)
+        return spectrum
+
+    def finish(self, product: Array, out: Array) -> None:
+        self._along_rows(product)
         self._turn(product)
-        axis = self._real_axis
-        values = self._backend.fft.hfft(product, self._folded[axis], axis=axis, overwrite_x=True)
-        return values.reshape(self._padded)[..., : self._shape[-1]].reshape(-1)
+        matrix = self._backend.fft.hfft(product, self._rows, axis=0)
+        whole, rest = divmod(len(out), self._columns)
+        out[: len(out) - rest].reshape(whole, -1)[...] = matrix[:whole, : self._columns]
+        out[len(out) - rest :] = matrix[whole % self._rows, :rest]
 
 
 Correlation = Dense | Fourier
 
 
 def correlation(backend: Backend, shape: tuple[int, ...]) -> Correlation:
-    return (Dense if prod(shape) <= backend.dense_limit else Fourier)(backend, shape)
+    if prod(shape) <= backend.dense_limit:
+        return Dense(backend, shape)
+    if backend.batched_fft and len(shape) == 1 and shape[0] >= _FOLD_FROM:
+        return Folded(backend, shape)
+    return Fourier(backend, shape)

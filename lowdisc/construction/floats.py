@@ -8,12 +8,14 @@ import numpy as np
 
 from lowdisc.backend import Array
 from lowdisc.construction.correlation import rounding
-from lowdisc.construction.interpreters import run_floats
+from lowdisc.construction.interpreters import GRID, run_floats
 from lowdisc.construction.machine import Machine, Workspace
-from lowdisc.construction.program import TABLE, TEMP, TOTAL, Instruction, Program
+from lowdisc.construction.program import TABLE, TOTAL, Instruction, Program
 from lowdisc.construction.weights import Floats
 
 _EPSILON = 2.0**-53
+# The most that bundling may magnify a scan's rounding errors.
+_MAGNIFICATION = 32
 
 
 def float_bits(n: int) -> float:
@@ -26,14 +28,32 @@ class FloatMachine(Machine):
 
     A rounding in any step is small beside the signal's 2-norm: what it multiplies is a sum of some
     of the signal's terms, and their Fourier coefficients are all positive.
+
+    If n is a power of 2 and u(2x) = gain · (u(x) + u(x + ½)), a level's table is a sum over the table
+    above it. Its signal, repeated and times the gain, can then join the signal above. A *bundle* of
+    levels takes one correlation, which halves the work, but gives the scores of its top level alone.
     """
 
     _kernel, _dtype, _one = run_floats, np.float64, 1.0
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, every_level: bool) -> None:
         super().__init__(workspace, float_bits(workspace.group.n))
-        self._drift = 0.0
-        self._stalling = 0.0
+        self._drift = self._stalling = 0.0
+        levels, gain = self._group.levels, self._recurrence.gain
+        self._bundles = [[index] for index in range(len(levels))]
+        if gain and self._group.n.bit_count() == 1 and not every_level:
+            depth = 1 + int(log2(_MAGNIFICATION) / log2(gain))
+            # The levels of 1 and 2 points are not like the others.
+            self._bundles[2:] = [[*range(max(2, top - depth), top)] for top in range(len(levels), 2, -depth)][
+                ::-1
+            ]
+        self._tops = [bundle[-1] for bundle in self._bundles]
+        # What a level's norm is to be multiplied by, to bound its part of a scan's error, as |u| ≤ 1.
+        self._roundings = np.zeros(len(levels))
+        for bundle in self._bundles:
+            top = levels[bundle[-1]]
+            growth = (gain * sqrt(2)) ** np.arange(len(bundle))[::-1]
+            self._roundings[bundle] = rounding(top.size) * sqrt(top.size * top.multiplicity) * growth
 
     def _limbs(self, share: float) -> int:
         return 1
@@ -45,48 +65,52 @@ class FloatMachine(Machine):
         self._spectra: dict[tuple[int, int], Array] = {}
 
     def _after_readout(self, update: Program, z: int) -> None:
-        program = update + self.step.readout
-        for signal in self.step.signals:
-            program += [
-                Instruction(TEMP, signal, signal),
-                Instruction(TOTAL, TEMP),
-                Instruction(TOTAL, signal),
-            ]
-        totals = self._by_level(self._run(program, z)[:, 0])
-        self._squares, self._sums = totals[::2].sum(axis=0), abs(totals[1::2]).sum(axis=0)
+        squares = [Instruction(TOTAL, signal, signal) for signal in self.step.signals]
+        self._squares = self._by_level(self._run(update + self.step.readout + squares, z).sum(axis=(0, 1)))
         # An update of about one unit in the last place is rounded much the same way in every step.
         self._drift += self._stalling
         self._stalling = max((min(change, 2.0**-100 / change) for change in self.step.changes), default=0)
 
     def _sum_products(self, totals: Floats) -> Floats:
-        return np.cumsum(self._by_level(totals.sum(axis=(0, 1))))
+        return np.asarray(self._by_level(totals).cumsum(axis=-1).sum(axis=0).sum(axis=0) / GRID**2)
 
     def _score_errors(self) -> Floats:
-        norms = np.sqrt(np.cumsum(self._squares))
+        points, norms = self._group.points, np.sqrt(self._squares.cumsum())
+        aligned = np.sqrt(points) * norms
         noise = 8 * sqrt(self._taken + len(self.step.readout)) + 64 * (1 + self.step.mean_order)
-        bias = 4 * np.cumsum(self._sums)
-        points = self._group.points
-        drift = self._drift * (np.sqrt(points) * norms + points * self.step.constant)
-        return np.asarray(_EPSILON * (noise * norms + bias) + drift)
+        # These roundings may all point one way: those of a total's rest, and those that the criterion names.
+        bias = (
+            64 * np.minimum(points / GRID, aligned)
+            + self._recurrence.biased * sqrt(16 + self._taken) * aligned
+        )
+        return np.asarray(
+            _EPSILON * (noise * norms + bias) + self._drift * (aligned + points * self.step.constant)
+        )
+
+    def _bundled(self, signal: Array, bundle: list[int]) -> Array:
+        lowest, *higher = (signal[self._group.levels[index].span] for index in bundle)
+        gain = self._recurrence.gain
+        return reduce(lambda low, high: (high.reshape(2, -1) + gain * low).reshape(-1), higher, lowest)
 
     def _correlate(self, target: float) -> Floats:
-        group, scores, correlations = self._group, self._workspace.scores, self._workspace.correlations
-        tables = [self._register(table)[0] for table in TABLE[: len(self.step.signals)]]
+        group, scores, bundles = (
+            self._group,
+            self._workspace.scores,
+            dict(zip(self._tops, self._bundles, strict=True)),
+        )
         signals = [self._register(signal)[0] for signal in self.step.signals]
 
         def correlate(index: int) -> None:
-            level, correlation = group.levels[index], correlations[index]
+            level, correlation = group.levels[index], self._workspace.correlation(index)
             products = []
-            for i, signal in enumerate(signals):
-                if (i, index) not in self._spectra:
-                    self._spectra[i, index] = correlation.of_table(tables[i][level.span])
-                spectrum = correlation.of_signal(signal[level.span])
-                products.append(correlation.product(self._spectra[i, index], spectrum, overwrite=True))
-            values = correlation.finish(reduce(iadd, products))
-            self._backend.xp.multiply(values, self.step.weight * level.multiplicity, out=scores[level.span])
+            for table, signal in zip(TABLE, signals, strict=False):
+                if (table, index) not in self._spectra:
+                    values = self._register(table)[0, level.span]
+                    self._spectra[table, index] = correlation.of_table(values, level.multiplicity)
+                spectrum = correlation.of_signal(self._bundled(signal, bundles[index]))
+                products.append(correlation.product(self._spectra[table, index], spectrum, overwrite=True))
+            correlation.finish(reduce(iadd, products), scores[level.span])
 
-        self._each_level(correlate, 4)
-        group.accumulate(scores)
-        sizes = np.array([level.size for level in group.levels])
-        # The tables are at most 1 in size.
-        return self.step.weight * np.cumsum(rounding(sizes) * np.sqrt(sizes * group.multiplicities * self._squares))
+        self._each_level(correlate, self._tops, 4)
+        group.accumulate(scores, self._tops)
+        return np.cumsum(self._roundings * np.sqrt(self._squares))

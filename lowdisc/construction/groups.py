@@ -7,10 +7,10 @@ The last level holds the units themselves, which are the candidates for a compon
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import count, zip_longest
+from itertools import count, pairwise, zip_longest
 from math import prod
 from typing import Any, NamedTuple
 
@@ -81,8 +81,11 @@ class Group(ABC):
         """The stored residues of `residues` (int64, on either device) times z."""
 
     @abstractmethod
-    def accumulate(self, scores: Array) -> None:
-        """Add to each level's scores those of the levels whose points its rule also holds."""
+    def accumulate(self, scores: Array, indices: Sequence[int]) -> None:
+        """Add to each of these levels' scores those of the levels whose points its rule also holds.
+
+        Levels may be left out only if n is a power of 2.
+        """
 
     def _enumerate(self, level: Level) -> None:
         out = self.residues[level.span]
@@ -197,8 +200,9 @@ class IntegerGroup(Group):
                     links.append((level, lower, places))
         return links
 
-    def accumulate(self, scores: Array) -> None:
-        for level, lower, places in self._links:
+    def accumulate(self, scores: Array, indices: Sequence[int]) -> None:
+        chain = ((self.levels[high], self.levels[low], None) for low, high in pairwise(indices))
+        for level, lower, places in self._links if len(indices) == len(self.levels) else chain:
             if places is None:
                 view = scores[level.span].reshape(-1, lower.size)
                 view += scores[lower.span]
@@ -222,5 +226,5 @@ class PolynomialGroup(Group):
     def rotation(self, z: int) -> Array:
         return self.backend.xp.asarray(np.array([0, z]))
 
-    def accumulate(self, scores: Array) -> None:
+    def accumulate(self, scores: Array, indices: Sequence[int]) -> None:
         scores[1:] += scores[0]

@@ -1,14 +1,13 @@
 """The kernels that run a program on a group's points, in float64 or in fixed point.
 
 They take the same arguments. A work item is a *worker*, which owns one block of each short-lived
-register and runs the whole program on one block of points after another.
+register, and runs the whole program on one block of points after another.
 
     memory      all registers
     layout      for each register: its start in `memory`, the distance between its limbs, its limbs
     program     one `Instruction` a row
     blocks, positions, rotation     from the `Group`
-    totals      zeros, which receive the sum of each `TOTAL` for each limb and block
-    carries     int64 room for one block a worker
+    totals      zeros, which receive the parts of each `TOTAL` for each block
 
 In fixed point, a number is Σ_i limb_i · 2^(−28 (i + 1)). Only limb 0 can be negative. Integers make every
 device agree to the bit, and an instruction errs by at most 2 · limbs + 4 units of its last limb.
@@ -18,11 +17,14 @@ import numpy as np
 
 from lowdisc.backend import Array, deposit, formula, kernel, lane, lanes
 from lowdisc.construction.groups import BLOCK
-from lowdisc.construction.program import FIRST_KEPT, SCALAR, TOTAL
+from lowdisc.construction.program import FIRST_KEPT, SCALAR, TEMP, TOTAL
 
 LIMB_BITS = 28
 _BASE = float(1 << LIMB_BITS)
 _MASK = (1 << LIMB_BITS) - 1
+
+GRID = 2.0**20
+"""Multiples of 1 / GRID multiply exactly in float64, and a block of their products sums exactly."""
 
 
 @formula
@@ -32,22 +34,16 @@ def _at(start: int, i: int) -> np.uint64:
 
 
 @formula
-def _start(layout: Array, register: int, limb: int, worker: int, point: int) -> int:
+def _start(layout: Array, register: Array, limb: int, worker: int, point: int) -> int:
     place = point if register >= FIRST_KEPT else worker * BLOCK
     return layout[register, 0] + limb * layout[register, 1] + place  # type: ignore[no-any-return]
 
 
 @formula
 def _open_block(
-    memory: Array,
-    layout: Array,
-    tables: int,
-    blocks: Array,
-    positions: Array,
-    rotation: Array,
-    worker: int,
-    block: int,
-) -> tuple[int, int]:
+    memory: Array, layout: Array, tables: int, blocks: Array, positions: Array, rotation: Array,
+    worker: int, block: int,
+) -> tuple[int, int]:  # fmt: skip
     """Copy the rotated tables' part for a block. Returns the block's first point and its length."""
     column, row_length, level = blocks[block, 2], blocks[block, 3], blocks[block, 4]
     length = min(BLOCK, row_length - column)
@@ -71,6 +67,8 @@ def run_floats(
     first: int, last: int, workers: int, memory: Array, layout: Array, tables: int, program: Array,
     blocks: Array, positions: Array, rotation: Array, totals: Array,
 ) -> None:  # fmt: skip
+    """A total of two registers has two parts, times GRID²: an exact one from their leading bits, and the
+    small rest. A sum of squares, in which nothing cancels, is taken plainly."""
     count = blocks.shape[0]
     for worker in range(first, last):
         for block in range(count * worker // workers, count * (worker + 1) // workers):
@@ -78,24 +76,31 @@ def run_floats(
             slot = block
             for line in range(program.shape[0]):
                 keep, scalar = program[line, 3], program[line, 4]
+                out = _start(layout, max(np.int64(program[line, 0]), 0), 0, worker, point)
                 x = _start(layout, np.int64(program[line, 1]), 0, worker, point)
-                if program[line, 0] == TOTAL:
-                    total = 0.0
+                y = _start(layout, max(np.int64(program[line, 2]), 0), 0, worker, point)
+                if program[line, 0] == TOTAL and x == y:
+                    squares = 0.0
                     for i in range(lane(), length, lanes()):
-                        total += memory[_at(x, i)]
-                    deposit(totals, slot, total)
-                    slot += count
-                    continue
-                out = _start(layout, np.int64(program[line, 0]), 0, worker, point)
-                if program[line, 2] == SCALAR:
+                        squares += memory[_at(x, i)] * memory[_at(x, i)]
+                    deposit(totals, slot, squares)
+                    slot += 2 * count
+                elif program[line, 0] == TOTAL:
+                    exact, rest = 0.0, 0.0
+                    for i in range(lane(), length, lanes()):
+                        a, b = memory[_at(x, i)] * GRID, memory[_at(y, i)] * GRID
+                        exact += np.rint(a) * np.rint(b)
+                        rest += np.rint(a) * (b - np.rint(b)) + (a - np.rint(a)) * b
+                    deposit(totals, slot, exact)
+                    deposit(totals, slot + count, rest)
+                    slot += 2 * count
+                elif program[line, 2] == SCALAR:
                     for i in range(lane(), length, lanes()):
                         memory[_at(out, i)] = keep * memory[_at(out, i)] + scalar * memory[_at(x, i)]
                 else:
-                    y = _start(layout, np.int64(program[line, 2]), 0, worker, point)
                     for i in range(lane(), length, lanes()):
-                        memory[_at(out, i)] = (
-                            keep * memory[_at(out, i)] + memory[_at(x, i)] * memory[_at(y, i)]
-                        )
+                        product = memory[_at(x, i)] * memory[_at(y, i)]
+                        memory[_at(out, i)] = keep * memory[_at(out, i)] + product
 
 
 @formula
@@ -107,18 +112,12 @@ def _add_scaled(carries: Array, own: int, memory: Array, x: int, digit: np.int32
 
 @formula
 def _multiply_add(
-    memory: Array,
-    layout: Array,
-    program: Array,
-    line: int,
-    limbs: int,
-    carries: Array,
-    worker: int,
-    point: int,
-    length: int,
-) -> None:
-    """One instruction, column by column from the lowest. No column reads a limb that an earlier one wrote."""
-    out, x, y = np.int64(program[line, 0]), np.int64(program[line, 1]), np.int64(program[line, 2])
+    memory: Array, layout: Array, program: Array, line: int, out: Array, carries: Array,
+    worker: int, point: int, length: int,
+) -> None:  # fmt: skip
+    """One instruction, by columns from the lowest. No column reads a limb that an earlier one wrote."""
+    x, y = np.int64(program[line, 1]), np.int64(program[line, 2])
+    limbs = layout[FIRST_KEPT, 2] - np.int64(-program[line, 5] / LIMB_BITS)
     own = worker * BLOCK
     for column in range(limbs, 0, -1):
         keep, scalar = program[line, 3] * _BASE, program[line, 4] * _BASE
@@ -154,20 +153,19 @@ def run_limbs(
     first: int, last: int, workers: int, memory: Array, layout: Array, tables: int, program: Array,
     blocks: Array, positions: Array, rotation: Array, totals: Array, carries: Array,
 ) -> None:  # fmt: skip
-    count, most = blocks.shape[0], layout[FIRST_KEPT, 2]
+    """A total has one part for each limb. `carries` is a block of int64 zeros for each worker."""
+    count = blocks.shape[0]
     for worker in range(first, last):
         for block in range(count * worker // workers, count * (worker + 1) // workers):
             point, length = _open_block(memory, layout, tables, blocks, positions, rotation, worker, block)
             slot = block
             for line in range(program.shape[0]):
+                out = np.int64(TEMP) if program[line, 0] == TOTAL else np.int64(program[line, 0])
+                _multiply_add(memory, layout, program, line, out, carries, worker, point, length)
                 if program[line, 0] == TOTAL:
-                    for limb in range(most):
-                        x = _start(layout, np.int64(program[line, 1]), limb, worker, point)
-                        total = 0
+                    for limb in range(layout[out, 2]):
+                        x, total = _start(layout, out, limb, worker, point), 0
                         for i in range(lane(), length, lanes()):
                             total += memory[_at(x, i)]
                         deposit(totals, slot, np.float64(total))
                         slot += count
-                else:
-                    limbs = most - np.int64(-program[line, 5] / LIMB_BITS)
-                    _multiply_add(memory, layout, program, line, limbs, carries, worker, point, length)

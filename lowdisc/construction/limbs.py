@@ -33,10 +33,10 @@ def digit_plan(size: int, tables: int, target: float) -> tuple[int, int, float]:
     count = 0
     while True:
         count += 1
-        # Digits of b bits have a mean square below 4^b / 2, and padding doubles the table.
-        scale = float(rounding(size)) * size * tables * (count + 1)
+        # Digits of b bits have a mean square below 4^b / 2; padding and multiplicity each double the table.
+        scale = 2 * float(rounding(size)) * size * tables * (count + 1)
         width = min(20, int(log2(0.5 / scale) / 2))
-        error = 2 * scale * 2.0 ** (-width * count)
+        error = scale * 2.0 ** (-width * count)
         if error <= target:
             return width, count, error
 
@@ -91,7 +91,7 @@ class LimbMachine(Machine):
 
     def _products(self, index: int, width: int, count: int) -> dict[int, Array]:
         """For a level, the spectrum of Σ table · signal, gathered by the place of the digits' product."""
-        correlation, span = self._workspace.correlations[index], self._group.levels[index].span
+        correlation, level = self._workspace.correlation(index), self._group.levels[index]
         sums: dict[int, Array] = {}
 
         def add(place: int, product: Array) -> None:
@@ -101,10 +101,12 @@ class LimbMachine(Machine):
                 sums[place] = product
 
         for table, signal in zip(TABLE, self.step.signals, strict=False):
-            spectra = [correlation.of_signal(digit) for digit in self._digits(signal, span, width, count)]
-            for place, digit in enumerate(self._digits(table, span, width, count)):
+            spectra = [
+                correlation.of_signal(digit) for digit in self._digits(signal, level.span, width, count)
+            ]
+            for place, digit in enumerate(self._digits(table, level.span, width, count)):
                 self._workspace.heartbeat()
-                spectrum = correlation.of_table(digit)
+                spectrum = correlation.of_table(digit, level.multiplicity)
                 # The last of `spectra` holds all the digits that this one meets in the rounded part.
                 rest = spectra.pop()
                 for other, partner in enumerate(spectra):
@@ -116,23 +118,24 @@ class LimbMachine(Machine):
 
     def _correlate(self, target: float) -> Floats:
         group, scores, xp = self._group, self._workspace.scores, self._backend.xp
-        allowed = max(target / self.step.weight, group.n * 2.0**-self.bits)
-        width, count, error = digit_plan(group.size, len(self.step.signals), allowed)
-        products = self._each_level(lambda index: self._products(index, width, count), 10 * count)
+        width, count, error = digit_plan(
+            group.size, len(self.step.signals), max(target, group.n * 2.0**-self.bits)
+        )
+        every = range(len(group.levels))
+        products = self._each_level(lambda index: self._products(index, width, count), every, 10 * count)
 
         def finish(place: int, index: int) -> None:
-            level = group.levels[index]
-            values = self._workspace.correlations[index].finish(products[index].pop(place))
+            values = scores[group.levels[index].span]
+            self._workspace.correlation(index).finish(products[index].pop(place), values)
             if place < count:
                 xp.rint(values, out=values)
-            xp.multiply(values, level.multiplicity, out=scores[level.span])
 
         # Levels cancel one another, and so do places, so both are summed while they are whole numbers.
         total = xp.zeros(group.size)
         for place in range(count + 1):
-            self._each_level(partial(finish, place), 2)
-            group.accumulate(scores)
+            self._each_level(partial(finish, place), every, 2)
+            group.accumulate(scores, every)
             total *= 1 << width
             total += scores
-        xp.multiply(total, self.step.weight * 2.0 ** (-width * (count + 2)), out=scores)
-        return np.full(len(group.levels), self.step.weight * error)
+        xp.multiply(total, 2.0 ** (-width * (count + 2)), out=scores)
+        return np.full(len(every), error)

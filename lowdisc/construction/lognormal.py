@@ -54,7 +54,7 @@ def _rule_error(a: float, n: int) -> float:
     t = ndtri(x)
     g = _g(a, x, t)
     if n // 2 <= _DIRECT:
-        return 2 * _integral(a, 0.5) - float(2 * g.sum() - (n % 2 == 0) * g[-1]) / n
+        return 2 * _integral(a, 0.5) - float(g @ np.where(x == 0.5, 1, 2)) / n
     end, tilt = t[-1], np.exp(-2 * a * t[-1])
     first, third = (tilt - 1) / a, 4 * pi * (2 * a - end) * tilt * np.exp(end * end)
     at_half = 8 * pi * a * (-7 / 8 if n % 2 else 1)

@@ -1,7 +1,7 @@
 """A criterion's state on a device, at one precision."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
@@ -31,13 +31,16 @@ class Workspace:
     """Called between pieces of work, so that it can cancel them."""
     components: list[int] = field(default_factory=list)
 
-    @cached_property
-    def correlations(self) -> list[Correlation]:
-        return [correlation(self.group.backend, level.shape) for level in self.group.levels]
+    _correlations: dict[int, Correlation] = field(default_factory=dict)
+
+    def correlation(self, level: int) -> Correlation:
+        if level not in self._correlations:
+            self._correlations[level] = correlation(self.group.backend, self.group.levels[level].shape)
+        return self._correlations[level]
 
     @cached_property
     def scores(self) -> Array:
-        """After a scan: T for the rule of each level, at each of its candidates."""
+        """After a scan: Σ table · signal for the rule of each level, at each of its candidates."""
         return self.group.backend.xp.empty(self.group.size)
 
 
@@ -71,7 +74,7 @@ class Machine(ABC):
 
     @abstractmethod
     def _sum_products(self, totals: Floats) -> Floats:
-        """From the totals of `score` (table, limb, block), the sum up to each level."""
+        """From the totals of `score` (table, part, block), the sum up to each level."""
 
     @abstractmethod
     def _score_errors(self) -> Floats:
@@ -79,7 +82,7 @@ class Machine(ABC):
 
     @abstractmethod
     def _correlate(self, target: float) -> Floats:
-        """Put the signals' part of T in the scores. Returns the errors that the transforms add."""
+        """Fill the workspace's scores, to within `target` if possible. Returns the errors that the transforms add."""
 
     def _arguments(self) -> tuple[Any, ...]:
         return ()
@@ -109,10 +112,10 @@ class Machine(ABC):
         return self._memory[start : start + stride * limbs].reshape(limbs, stride)[:, : self._group.size]
 
     def _run(self, program: Program, z: int = 1) -> Floats:
-        """Run `program` with the tables rotated by z. Returns its totals: (total, limb, block)."""
+        """Run `program` with the tables rotated by z. Returns its totals: (total, part, block)."""
         self._workspace.heartbeat()
         backend, group, limbs = self._backend, self._group, self._limbs(0)
-        shape = (sum(line.out == TOTAL for line in program), limbs, len(group.blocks))
+        shape = (sum(line.out == TOTAL for line in program), max(2, limbs), len(group.blocks))
         totals = backend.xp.zeros(shape)
         if program:
             lines = np.fromiter((value for line in program for value in line), float, 6 * len(program))
@@ -165,25 +168,25 @@ class Machine(ABC):
 
     def score(self, z: int) -> tuple[Floats, Floats]:
         """T(z), summed directly, and its error."""
-        program: Program = []
-        for table, signal in zip(ROTATED, self.step.signals, strict=False):
-            program += [Instruction(TEMP, table, signal), Instruction(TOTAL, TEMP)]
+        program = [Instruction(TOTAL, *pair) for pair in zip(ROTATED, self.step.signals, strict=False)]
         return self.constants + self.step.weight * self._sum_products(self._run(program, z)), self._errors()
 
-    def _each_level(self, function: Callable[[int], Result], cost: float) -> list[Result]:
-        """Apply `function` to each level's index, at a `cost` for each entry. The largest starts first."""
-        group = self._group
+    def _each_level(
+        self, function: Callable[[int], Result], indices: Sequence[int], cost: float
+    ) -> list[Result]:
+        """Apply `function` to these levels, at a `cost` for each entry. The largest starts first."""
+        levels = self._group.levels
+        total = sum(levels[index].size for index in indices)
 
         def run(index: int) -> Result:
-            size = group.levels[index].size
-            with self._backend.fft_share(size, size / group.size):
+            with self._backend.fft_share(levels[index].size, levels[index].size / total):
                 return function(index)
 
-        return self._backend.map(run, reversed(range(len(group.levels))), cost * group.size)[::-1]
+        return self._backend.map(run, reversed(indices), cost * total)[::-1]
 
     def scan(self, target: float) -> Floats:
-        """Put T, less `constants`, in the workspace's scores, to within `target` if possible. Returns the error."""
+        """Fill the scores, so that T = `constants` + weight · scores. Returns the error of T."""
         if self.step.signals:
-            return self._correlate(target) + self._errors()
+            return self.step.weight * self._correlate(target / self.step.weight) + self._errors()
         self._workspace.scores[:] = 0
         return self._errors()

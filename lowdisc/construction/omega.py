@@ -26,6 +26,10 @@ class Omega(ABC):
 
     varies = False
     """Whether the table differs between coordinates."""
+    stepwise = False
+    """Whether the table has only a few distinct values."""
+    gain = 0.0
+    """If not 0, u(2x) = gain · (u(x) + u(x + ½))."""
     decay: int
     """The mean of u over n points is about n^−decay."""
     log_peak: Floats
@@ -60,6 +64,7 @@ class Korobov(Omega):
 
     def __init__(self, alpha: int, scale: float = 1) -> None:
         self.alpha, self.scale, self.decay = alpha, scale, 2 * alpha
+        self.gain = 2.0 ** (self.decay - 1)
         self.log_peak = self.log_rho(1)
 
     def log_rho(self, exponent: float) -> Floats:
@@ -91,6 +96,8 @@ class Korobov(Omega):
 
 class Walsh(Omega):
     """ω(x) = scale · Σ_{k≥1} wal_k(x) 2^(−order · bit_length(k)), which depends on x's first digit 1."""
+
+    stepwise = True
 
     def __init__(self, order: int, scale: float = 1) -> None:
         self.scale, self.decay = scale, order

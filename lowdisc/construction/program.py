@@ -26,7 +26,7 @@ TOTAL = -2
 
 
 class Instruction(NamedTuple):
-    """out ← keep · out + x · y, where y may be `SCALAR`. If out is `TOTAL`, x is summed over the points."""
+    """out ← keep · out + x · y, where y may be `SCALAR`. If out is `TOTAL`, x · y is summed instead."""
 
     out: int
     x: int

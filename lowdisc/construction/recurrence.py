@@ -70,6 +70,10 @@ class Recurrence(ABC):
 
     def __init__(self, omega: Omega, weights: LogWeights, log_peak: Floats) -> None:
         self.omega, self.weights = omega, weights
+        self.gain = omega.gain if self.tables == 1 else 0.0
+        """`Omega.gain`, if it holds for every table."""
+        self.biased = omega.stepwise or self.tables > 1
+        """Whether roundings can add up: the same values recur, or a table's offset meets a signal's mean."""
         # From here on a weight includes the largest value of what it multiplies.
         self._gamma = weights.gamma + np.reshape(log_peak, (-1, 1))
         self._product_orders = np.cumsum(expit(self._gamma[:, 0]))

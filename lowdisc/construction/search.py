@@ -18,7 +18,7 @@ from lowdisc.construction.limbs import LimbMachine
 from lowdisc.construction.machine import Machine, Workspace
 from lowdisc.construction.omega import MAX_BITS
 from lowdisc.construction.recurrence import Recurrence, Step
-from lowdisc.construction.selection import Integers, Objective, Shortlist, narrow, shortlist
+from lowdisc.construction.selection import Integers, Objective, Scan, Shortlist, narrow, shortlist
 from lowdisc.construction.weights import Floats
 from lowdisc.errors import InvalidRequest
 
@@ -47,7 +47,7 @@ class Record(NamedTuple):
 
 def limbs_needed(n: int, target: float) -> int:
     """How many limbs give sums over n points to within `target`."""
-    return ceil((log2(n) - log2(target) + _GUARD_BITS) / LIMB_BITS)
+    return max(2, ceil((log2(n) - log2(target) + _GUARD_BITS) / LIMB_BITS))
 
 
 class Search:
@@ -66,7 +66,7 @@ class Search:
         self.levels: Integers = np.array(levels) % len(group.levels)
         self.points: Integers = group.points[self.levels]
         self._workspace = Workspace(group, recurrence, heartbeat)
-        self._fast = FloatMachine(self._workspace)
+        self._fast = FloatMachine(self._workspace, every_level=len(levels) > 1)
         self._exact: LimbMachine | None = None
         self._plain = Objective.of_level(self.levels[-1])
         self._used: set[int] | None = set() if distinct else None
@@ -98,7 +98,8 @@ class Search:
 
     def _scan(self, machine: Machine, objective: Objective, target: float) -> Shortlist:
         errors, constants = machine.scan(target)[self.levels], machine.constants[self.levels]
-        return shortlist(self._group, objective, self._workspace.scores, constants, errors, self._excluded())
+        scan = Scan(self._workspace.scores, machine.step.weight, constants, errors)
+        return shortlist(self._group, objective, scan, self._excluded())
 
     def _score(self, machine: Machine, candidates: Integers) -> Shortlist:
         values, errors = zip(*(machine.score(int(z)) for z in candidates), strict=True)

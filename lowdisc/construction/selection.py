@@ -4,7 +4,7 @@ Of the candidates whose objective is within a relative `TIE` of the least, the s
 """
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import numpy.typing as npt
@@ -62,14 +62,22 @@ class Shortlist:
         return replace(self, z=self.z[which], values=self.values[:, which])
 
 
-def shortlist(
-    group: Group, objective: Objective, scores: Array, constants: Floats, errors: Floats, excluded: Integers
-) -> Shortlist:
-    """The candidates that a scan cannot rule out. `constants` and `errors` belong to the objective's levels."""
+class Scan(NamedTuple):
+    """T = constants + weight · scores, to within the errors, at each of an objective's levels."""
+
+    scores: Array
+    weight: float
+    constants: Floats
+    errors: Floats
+
+
+def shortlist(group: Group, objective: Objective, scan: Scan, excluded: Integers) -> Shortlist:
+    """The candidates that a scan cannot rule out."""
+    scores, weight, constants, errors = scan
     backend, xp = group.backend, group.backend.xp
     levels = [group.levels[index] for index in objective.levels]
     intercepts, slopes = objective.line(errors, -1)
-    intercepts = intercepts + slopes * constants
+    intercepts, slopes = intercepts + slopes * constants, slopes * weight
     if len(levels) == 1:
         envelope, shift, slope = scores[levels[0].span], intercepts[0], slopes[0]
     else:
@@ -85,7 +93,7 @@ def shortlist(
     offsets, sizes = (xp.asarray([[getattr(level, name)] for level in levels]) for name in ("offset", "size"))
 
     def values(places: Array) -> Floats:
-        return backend.to_host(scores[offsets + places % sizes]) + constants[:, None]
+        return weight * backend.to_host(scores[offsets + places % sizes]) + constants[:, None]
 
     ceiling = objective.bound(values(envelope.argmin()), errors, 1).max() * (1 + TIE)
     places = xp.flatnonzero(envelope <= (ceiling - shift) / slope)
