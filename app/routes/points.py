@@ -1,6 +1,8 @@
 """GET /v1/points: streams a design's points as they are made."""
 
-from collections.abc import AsyncIterator
+import asyncio
+import time
+from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
 from math import prod
 from typing import Annotated, get_type_hints
@@ -11,12 +13,14 @@ from fastapi.responses import StreamingResponse
 
 from app.deps import find_generator
 from lowdisc.errors import InvalidRequest
-from lowdisc.formats.tables import MEDIA_TYPES, Table
+from lowdisc.formats.tables import MEDIA_TYPES, Chunk, Table
 from lowdisc.points.design import AnyGenerator, Design, Numbers
 from lowdisc.points.generate import BLOCK, PointSet, warm
 
 # Printing holds the interpreter's lock, so a block of text is kept to about a millisecond.
 _TEXT_BLOCK = 1 << 15
+# A chunk this quick to make costs the event loop less than a trip to a thread, or than sending it.
+_QUICK_SECONDS = 250e-6
 _LISTS = {name for name, hint in get_type_hints(Design, include_extras=True).items() if hint == Numbers}
 
 
@@ -72,7 +76,25 @@ def _answer(request: Request, generator: AnyGenerator, design: Design) -> Respon
     chunks = table.chunks(point_set.blocks(block))
     if prod(table.shape) <= block:
         return Response(b"".join(chunks), headers=headers, media_type=media_type)
-    return StreamingResponse(chunks, headers=headers, media_type=media_type)
+    return StreamingResponse(_stream(chunks), headers=headers, media_type=media_type)
+
+
+async def _stream(chunks: Iterator[Chunk]) -> AsyncIterator[Chunk]:
+    """Make each chunk when the client has taken the last, in a thread unless they prove to be quick."""
+
+    def timed() -> tuple[Chunk | None, float]:
+        begun = time.thread_time()
+        return next(chunks, None), time.thread_time() - begun
+
+    quick_in_a_row = 0
+    while True:
+        # One quick chunk proves nothing: it may be a file's header.
+        chunk, seconds = timed() if quick_in_a_row > 1 else await run_in_threadpool(timed)
+        if chunk is None:
+            return
+        quick_in_a_row = quick_in_a_row + 1 if seconds < _QUICK_SECONDS else 0
+        yield chunk
+        await asyncio.sleep(0)  # Sending need not wait, and other requests must have their turn.
 
 
 def _tags(request: Request, header: str) -> set[str]:

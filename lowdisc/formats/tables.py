@@ -10,6 +10,7 @@ import numpy.typing as npt
 import orjson
 
 TableFormat = Literal["json", "csv", "npy", "raw"]
+Chunk = bytes | memoryview
 
 MEDIA_TYPES: dict[TableFormat, str] = {
     "json": "application/json",
@@ -38,7 +39,7 @@ class Table:
         """In bytes, if that is known without printing the numbers."""
         return len(self._opening()) + prod(self.shape) * self._stored.itemsize if self.binary else None
 
-    def chunks(self, blocks: Iterable[npt.NDArray[Any]]) -> Iterator[bytes | memoryview]:
+    def chunks(self, blocks: Iterable[npt.NDArray[Any]]) -> Iterator[Chunk]:
         """The file, from 3-d `blocks` in C order, each either some rows of one layer or whole layers."""
         if opening := self._opening():
             yield opening
@@ -47,7 +48,7 @@ class Table:
             if self.binary:
                 yield np.ascontiguousarray(block, self._stored).data.cast("B")
             elif self.format == "csv":
-                yield _print(block.reshape(-1, self.shape[-1]))[2:-2].replace(b"],[", b"\n") + b"\n"
+                yield _lines(block)
             else:
                 separator = b"" if rows == 0 else b"],[" if rows % self.shape[-2] else b"]],[["
                 yield separator + memoryview(_print(block))[3:-3]
@@ -73,3 +74,11 @@ class Table:
 def _print(block: npt.NDArray[Any]) -> bytes:
     """As doubles, so that a float32 reads back exactly whichever of the two types the reader parses into."""
     return orjson.dumps(np.ascontiguousarray(block, np.float64), option=orjson.OPT_SERIALIZE_NUMPY)
+
+
+def _lines(block: npt.NDArray[Any]) -> memoryview:
+    """CSV is the flat JSON list, with a newline for each row's last comma and for the closing bracket."""
+    text = np.frombuffer(_print(block.ravel()), np.uint8, offset=1).copy()
+    columns = block.shape[-1]
+    text[np.flatnonzero(text == ord(","))[columns - 1 :: columns]] = text[-1] = ord("\n")
+    return text.data

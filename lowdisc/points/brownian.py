@@ -25,7 +25,7 @@ def _interpolate(first: int, last: int, out: Array, normals: Array, places: Arra
         for k in range(out.shape[1]):
             place, left, right = places[k, 0], places[k, 1], places[k, 2]
             spread, to_left, to_right = weights[k, 0], weights[k, 1], weights[k, 2]
-            for i in range(item * _ROWS, min((item + 1) * _ROWS, out.shape[0])):
+            for i in range(item * _ROWS, min((item + 1) * _ROWS, len(out))):
                 value = spread * normals[i, k]
                 if left >= 0:
                     value += to_left * out[i, left]

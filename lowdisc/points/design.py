@@ -101,7 +101,7 @@ class Design(Model):
                 "take the points in slices, with start and count"
             )
         self._check_lengths(family, dimension)
-        filled = {
+        filled: dict[str, Any] = {
             "n": n,
             "dimension": dimension,
             "count": count,

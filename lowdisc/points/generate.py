@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
+from functools import cached_property
 from math import prod
 from typing import Any
 
@@ -14,7 +15,7 @@ from lowdisc.model import Device
 from lowdisc.points.builtin import Iid, builtin
 from lowdisc.points.design import AnyGenerator, Design
 from lowdisc.points.lattices import LatticePoints, lattice_vector
-from lowdisc.points.measures import Gaussian, make_measure, tent
+from lowdisc.points.measures import Gaussian, Measure, make_measure, tent
 from lowdisc.points.nets import NetPoints, net_columns
 from lowdisc.points.randomness import IidPoints, Randomness
 
@@ -40,22 +41,22 @@ class PointSet:
         self.generator = generator
         self.design = design = design.resolve(generator)
         self.backend = backend or get_backend()
-        self.measure = make_measure(self.backend, design)
         self._block = max(BLOCK, self.backend.width << 14)
         self._rows = range(design.start, design.start + design.count)
-        self._plain = (design.lower, design.upper, design.dtype, design.transform) == (
-            (0,),
-            (1,),
-            "float64",
-            None,
-        )
+        unit_cube = (design.lower, design.upper) == ((0,), (1,))
+        self._plain = unit_cube and design.dtype == "float64" and design.transform is None
         self._integers: Any = b""
         if isinstance(generator, Lattice):
             self._integers = lattice_vector(generator, design)
         elif not isinstance(generator, Iid):
             self._integers = net_columns(generator, design)
-        if isinstance(self.measure, Gaussian) and design.seed is None:
+        # Making a measure checks its parameters.
+        if not self._plain and isinstance(self.measure, Gaussian) and design.seed is None:
             self._check_interior()
+
+    @cached_property
+    def measure(self) -> Measure:
+        return make_measure(self.backend, self.design)
 
     def cube(self, replications: range | None = None) -> Cube:
         """The structure of some replications, by default all, before any transform or measure."""
@@ -81,8 +82,11 @@ class PointSet:
         def fill_group(replications: range) -> None:
             cube, group = self.cube(replications), out[replications.start : replications.stop]
 
+            # Unless something is made of them afterwards, points go straight to their place.
+            direct = self._plain and design.interlacing == 1 and not isinstance(cube, IidPoints)
+
             def fill_span(span: range) -> None:
-                for piece in _pieces(span, rows):
+                for piece in _pieces(span, len(span) if direct else rows):
                     self._fill(cube, group[:, piece.start : piece.stop], design.start + piece.start)
 
             span = rows * max(1, min(_SPAN, design.count // (rows * backend.width)))
@@ -114,7 +118,8 @@ class PointSet:
         return digest.hexdigest()[:32]
 
     def _rows_within(self, size: int) -> int:
-        return max(1, size // (self.design.dimension * self.design.interlacing))
+        """A power of 2, so that blocks keep the alignment of `start`."""
+        return 1 << (size // (self.design.dimension * self.design.interlacing) >> 1).bit_length()
 
     def _groups(self, size: int) -> Iterator[range]:
         """Replications whose points, and whose matrices, have about `size` values."""

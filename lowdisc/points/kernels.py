@@ -4,6 +4,8 @@ Arrays have the axes (replication, row, dimension). A *word* is a uint64 that ho
 of a coordinate, the first digit in its most significant bit. A work item is some rows of one replication.
 """
 
+from typing import Any
+
 import numpy as np
 
 from lowdisc.backend import Array, formula, kernel, lane, lanes
@@ -16,12 +18,18 @@ Word = np.uint64
 
 
 @formula
-def _share(dimension: int) -> tuple[int, int, int, int]:
+def _length(entry: int) -> Any:
+    """In CUDA an entry of a shape has a type that `min` refuses, and only a real conversion changes it."""
+    return np.int64(U(entry))
+
+
+@formula
+def _share(out: Array) -> tuple[int, int, int, int]:
     """This lane's first row and first column within a work item, each with its step."""
-    across = max(1, min(lanes(), dimension))
+    across = max(1, min(lanes(), _length(out.shape[2])))
     down = lanes() // across
     row = lane() // across
-    return (row if row < down else np.int64(TILE)), down, lane() % across, across  # type: ignore[return-value]
+    return (row if row < down else TILE), down, lane() % across, across
 
 
 @formula
@@ -37,12 +45,6 @@ def _reverse(x: Word) -> Word:
     x = _swap(x, 0x00FF00FF00FF00FF, 8)
     x = _swap(x, 0x0000FFFF0000FFFF, 16)
     return _swap(x, 0x00000000FFFFFFFF, 32)
-
-
-@formula
-def _unit(word: Word, odd: Word) -> float:
-    """The first 53 digits. With the last of them set (`odd` = 1), neither 0, ½ nor 1 can result."""
-    return np.float64((word >> U(11)) | odd) * 2.0**-53
 
 
 @formula
@@ -64,11 +66,11 @@ def draw_words(
     first: int, last: int, out: Array, tiles: int, seed: Word, purpose: int, replication: int, pair: int
 ) -> None:
     """Random words 2·`pair`, 2·`pair` + 1, … for each dimension, from `replication` on."""
-    row, down, column, across = _share(out.shape[2])
+    row, down, column, across = _share(out)
     for item in range(first, last):
         r = item // tiles
         begin = item % tiles * (TILE // 2)
-        for p in range(begin + row, min(begin + TILE // 2, out.shape[1] // 2), down):
+        for p in range(begin + row, min(begin + TILE // 2, _length(out.shape[1]) // 2), down):
             index = U(pair + p)
             for j in range(column, out.shape[2], across):
                 even, odd = _philox(index, index >> U(32), U(j + (purpose << 24)), U(replication + r), seed)
@@ -77,10 +79,10 @@ def draw_words(
 
 
 @kernel
-def words_to_unit(first: int, last: int, out: Array, words: Array, odd: Word) -> None:
-    """Both arrays are flat."""
+def words_to_unit(first: int, last: int, out: Array, words: Array, last_digit: Word) -> None:
+    """The first 52 digits and then `last_digit`. If that is 1, none of 0, ½ and 1 can result."""
     for i in range(first + lane(), last, lanes()):
-        out[U(i)] = _unit(words[U(i)], odd)
+        out[U(i)] = np.float64(words[U(i)] >> U(11) | last_digit) * 2.0**-53
 
 
 @formula
@@ -108,12 +110,12 @@ def lattice_points(
     `quotients` = ⌊2³² z / n⌋ gives ⌊k z / n⌋ to within 1 (Shoup), so the remainder needs no division.
     With `snap` = 1, k z / n is first rounded to a multiple of 2⁻⁵².
     """
-    row, down, column, across = _share(out.shape[2])
+    row, down, column, across = _share(out)
     size = np.uint32(n)
     for item in range(first, last):
         r = item // tiles
         begin = item % tiles * TILE
-        for i in range(begin + row, min(begin + TILE, out.shape[1]), down):
+        for i in range(begin + row, min(begin + TILE, _length(out.shape[1])), down):
             index = U((start + i) ^ ((start + i) >> 1 & -gray))
             k = np.uint32(_reverse(index) >> U(64 - reversed_bits) if reversed_bits > 0 else index)
             if n & (n - 1) == 0:
@@ -130,7 +132,7 @@ def lattice_points(
 @kernel
 def scramble_columns(first: int, last: int, out: Array, columns: Array, words: Array) -> None:
     """Multiply each matrix by a unit lower-triangular one, whose column t is made from word t."""
-    row, down, column, across = _share(out.shape[2])
+    row, down, column, across = _share(out)
     for r in range(first, last):
         for c in range(row, out.shape[1], down):
             for j in range(column, out.shape[2], across):
@@ -152,34 +154,37 @@ def net_tables(
     columns: Array,
     shifts: Array,
     gray: int,
+    kept: Word,
+    forced: Word,
 ) -> None:
-    """The words of rows 0 … 2^`bits` − 1; then, shifted, those of every 2^`bits`-th row around `start` and on.
+    """The words of the first 2^`bits` rows; then, shifted, of each 2^`bits`-th row from `start`'s tile on.
 
     A net is linear in the row's number, in Gray order too, so any row is the XOR of one entry of each part.
+    That XOR has only the digits in `kept`, and those in `forced` set.
     """
-    row, down, column, across = _share(out.shape[2])
+    row, down, column, across = _share(out)
     for item in range(first, last):
         r = item // tiles
-        own = min(r, columns.shape[0] - 1)
+        own = min(r, len(columns) - 1)
         begin = item % tiles * TILE
-        for i in range(begin + row, min(begin + TILE, out.shape[1]), down):
+        for i in range(begin + row, min(begin + TILE, _length(out.shape[1])), down):
             tile = i - (1 << bits)
             index = i if tile < 0 else ((start >> bits) + tile) << bits
             index ^= index >> 1 & -gray
             shifted = U(0) - U(tile >= 0)
             for j in range(column, out.shape[2], across):
-                out[r, i, j] = shifts[r, j] & shifted
+                out[r, i, j] = (shifts[r, j] & kept | forced) & shifted
             c = 0
             while index >> c > 0:
                 if index >> c & 1 == 1:
                     for j in range(column, out.shape[2], across):
-                        out[r, i, j] ^= columns[own, c, j]
+                        out[r, i, j] ^= columns[own, c, j] & kept
                 c += 1
 
 
 @formula
 def _tile(item: int, tables: Array, start: int, bits: int, count: int) -> tuple[int, int, int, int, int]:
-    """An item's replication, its entry in the second table, the row of its entry 0, and its range of entries."""
+    """An item's replication, its entry in the second table, its first row in `out`, and the rows to keep."""
     size = 1 << bits
     tiles = tables.shape[1] - size
     base = item % tiles * size - start % size
@@ -187,32 +192,29 @@ def _tile(item: int, tables: Array, start: int, bits: int, count: int) -> tuple[
 
 
 @kernel
-def net_points(first: int, last: int, out: Array, tables: Array, start: int, bits: int, odd: Word) -> None:
-    """The points that `net_tables` describes."""
-    row, down, column, across = _share(out.shape[2])
+def net_points(first: int, last: int, out: Array, tables: Array, start: int, bits: int) -> None:
+    """The points that `net_tables` describes, which must have kept no more digits than a double holds."""
+    row, down, column, across = _share(out)
     for item in range(first, last):
-        r, high, base, begin, end = _tile(item, tables, start, bits, out.shape[1])
+        r, high, base, begin, end = _tile(item, tables, start, bits, _length(out.shape[1]))
         for i in range(begin + row, end, down):
             for j in range(column, out.shape[2], across):
-                out[r, base + i, j] = _unit(tables[r, high, j] ^ tables[r, i, j], odd)
-
-
-@formula
-def _nested_round(x: Word, factor: Word, term: Word, mixer: Word) -> Word:
-    """A permutation in which each bit is flipped, or not, by the bits below it."""
-    x = x * (factor | U(1)) + term
-    return x ^ (x * (mixer << U(1)))
+                out[r, base + i, j] = np.float64(tables[r, high, j] ^ tables[r, i, j]) * 2.0**-64
 
 
 @kernel
-def owen_words(first: int, last: int, out: Array, tables: Array, start: int, bits: int, keys: Array) -> None:
-    """The words that `net_tables` describes, under a nested scramble with six `keys` a dimension."""
-    row, down, column, across = _share(out.shape[2])
+def owen_points(first: int, last: int, out: Array, tables: Array, start: int, bits: int, keys: Array) -> None:
+    """The points that `net_tables` describes with their digits reversed, scrambled by six `keys` a dimension.
+
+    Each step flips a bit according to the bits below it. The affine step gives any two points the joint
+    law of Owen's scramble; the quadratic ones bring the higher moments near it.
+    """
+    row, down, column, across = _share(out)
     for item in range(first, last):
-        r, high, base, begin, end = _tile(item, tables, start, bits, out.shape[1])
+        r, high, base, begin, end = _tile(item, tables, start, bits, _length(out.shape[1]))
         for i in range(begin + row, end, down):
             for j in range(column, out.shape[2], across):
-                x = _reverse(tables[r, high, j] ^ tables[r, i, j])
-                x = _nested_round(x, keys[r, 0, j], keys[r, 1, j], keys[r, 2, j])
-                x = _nested_round(x, keys[r, 3, j], keys[r, 4, j], keys[r, 5, j])
-                out[r, base + i, j] = _reverse(x)
+                x = (tables[r, high, j] ^ tables[r, i, j]) * (keys[r, 0, j] | U(1)) + keys[r, 1, j]
+                y = x ^ (x ^ keys[r, 2, j]) * (x ^ keys[r, 3, j]) << U(1)
+                y += (y ^ keys[r, 4, j]) * (x ^ keys[r, 5, j]) << U(1)
+                out[r, base + i, j] = np.float64(_reverse(y) >> U(11) << U(11) | U(1 << 11)) * 2.0**-64

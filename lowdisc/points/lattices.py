@@ -1,6 +1,7 @@
 """Points of a shifted rank-1 lattice."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -41,23 +42,17 @@ class LatticePoints:
 
     def fill(self, out: Array, start: int) -> None:
         """Write the rows from `start` on to `out`, of shape (replications, count, dimension)."""
-        design = self.design
         replications, count, dimension = out.shape
-        tiles = count_tiles(count)
-        # A drawn shift is an odd multiple of 2⁻⁵³. Less 1, it adds exactly to any multiple of 2⁻⁵² in [0, 1).
-        snap = float(design.seed is not None)
+        tiles, cost = count_tiles(count), min(count, kernels.TILE) * dimension
         self.backend.launch(
-            kernels.lattice_points,
-            replications * tiles,
-            out,
-            tiles,
-            start,
-            design.n,
-            self.z,
-            ((self.z.astype(np.int64) << 32) // design.n).astype(np.uint32),
-            self.shifts - snap,
-            snap,
-            0 if design.order == "linear" else design.n.bit_length() - 1,
-            int(design.order == "gray"),
-            cost=min(count, kernels.TILE) * dimension,
+            kernels.lattice_points, replications * tiles, out, tiles, start, *self._rule, cost=cost
         )
+
+    @cached_property
+    def _rule(self) -> tuple[Any, ...]:
+        n, order = self.design.n, self.design.order
+        quotients = ((self.z.astype(np.int64) << 32) // n).astype(np.uint32)
+        # A drawn shift is an odd multiple of 2⁻⁵³. Less 1, it adds exactly to any multiple of 2⁻⁵² in [0, 1).
+        snap = float(self.design.seed is not None)
+        reversed_bits = 0 if order == "linear" else n.bit_length() - 1
+        return n, self.z, quotients, self.shifts - snap, snap, reversed_bits, int(order == "gray")

@@ -25,7 +25,8 @@ class Uniform:
     def __init__(self, backend: Backend, design: ResolvedDesign) -> None:
         self._xp = backend.xp
         self._scaled = (design.lower, design.upper) != ((0,), (1,))
-        self._lower, upper = np.broadcast_arrays(np.array(design.lower), np.array(design.upper))
+        # Adding 0 turns −0 into 0, since libraries differ in which of the two `clip` prefers.
+        self._lower, upper = np.broadcast_arrays(np.array(design.lower) + 0.0, np.array(design.upper) + 0.0)
         with np.errstate(over="ignore"):
             self._width = upper - self._lower
             least, most = self._lower.astype(design.dtype), upper.astype(design.dtype)
@@ -42,7 +43,8 @@ class Uniform:
             if bad.any():
                 j = int(bad.argmax())
                 raise InvalidRequest(
-                    f"lower, upper: in dimension {j + 1} they are {self._lower[j]} and {upper[j]}, but {problem}"
+                    f"lower, upper: in dimension {j + 1} they are {self._lower[j]} and {upper[j]}, "
+                    f"but {problem}"
                 )
         self._box = [self._xp.asarray(array) for array in (self._lower, self._width, least, most)]
 
@@ -100,7 +102,7 @@ class Gaussian:
 
 
 Measure = Uniform | Chebyshev | Gaussian
-"""`apply(out, unit)` maps rows of the unit cube to `out`, and may overwrite them. `invert` maps back, in NumPy."""
+"""`apply(out, unit)` maps rows of the unit cube to `out` and may overwrite them; `invert` maps back."""
 
 
 def make_measure(backend: Backend, design: ResolvedDesign) -> Measure:

@@ -5,6 +5,7 @@ Matrices are arrays of words (see `kernels`) with the axes (column, dimension).
 
 from dataclasses import dataclass
 from functools import cache
+from math import gcd
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,12 @@ from lowdisc.points.design import ResolvedDesign
 from lowdisc.points.randomness import Purpose, Randomness, count_tiles, to_unit
 
 _OWEN_KEYS = 6
+# A row of this many words repays the set-up of a vectorised loop; Owen's loop needs more.
+_FULL_ROW = 24
+# The digits of a word that are kept, and those that are set.
+_ALL = (np.uint64(2**64 - 1), np.uint64(0))
+_FIRST_53 = (np.uint64(2**64 - 2**11), np.uint64(0))
+_ODD_53 = (np.uint64(2**64 - 2**12), np.uint64(2**11))
 
 
 def net_columns(generator: DigitalNet | PolynomialLattice, design: ResolvedDesign) -> npt.NDArray[np.uint64]:
@@ -93,7 +100,7 @@ class NetPoints:
     shifts: Array
     """Of shape (replications, dimension); zero without a digital shift."""
     keys: Array | None = None
-    """Of Owen's scramble, which acts on the points, and before they are interlaced."""
+    """Of Owen's scramble, which acts before interlacing. With them, `columns` has its digits reversed."""
 
     @classmethod
     def make(
@@ -106,7 +113,9 @@ class NetPoints:
         randomness = Randomness(backend, design.seed, replications)
         if design.randomize == "owen":
             keys = randomness.words(Purpose.OWEN, _OWEN_KEYS, columns.shape[1])
-            return cls(backend, design, xp.asarray(columns[None]), xp.zeros_like(keys[:, 0]), keys)
+            reversed_bytes = np.packbits(np.unpackbits(columns.byteswap().view(np.uint8)), bitorder="little")
+            matrices = xp.asarray(reversed_bytes.view(np.uint64).reshape(1, *columns.shape))
+            return cls(backend, design, matrices, xp.zeros((len(keys), columns.shape[1]), np.uint64), keys)
         linear = design.randomize == "lms"
         matrices = _scramble_linearly(randomness, columns) if linear else xp.asarray(columns[None])
         shifts = randomness.words(Purpose.DIGITAL_SHIFT, 1, design.dimension).reshape(-1, design.dimension)
@@ -114,22 +123,39 @@ class NetPoints:
 
     def fill(self, out: Array, start: int) -> None:
         """Write the rows from `start` on to `out`, of shape (replications, count, dimension)."""
-        backend = self.backend
+        backend, xp = self.backend, self.backend.xp
         replications, count, _ = out.shape
         width = self.shifts.shape[1]
         # The two tables are smallest when each has about √count rows.
         bits = min(count.bit_length() // 2, kernels.TILE.bit_length() - 1, self.columns.shape[1])
-        highs = (start + count - 1 >> bits) - (start >> bits) + 1
-        tables = backend.xp.empty((replications, (1 << bits) + highs, width), np.uint64)
-        tiles = count_tiles(tables.shape[1])
-        net = (self.columns, self.shifts, int(self.design.order == "gray"))
-        cost = 4 * min(tables.shape[1], kernels.TILE) * width
-        backend.launch(kernels.net_tables, replications * tiles, tables, tiles, start, bits, *net, cost=cost)
-        items, cost = replications * highs, width << bits
+        tables = self._tables(start, count, bits)
+        items, cost = replications * (tables.shape[1] - (1 << bits)), width << bits
+        # Short rows are joined, `fold` at a time, so that the innermost loop is worth vectorising.
+        wanted = (_FULL_ROW if self.keys is None else 8 * _FULL_ROW) // width
+        fold = gcd(start, count, 1 << max(0, min(wanted.bit_length(), bits - 3)))
+        if fold > 1:
+            low, high = tables[:, : 1 << bits], xp.tile(tables[:, 1 << bits :], fold)
+            tables = xp.concatenate([low.reshape(replications, -1, fold * width), high], axis=1)
+        shape = (replications, count // fold, fold * width)
+        net = (tables, start // fold, bits + 1 - fold.bit_length())
         if self.keys is None:
-            odd = np.uint64(self.design.seed is not None)
-            backend.launch(kernels.net_points, items, out, tables, start, bits, odd, cost=cost)
+            backend.launch(kernels.net_points, items, out.reshape(shape), *net, cost=cost)
         else:
-            words = backend.xp.empty((replications, count, width), np.uint64)
-            backend.launch(kernels.owen_words, items, words, tables, start, bits, self.keys, cost=cost)
-            to_unit(backend, out, interlace(words, self.design.interlacing))
+            factor = self.design.interlacing
+            points = out.reshape(shape) if factor == 1 else xp.empty(shape)
+            backend.launch(kernels.owen_points, items, points, *net, xp.tile(self.keys, fold), cost=cost)
+            if factor > 1:
+                points *= 2.0**53
+                to_unit(backend, out, interlace(points.astype(np.int64).view(np.uint64) << 11, factor))
+
+    def _tables(self, start: int, count: int, bits: int) -> Array:
+        replications, width = self.shifts.shape
+        rows = (1 << bits) + (start + count - 1 >> bits) - (start >> bits) + 1
+        out = self.backend.xp.empty((replications, rows, width), np.uint64)
+        digits = _ALL if self.keys is not None else _FIRST_53 if self.design.seed is None else _ODD_53
+        net = (self.columns, self.shifts, int(self.design.order == "gray"), *digits)
+        tiles, cost = count_tiles(rows), min(rows, kernels.TILE) * width
+        self.backend.launch(
+            kernels.net_tables, replications * tiles, out, tiles, start, bits, *net, cost=cost
+        )
+        return out

@@ -41,14 +41,16 @@ class Randomness:
         """Words `start` to `start + count − 1`, in the shape (replications, count, dimension)."""
         skipped = start % 2
         rows = (skipped + count + 1) // 2 * 2
-        out = self.backend.xp.empty((len(self.replications), rows, dimension), np.uint64)
+        # Four dimensions, in one vector register, take less time than two that are drawn singly.
+        width = -(-dimension // 4) * 4 if 1 < dimension < 16 else dimension
+        out = self.backend.xp.empty((len(self.replications), rows, width), np.uint64)
         tiles = count_tiles(rows)
         counter = (int(purpose), self.replications.start, start // 2)
-        cost = 4 * min(rows, kernels.TILE) * dimension
+        cost = min(rows, kernels.TILE) * dimension
         self.backend.launch(
             kernels.draw_words, len(out) * tiles, out, tiles, np.uint64(self.seed), *counter, cost=cost
         )
-        return self.backend.xp.ascontiguousarray(out[:, skipped : skipped + count])
+        return self.backend.xp.ascontiguousarray(out[:, skipped : skipped + count, :dimension])
 
     def uniform(self, purpose: Purpose, out: Array, start: int = 0) -> None:
         """Fill `out`, of shape (replications, count, dimension), with the same words as numbers in (0, 1)."""
