@@ -1,0 +1,4 @@
+"""Built-in test problems.
+
+`models` describes them, and loads quickly. `evaluate` computes their values.
+"""
