@@ -1,26 +1,27 @@
 """GET /v1/points: streams a design's points as they are made."""
 
 import asyncio
-import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
 from math import prod
-from typing import Annotated, get_type_hints
+from typing import get_type_hints
 
-from fastapi import APIRouter, FastAPI, HTTPException, Query, Request, Response
+from fastapi import APIRouter, FastAPI, HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from fastapi.exceptions import RequestValidationError
 from fastapi.responses import StreamingResponse
+from pydantic import ValidationError
 
 from app.deps import find_generator
 from lowdisc.errors import InvalidRequest
 from lowdisc.formats.tables import MEDIA_TYPES, Chunk, Table
-from lowdisc.points.design import AnyGenerator, Design, Numbers
+from lowdisc.points.design import AnyGenerator, Design, Numbers, ResolvedDesign
 from lowdisc.points.generate import BLOCK, PointSet, warm
 
 # Printing holds the interpreter's lock, so a block of text is kept to about a millisecond.
 _TEXT_BLOCK = 1 << 15
-# A chunk this quick to make costs the event loop less than a trip to a thread, or than sending it.
-_QUICK_SECONDS = 250e-6
+# Scrambling this many matrices for the next replication takes about a millisecond at most.
+_QUICK_DIMENSION = 1024
 _LISTS = {name for name, hint in get_type_hints(Design, include_extras=True).items() if hint == Numbers}
 
 
@@ -37,6 +38,18 @@ router = APIRouter(prefix="/v1", tags=["points"], lifespan=_lifespan)
 @router.get(
     "/points",
     response_class=Response,
+    openapi_extra={
+        "parameters": [
+            {
+                "name": name,
+                "in": "query",
+                "required": Design.model_fields[name].is_required(),
+                "description": Design.model_fields[name].description,
+                "schema": schema,
+            }
+            for name, schema in Design.model_json_schema()["properties"].items()
+        ]
+    },
     responses={
         200: {
             "description": "An array of shape [replications ×] count × dimension.",
@@ -45,12 +58,24 @@ router = APIRouter(prefix="/v1", tags=["points"], lifespan=_lifespan)
         304: {"description": "`If-None-Match` names these points."},
     },
 )
-async def get_points(request: Request, design: Annotated[Design, Query()]) -> Response:
+async def get_points(request: Request) -> Response:
     """Any rows of a point set, at once and with no job. The same URL gives the same points for ever."""
-    for name in request.query_params:
-        if name not in _LISTS and len(request.query_params.getlist(name)) > 1:
-            raise InvalidRequest(f"{name}: give this parameter once")
+    design = _read_design(request)
     return await run_in_threadpool(_answer, request, await find_generator(request, design.generator), design)
+
+
+def _read_design(request: Request) -> Design:
+    """Left to FastAPI, reading these parameters would take longer than making a small point set."""
+    query: dict[str, str] = {}
+    for name, value in request.query_params.multi_items():
+        if name in query and name not in _LISTS:
+            raise InvalidRequest(f"{name}: give this parameter once")
+        query[name] = f"{query[name]},{value}" if name in query else value
+    try:
+        return Design.model_validate(query)
+    except ValidationError as error:
+        faults = [fault | {"loc": ("query", *fault["loc"])} for fault in error.errors()]
+        raise RequestValidationError(faults) from None
 
 
 def _answer(request: Request, generator: AnyGenerator, design: Design) -> Response:
@@ -76,23 +101,19 @@ def _answer(request: Request, generator: AnyGenerator, design: Design) -> Respon
     chunks = table.chunks(point_set.blocks(block))
     if prod(table.shape) <= block:
         return Response(b"".join(chunks), headers=headers, media_type=media_type)
-    return StreamingResponse(_stream(chunks), headers=headers, media_type=media_type)
+    # Starlette runs a plain iterator in threads. Either way a chunk is made only once the last is being sent.
+    body = _in_turn(chunks) if table.binary and _is_quick(point_set.design) else chunks
+    return StreamingResponse(body, headers=headers, media_type=media_type)
 
 
-async def _stream(chunks: Iterator[Chunk]) -> AsyncIterator[Chunk]:
-    """Make each chunk when the client has taken the last, in a thread unless they prove to be quick."""
+def _is_quick(design: ResolvedDesign) -> bool:
+    """Whether making a block takes about as long as sending it, or as the trip to a thread would."""
+    plain = design.measure == "uniform" and design.interlacing == 1
+    return plain and design.dimension <= _QUICK_DIMENSION and design.count * design.dimension >= BLOCK
 
-    def timed() -> tuple[Chunk | None, float]:
-        begun = time.thread_time()
-        return next(chunks, None), time.thread_time() - begun
 
-    quick_in_a_row = 0
-    while True:
-        # One quick chunk proves nothing: it may be a file's header.
-        chunk, seconds = timed() if quick_in_a_row > 1 else await run_in_threadpool(timed)
-        if chunk is None:
-            return
-        quick_in_a_row = quick_in_a_row + 1 if seconds < _QUICK_SECONDS else 0
+async def _in_turn(chunks: Iterator[Chunk]) -> AsyncIterator[Chunk]:
+    for chunk in chunks:
         yield chunk
         await asyncio.sleep(0)  # Sending need not wait, and other requests must have their turn.
 

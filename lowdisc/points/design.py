@@ -69,7 +69,9 @@ class Design(Model):
     construction: Literal["pca", "bridge", "steps"] | None = None
     """For `brownian`; by default `pca`."""
     dtype: Literal["float64", "float32"] = "float64"
+    """Points are computed in doubles, and then rounded to this."""
     format: Literal["json", "npy", "csv", "raw"] = "json"
+    """`raw` is the numbers alone, little-endian, in C order."""
 
     @model_validator(mode="after")
     def _check_combination(self) -> Self:

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from lowdisc.generators import Lattice
+from lowdisc.points.design import Design
 from lowdisc.points.generate import points
 from tests.service.support import eventually, refused
 
@@ -69,6 +70,8 @@ def test_a_stored_generator_with_a_shift_and_a_box(client):
         ({"randomize": "shfit"}, 422, ["randomize", "lms", "owen"]),
         ({"sed": 1}, 422, ["sed", "unknown"]),
         ({"seed": [1, 2]}, 422, ["seed", "once"]),
+        ({"generator": []}, 422, ["generator", "required"]),
+        ({"construction": "pca"}, 422, ["construction", "brownian"]),
         ({"n": "many"}, 422, ["n:"]),
         ({"n": 2**62}, 422, ["limit", "slices"]),
         ({"lower": "0,x,1"}, 422, ["lower"]),
@@ -106,6 +109,12 @@ def test_a_url_keeps_its_bytes_and_its_etag(client):
     response = get(client, **SOBOL, format="npy")
     assert hashlib.sha256(response.content).hexdigest()[:32] == "dbf92828cbd66ffa86fc430b23cb391b"
     assert response.headers["etag"] == '"07746a3c3de02d7efb5e1fcf8e06e565"'
+
+
+def test_openapi_lists_every_parameter(client):
+    parameters = client.get("/openapi.json").json()["paths"]["/v1/points"]["get"]["parameters"]
+    assert [p["name"] for p in parameters if p["description"]] == list(Design.model_fields)
+    assert [p["name"] for p in parameters if p["required"]] == ["generator"]
 
 
 def test_head_gives_the_size_without_the_points(client):
