@@ -117,7 +117,9 @@ class Folded(Fourier):
 
     def _turn(self, spectrum: Array) -> None:
         pairs = spectrum.view(np.float64)
-        self._backend.launch(_twiddle, len(pairs), pairs, self._columns, *self._twiddles, cost=self._columns)
+        self._backend.launch(
+            _twiddle, len(pairs), pairs, self._columns, *self._twiddles, cost=self._columns * 3 / 4
+        )
 
     def _along_rows(self, spectrum: Array) -> None:
         rows = spectrum[:, : self._columns]

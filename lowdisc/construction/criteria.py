@@ -145,9 +145,8 @@ class Approximation(Recurrence):
         program = combine(out, [(lower[0, 0], ONE)])
         for order, coefficients in enumerate(lower.tolist()):
             if order and any(coefficients):
-                program += grow(
-                    out, 1, row(order), zip(coefficients, map(row, range(order + 1)), strict=False)
-                )
+                terms = [(coefficients[other], row(other)) for other in range(order + 1)]
+                program += grow(out, 1, row(order), terms)
         return program
 
     def steps(self, bits: float) -> Iterator[Step]:

@@ -6,8 +6,9 @@ from operator import iadd
 
 import numpy as np
 
-from lowdisc.backend import Array
+from lowdisc.backend import Array, kernel, lane, lanes
 from lowdisc.construction.correlation import rounding
+from lowdisc.construction.groups import BLOCK
 from lowdisc.construction.interpreters import GRID, run_floats
 from lowdisc.construction.machine import Machine, Workspace
 from lowdisc.construction.program import TABLE, TOTAL, Instruction, Program
@@ -20,7 +21,23 @@ _MAGNIFICATION = 32
 
 def float_bits(n: int) -> float:
     """Orders below this weigh less, summed over n points, than rounding does."""
-    return 58 + log2(n) / 2
+    return 52 + log2(n) / 2
+
+
+@kernel(reorder=True)
+def _join(
+    first: int, last: int, out: Array, signal: Array, top: int, depth: int, run: int, gain: float
+) -> None:
+    """out ← Σ_d gain^d · (the level d below the one at `top`, repeated), a `run` of entries at a time."""
+    for item in range(first, last):
+        start, size, offset, factor = item * run, len(out), top, 1.0
+        for i in range(lane(), run, lanes()):
+            out[np.uint64(start + i)] = signal[np.uint64(top + start + i)]
+        for _ in range(1, depth):
+            size, factor = size // 2, factor * gain
+            offset -= size
+            for i in range(lane(), run, lanes()):
+                out[np.uint64(start + i)] += factor * signal[np.uint64(offset + start % size + i)]
 
 
 class FloatMachine(Machine):
@@ -88,9 +105,14 @@ class FloatMachine(Machine):
         )
 
     def _bundled(self, signal: Array, bundle: list[int]) -> Array:
-        lowest, *higher = (signal[self._group.levels[index].span] for index in bundle)
-        gain = self._recurrence.gain
-        return reduce(lambda low, high: (high.reshape(2, -1) + gain * low).reshape(-1), higher, lowest)
+        """The signal that stands for all of a bundle's levels. It borrows the top level's scores."""
+        top, lowest = self._group.levels[bundle[-1]], self._group.levels[bundle[0]]
+        if top is lowest:
+            return signal[top.span]
+        out, run = self._workspace.scores[top.span], min(BLOCK, lowest.size)
+        arguments = out, signal, top.offset, len(bundle), run, self._recurrence.gain
+        self._backend.launch(_join, top.size // run, *arguments, cost=2 * run)
+        return out
 
     def _correlate(self, target: float) -> Floats:
         group, scores, bundles = (

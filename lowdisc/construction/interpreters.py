@@ -10,14 +10,14 @@ register, and runs the whole program on one block of points after another.
     totals      zeros, which receive the parts of each `TOTAL` for each block
 
 In fixed point, a number is Σ_i limb_i · 2^(−28 (i + 1)). Only limb 0 can be negative. Integers make every
-device agree to the bit, and an instruction errs by at most 2 · limbs + 4 units of its last limb.
+device agree to the bit, and an instruction errs by at most 4 · limbs + 8 units of its last limb.
 """
 
 import numpy as np
 
 from lowdisc.backend import Array, deposit, formula, kernel, lane, lanes
 from lowdisc.construction.groups import BLOCK
-from lowdisc.construction.program import FIRST_KEPT, SCALAR, TEMP, TOTAL
+from lowdisc.construction.program import FIRST_KEPT, INTERNAL, ONE, TOTAL
 
 LIMB_BITS = 28
 _BASE = float(1 << LIMB_BITS)
@@ -34,7 +34,7 @@ def _at(start: int, i: int) -> np.uint64:
 
 
 @formula
-def _start(layout: Array, register: Array, limb: int, worker: int, point: int) -> int:
+def _start(layout: Array, register: int, limb: int, worker: int, point: int) -> int:
     place = point if register >= FIRST_KEPT else worker * BLOCK
     return layout[register, 0] + limb * layout[register, 1] + place  # type: ignore[no-any-return]
 
@@ -78,7 +78,7 @@ def run_floats(
                 keep, scalar = program[line, 3], program[line, 4]
                 out = _start(layout, max(np.int64(program[line, 0]), 0), 0, worker, point)
                 x = _start(layout, np.int64(program[line, 1]), 0, worker, point)
-                y = _start(layout, max(np.int64(program[line, 2]), 0), 0, worker, point)
+                y = _start(layout, np.int64(program[line, 2]), 0, worker, point)
                 if program[line, 0] == TOTAL and x == y:
                     squares = 0.0
                     for i in range(lane(), length, lanes()):
@@ -94,12 +94,12 @@ def run_floats(
                     deposit(totals, slot, exact)
                     deposit(totals, slot + count, rest)
                     slot += 2 * count
-                elif program[line, 2] == SCALAR:
+                elif program[line, 2] == ONE:
                     for i in range(lane(), length, lanes()):
                         memory[_at(out, i)] = keep * memory[_at(out, i)] + scalar * memory[_at(x, i)]
                 else:
                     for i in range(lane(), length, lanes()):
-                        product = memory[_at(x, i)] * memory[_at(y, i)]
+                        product = scalar * memory[_at(x, i)] * memory[_at(y, i)]
                         memory[_at(out, i)] = keep * memory[_at(out, i)] + product
 
 
@@ -112,21 +112,22 @@ def _add_scaled(carries: Array, own: int, memory: Array, x: int, digit: np.int32
 
 @formula
 def _multiply_add(
-    memory: Array, layout: Array, program: Array, line: int, out: Array, carries: Array,
-    worker: int, point: int, length: int,
+    memory: Array, layout: Array, carries: Array, worker: int, point: int, length: int,
+    limbs: int, out: int, x: int, y: int, whole_keep: float, whole_scalar: float,
 ) -> None:  # fmt: skip
-    """One instruction, by columns from the lowest. No column reads a limb that an earlier one wrote."""
-    x, y = np.int64(program[line, 1]), np.int64(program[line, 2])
-    limbs = layout[FIRST_KEPT, 2] - np.int64(-program[line, 5] / LIMB_BITS)
+    """out ← keep · out + x · y, with the scalar for y if that is `ONE`.
+
+    It goes by columns from the lowest, and no column reads a limb that an earlier one wrote.
+    """
     own = worker * BLOCK
     for column in range(limbs, 0, -1):
-        keep, scalar = program[line, 3] * _BASE, program[line, 4] * _BASE
+        keep, scalar = whole_keep * _BASE, whole_scalar * _BASE
         for high in range(column):
             low = column - 1 - high
             _add_scaled(carries, own, memory, _start(layout, out, low, worker, point), np.int32(keep), length)
             if low < layout[x, 2]:
                 a = _start(layout, x, low, worker, point)
-                if y == SCALAR:
+                if y == ONE:
                     _add_scaled(carries, own, memory, a, np.int32(scalar), length)
                 elif high < layout[y, 2]:
                     b = _start(layout, y, high, worker, point)
@@ -160,8 +161,16 @@ def run_limbs(
             point, length = _open_block(memory, layout, tables, blocks, positions, rotation, worker, block)
             slot = block
             for line in range(program.shape[0]):
-                out = np.int64(TEMP) if program[line, 0] == TOTAL else np.int64(program[line, 0])
-                _multiply_add(memory, layout, program, line, out, carries, worker, point, length)
+                out = np.int64(INTERNAL) if program[line, 0] == TOTAL else np.int64(program[line, 0])
+                x, y = np.int64(program[line, 1]), np.int64(program[line, 2])
+                keep, scalar = program[line, 3], program[line, 4]
+                limbs = layout[FIRST_KEPT, 2] - np.int64(-program[line, 5] / LIMB_BITS)
+                if y != ONE and scalar != 1:
+                    _multiply_add(
+                        memory, layout, carries, worker, point, length, limbs, INTERNAL, y, ONE, 0.0, scalar
+                    )
+                    y = np.int64(INTERNAL)
+                _multiply_add(memory, layout, carries, worker, point, length, limbs, out, x, y, keep, scalar)
                 if program[line, 0] == TOTAL:
                     for limb in range(layout[out, 2]):
                         x, total = _start(layout, out, limb, worker, point), 0

@@ -70,7 +70,7 @@ class LimbMachine(Machine):
 
     def _score_errors(self) -> Floats:
         instructions = self._instructions + 1 + _TABLE_ERROR * (1 + self.step.mean_order)
-        return self._group.points * (4 * instructions * (2 * self.limbs + 4) * 2.0**-self.bits)
+        return self._group.points * (2 * instructions * (4 * self.limbs + 8) * 2.0**-self.bits)
 
     def _digits(self, register: int, span: slice, width: int, count: int) -> Iterator[Array]:
         """`count` signed digits, each worth 2^−width of the one before, and the rest as one more."""

@@ -12,27 +12,28 @@ ONE = 0
 ROTATED = (1, 2)
 """The tables at the points k z, for the component z that the program is run with."""
 TEMP, SPARE = 3, 4
+INTERNAL = 5
+"""The interpreter's own."""
 
 # Registers that last.
-FIRST_KEPT = 5
-TABLE = (5, 6)
-SIGNAL = (7, 8)
-BLOCK_PRODUCT = 9
-FIRST_ROW = 10
+FIRST_KEPT = 6
+TABLE = (6, 7)
+SIGNAL = (8, 9)
+BLOCK_PRODUCT = 10
+FIRST_ROW = 11
 
-# In place of a register.
-SCALAR = -1
-TOTAL = -2
+TOTAL = -1
+"""In place of a register to write to."""
 
 
 class Instruction(NamedTuple):
-    """out ← keep · out + x · y, where y may be `SCALAR`. If out is `TOTAL`, x · y is summed instead."""
+    """out ← keep · out + scalar · x · y. If out is `TOTAL`, x · y is summed over the points instead."""
 
     out: int
     x: int
-    y: int = SCALAR
+    y: int = ONE
     keep: float = 0
-    scalar: float = 0
+    scalar: float = 1
     share: float = 0
     """log2 of a bound on how much an error here weighs in the criterion; that many bits may be spared."""
 
@@ -44,14 +45,16 @@ def combine(out: int, terms: Iterable[tuple[float, int]], keep: float = 0, share
     """out ← keep · out + Σ coefficient · register"""
     terms = [term for term in terms if term[0]] or [(0, ONE)]
     return [
-        Instruction(out, register, SCALAR, 1 if i else keep, coefficient, share)
+        Instruction(out, register, ONE, 1 if i else keep, coefficient, share)
         for i, (coefficient, register) in enumerate(terms)
     ]
 
 
-def grow(out: int, keep: float, factor: int, terms: Iterable[tuple[float, int]], share: float = 0) -> Program:
-    """out ← keep · out + factor · Σ coefficient · register"""
-    return [*combine(TEMP, terms, 0, share), Instruction(out, factor, TEMP, keep, 0, share)]
+def grow(out: int, keep: float, factor: int, terms: list[tuple[float, int]], share: float = 0) -> Program:
+    """out ← keep · out + factor · Σ coefficient · register. It uses `TEMP`."""
+    if len(terms) == 1:
+        return [Instruction(out, factor, terms[0][1], keep, terms[0][0], share)]
+    return [*combine(TEMP, terms, 0, share), Instruction(out, factor, TEMP, keep, 1, share)]
 
 
 def polynomial(out: int, coefficients: list[float], x: int) -> Program:

@@ -42,7 +42,7 @@ def _shape(value: Any) -> str:
     return "formula" if isinstance(value, dict | Model) else "list"
 
 
-_Numbers = Annotated[tuple[NonNegativeFloat, ...], Field(min_length=1)]
+_Numbers = Annotated[tuple[NonNegativeFloat, ...], Field(min_length=1, fail_fast=True)]
 Sequence = Annotated[
     Annotated[_Numbers, Tag("list")] | Annotated[PowerLaw, Tag("formula")], Discriminator(_shape)
 ]
@@ -128,7 +128,7 @@ class Spod(Model):
     """Smoothness-driven POD weights, γ_u = Σ_ν Γ_|ν| Π_{j∈u} γ_{j,ν_j}."""
 
     type: Literal["spod"] = "spod"
-    gamma: tuple[Annotated[_Numbers, Field(max_length=MAX_DEGREE)], ...]
+    gamma: tuple[Annotated[_Numbers, Field(max_length=MAX_DEGREE)], ...] = Field(fail_fast=True)
     """For each dimension j, the list γ_{j,1}, γ_{j,2}, …"""
     order: Order
 
