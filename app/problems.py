@@ -14,10 +14,21 @@ from starlette.requests import ClientDisconnect
 
 from lowdisc.errors import Conflict, InvalidRequest, LowdiscError, NotFound, Unavailable
 from lowdisc.model import Model
+from workers.callers import Forbidden
+from workers.database import FULL, is_full, log
+from workers.limits import StoreFull, TooManyJobs
 
 MEDIA_TYPE = "application/problem+json"
 
-_STATUS = {InvalidRequest: 422, NotFound: 404, Conflict: 409, Unavailable: 503}
+_STATUS = {
+    Forbidden: 403,
+    NotFound: 404,
+    Conflict: 409,
+    InvalidRequest: 422,
+    TooManyJobs: 429,
+    Unavailable: 503,
+    StoreFull: 507,
+}
 _ERRORS_SHOWN = 5
 _LONGEST_DETAIL = 2000
 
@@ -33,7 +44,7 @@ class Problem(Model):
 def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
     text = detail[:_LONGEST_DETAIL].encode(errors="replace").decode()
     body = Problem(title=HTTPStatus(status).phrase, status=status, detail=text).model_dump_json()
-    return Response(body, status, {"Retry-After": "1"} if status == 503 else headers, MEDIA_TYPE)
+    return Response(body, status, {"Retry-After": "1"} if status in (429, 503) else headers, MEDIA_TYPE)
 
 
 def _field(error: Mapping[str, Any], body: Any) -> str:
@@ -90,8 +101,10 @@ async def _answer(request: Request, error: Exception) -> Response:
             return problem(error.status_code, error.detail, error.headers)
         case redis.exceptions.ConnectionError() | redis.exceptions.TimeoutError():
             return problem(503, "the store is not answering; try again shortly")
-        case redis.exceptions.OutOfMemoryError():
-            return problem(507, "the store is full; delete something, or raise Redis's maxmemory")
+        case redis.exceptions.ResponseError() if is_full(error):
+            return problem(507, FULL)
+        case redis.exceptions.ResponseError():
+            log.error("Redis refused a command", exc_info=error)
     return problem(500, "internal error; the service's log has the details", {"Connection": "close"})
 
 
@@ -100,7 +113,7 @@ def install(app: FastAPI) -> None:
     outages = (
         redis.exceptions.ConnectionError,
         redis.exceptions.TimeoutError,
-        redis.exceptions.OutOfMemoryError,
+        redis.exceptions.ResponseError,
     )
     for kind in (*expected, *outages, Exception):
         app.add_exception_handler(kind, _answer)

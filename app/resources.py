@@ -17,15 +17,22 @@ class Stored(Model):
     names: list[str]
     created_at: datetime | None = None
     """Absent for what is built in."""
+    owners: list[str] | None = None
+    """The keys that asked for it. Absent if it was made without one."""
+    expires_at: datetime | None = None
+    """Only for what can expire, and null while something stored depends on it."""
 
 
 def summary(store: Store, manifest: Manifest) -> dict[str, Any]:
     """A resource in a list."""
+    owners = [owner for owner in store.owners(manifest.ref) if owner]
     return {
         "id": manifest.ref.id,
         **manifest.summary,
         "names": store.names(manifest.ref),
         "created_at": manifest.created_at,
+        **({"owners": owners} if owners else {}),
+        **({} if manifest.lifetime is None else {"expires_at": store.expires_at(manifest)}),
     }
 
 

@@ -10,7 +10,8 @@ from fastapi.concurrency import run_in_threadpool
 from redis.asyncio import Redis
 from redis.exceptions import RedisError
 
-from workers.jobs import CHANGES, Jobs, Record
+from workers.jobs import Jobs, Record
+from workers.ledger import CHANGES
 
 # Redis drops messages for a subscriber that is reconnecting, so a silent job is looked at anyway.
 _RECHECK_SECONDS = 2.0

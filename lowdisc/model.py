@@ -1,7 +1,7 @@
 """What every request and result has in common."""
 
-from collections.abc import Callable
-from typing import Any, Literal
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, Protocol
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -13,6 +13,33 @@ Progress = Callable[[float], None]
 
 def no_progress(fraction: float) -> None:
     """The default `Progress`, which ignores it."""
+
+
+class Checkpoints(Protocol):
+    """Where long work keeps its state, as named NumPy arrays, so that it can resume on any device."""
+
+    def load(self) -> Mapping[str, Any] | None:
+        """What an earlier attempt at the same work last saved."""
+
+    def due(self) -> bool:
+        """Whether it is time to save. It costs a look at the clock."""
+
+    def save(self, arrays: Mapping[str, Any]) -> None:
+        """Replace what was saved, wholly or not at all."""
+
+
+class _NoCheckpoints:
+    def load(self) -> None:
+        return None
+
+    def due(self) -> bool:
+        return False
+
+    def save(self, arrays: Mapping[str, Any]) -> None:
+        pass
+
+
+NO_CHECKPOINTS: Checkpoints = _NoCheckpoints()
 
 
 class Model(BaseModel):

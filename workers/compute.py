@@ -11,13 +11,17 @@ from typing import Any, cast
 
 from filelock import FileLock
 
-from lowdisc.backend import Backend, get_backend, gpu_available
+from lowdisc.backend import get_backend, gpu_available
 from lowdisc.errors import LowdiscError
-from lowdisc.model import Device
-from workers.database import connect, log
+from lowdisc.model import Device, Progress
+from workers.callers import CALLER, LOCAL, Caller
+from workers.checkpoints import StoredCheckpoints
+from workers.database import FULL, connect, is_full, log, patiently
 from workers.jobs import Jobs, Record
 from workers.kinds import KINDS, Context
+from workers.kinds.base import Split
 from workers.processes import configure_logging
+from workers.store import Draft
 
 # Algorithms report thousands of times a second; in between, a report costs one look at the clock.
 _REPORT_SECONDS = 0.05
@@ -54,18 +58,35 @@ class _Parent:
             self._due = time.monotonic() + _REPORT_SECONDS
 
 
-def _run(jobs: Jobs, record: Record, backend: Backend, parent: _Parent) -> None:
-    began = time.perf_counter()
+def _compute(jobs: Jobs, record: Record, device: Device, progress: Progress) -> Draft | Split:
+    payload, outcomes = jobs.payload(record.id), jobs.outcomes(record) if record.parts else None
+    if payload is None or None in (outcomes or ()):
+        raise _Stopped
+    kind = KINDS.get(record.kind)
+    if kind is None or kind.version < record.version:
+        raise LowdiscError(f"worker {record.worker} runs an older release than the API; upgrade it")
+    request = kind.request.model_validate_json(payload).model_copy(update={"device": device})
+    checkpoints = StoredCheckpoints(jobs, record)
+    context = Context(
+        jobs.store, record.key, record.inputs, progress, checkpoints, cast(list[bytes] | None, outcomes)
+    )
     try:
-        payload = jobs.payload(record.id)
-        if payload is None:
-            return
-        kind = KINDS.get(record.kind)
-        if kind is None or kind.version < record.version:
-            raise LowdiscError(f"worker {record.worker} runs an older release than the API; upgrade it")
-        request = kind.request.model_validate_json(payload).model_copy(update={"device": backend.name})
-        draft = kind.run(request, Context(jobs.store, record.key, record.inputs, parent.progress))
-        jobs.succeed(record, draft, time.perf_counter() - began)
+        return kind.run(request, context)
+    except Split as split:
+        return split
+
+
+def run(jobs: Jobs, record: Record, device: Device, progress: Progress) -> None:
+    """Carry out an attempt that has been started, and record how it went."""
+    began = time.perf_counter()
+    CALLER.set(Caller(record.owners[0], "member"))
+    try:
+        outcome = _compute(jobs, record, device, progress)
+        seconds = time.perf_counter() - began
+        if isinstance(outcome, Split):
+            patiently(lambda: jobs.split(record, outcome.orders, seconds))
+        else:
+            patiently(lambda: jobs.succeed(record, outcome, seconds))
         return
     except _Stopped:
         return
@@ -74,9 +95,14 @@ def _run(jobs: Jobs, record: Record, backend: Backend, parent: _Parent) -> None:
     except MemoryError:
         reason = "the worker ran out of memory; ask for fewer points, or add a larger worker"
     except Exception as error:
-        log.exception("job %s failed", record.id)
-        reason = f"internal error ({type(error).__name__}); the worker's log has the details"
-    jobs.fail(record, reason, time.perf_counter() - began)
+        if is_full(error):
+            reason = FULL
+        else:
+            log.exception("job failed")
+            reason = f"internal error ({type(error).__name__}); the worker's log has the details"
+    finally:
+        CALLER.set(LOCAL)
+    patiently(lambda: jobs.fail(record, reason, time.perf_counter() - began))
 
 
 def main(pipe: Connection, device: Device) -> None:
@@ -97,7 +123,7 @@ def main(pipe: Connection, device: Device) -> None:
             warm(backend.name)
     parent.send("ready")
     while True:
-        _run(jobs, parent.next_job(), backend, parent)
+        run(jobs, parent.next_job(), backend.name, parent.progress)
         parent.send("done")
         backend.release()
 

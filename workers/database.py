@@ -8,13 +8,15 @@ from typing import Any, TypeVar, cast
 from redis import Redis
 from redis.backoff import ConstantBackoff
 from redis.client import Pipeline
-from redis.exceptions import ResponseError
+from redis.exceptions import OutOfMemoryError, ResponseError
 from redis.retry import Retry
 
 from lowdisc.errors import InvalidRequest, Unavailable
 
 FORMAT = 1
 """The version of what is stored. A release reads every version up to its own."""
+
+FULL = "the store's disk or memory is full, so it takes no changes; free some, and it will recover by itself"
 
 _OLDEST_REDIS = (6, 2)
 _BATCH = 200
@@ -46,6 +48,30 @@ def atomically(redis: Redis, change: Callable[[Pipeline], Result], *watched: str
     return cast(Result, redis.transaction(cast(Any, change), *watched, value_from_callable=True))
 
 
+def is_full(error: Exception) -> bool:
+    """Whether Redis refused a write for want of memory or disk. `embedded` says why NOREPLICAS means that."""
+    codes = ("NOREPLICAS", "MISCONF", "OOM command")
+    return isinstance(error, OutOfMemoryError) or (
+        isinstance(error, ResponseError) and any(code in str(error) for code in codes)
+    )
+
+
+def patiently(write: Callable[[], Result]) -> Result:
+    """Call `write` until Redis takes writes again."""
+    while True:
+        try:
+            return write()
+        except ResponseError as error:
+            if not is_full(error):
+                raise
+        time.sleep(0.5)
+
+
+def members(redis: Redis, name: str) -> list[str]:
+    """A set of strings, sorted."""
+    return sorted(member.decode() for member in cast(set[bytes], redis.smembers(name)))
+
+
 def position(identifier: str) -> str:
     """A member for an index: these sort by time, and serve as cursors."""
     return f"{time.time_ns():020}-{identifier}"
@@ -55,10 +81,10 @@ def newest_first(redis: Redis, index: str, prefix: str, cursor: str | None) -> I
     """The (position, value at `prefix`:id) of the index's members that come after `cursor`."""
     while True:
         start = f"({cursor}" if cursor else "+"
-        members = cast(list[bytes], redis.zrevrangebylex(index, start, "-", 0, _BATCH))
-        if not members:
+        batch = cast(list[bytes], redis.zrevrangebylex(index, start, "-", 0, _BATCH))
+        if not batch:
             return
-        positions = [member.decode() for member in members]
+        positions = [member.decode() for member in batch]
         values = cast(list[bytes | None], redis.mget([f"{prefix}:{p.partition('-')[2]}" for p in positions]))
         yield from ((p, value) for p, value in zip(positions, values, strict=True) if value is not None)
         cursor = positions[-1]

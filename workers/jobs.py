@@ -1,201 +1,135 @@
-"""Job records. They are the truth about a job, and RQ only carries the work.
+"""What happens to a job, from its order to its end."""
 
-Every change is one Redis transaction. A worker's changes count only while the record still has the
-token of its attempt, so a worker that was paused or given up for dead can overwrite nothing.
-"""
-
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Any, Literal, cast
+from typing import Any, cast
 from uuid import uuid4
 
 from redis import Redis
 from redis.client import Pipeline
-from rq import Queue
-from rq.job import Job as Carrier
-from rq.serializers import JSONSerializer
 
-from lowdisc.errors import Conflict, NotFound
-from lowdisc.model import Model, Request
-from workers.database import FORMAT, atomically, key, newest_first, position
+from lowdisc.errors import Conflict, InvalidRequest
+from workers.callers import owner_among, writer
+from workers.database import atomically, key
+from workers.drafts import OVERHEAD
+from workers.ledger import TOTALS, Ledger, place
+from workers.limits import require_place, require_room
+from workers.records import Order, Part, Record, State
 from workers.roster import Member, Need, Roster, can_take, choose_queue
-from workers.store import Draft, Ref, Store, digest, hold, let_go, require
+from workers.store import DOCUMENT, Draft, Ref, claim, digest, hold, require
 
-State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+__all__ = ["MAX_DEATHS", "MAX_PARTS", "Jobs", "Order", "Record", "State"]
 
-MAX_ATTEMPTS = 5
-"""A job fails when this many workers have died under it."""
-CHANGES = key("changes")
-"""The channel that carries the id of each job that changes."""
+MAX_DEATHS = 5
+"""A job fails when this many workers have died under it with no checkpoint in between."""
+MAX_PARTS = 1000
 
-_UNFINISHED = key("unfinished")
-
-
-@dataclass(frozen=True)
-class Order:
-    """A validated request, ready to become a job."""
-
-    kind: str
-    version: int
-    """Of the kind's algorithm."""
-    request: Request
-    meaning: Any
-    """JSON that decides the result."""
-    need: Need
-    inputs: dict[str, str] = field(default_factory=dict)
-    """Ids from the URL, which the job needs beside the request."""
-    dependencies: tuple[Ref, ...] = ()
-    """Stored resources that the job reads."""
+# What is left of the progress is for combining the parts' results.
+_PARTS_PROGRESS = 0.99
 
 
-class Record(Model):
-    format: int = FORMAT
-    id: str
-    kind: str
-    version: int
-    key: str
-    """Equal for jobs that mean the same."""
-    need: Need
-    inputs: dict[str, str]
-    dependencies: tuple[Ref, ...]
-    created_at: datetime
-    state: State = "queued"
-    queue: str
-    token: str
-    """Names the current attempt, and is the id of the RQ job that carries it."""
-    worker: str | None = None
-    device: Literal["cpu", "gpu"] | None = None
-    attempts: int = 0
-    progress: float = 0.0
-    seconds: float = 0.0
-    result: Ref | None = None
-    error: str | None = None
-
-    @property
-    def ended(self) -> bool:
-        return self.state not in ("queued", "running")
-
-    def but(self, **changes: Any) -> "Record":
-        return self.model_copy(update=changes)
+def _meaning(order: Order) -> str:
+    return digest([order.kind, order.version, order.meaning, order.inputs])
 
 
-class Jobs:
+def _new(order: Order, payload: bytes, **fields: Any) -> Record:
+    return Record(
+        kind=order.kind,
+        version=order.version,
+        inputs=order.inputs,
+        dependencies=order.dependencies,
+        created_at=datetime.now(UTC),
+        token=uuid4().hex,
+        size=len(payload) + OVERHEAD,
+        **fields,
+    )
+
+
+class Jobs(Ledger):
     def __init__(self, redis: Redis) -> None:
-        self.redis = redis
-        self.store = Store(redis)
+        super().__init__(redis)
         self.roster = Roster(redis)
-        self._queues: dict[str, Queue] = {}
-
-    def queue(self, name: str) -> Queue:
-        if name not in self._queues:
-            self._queues[name] = Queue(name, connection=self.redis, serializer=JSONSerializer)
-        return self._queues[name]
-
-    def get(self, job_id: str) -> Record:
-        stored = cast(bytes | None, self.redis.get(key("job", job_id)))
-        if stored is None:
-            raise NotFound(f"there is no job {job_id}; GET /v1/jobs lists the jobs")
-        return Record.model_validate_json(stored)
-
-    def payload(self, job_id: str) -> bytes | None:
-        """The request's JSON, which is kept until the job ends."""
-        return cast(bytes | None, self.redis.get(key("payload", job_id)))
-
-    def scan(self, cursor: str | None = None) -> Iterator[tuple[str, Record]]:
-        for place, stored in newest_first(self.redis, key("index", "jobs"), key("job"), cursor):
-            yield place, Record.model_validate_json(stored)
-
-    def unfinished(self) -> list[Record]:
-        names = [key("job", job_id.decode()) for job_id in cast(set[bytes], self.redis.smembers(_UNFINISHED))]
-        return [Record.model_validate_json(stored) for stored in cast(list[bytes], self.redis.mget(names))]
 
     def submit(self, order: Order, *, recompute: bool = False) -> Record:
         """The job that answers an order: an equal one that is unfinished or has its result, or a new one."""
-        meaning, job_id = digest([order.kind, order.version, order.meaning, order.inputs]), uuid4().hex
-        payload = order.request.model_dump_json()
+        owner, meaning, job_id = writer().name, _meaning(order), uuid4().hex
 
         def change(pipe: Pipeline) -> Record:
             if known := cast(bytes | None, pipe.get(key("meaning", meaning))):
-                earlier = self.get(known.decode())
-                if not earlier.ended or earlier.id == job_id:
+                pipe.watch(key("job", known.decode()))
+                earlier = self.find(known.decode())
+                if earlier and not earlier.ended:
+                    return self._join(pipe, earlier, owner)
+                if earlier and (
+                    earlier.id == job_id or (not recompute and self._reuse(pipe, earlier, owner))
+                ):
                     return earlier
-                if earlier.result and not recompute and self.store.find(earlier.result):
-                    return earlier
+            payload = order.request.model_dump_json().encode()
             require(pipe, order.dependencies)
-            record = Record(
-                id=job_id,
-                kind=order.kind,
-                version=order.version,
-                key=meaning,
-                need=order.need,
-                inputs=order.inputs,
-                dependencies=order.dependencies,
-                created_at=datetime.now(UTC),
-                queue=self._route(pipe, order.need),
-                token=uuid4().hex,
+            require_place(pipe, owner)
+            require_room(pipe, len(payload) + OVERHEAD)
+            queue = self._route(pipe, order.need)
+            record = _new(
+                order, payload, id=job_id, key=meaning, need=order.need, queue=queue, owners=(owner,)
             )
             pipe.multi()
-            pipe.set(key("payload", job_id), payload)
             pipe.set(key("meaning", meaning), job_id)
-            pipe.zadd(key("index", "jobs"), {position(job_id): 0})
-            pipe.sadd(_UNFINISHED, job_id)
-            hold(pipe, Ref("jobs", job_id), order.dependencies)
-            self._write(pipe, None, record)
+            pipe.zadd(key("index", "jobs"), {place(record): 0})
+            self._add(pipe, record, payload)
             return record
 
         return atomically(self.redis, change, key("meaning", meaning))
 
-    def _route(self, pipe: Pipeline, need: Need) -> str:
-        members = self.roster.members()
+    def _add(self, pipe: Pipeline, record: Record, payload: bytes) -> None:
+        pipe.set(key("payload", record.id), payload)
+        hold(pipe, Ref("jobs", record.id), record.dependencies)
+        self.write(pipe, None, record, first=False)
+
+    def _join(self, pipe: Pipeline, record: Record, owner: str) -> Record:
+        if owner in record.owners:
+            return record
+        require_place(pipe, owner)
+        pipe.multi()
+        self.write(pipe, record, joined := record.but(owners=(*record.owners, owner)))
+        return joined
+
+    def _reuse(self, pipe: Pipeline, record: Record, owner: str) -> bool:
+        """Give `owner` a share in a job's result, if that is stored."""
+        if record.result is None:
+            return False
+        pipe.watch(key("resource", *record.result))
+        manifest = self.store.find(record.result)
+        if manifest and (manifest.lifetime or owner not in self.store.owners(manifest.ref)):
+            pipe.multi()
+            claim(pipe, manifest, [owner])
+        return manifest is not None
+
+    def _loads(self, pipe: Pipeline, members: list[Member]) -> Counter[str]:
         queues = {member.queue for member in members}
         if queues:
             pipe.watch(*(key("load", name) for name in queues))
-        loads = {name: pipe.scard(key("load", name)) for name in queues}
-        return choose_queue(need, members, loads)
+        return Counter({name: pipe.scard(key("load", name)) for name in queues})
 
-    def _write(self, pipe: Pipeline, old: Record | None, new: Record) -> None:
-        """Save a record, and bring RQ and the indexes into line with it."""
-        if old and old.state == "queued":
-            queue = self.queue(old.queue)
-            queue.remove(old.token, pipeline=pipe)
-            pipe.lrem(queue.intermediate_queue_key, 1, old.token)
-            pipe.delete(Carrier.key_for(old.token))
-        if old:
-            pipe.srem(key("load", old.queue), new.id)
-        if new.ended:
-            pipe.srem(_UNFINISHED, new.id)
-            pipe.delete(key("payload", new.id))
-            let_go(pipe, Ref("jobs", new.id), new.dependencies)
-        else:
-            pipe.sadd(key("load", new.queue), new.id)
-        if new.state == "queued":
-            # Workers look the kind up in their own table, and import nothing that a job names.
-            self.queue(new.queue).enqueue_call(
-                new.kind, (new.id,), timeout=-1, job_id=new.token, at_front=old is not None, pipeline=pipe
-            )
-        pipe.set(key("job", new.id), new.model_dump_json())
-        pipe.publish(CHANGES, new.id)
-
-    def _change(
-        self, job_id: str, token: str | None, update: Callable[[Pipeline, Record], Record | None]
-    ) -> Record | None:
-        """Apply `update` to an unfinished job, if `token` is None or its current attempt's."""
-
-        def change(pipe: Pipeline) -> Record | None:
-            old = self.get(job_id)
-            new = None if old.ended or token not in (None, old.token) else update(pipe, old)
-            if new is not None:
-                if not pipe.explicit_transaction:
-                    pipe.multi()
-                self._write(pipe, old, new)
-            return new
-
-        return atomically(self.redis, change, key("job", job_id))
+    def _route(self, pipe: Pipeline, need: Need) -> str:
+        members = self.roster.members()
+        return choose_queue(need, members, self._loads(pipe, members))
 
     def cancel(self, job_id: str) -> Record:
-        record = self._change(job_id, None, lambda _, old: old.but(state="cancelled")) or self.get(job_id)
-        if record.state != "cancelled":
+        """Withdraw the caller from a job, which ends if nobody else asked for it.
+
+        An admin who did not ask for it ends it for everyone.
+        """
+
+        def update(_: Pipeline, old: Record) -> Record:
+            caller = owner_among(old.owners, f"job {job_id}")
+            others = tuple(owner for owner in old.owners if owner != caller.name)
+            return old.but(owners=others) if others and others != old.owners else old.but(state="cancelled")
+
+        writer()
+        owner_among(self.get(job_id).owners, f"job {job_id}")
+        record = self.change(job_id, None, update) or self.get(job_id)
+        if record.state in ("succeeded", "failed"):
             raise Conflict(f"job {job_id} has already {record.state}, so it cannot be cancelled")
         return record
 
@@ -206,41 +140,99 @@ class Jobs:
             attempts = old.attempts + (old.state == "queued")
             return old.but(state="running", worker=member.name, device=member.device, attempts=attempts)
 
-        return self._change(job_id, token, update)
+        attempt = self.change(job_id, token, update)
+        return None if attempt is None or attempt.ended else attempt
 
     def report(self, attempt: Record, progress: float, seconds: float) -> None:
-        self._change(attempt.id, attempt.token, lambda _, old: old.but(progress=progress, seconds=seconds))
+        """Here and below, `seconds` are those of this attempt."""
+
+        def update(_: Pipeline, old: Record) -> Record:
+            return old.but(progress=max(old.progress, progress), seconds=attempt.seconds + seconds)
+
+        self.change(attempt.id, attempt.token, update)
 
     def succeed(self, attempt: Record, draft: Draft, seconds: float) -> None:
         """Store the result and end the job, both or neither."""
+        done = {"state": "succeeded", "progress": 1.0, "seconds": attempt.seconds + seconds}
 
         def update(pipe: Pipeline, old: Record) -> Record:
-            self.store.commit(pipe, draft)
-            return old.but(state="succeeded", progress=1.0, seconds=seconds, result=draft.ref)
+            if old.part is None:
+                self.store.commit(pipe, draft, old.owners)
+                return old.but(result=draft.ref, **done)
+            outcome = draft.parts[DOCUMENT]
+            require_room(pipe, len(outcome))
+            pipe.multi()
+            pipe.hset(key("outcomes", old.part.whole), str(old.part.index), bytes(outcome))
+            return old.but(size=old.size + len(outcome), **done)
 
-        self.store.stage(draft)
-        self._change(attempt.id, attempt.token, update)
+        if attempt.part is None:
+            self.store.stage(draft)
+        try:
+            self.change(attempt.id, attempt.token, update)
+        finally:
+            self.store.unstage(draft)
 
     def fail(self, attempt: Record, error: str, seconds: float) -> None:
-        self._change(
-            attempt.id, attempt.token, lambda _, old: old.but(state="failed", error=error, seconds=seconds)
-        )
+        ending = {"state": "failed", "error": error, "seconds": attempt.seconds + seconds}
+        self.change(attempt.id, attempt.token, lambda _, old: old.but(**ending))
+
+    def split(self, attempt: Record, orders: Sequence[Order], seconds: float) -> None:
+        """Queue a job's parts, and free its worker. The last part to succeed queues the job again."""
+        if attempt.part:
+            raise ValueError("a part cannot have parts")
+        if len(orders) > MAX_PARTS:
+            raise InvalidRequest(f"this job has {len(orders)} parts, and the limit is {MAX_PARTS}; split it")
+        payloads = [order.request.model_dump_json().encode() for order in orders]
+        total = sum(order.work for order in orders)
+
+        def update(pipe: Pipeline, old: Record) -> Record:
+            # The loads and the room are not watched: on a busy service so long a change would never land.
+            members, parts = self.roster.members(), []
+            loads = Counter({one.queue: self.redis.scard(key("load", one.queue)) for one in members})
+            for index, (order, payload) in enumerate(zip(orders, payloads, strict=True)):
+                # Many quick parts are not quick together, and must not crowd the quick workers.
+                inherited = {"device": old.need.device, "quick": old.need.quick and order.need.quick}
+                need = order.need.model_copy(update=inherited)
+                queue = choose_queue(need, members, loads)
+                loads[queue] += 1
+                share = (1 - old.progress) * _PARTS_PROGRESS * order.work / total
+                fields = {"id": old.part_id(index), "part": Part(whole=old.id, index=index, share=share)}
+                parts.append(
+                    _new(
+                        order,
+                        payload,
+                        key=_meaning(order),
+                        need=need,
+                        queue=queue,
+                        owners=old.owners,
+                        **fields,
+                    )
+                )
+            require(pipe, {ref for order in orders for ref in order.dependencies})
+            require_room(self.redis, sum(part.size for part in parts))
+            pipe.multi()
+            for part, payload in zip(parts, payloads, strict=True):
+                self._add(pipe, part, payload)
+            waiting = {"parts": len(parts), "awaited": len(parts), "attempts": old.attempts - 1}
+            return old.but(token=uuid4().hex, worker=None, seconds=attempt.seconds + seconds, **waiting)
+
+        self.change(attempt.id, attempt.token, update)
+
+    def outcomes(self, attempt: Record) -> list[bytes | None]:
+        """What a job's parts have returned. They are gone once the job has ended."""
+        names = [str(index) for index in range(attempt.parts)]
+        return cast(list[bytes | None], self.redis.hmget(key("outcomes", attempt.id), names))
 
     def requeue(self, seen: Record, *, death: str | None = None, slow: bool = False) -> None:
         """Replace an attempt, unless it has moved on since it was `seen`.
 
-        With `death`, which says how its worker died, the attempt counts towards `MAX_ATTEMPTS`.
+        With `death`, which says how its worker died, the attempt counts towards `MAX_DEATHS`.
         With `slow`, the job is barred from quick workers, and goes on where it is if no other can take it.
         """
 
         def update(pipe: Pipeline, old: Record) -> Record | None:
             if old.state != seen.state:
                 return None
-            if death and old.attempts >= MAX_ATTEMPTS:
-                error = (
-                    f"{old.attempts} workers died under this job (the last {death}); it may need more memory"
-                )
-                return old.but(state="failed", error=error)
             need = old.need.model_copy(update={"quick": False}) if slow else old.need
             if can_take(need, self.roster.members()):
                 queue = self._route(pipe, need)
@@ -248,10 +240,19 @@ class Jobs:
                 return None
             else:
                 queue = old.queue
+            if death:
+                pipe.multi()
+                pipe.hincrby(TOTALS, "deaths")
+                old = old.but(deaths=old.deaths + 1)
+            if old.deaths >= MAX_DEATHS:
+                error = (
+                    f"{old.deaths} workers died under this job (the last {death}); it may need more memory"
+                )
+                return old.but(state="failed", error=error)
+            if not (old.part or old.parts or old.checkpoint):
+                old = old.but(progress=0.0, seconds=0.0)
             attempts = old.attempts - (old.state == "running" and not death)
-            blank = {"worker": None, "device": None, "progress": 0.0, "seconds": 0.0}
-            return old.but(
-                state="queued", need=need, queue=queue, token=uuid4().hex, attempts=attempts, **blank
-            )
+            blank = {"worker": None, "device": None, "token": uuid4().hex}
+            return old.but(state="queued", need=need, queue=queue, attempts=attempts, **blank)
 
-        self._change(seen.id, seen.token, update)
+        self.change(seen.id, seen.token, update)

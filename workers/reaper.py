@@ -1,7 +1,14 @@
-"""Finds jobs that nobody will finish, and queues them again. Every worker runs one."""
+"""Finds jobs that nobody will finish, and removes what has expired. Every worker runs one."""
+
+import time
+from typing import cast
 
 from workers.jobs import Jobs, Record
+from workers.ledger import ENDED
 from workers.roster import Member
+from workers.store import EXPIRING, Ref
+
+_BATCH = 100
 
 
 def _misplaced(record: Record, members: list[Member]) -> bool:
@@ -17,6 +24,17 @@ class Reaper:
         self._suspects: set[tuple[str, str]] = set()
 
     def sweep(self) -> None:
+        self._rescue()
+        for member in self._due(EXPIRING):
+            self.jobs.store.expire(Ref(*member.split("/", 1)))
+        for job_id in self._due(ENDED):
+            self.jobs.forget(job_id)
+
+    def _due(self, name: str) -> list[str]:
+        found = self.jobs.redis.zrangebyscore(name, "-inf", time.time(), 0, _BATCH)
+        return [member.decode() for member in cast(list[bytes], found)]
+
+    def _rescue(self) -> None:
         """Act on what two sweeps in a row have seen.
 
         Once is not enough: a worker may have just taken the job off its queue, or be about to renew
@@ -33,9 +51,13 @@ class Reaper:
             for token in self.jobs.queue(name).get_job_ids()
         }
         suspects: set[tuple[str, str]] = set()
+        ids = {record.id for record in records}
         for record in records:
+            if record.part and record.part.whole not in ids:
+                self.jobs.abandon(record.id)
+                continue
             if record.state == "running":
-                stuck = record.worker not in names
+                stuck = not record.awaited and record.worker not in names
             else:
                 stuck = record.token not in waiting or _misplaced(record, members)
             if stuck and (record.token, record.state) in self._suspects:

@@ -1,85 +1,27 @@
-"""Immutable resources of any collection: a manifest, chunked parts, names and dependencies."""
+"""Immutable resources of any collection: a manifest, chunked parts, owners, names and dependencies."""
 
-import hashlib
-import json
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+import time
+from collections.abc import Collection, Iterable, Iterator
 from datetime import UTC, datetime
-from typing import Any, NamedTuple, cast
-from uuid import uuid4
+from typing import cast
 
 from redis import Redis
 from redis.client import Pipeline
 
 from lowdisc.errors import Conflict, NotFound, Unavailable
-from lowdisc.model import Model
-from workers.database import FORMAT, atomically, key, newest_first, position
+from workers.callers import owner_among, writer
+from workers.database import FORMAT, atomically, key, members, newest_first, position
+from workers.drafts import CHUNK, DOCUMENT, Draft, Manifest, Ref, chunk_keys, digest
+from workers.limits import USED, require_room
 
-# Just under an allocator size class, which a value of exactly 1 MiB would overflow.
-CHUNK = (1 << 20) - 64
-# Chunks that no manifest has claimed by then expire, so a killed writer leaves nothing behind.
-_STAGING_SECONDS = 3600
+__all__ = ["CHUNK", "DOCUMENT", "Draft", "Manifest", "Ref", "Store", "digest", "hold", "let_go", "require"]
 
-DOCUMENT = "document"
-"""The part that every resource has: its JSON."""
+STAGING_SECONDS = 3600
+"""Chunks that no manifest has claimed by then expire, so a killed writer leaves nothing behind."""
+EXPIRING = key("expiring")
+"""The resources that expire, scored by when."""
 
-
-def digest(content: Any) -> str:
-    """An id that follows from JSON content."""
-    text = json.dumps(content, sort_keys=True, separators=(",", ":"))
-    return hashlib.sha256(text.encode()).hexdigest()[:32]
-
-
-class Ref(NamedTuple):
-    collection: str
-    id: str
-
-    def __str__(self) -> str:
-        return f"{self.collection}/{self.id}"
-
-
-@dataclass(frozen=True)
-class Draft:
-    """A resource before it is stored."""
-
-    ref: Ref
-    summary: dict[str, Any]
-    """A few short fields, for lists and searches."""
-    parts: Mapping[str, bytes | memoryview]
-    dependencies: tuple[Ref, ...] = ()
-    """Stored resources that cannot be deleted before this one."""
-    upload: str = field(default_factory=lambda: uuid4().hex)
-
-
-class Manifest(Model):
-    """A resource exists exactly while this does."""
-
-    format: int
-    ref: Ref
-    created_at: datetime
-    position: str
-    summary: dict[str, Any]
-    upload: str
-    """Names the chunks. It differs if the resource is deleted and stored again."""
-    sizes: dict[str, int]
-    dependencies: tuple[Ref, ...]
-
-
-def _chunk_keys(upload: str, part: str, size: int) -> list[str]:
-    return [key("chunk", upload, part, index) for index in range(-(-size // CHUNK))]
-
-
-def _chunks(draft: Draft) -> dict[str, memoryview]:
-    chunks = {}
-    for part, data in draft.parts.items():
-        view = memoryview(data).cast("B")
-        for index, name in enumerate(_chunk_keys(draft.upload, part, len(view))):
-            chunks[name] = view[index * CHUNK : (index + 1) * CHUNK]
-    return chunks
-
-
-def _is_small(chunks: dict[str, memoryview]) -> bool:
-    return sum(map(len, chunks.values())) <= CHUNK
+_NAME_BYTES = 512
 
 
 def _missing(ref: Ref) -> NotFound:
@@ -104,38 +46,69 @@ def let_go(pipe: Pipeline, holder: Ref, refs: Iterable[Ref]) -> None:
         pipe.srem(key("dependents", *ref), str(holder))
 
 
+def _renew(pipe: Pipeline, manifest: Manifest) -> None:
+    if manifest.lifetime is not None:
+        pipe.zadd(EXPIRING, {str(manifest.ref): time.time() + manifest.lifetime.total_seconds()}, gt=True)
+
+
+def claim(pipe: Pipeline, manifest: Manifest, owners: Collection[str]) -> None:
+    """Add owners, for whom the resource's lifetime begins now."""
+    pipe.sadd(key("owners", *manifest.ref), *owners)
+    _renew(pipe, manifest)
+
+
+def _remove(pipe: Pipeline, manifest: Manifest) -> None:
+    ref = manifest.ref
+    pipe.unlink(key("resource", *ref), key("owners", *ref), *manifest.chunks())
+    pipe.zrem(key("index", ref.collection), manifest.position)
+    pipe.zrem(EXPIRING, str(ref))
+    pipe.decrby(USED, manifest.size)
+    let_go(pipe, ref, manifest.dependencies)
+
+
 class Store:
+    """Every change is made in the name of `callers.CALLER`, and within `limits`."""
+
     def __init__(self, redis: Redis) -> None:
         self.redis = redis
 
     def put(self, draft: Draft) -> bool:
-        """Store a resource. False if its id is known, in which case the stored one stays."""
-        if self.find(draft.ref):
-            return False
+        """Store a resource. False if its id is known: the stored one stays, and gains an owner."""
+        owners = [writer().name]
         self.stage(draft)
-        return atomically(self.redis, lambda pipe: self.commit(pipe, draft))
+        try:
+            return atomically(self.redis, lambda pipe: self.commit(pipe, draft, owners))
+        finally:
+            self.unstage(draft)
 
     def stage(self, draft: Draft) -> None:
         """Send large parts ahead of `commit`, so that no transaction holds Redis up."""
-        chunks = _chunks(draft)
-        if not _is_small(chunks):
-            for name, chunk in chunks.items():
-                self.redis.set(name, chunk, ex=_STAGING_SECONDS)
+        if not draft.small and not self.find(draft.ref):
+            require_room(self.redis, draft.size)
+            for name, chunk in draft.chunks().items():
+                self.redis.set(name, chunk, ex=STAGING_SECONDS)
 
-    def commit(self, pipe: Pipeline, draft: Draft) -> bool:
+    def unstage(self, draft: Draft) -> None:
+        """Drop staged chunks that `commit` has not claimed."""
+        if not draft.small and self.redis.ttl(next(iter(chunks := draft.chunks()))) >= 0:
+            self.redis.unlink(*chunks)
+
+    def commit(self, pipe: Pipeline, draft: Draft, owners: Collection[str]) -> bool:
         """End a transaction's reads, and begin its writes with those that store a staged draft."""
-        name, chunks = key("resource", *draft.ref), _chunks(draft)
-        small = _is_small(chunks)
-        pipe.watch(name, *(() if small else chunks))
-        if known := cast(bytes | None, pipe.get(name)):
-            ours = Manifest.model_validate_json(known).upload == draft.upload
+        name, chunks = key("resource", *draft.ref), draft.chunks()
+        pipe.watch(name, *(() if draft.small else chunks))
+        if known := self.find(draft.ref):
             pipe.multi()
-            if not ours and not small:
-                pipe.unlink(*chunks)
-            return ours
+            if known.lifetime is not None and (draft.lifetime is None or draft.lifetime > known.lifetime):
+                known = known.model_copy(update={"lifetime": draft.lifetime})
+                pipe.set(name, known.model_dump_json())
+                pipe.zrem(EXPIRING, str(draft.ref))
+            claim(pipe, known, owners)
+            return known.upload == draft.upload
         require(pipe, draft.dependencies)
-        if not small and pipe.exists(*chunks) < len(chunks):
-            raise Unavailable(f"storing {draft.ref} took over {_STAGING_SECONDS} s; try again")
+        require_room(pipe, draft.size)
+        if not draft.small and pipe.exists(*chunks) < len(chunks):
+            raise Unavailable(f"{draft.ref} was deleted or expired while it was being stored; try again")
         manifest = Manifest(
             format=FORMAT,
             ref=draft.ref,
@@ -143,16 +116,19 @@ class Store:
             position=position(draft.ref.id),
             summary=draft.summary,
             upload=draft.upload,
-            sizes={part: memoryview(data).nbytes for part, data in draft.parts.items()},
+            sizes=draft.sizes,
             dependencies=draft.dependencies,
+            lifetime=draft.lifetime,
         )
         pipe.multi()
         for chunk_name, chunk in chunks.items():
-            if small:
+            if draft.small:
                 pipe.set(chunk_name, chunk)
             else:
                 pipe.persist(chunk_name)
         hold(pipe, draft.ref, draft.dependencies)
+        claim(pipe, manifest, owners)
+        pipe.incrby(USED, manifest.size)
         pipe.zadd(key("index", draft.ref.collection), {manifest.position: 0})
         pipe.set(name, manifest.model_dump_json())
         return True
@@ -167,7 +143,7 @@ class Store:
         raise _missing(ref)
 
     def stream(self, manifest: Manifest, part: str) -> Iterator[bytes]:
-        for name in _chunk_keys(manifest.upload, part, manifest.sizes[part]):
+        for name in chunk_keys(manifest.upload, part, manifest.sizes[part]):
             chunk = cast(bytes | None, self.redis.get(name))
             if chunk is None:
                 raise _missing(manifest.ref)
@@ -183,37 +159,75 @@ class Store:
         ):
             yield Manifest.model_validate_json(stored)
 
+    def owners(self, ref: Ref) -> list[str]:
+        return members(self.redis, key("owners", *ref))
+
     def delete(self, ref: Ref) -> None:
-        """Remove a resource that nothing depends on. Its names stay bound to its id."""
-        dependents = key("dependents", *ref)
+        """Remove a resource that nothing depends on. Its names stay bound to its id.
+
+        A member who shares it with others only gives up their own claim.
+        """
 
         def change(pipe: Pipeline) -> None:
-            manifest = self.manifest(ref)
-            if count := pipe.scard(dependents):
-                some = sorted(
-                    member.decode() for member in cast(list[bytes], pipe.srandmember(dependents, 5))
+            manifest, owners = self.manifest(ref), self.owners(ref)
+            caller = owner_among(owners, ref)
+            if caller.role != "admin" and len(owners) > 1:
+                pipe.multi()
+                pipe.srem(key("owners", *ref), caller.name)
+                return
+            if needing := members(pipe, key("dependents", *ref)):
+                more = f" and {len(needing) - 5} more" if len(needing) > 5 else ""
+                raise Conflict(
+                    f"{ref} is needed by {', '.join(needing[:5])}{more}; delete or cancel those first"
                 )
-                more = f" and {count - len(some)} more" if count > len(some) else ""
-                raise Conflict(f"{ref} is needed by {', '.join(some)}{more}; delete or cancel those first")
             pipe.multi()
-            chunks = [name for part in manifest.sizes.items() for name in _chunk_keys(manifest.upload, *part)]
-            pipe.unlink(key("resource", *ref), *chunks)
-            pipe.zrem(key("index", ref.collection), manifest.position)
-            let_go(pipe, ref, manifest.dependencies)
+            _remove(pipe, manifest)
 
-        atomically(self.redis, change, key("resource", *ref), dependents)
+        writer()
+        atomically(self.redis, change, *(key(kind, *ref) for kind in ("resource", "dependents", "owners")))
+
+    def expires_at(self, manifest: Manifest) -> datetime | None:
+        """None if it has no lifetime, or a stored resource that has none depends on it."""
+        if manifest.lifetime is None:
+            return None
+        needing = [one for one in members(self.redis, key("dependents", *manifest.ref)) if one[:5] != "jobs/"]
+        times = cast(list[float | None], self.redis.zmscore(EXPIRING, [str(manifest.ref), *needing]))
+        return None if None in times else datetime.fromtimestamp(max(filter(None, times)), UTC)
+
+    def expire(self, ref: Ref) -> None:
+        """Remove a resource whose time has come. If it is still needed, look again later."""
+
+        def change(pipe: Pipeline) -> None:
+            manifest, due = self.find(ref), cast(float | None, pipe.zscore(EXPIRING, str(ref)))
+            if manifest is None or due is None or due > time.time():
+                return
+            needed, until = pipe.exists(key("dependents", *ref)), self.expires_at(manifest)
+            pipe.multi()
+            if not needed:
+                _remove(pipe, manifest)
+            elif until is None:
+                _renew(pipe, manifest)
+            else:
+                pipe.zadd(EXPIRING, {str(ref): max(until.timestamp(), time.time() + 5)})
+
+        atomically(self.redis, change, key("resource", *ref), key("dependents", *ref), EXPIRING)
 
     def name(self, ref: Ref, name: str) -> None:
         """Bind a name to an id for ever."""
 
         def change(pipe: Pipeline) -> None:
             owner = self.named(ref.collection, name)
-            if owner not in (None, ref.id):
+            if owner == ref.id:
+                return
+            if owner is not None:
                 raise Conflict(f"the name {name} belongs to {owner}, and a name never moves; choose another")
+            require_room(pipe, _NAME_BYTES)
             pipe.multi()
             pipe.set(key("name", ref.collection, name), ref.id)
             pipe.sadd(key("names", *ref), name)
+            pipe.incrby(USED, _NAME_BYTES)
 
+        writer()
         atomically(self.redis, change, key("name", ref.collection, name))
 
     def named(self, collection: str, name: str) -> str | None:
@@ -222,4 +236,4 @@ class Store:
         return owner.decode() if owner else None
 
     def names(self, ref: Ref) -> list[str]:
-        return sorted(name.decode() for name in cast(set[bytes], self.redis.smembers(key("names", *ref))))
+        return members(self.redis, key("names", *ref))

@@ -148,12 +148,12 @@ class Worker(SimpleWorker):
             looked, seconds = now, now - began
             if self._member.quick and seconds > QUICK_SECONDS and queue.count:
                 self._jobs.requeue(attempt, slow=True)
-            record = self._jobs.get(attempt.id)
-            if record.ended or record.token != attempt.token:
+            record = self._jobs.find(attempt.id)
+            if record is None or record.ended or record.token != attempt.token:
                 self._child.stop_job()
                 return
             # Each report is an fsync, so small steps are saved up for a second.
-            if progress >= record.progress + 0.02 or seconds >= record.seconds + 1:
+            if progress >= record.progress + 0.02 or attempt.seconds + seconds >= record.seconds + 1:
                 self._jobs.report(attempt, progress, seconds)
 
     def teardown(self) -> None:

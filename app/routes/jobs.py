@@ -58,6 +58,8 @@ def _show(store: Store, record: Record, *, brief: bool = False) -> dict[str, Any
     if record.result:
         with suppress(NotFound):
             result = {"id": store.manifest(record.result).ref.id} if brief else resource(store, record.result)
+    if record.parts and not record.ended:  # Between its parts and their combination, it is queued.
+        record = record.but(state="running", attempts=max(1, record.attempts))
     return record.model_dump(include=_FIELDS) | {"result": result}
 
 

@@ -1,7 +1,9 @@
 import pytest
 
+from tests.service.by_hand import CPU
 from tests.service.support import bare_redis, client_for, serving
 from workers.database import connect
+from workers.jobs import Jobs
 
 
 @pytest.fixture(scope="session")
@@ -32,3 +34,11 @@ def redis_url(tmp_path):
 def redis(redis_url):
     with connect(redis_url) as connection:
         yield connection
+
+
+@pytest.fixture
+def jobs(redis):
+    """With one worker on the roster, whose part the test plays."""
+    jobs = Jobs(redis)
+    jobs.roster.announce(CPU)
+    return jobs

@@ -6,47 +6,14 @@ import numpy as np
 import pytest
 
 from lowdisc.errors import Conflict, InvalidRequest, NotFound, Unavailable
-from lowdisc.model import Request
+from tests.service.by_hand import CPU, GIB, GPU, QUICK, draft, need, order, sweep_twice, take
 from tests.service.support import bare_redis, eventually
 from workers.database import FORMAT, check, connect, key
-from workers.jobs import MAX_ATTEMPTS, Jobs, Order
+from workers.jobs import MAX_DEATHS
+from workers.limits import USED
 from workers.reaper import Reaper
-from workers.roster import Member, Need, choose_queue
-from workers.store import CHUNK, DOCUMENT, Draft, Ref, Store
-
-GIB = 1 << 30
-CPU = Member(name="cpu", device="cpu", memory=8 * GIB, quick=False, state="ready")
-QUICK = Member(name="quick", device="cpu", memory=GIB, quick=True, state="ready")
-GPU = Member(name="gpu", device="gpu", memory=4 * GIB, quick=False, state="ready")
-
-
-def need(**fields):
-    return Need(**{"device": "auto", "memory": 1, "faster_on_gpu": False, "quick": False} | fields)
-
-
-def draft(name="a", dependencies=(), **parts):
-    return Draft(Ref("things", name), {}, {DOCUMENT: b"{}", **parts}, dependencies)
-
-
-def order(meaning=0, **fields):
-    return Order("thing", 1, Request(), meaning, need(**fields))
-
-
-@pytest.fixture
-def jobs(redis):
-    jobs = Jobs(redis)
-    jobs.roster.announce(CPU)
-    return jobs
-
-
-def take(jobs, record, member=CPU):
-    return jobs.start(record.id, jobs.get(record.id).token, member)
-
-
-def sweep_twice(jobs):
-    reaper = Reaper(jobs)
-    reaper.sweep()
-    reaper.sweep()
+from workers.roster import choose_queue
+from workers.store import CHUNK, Store
 
 
 def test_large_parts_are_chunked_and_leave_nothing_behind(redis):
@@ -64,7 +31,7 @@ def test_large_parts_are_chunked_and_leave_nothing_behind(redis):
     assert {redis.ttl(chunk) for chunk in chunks} == {-1}
     assert not store.put(draft(values=b"other"))
     store.delete(thing.ref)
-    assert redis.keys() == []
+    assert (redis.keys(), redis.get(USED)) == ([USED.encode()], b"0")
 
 
 def test_chunks_without_a_manifest_expire(redis):
@@ -114,7 +81,7 @@ def test_a_cancelled_job_stores_nothing(jobs):
 def test_a_job_that_kills_every_worker_fails_and_can_be_asked_again(jobs):
     record = jobs.submit(order())
     jobs.requeue(take(jobs, record))  # An orderly shutdown does not count.
-    for _ in range(MAX_ATTEMPTS):
+    for _ in range(MAX_DEATHS):
         assert jobs.get(record.id).state == "queued"
         jobs.requeue(take(jobs, record), death="by signal 9")
     assert jobs.get(record.id).state == "failed"

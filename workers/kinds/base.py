@@ -1,19 +1,26 @@
 """What a job kind is: a function from a request to a resource."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from lowdisc.backend.devices import GPU_SIZE
-from lowdisc.model import Device, Progress, Request
+from lowdisc.model import NO_CHECKPOINTS, Checkpoints, Device, Progress, Request
 from workers.jobs import Order
 from workers.roster import Need
-from workers.store import Draft, Ref, Store
+from workers.store import DOCUMENT, Draft, Ref, Store
 
 # About a second of a CPU. A wrong guess is cheap, since a quick worker hands on what takes long.
 _QUICK_WORK = 1 << 28
 
 SomeRequest = TypeVar("SomeRequest", bound=Request)
+
+
+class Split(BaseException):
+    """Ends a job's first run. Not an `Exception`, so that no job kind catches it."""
+
+    def __init__(self, orders: Sequence[Order]) -> None:
+        self.orders = orders
 
 
 @dataclass(frozen=True)
@@ -25,6 +32,19 @@ class Context:
     """Equal for jobs that mean the same, so it can serve as the result's id."""
     inputs: dict[str, str]
     progress: Progress
+    checkpoints: Checkpoints = NO_CHECKPOINTS
+    outcomes: list[bytes] | None = None
+    """What its parts returned, once they all have."""
+
+    def fan_out(self, orders: Sequence[Order]) -> list[bytes]:
+        """What these orders, of kinds made by `job_part`, return on any workers that suit them.
+
+        The job gives up its worker here, and is run again from the top when the parts are done. So do
+        little before this call, give it the same orders both times, and make it only once.
+        """
+        if orders and self.outcomes is None:
+            raise Split(orders)
+        return self.outcomes or []
 
 
 @dataclass(frozen=True)
@@ -51,7 +71,8 @@ class Kind(Generic[SomeRequest]):
         """An order for a job that makes about `passes` passes over arrays of `size` elements."""
         quick = size * passes <= _QUICK_WORK
         need = Need(device=request.device, memory=memory, faster_on_gpu=size >= GPU_SIZE, quick=quick)
-        return Order(self.name, self.version, request, meaning, need, inputs or {}, dependencies)
+        work = max(1, size * passes)
+        return Order(self.name, self.version, request, meaning, need, inputs or {}, dependencies, work)
 
 
 KINDS: dict[str, Kind[Any]] = {}
@@ -63,5 +84,19 @@ def job_kind(
     def register(run: Callable[[SomeRequest, Context], Draft]) -> Kind[SomeRequest]:
         KINDS[name] = Kind(name, request, version, warm, run)
         return KINDS[name]
+
+    return register
+
+
+def job_part(
+    name: str, request: type[SomeRequest], version: int, warm: Callable[[Device], None]
+) -> Callable[[Callable[[SomeRequest, Context], bytes]], Kind[SomeRequest]]:
+    """As `job_kind`, for the parts of `Context.fan_out`. They return bytes, which only their job sees."""
+
+    def register(run: Callable[[SomeRequest, Context], bytes]) -> Kind[SomeRequest]:
+        def drafted(part: SomeRequest, context: Context) -> Draft:
+            return Draft(Ref(name, context.key), {}, {DOCUMENT: run(part, context)})
+
+        return job_kind(name, request, version, warm)(drafted)
 
     return register

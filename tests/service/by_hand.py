@@ -1,0 +1,34 @@
+"""Records and drafts for tests that drive `Jobs` by hand, on a real Redis with no workers."""
+
+from lowdisc.model import Request
+from workers.jobs import Order
+from workers.reaper import Reaper
+from workers.roster import Member, Need
+from workers.store import DOCUMENT, Draft, Ref
+
+GIB = 1 << 30
+CPU = Member(name="cpu", device="cpu", memory=8 * GIB, quick=False, state="ready")
+QUICK = Member(name="quick", device="cpu", memory=GIB, quick=True, state="ready")
+GPU = Member(name="gpu", device="gpu", memory=4 * GIB, quick=False, state="ready")
+
+
+def need(**fields):
+    return Need(**{"device": "auto", "memory": 1, "faster_on_gpu": False, "quick": False} | fields)
+
+
+def draft(name="a", dependencies=(), lifetime=None, **parts):
+    return Draft(Ref("things", name), {}, {DOCUMENT: b"{}", **parts}, dependencies, lifetime)
+
+
+def order(meaning=0, **fields):
+    return Order("thing", 1, Request(), meaning, need(**fields))
+
+
+def take(jobs, record, member=CPU):
+    return jobs.start(record.id, jobs.find(record.id).token, member)
+
+
+def sweep_twice(jobs):
+    reaper = Reaper(jobs)
+    reaper.sweep()
+    reaper.sweep()

@@ -1,0 +1,73 @@
+"""Limits on what the store holds. They are kept in Redis, so every API process and worker has the same."""
+
+from typing import cast
+
+from pydantic import ByteSize
+from redis import Redis
+from redis.client import Pipeline
+
+from lowdisc.errors import LowdiscError
+from workers.database import key
+
+MAX_QUEUED = 500
+"""The unfinished jobs that one key may have, unless the service is told otherwise."""
+
+LIMITS = key("limits")
+"""A hash: `store` and `disk` both bound the stored bytes, and `queued` the unfinished jobs of a key."""
+USED = key("used")
+"""The stored bytes. It changes in the transaction that stores or removes them."""
+
+
+class StoreFull(LowdiscError):
+    """There is no room for more."""
+
+
+class TooManyJobs(LowdiscError):
+    """The caller has too many unfinished jobs."""
+
+
+def amount(size: int) -> str:
+    return ByteSize(size).human_readable(separator=" ")
+
+
+def set_limits(redis: Redis, store: int | None, queued: int, memory: int | None = None) -> None:
+    """By default the store takes a quarter of Redis's machine, or of `memory`, which it shares with jobs.
+
+    It never takes over half of `maxmemory`, at which Redis would refuse even the deletions.
+    """
+    info = redis.info("memory")
+    store = store or (memory or info.get("total_system_memory") or 1 << 32) // 4
+    if info.get("maxmemory"):
+        store = min(store, info["maxmemory"] // 2)
+    redis.hset(LIMITS, mapping={"store": store, "queued": queued})
+
+
+def usage(redis: Redis) -> tuple[int, dict[str, int]]:
+    """The stored bytes, and the limits that are set."""
+    limits = cast(dict[bytes, bytes], redis.hgetall(LIMITS))
+    used = int(cast(bytes | None, redis.get(USED)) or 0)
+    return used, {name.decode(): int(value) for name, value in limits.items()}
+
+
+def require_room(redis: Redis, size: int) -> None:
+    """Refuse `size` more bytes if they would pass the limit. In a transaction, that holds at its end."""
+    if isinstance(redis, Pipeline):
+        redis.watch(USED)
+    used, limits = usage(redis)
+    for name, what, remedy in (
+        ("store", "the store", "raise --max-store"),
+        ("disk", "the store's disk", "free some of the disk"),
+    ):
+        if used + size > limits.get(name, used + size):
+            raise StoreFull(
+                f"{what} is full: {amount(used)} are stored, this needs {amount(size)} more, and there is "
+                f"room for {amount(limits[name])} in all; delete something, or {remedy}"
+            )
+
+
+def require_place(pipe: Pipeline, owner: str) -> None:
+    """Make a transaction conditional on `owner` being allowed another unfinished job."""
+    pipe.watch(key("asked", owner))
+    limit = int(cast(bytes | None, pipe.hget(LIMITS, "queued")) or MAX_QUEUED)
+    if pipe.scard(key("asked", owner)) >= limit:
+        raise TooManyJobs(f"you have {limit} unfinished jobs, which is the limit; wait for one, or cancel it")
