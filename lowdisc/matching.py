@@ -1,0 +1,99 @@
+"""Recognising a design's points in a user's table, where they may be rounded and in any order."""
+
+import numpy as np
+import numpy.typing as npt
+from scipy.spatial import KDTree
+
+from lowdisc.errors import InvalidRequest
+from lowdisc.values import Floats
+
+Rows = npt.NDArray[np.intp]
+
+# Enough coordinates to tell any two points apart, and few enough for a tree.
+_TREE_DIMENSION = 12
+_INSPECTED_ROWS = 512
+# Points that have passed through single precision are accepted.
+_FINEST = 2e-7
+_DIGITS = range(1, 8)
+
+
+def _on_grid(x: Floats, units: Floats) -> npt.NDArray[np.bool_]:
+    steps = x / units
+    return np.asarray((np.abs(steps - np.rint(steps)) < 1e-4).all(axis=0))
+
+
+def rounding(x: Floats, size: Floats) -> Floats:
+    """For each column of numbers up to `size`, the most that rounding can have changed them.
+
+    That is the unit of their last digit, whether they keep a number of decimals or of significant digits.
+    """
+    x = x[:: max(1, len(x) // _INSPECTED_ROWS)]
+    top = 10 ** np.ceil(np.log10(np.maximum(size, 1e-300)))
+    leading = 10 ** np.ceil(np.log10(np.where(x == 0, top, np.abs(x))))
+    unit = _FINEST * size
+    for digits in reversed(_DIGITS):
+        rounded = _on_grid(x, top * 10.0**-digits) | _on_grid(x, leading * 10.0**-digits)
+        unit = np.where(rounded, np.maximum(top * 10.0**-digits, _FINEST * size), unit)
+    return np.asarray(unit)
+
+
+def match_rows(x: Floats, points: Floats, field: str) -> Rows | None:
+    """For each of the design's `points`, its row in `x`; None if they are in the same order."""
+    low, high = points.min(axis=0), points.max(axis=0)
+    size = np.maximum(np.maximum(-low, high), 1e-300)
+    spread = np.where(high > low, high - low, size)
+    tolerance = np.maximum(np.minimum(0.51 * rounding(x, size), 0.06 * spread), _FINEST * size)
+    if (np.abs(x - points) <= tolerance).all():
+        return None
+
+    def scaled(rows: Floats) -> Floats:
+        return np.asarray((rows - low)[:, :_TREE_DIMENSION] / spread[:_TREE_DIMENSION])
+
+    # Rounding makes the equal points of a tent design equal to the last bit.
+    places = np.round(scaled(points), 12)
+    tree = KDTree(places, balanced_tree=False)
+    reach = 1.01 * float((tolerance / spread)[:_TREE_DIMENSION].max()) + 1e-11
+    nearest = tree.query(scaled(x), p=np.inf, distance_upper_bound=reach, workers=-1)[1]
+    astray = (nearest == len(points)) | (np.abs(x - points[nearest % len(points)]) > tolerance).any(axis=1)
+    if astray.any():
+        row = int(astray.argmax())
+        closest = points[np.abs((points - x[row]) / spread).max(axis=1).argmin()]
+        j = int((np.abs(x[row] - closest) / tolerance).argmax())
+        raise InvalidRequest(
+            f"{field}: row {row} (counting from 0) is no point of the design: its coordinate {j + 1} is "
+            f"{x[row, j]}, and the nearest point has {closest[j]}; {astray.sum()} of {len(x)} rows are off. "
+            "Give the design exactly as the points were fetched, with its seed, transform and measure"
+        )
+    own = np.arange(len(points))
+    if np.bincount(nearest).max() > 1:
+        own = tree.query(places, p=np.inf, workers=-1)[1]
+        surplus = np.bincount(nearest, minlength=len(own)) - np.bincount(own, minlength=len(own))
+        if surplus.any():
+            rows = np.flatnonzero(nearest == surplus.argmax())
+            raise InvalidRequest(
+                f"{field}: rows {rows[0]} and {rows[-1]} (counting from 0) are the same point, and the design's "
+                f"row {surplus.argmin()} is missing; give each point once, with enough digits to tell them apart"
+            )
+    order = np.empty(len(points), np.intp)
+    order[np.argsort(own, kind="stable")] = np.argsort(nearest, kind="stable")
+    return order
+
+
+def resembles(columns: Floats, points: Floats) -> bool:
+    """Whether each column is spread like that coordinate, as it is even under another seed or order."""
+    step = max(1, len(points) // _INSPECTED_ROWS)
+    slack = max(1, len(points) // 100) + 1
+    ranks = np.arange(0, len(points), step)
+    for column, coordinate in zip(columns.T, points.T, strict=True):
+        theirs, ours = np.sort(column)[ranks], np.sort(coordinate)
+        margin = 0.01 * (ours[-1] - ours[0])
+        below, above = ours[np.maximum(ranks - slack, 0)], ours[np.minimum(ranks + slack, len(ours) - 1)]
+        if np.mean((below - margin <= theirs) & (theirs <= above + margin)) < 0.8:
+            return False
+    return True
+
+
+def is_index(column: Floats) -> bool:
+    """Whether a column numbers its rows from 0 or from 1, in any order."""
+    first = column.min()
+    return first in (0, 1) and len(column) > 3 and np.array_equal(np.sort(column) - first, range(len(column)))

@@ -1,0 +1,167 @@
+"""What every fitted surrogate can do."""
+
+import io
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import numpy.typing as npt
+from scipy.special import ndtri
+
+from lowdisc.backend import Backend
+from lowdisc.errors import InvalidRequest
+from lowdisc.model import Progress, no_progress
+from lowdisc.points.design import ResolvedDesign
+from lowdisc.points.generate import PointSet
+from lowdisc.samples import Data, Local, Source, read_points
+from lowdisc.surrogates.contract import Prediction
+from lowdisc.surrogates.domain import Domain
+from lowdisc.values import Floats, as_numbers
+
+FORMAT = 1
+"""Of the stored and exported form."""
+HEADER = "lowdisc"
+"""The array that holds the JSON of all that is not an array."""
+
+Arrays = Mapping[str, npt.NDArray[Any]]
+
+# Points are predicted in batches of about this much work, a tenth of a second's, or this many numbers.
+_BATCH_WORK = 1 << 29
+_BATCH_NUMBERS = 1 << 21
+
+
+class Surrogate(ABC):
+    """A fitted model. It takes and returns NumPy arrays, in the coordinates and units of the user."""
+
+    method: ClassVar[str]
+    has_variance: ClassVar[bool] = False
+    formats: ClassVar[tuple[str, ...]] = ("npz",)
+    """What `export` can write."""
+
+    def __init__(self, design: ResolvedDesign, outputs: int, backend: Backend) -> None:
+        self.design, self.outputs, self.backend = design, outputs, backend
+        self.domain = Domain(design)
+        self.result: dict[str, Any] = {}
+        """The JSON that the fit reports. `fit` fills it in, and it is saved with the model."""
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, request: Any, data: Data, source: Source, progress: Progress) -> Self:
+        """Fit on the device `data.points.backend`. `gather` reads any further sample from `source`."""
+
+    @abstractmethod
+    def state(self) -> tuple[dict[str, Any], Arrays]:
+        """JSON and named arrays from which `restore` makes a model with the same predictions."""
+
+    @classmethod
+    @abstractmethod
+    def restore(
+        cls, design: ResolvedDesign, settings: dict[str, Any], arrays: Arrays, backend: Backend
+    ) -> Self: ...
+
+    @abstractmethod
+    def work(self, variance: bool) -> float:
+        """About how many multiply-adds one point's prediction takes."""
+
+    @abstractmethod
+    def _mean(self, x: Floats) -> Floats:
+        """Of shape (count, outputs), for checked points (count, dimension) in the user's coordinates."""
+
+    @abstractmethod
+    def _gradient(self, x: Floats) -> Floats:
+        """Of `_mean` with respect to x, of shape (count, outputs, dimension)."""
+
+    def _moments(self, x: Floats) -> tuple[Floats, Floats]:
+        """The mean and the variance, where `has_variance`."""
+        raise NotImplementedError
+
+    def predict(
+        self,
+        x: npt.ArrayLike | PointSet,
+        *,
+        variance: bool = False,
+        confidence: float = 0.95,
+        progress: Progress = no_progress,
+    ) -> Prediction:
+        """The mean at the rows of `x` or on a design; with `variance`, also that and an interval."""
+        self.check_prediction(variance, confidence)
+        moments = self._on_design(x, variance, progress) if isinstance(x, PointSet) else None
+        if moments is None:
+            moments = self._at_points(x, variance, progress)
+        mean, *rest = (part[:, 0] if self.outputs == 1 else part for part in moments)
+        if not variance:
+            return Prediction(mean)
+        half = -ndtri((1 - confidence) / 2) * np.sqrt(rest[0])
+        return Prediction(mean, rest[0], mean - half, mean + half)
+
+    def gradient(self, x: npt.ArrayLike) -> Floats:
+        """The gradient of the mean with respect to x, always of shape (count, outputs, dimension)."""
+        points, size = self.checked(x), self._batch(False, self.design.dimension)
+        return np.concatenate([self._gradient(points[i : i + size]) for i in range(0, len(points), size)])
+
+    def checked(self, x: npt.ArrayLike) -> Floats:
+        """The points as an array (count, dimension), if they lie in the domain."""
+        return self.domain.check(read_points(as_numbers(x), self.design.dimension, Local()))
+
+    def check_prediction(self, variance: bool, confidence: float) -> None:
+        if variance and not self.has_variance:
+            raise InvalidRequest(f"variance: a {self.method} surrogate has none; fit a gp for error bars")
+        if not 0 < confidence < 1:
+            raise InvalidRequest(f"confidence: must lie between 0 and 1, such as 0.95, not {confidence}")
+
+    def to_arrays(self) -> dict[str, npt.NDArray[Any]]:
+        """All of the model, as `lowdisc.surrogates.library.from_arrays` reads it."""
+        settings, arrays = self.state()
+        header = {
+            "format": FORMAT,
+            "method": self.method,
+            "design": self.design.model_dump(mode="json"),
+            "settings": settings,
+            "result": self.result,
+        }
+        return {**arrays, HEADER: np.frombuffer(json.dumps(header, allow_nan=False).encode(), np.uint8)}
+
+    def export(self, format: str = "npz") -> bytes:
+        """A file that predicts without the service. A method with more `formats` extends this."""
+        if format != "npz":
+            raise InvalidRequest(f"format: a {self.method} surrogate has {', '.join(self.formats)}")
+        file = io.BytesIO()
+        np.savez(file, allow_pickle=False, **self.to_arrays())
+        return file.getvalue()
+
+    def save(self, path: str | Path) -> None:
+        """Write the npz file that `lowdisc.surrogates.load` reads."""
+        Path(path).write_bytes(self.export())
+
+    def _on_design(self, points: PointSet, variance: bool, progress: Progress) -> list[Floats] | None:
+        """The mean, and the variance if asked, if this design allows a faster way than point by point."""
+        return None
+
+    def _batch(self, variance: bool, factor: int = 1) -> int:
+        by_work = _BATCH_WORK * self.backend.width // (self.work(variance) * factor)
+        by_size = _BATCH_NUMBERS // (self.outputs * factor + self.design.dimension)
+        return max(1, int(min(max(by_work, 16), by_size)))
+
+    def _at_points(self, x: npt.ArrayLike | PointSet, variance: bool, progress: Progress) -> list[Floats]:
+        size, dimension = self._batch(variance), self.design.dimension
+        if isinstance(x, PointSet):
+            if x.design.dimension != dimension:
+                raise InvalidRequest(f"design.dimension: must be the surrogate's, {dimension}")
+            count = x.design.count * (x.design.replications or 1)
+            blocks = (x.backend.to_host(block).reshape(-1, dimension) for block in x.blocks())
+        else:
+            points = self.checked(x)
+            count, blocks = len(points), (block for block in [points])
+        moments, done = [np.empty((count, self.outputs)) for _ in range(1 + variance)], 0
+        for block in blocks:
+            for begin in range(0, len(block), size):
+                batch = self.domain.check(np.asarray(block[begin : begin + size], np.float64), done)
+                parts = self._moments(batch) if variance else [self._mean(batch)]
+                for whole, part in zip(moments, parts, strict=True):
+                    whole[done : done + len(batch)] = part
+                done += len(batch)
+                progress(done / count)
+        return moments

@@ -1,0 +1,61 @@
+"""The user's own coordinates, and the way from them to the unit cube."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.special import ndtri
+
+from lowdisc.backend import get_backend
+from lowdisc.errors import InvalidRequest
+from lowdisc.points.design import ResolvedDesign
+from lowdisc.points.measures import make_measure
+from lowdisc.values import Floats
+
+# Points that were rounded may lie this far outside, relative to the box.
+_SLACK = 1e-7
+# The normal quantile and the slope of the arcsine are finite this far inside the cube.
+EDGE = 2.0**-53
+
+
+class Domain:
+    """Where a design's points lie. The tent transform is not undone: it maps the cube onto itself."""
+
+    def __init__(self, design: ResolvedDesign) -> None:
+        self.design = design
+        self.dimension = design.dimension
+        self._measure = make_measure(get_backend(), design.model_copy(update={"dtype": "float64"}))
+        bound = 1 if design.measure == "chebyshev" else np.inf
+        self.lower = np.broadcast_to(design.lower or -bound, self.dimension).astype(float)
+        self.upper = np.broadcast_to(design.upper or bound, self.dimension).astype(float)
+
+    def check(self, x: Floats, first_row: int = 0) -> Floats:
+        """`x`, of shape (count, dimension), or an error that names the first row outside the domain."""
+        slack = _SLACK * (self.upper - self.lower)
+        outside = (x < self.lower - slack) | (x > self.upper + slack)
+        if outside.any():
+            row, j = divmod(int(outside.argmax()), self.dimension)
+            raise InvalidRequest(
+                f"x: in row {first_row + row} (counting from 0), coordinate {j + 1} is {x[row, j]}, outside the "
+                f"design's range from {self.lower[j]:g} to {self.upper[j]:g}; a surrogate does not extrapolate"
+            )
+        return np.clip(x, self.lower, self.upper)
+
+    def to_unit(self, x: Floats) -> Floats:
+        """The points of the closed unit cube that the design's measure maps to `x`."""
+        return np.clip(self._measure.invert(x), 0, 1)
+
+    def pull_back(self, unit: Floats, gradient: Floats) -> Floats:
+        """A gradient (count, outputs, dimension) at the points `unit` of the cube, with respect to x."""
+        if self.design.measure == "uniform":
+            return np.asarray(gradient / (self.upper - self.lower))
+        inside = np.clip(unit, EDGE, 1 - EDGE)[:, None, :]
+        if self.design.measure == "chebyshev":
+            return np.asarray(gradient / (np.pi * np.sin(np.pi * inside)))
+        gradient = gradient * np.exp(-(ndtri(inside) ** 2) / 2) / np.sqrt(2 * np.pi)
+        return np.asarray(gradient if self.design.measure == "normal" else gradient @ self._whitening.T)
+
+    @cached_property
+    def _whitening(self) -> Floats:
+        """A Brownian path times this matrix gives the normal numbers that drive it."""
+        small = 2.0**-10 / np.sqrt(self.dimension)
+        return np.asarray(ndtri(self._measure.invert(small * np.eye(self.dimension))) / small)

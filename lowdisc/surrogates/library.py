@@ -1,0 +1,98 @@
+"""Fitting and loading a surrogate of any method."""
+
+import json
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import IO, Any, cast
+from zipfile import BadZipFile
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from lowdisc.backend import Backend, get_backend
+from lowdisc.errors import InvalidRequest
+from lowdisc.model import Device, Model, Progress, no_progress
+from lowdisc.points.design import AnyGenerator, ResolvedDesign
+from lowdisc.samples import Local, Source, gather
+from lowdisc.surrogates.base import FORMAT, HEADER, Arrays, Surrogate
+from lowdisc.surrogates.contract import SurrogateRequest
+from lowdisc.surrogates.methods import METHODS, AnyRequest
+from lowdisc.values import Upload
+
+_ADAPTER: TypeAdapter[SurrogateRequest] = TypeAdapter(AnyRequest)
+
+
+def implementation(method: str) -> type[Surrogate]:
+    return cast(type[Surrogate], resolve_name(METHODS[method].implementation))
+
+
+def localize(fields: dict[str, Any]) -> tuple[dict[str, Any], Local]:
+    """The fields with a name in place of each generator and file among them, and where to find those."""
+    generators: dict[str, AnyGenerator] = {}
+    arrays: dict[str, Upload] = {}
+
+    def named(key: str, value: Any) -> Any:
+        name = f"given-{len(generators) + len(arrays)}"
+        if key == "generator" and isinstance(value, Model):
+            generators[name] = cast(AnyGenerator, value)
+            return name
+        if isinstance(value, Upload):
+            arrays[name] = value
+            return {"array": name}
+        return {k: named(k, v) for k, v in value.items()} if isinstance(value, dict) else value
+
+    return named("", fields), Local(generators, arrays)
+
+
+def fit(
+    request: SurrogateRequest | None = None,
+    /,
+    *,
+    source: Source | None = None,
+    progress: Progress = no_progress,
+    **fields: Any,
+) -> Surrogate:
+    """Fit a surrogate, given a request or its fields. `method` is `gp` by default.
+
+    Among the fields, a design's `generator` may be a generator itself, and `values` an array or a file
+    from `lowdisc.formats.value_files.read_values`.
+
+    >>> model = fit(design={"generator": "sobol", "n": 256, "dimension": 3, "seed": 1}, values=y)
+    >>> model.predict([[0.1, 0.2, 0.3]], variance=True).upper
+    """
+    if request is not None and fields:
+        raise InvalidRequest(f"{', '.join(fields)}: give either a request or its fields")
+    fields, local = localize(fields)
+    request = request or _ADAPTER.validate_python({"method": "gp", **fields})
+    source = source or local
+    generator = source.generator(request.design.generator)
+    design = request.design.resolve(generator)
+    backend = get_backend(request.device, request.demand(generator, design, 0).size)
+    data = gather(request, source, backend, lambda fraction: progress(fraction / 4))
+    request.demand(generator, design, data.values.shape[-1])
+    return implementation(request.method).fit(
+        request, data, source, lambda part: progress((1 + 3 * part) / 4)
+    )
+
+
+def from_arrays(arrays: Arrays, backend: Backend) -> Surrogate:
+    """The model whose `to_arrays` these are."""
+    header = json.loads(arrays[HEADER].tobytes())
+    if header["format"] > FORMAT or header["method"] not in METHODS:
+        raise InvalidRequest("this surrogate comes from a later release of Lowdisc; upgrade to read it")
+    # A stored design was valid once, and stays so whatever later releases ask of a new one.
+    fields = {name: tuple(v) if isinstance(v, list) else v for name, v in header["design"].items()}
+    design = ResolvedDesign.model_construct(**fields)
+    model = implementation(header["method"]).restore(design, header["settings"], arrays, backend)
+    model.result = header["result"]
+    return model
+
+
+def load(file: str | Path | IO[bytes], device: Device = "cpu") -> Surrogate:
+    """The surrogate in an npz file, from `Surrogate.save` or the service's export. Nothing is unpickled."""
+    try:
+        with np.lib.npyio.NpzFile(file, allow_pickle=False) as stored:
+            arrays = {HEADER: stored[HEADER], **stored}
+    except (BadZipFile, KeyError, ValueError) as error:
+        raise InvalidRequest(f"this is not the npz file of a Lowdisc surrogate: {error}") from None
+    return from_arrays(arrays, get_backend(device, max(array.size for array in arrays.values())))
