@@ -7,7 +7,8 @@ import socket
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import cast
+from ipaddress import ip_address
+from typing import Any, cast
 
 import uvicorn
 from fastapi import FastAPI
@@ -16,19 +17,23 @@ from fastapi_offline import FastAPIOffline
 from app import problems
 from app.deps import Service
 from app.guard import Guard
+from app.observer import Observer
 from app.routes import generators, health, jobs, points
-from workers.processes import configure_logging
+from app.routes.metrics import router as metrics
+from workers.logs import configure_logging
 
 # A long stream of points would otherwise hold a shutdown up.
-_SHUTDOWN_SECONDS = 1
+_SHUTDOWN_SECONDS = 5
 
 
-def create_app(redis_url: str) -> FastAPI:
-    service = Service(redis_url)
+def create_app(redis_url: str, public: bool = False) -> FastAPI:
+    """`public` says that other machines can reach it, so that it needs keys even if there are none."""
+    service = Service(redis_url, public)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         listening = asyncio.create_task(service.watcher.listen())
+        await service.watcher.started.wait()
         gc.freeze()  # A full collection would walk all of Numba and SymPy in the middle of a request.
         yield
         listening.cancel()
@@ -44,10 +49,21 @@ def create_app(redis_url: str) -> FastAPI:
         responses={"default": {"description": "A problem.", "content": {problems.MEDIA_TYPE: schema}}},
     )
     app.state.service = service
-    app.add_middleware(Guard)
+    app.add_middleware(Guard, service.access)
+    app.add_middleware(Observer)
     problems.install(app)
     for module in (points, generators, jobs, health):
         app.include_router(module.router)
+    app.include_router(metrics)
+    describe = app.openapi
+
+    def with_keys() -> dict[str, Any]:
+        """As a dependency, the scheme would cost every request time; `Guard` reads the keys."""
+        document = describe()
+        document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+        return document | {"security": [{"key": []}, {}]}
+
+    app.openapi = with_keys  # type: ignore[method-assign]
     return app
 
 
@@ -60,8 +76,9 @@ class _Server(uvicorn.Server):
 
 if __name__ == "__main__":
     configure_logging()
+    listener = socket.socket(fileno=int(sys.argv[1]))
     config = uvicorn.Config(
-        create_app(os.environ["LOWDISC_REDIS_URL"]),
+        create_app(os.environ["LOWDISC_REDIS_URL"], not ip_address(listener.getsockname()[0]).is_loopback),
         log_config=None,
         access_log=False,
         proxy_headers=False,
@@ -69,4 +86,4 @@ if __name__ == "__main__":
         ws="none",
         timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
     )
-    _Server(config).run([socket.socket(fileno=int(sys.argv[1]))])
+    _Server(config).run([listener])

@@ -1,18 +1,20 @@
-"""The `lowdisc` command. Each command imports what it needs, so that `--help` is quick."""
+"""The `lowdisc` command. Each command imports what it needs, so that `--help` is quick.
 
-import os
+Further commands live in modules of their own, each with a `commands` that is added below.
+"""
+
 import socket
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from enum import StrEnum
 from http.client import HTTPConnection
 from ipaddress import ip_address
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from lowdisc.errors import InvalidRequest, LowdiscError, Unavailable
+from app import admin_cli
+from app.options import DATA_DIR, DataDir, RedisUrl, reporting, size
+from lowdisc.errors import InvalidRequest, Unavailable
 
 main = typer.Typer(
     help="A web service for quasi-Monte Carlo.",
@@ -21,8 +23,7 @@ main = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-
-_DATA_DIR = Path(os.environ.get("XDG_DATA_HOME") or "~/.local/share", "lowdisc")
+main.add_typer(admin_cli.commands)
 
 
 class DeviceChoice(StrEnum):
@@ -31,41 +32,24 @@ class DeviceChoice(StrEnum):
     gpu = "gpu"
 
 
-@contextmanager
-def _reporting() -> Iterator[None]:
-    """Turn expected failures into one line and exit status 1."""
-    from redis.exceptions import RedisError
-
-    from workers.processes import configure_logging
-
-    configure_logging()
+def _address(host: str) -> str:
     try:
-        yield
-    except LowdiscError as error:
-        raise SystemExit(f"lowdisc: {error}") from None
-    except RedisError as error:
-        raise SystemExit(f"lowdisc: cannot use Redis: {error}") from None
-
-
-def _listen(host: str, port: int) -> tuple[socket.socket, str]:
-    """A listening socket and its URL. It outlives the API's process, so a restart refuses nobody."""
-    try:
-        address = ip_address("127.0.0.1" if host == "localhost" else host)
+        return str(ip_address("127.0.0.1" if host == "localhost" else host))
     except ValueError:
-        address = None
-    if address is None or not address.is_loopback:
         raise InvalidRequest(
-            f"--host {host}: the service has no API keys, so it listens only on loopback; "
-            f"from another machine, use `ssh -L {port}:127.0.0.1:{port}`"
-        )
-    family, shown = (
-        (socket.AF_INET, str(address)) if address.version == 4 else (socket.AF_INET6, f"[{address}]")
-    )
+            f"--host {host}: give an IP address, such as 127.0.0.1 for loopback or 0.0.0.0 for every network"
+        ) from None
+
+
+def _listen(address: str, port: int) -> tuple[socket.socket, str]:
+    """A listening socket and its URL. It outlives the API's process, so a restart refuses nobody."""
+    family, shown = (socket.AF_INET6, f"[{address}]") if ":" in address else (socket.AF_INET, address)
     try:
-        listener = socket.create_server((str(address), port), family=family, backlog=2048)
+        listener = socket.create_server((address, port), family=family, backlog=2048)
     except OSError as error:
+        reason = str(error.strerror).partition(" (")[0]
         raise Unavailable(
-            f"cannot listen on {shown}:{port}: {os.strerror(error.errno or 0)}; choose another --port"
+            f"cannot listen on {shown}:{port}: {reason}; choose another --port or --host"
         ) from None
     return listener, f"http://{shown}:{listener.getsockname()[1]}"
 
@@ -84,13 +68,13 @@ def _announce(url: str) -> bool:
 
 @main.command()
 def serve(
-    host: Annotated[str, typer.Option(envvar="LOWDISC_HOST", help="A loopback address.")] = "127.0.0.1",
+    host: Annotated[
+        str, typer.Option(envvar="LOWDISC_HOST", help="An IP address. Any but loopback needs API keys.")
+    ] = "127.0.0.1",
     port: Annotated[
         int, typer.Option(envvar="LOWDISC_PORT", min=0, max=65535, help="0 takes a free one.")
     ] = 8000,
-    data_dir: Annotated[
-        Path, typer.Option(envvar="LOWDISC_DATA_DIR", help="Where the embedded Redis keeps everything.")
-    ] = _DATA_DIR,
+    data_dir: DataDir = DATA_DIR,
     workers: Annotated[
         int,
         typer.Option(
@@ -100,25 +84,42 @@ def serve(
             help="CPU workers for long jobs. One for quick jobs, and one for a GPU, come with them.",
         ),
     ] = 1,
-    redis_url: Annotated[
-        str | None, typer.Option(envvar="LOWDISC_REDIS_URL", help="Use this Redis, not the embedded one.")
+    redis_url: RedisUrl = None,
+    max_store: Annotated[
+        int | None,
+        typer.Option(
+            envvar="LOWDISC_MAX_STORE",
+            parser=size,
+            metavar="SIZE",
+            help="The most to store, such as 8GiB. By default a quarter of the memory of Redis's machine.",
+        ),
     ] = None,
+    max_queued: Annotated[
+        int, typer.Option(envvar="LOWDISC_MAX_QUEUED", min=1, help="The most unfinished jobs of one key.")
+    ] = 500,
 ) -> None:
     """Start Redis, the API and the workers, and keep them running."""
+    from workers import keys
     from workers.processes import Process, python
-    from workers.supervisor import Supervisor
+    from workers.supervisor import supervising
 
-    with _reporting():
-        listener, url = _listen(host, port)
-        descriptor = listener.fileno()
-        typer.echo(f"Lowdisc is starting at {url} (the first start compiles its kernels)")
-        Supervisor().run(
-            lambda environment: Process(python("app.api", descriptor), environment, [descriptor]),
-            data_dir,
-            redis_url,
-            workers,
-            lambda: _announce(url),
-        )
+    with reporting():
+        address = _address(host)
+        public = not ip_address(address).is_loopback
+        with supervising(data_dir, redis_url, max_store, max_queued) as supervisor:
+            if public and not keys.active(supervisor.redis):
+                raise InvalidRequest(
+                    f"--host {host}: without API keys the service listens only on loopback; "
+                    "make one with `lowdisc keys create NAME --role admin`"
+                )
+            listener, url = _listen(address, port)
+            descriptor = listener.fileno()
+            typer.echo(f"Lowdisc is starting at {url} (the first start compiles its kernels)")
+            supervisor.run(
+                lambda environment: Process(python("app.api", descriptor), environment, [descriptor]),
+                workers,
+                lambda: _announce(url),
+            )
 
 
 @main.command()
@@ -127,14 +128,26 @@ def worker(
     device: Annotated[
         DeviceChoice, typer.Option(envvar="LOWDISC_DEVICE", help="auto takes a GPU if there is one.")
     ] = DeviceChoice.auto,
+    quick: Annotated[
+        bool, typer.Option("--quick", envvar="LOWDISC_QUICK", help="Keep this worker for small jobs.")
+    ] = False,
+    memory: Annotated[
+        int | None,
+        typer.Option(
+            envvar="LOWDISC_MEMORY",
+            parser=size,
+            metavar="SIZE",
+            help="The most that a job may take, such as 16GiB. By default all of the device's.",
+        ),
+    ] = None,
 ) -> None:
     """Add a worker to a running service, from any machine that reaches its Redis."""
     from workers.database import check, connect
     from workers.worker import Options, new_name, run
 
-    with _reporting():
+    with reporting():
         check(connect(redis_url))
-        run(redis_url, Options(name=new_name(), device=device.value))
+        run(redis_url, Options(name=new_name(), device=device.value, quick=quick, memory=memory))
 
 
 if __name__ == "__main__":

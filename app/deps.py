@@ -5,6 +5,7 @@ from typing import Annotated, cast
 from fastapi import Depends, Request
 from fastapi.concurrency import run_in_threadpool
 
+from app.access import Access
 from app.watcher import Watcher
 from lowdisc.generators import Generator
 from lowdisc.points.builtin import Iid
@@ -16,10 +17,11 @@ from workers.jobs import Jobs
 class Service:
     """`jobs` and `store` block on Redis, so routes use them from a thread."""
 
-    def __init__(self, redis_url: str) -> None:
+    def __init__(self, redis_url: str, public: bool) -> None:
         self.jobs = Jobs(connect(redis_url))
         self.store = self.jobs.store
-        self.watcher = Watcher(redis_url, self.jobs)
+        self.access = Access(public)
+        self.watcher = Watcher(redis_url, self.jobs, self.access)
 
 
 async def _service(request: Request) -> Service:

@@ -1,63 +1,64 @@
-"""Refuses what must not reach a route: other sites' requests, and oversize bodies."""
+"""Refuses what must not reach a route: unknown callers, and oversize bodies."""
 
-import re
-from functools import lru_cache
-from ipaddress import ip_address
+import asyncio
 
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from app.access import Access
 from app.problems import problem
+from workers.callers import CALLER
 
 MAX_BODY = 64 << 20
+MAX_BODIES = 8 * MAX_BODY
+"""The bytes of all the large bodies that this process holds at once."""
 
+_LARGE = 1 << 20
+_STALL_SECONDS = 60
 _TOO_LARGE = f"body: the limit is {MAX_BODY >> 20} MiB"
-_HOST = re.compile(rb"(?:\[([0-9a-fA-F:]+)\]|([\w.-]+))(?::\d+)?")
-
-
-@lru_cache(64)
-def _is_local(host: bytes) -> bool:
-    """Any port will do, so that an SSH tunnel works."""
-    if not (match := _HOST.fullmatch(host)):
-        return False
-    name = (match[1] or match[2]).decode().lower()
-    try:
-        return name == "localhost" or ip_address(name).is_loopback
-    except ValueError:
-        return False
-
-
-def _refusal(headers: dict[bytes, bytes]) -> tuple[int, str] | None:
-    # With no keys, these two checks keep out a web page that is open in the user's browser.
-    host = headers.get(b"host", b"")
-    if not _is_local(host):
-        return 403, "Host: this service answers only to localhost and loopback addresses"
-    if headers.get(b"origin") not in (None, b"http://" + host):
-        return 403, "Origin: pages of other sites may not call this service"
-    if int(headers.get(b"content-length", 0)) > MAX_BODY:
-        return 413, _TOO_LARGE
-    return None
+_TOO_MANY = f"body: {MAX_BODIES >> 20} MiB of requests are being handled already; try again shortly"
 
 
 class Guard:
     """Plain ASGI, which leaves responses untouched and so costs a stream nothing."""
 
-    def __init__(self, app: ASGIApp) -> None:
-        self.app = app
+    def __init__(self, app: ASGIApp, access: Access) -> None:
+        self.app, self.access = app, access
+        self._held = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
-        if refusal := _refusal(dict(scope["headers"])):
-            return await problem(*refusal)(scope, receive, send)
-        received = 0
+        headers = dict(scope["headers"])
+        try:
+            caller = scope["caller"] = self.access.caller(scope["method"], scope["path"], headers)
+            if int(headers.get(b"content-length", 0)) > MAX_BODY:
+                raise HTTPException(413, _TOO_LARGE)
+        except HTTPException as refusal:
+            return await problem(refusal.status_code, refusal.detail, refusal.headers)(scope, receive, send)
+        received, more = 0, b"content-length" in headers or b"transfer-encoding" in headers
 
         async def counted() -> Message:
-            nonlocal received
-            message = await receive()
-            received += len(message.get("body", b""))
+            nonlocal received, more
+            if not more:  # A stream is waiting to hear that the client has gone.
+                return await receive()
+            try:
+                async with asyncio.timeout(_STALL_SECONDS):
+                    message = await receive()
+            except TimeoutError:
+                raise HTTPException(408, f"body: nothing arrived for {_STALL_SECONDS} seconds") from None
+            more, size = message.get("more_body", False), len(message.get("body", b""))
+            received += size
+            self._held += size
             if received > MAX_BODY:
                 raise HTTPException(413, _TOO_LARGE)
+            if received > _LARGE and self._held > MAX_BODIES:
+                raise HTTPException(429, _TOO_MANY)
             return message
 
-        return await self.app(scope, counted, send)
+        token = CALLER.set(caller)
+        try:
+            return await self.app(scope, counted, send)
+        finally:
+            self._held -= received
+            CALLER.reset(token)

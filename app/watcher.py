@@ -1,4 +1,4 @@
-"""Wakes the requests that wait for a job, through one subscription for the whole process."""
+"""One subscription for the whole process: it wakes the requests that wait for a job, and rereads keys."""
 
 import asyncio
 from collections import defaultdict
@@ -10,17 +10,22 @@ from fastapi.concurrency import run_in_threadpool
 from redis.asyncio import Redis
 from redis.exceptions import RedisError
 
+from app.access import Access
+from workers import keys
+from workers.database import CHANGES
 from workers.jobs import Jobs, Record
-from workers.ledger import CHANGES
 
 # Redis drops messages for a subscriber that is reconnecting, so a silent job is looked at anyway.
 _RECHECK_SECONDS = 2.0
 _RECONNECT_SECONDS = 0.2
+_KEYS = keys.KEYS.encode()
 
 
 class Watcher:
-    def __init__(self, redis_url: str, jobs: Jobs) -> None:
-        self._url, self._jobs = redis_url, jobs
+    def __init__(self, redis_url: str, jobs: Jobs, access: Access) -> None:
+        self._url, self._jobs, self._access = redis_url, jobs, access
+        self.started = asyncio.Event()
+        """Set once the keys have been read, or Redis has proved to be down."""
         self._waiting: defaultdict[str, set[asyncio.Event]] = defaultdict(set)
         self._closing = False
 
@@ -37,9 +42,15 @@ class Watcher:
                 async with Redis.from_url(self._url) as redis, redis.pubsub() as channel:
                     await channel.subscribe(CHANGES)
                     while True:
-                        message = await channel.get_message(ignore_subscribe_messages=True, timeout=60)
-                        for changed in self._waiting.get(message["data"].decode(), ()) if message else ():
-                            changed.set()
+                        message = await channel.get_message(timeout=_RECHECK_SECONDS)
+                        # Keys are also read on each subscription, and in silence, which may be a dead link.
+                        if message is None or message["type"] == "subscribe" or message["data"] == _KEYS:
+                            self._access.update(keys.parse(await redis.hgetall(keys.KEYS)))
+                            self.started.set()
+                        else:
+                            for changed in self._waiting.get(message["data"].decode(), ()):
+                                changed.set()
+            self.started.set()
             await asyncio.sleep(_RECONNECT_SECONDS)
 
     async def follow(self, job_id: str, seconds: float = float("inf")) -> AsyncGenerator[Record]:

@@ -2,14 +2,24 @@
 
 import os
 import re
+import ssl
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
+from typing import TypeVar
+
+import httpx
+import psutil
 
 _STOP_SECONDS = 20
+# Trusts nothing, and so spares each client the loading of the certificates.
+_NO_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+
+Value = TypeVar("Value")
 
 
 def command(*arguments: object) -> list[str]:
@@ -23,30 +33,111 @@ def environment() -> dict[str, str]:
     return kept | {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
 
 
-@contextmanager
-def supervised(data_dir: Path, *options: object) -> Iterator[tuple[str, subprocess.Popen[str]]]:
-    """The URL and the supervisor's process, once every worker is warm."""
-    arguments = command("serve", "--port", 0, "--data-dir", data_dir, *options)
-    with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True, env=environment()) as process:
-        try:
-            lines = (re.search(r"ready at (\S+);", line) for line in process.stdout or ())
-            ready = next(filter(None, lines), None)
-            if ready is None:
-                raise RuntimeError(f"lowdisc serve ended with status {process.wait()}")
-            yield ready[1], process
-        finally:
+def run(*arguments: object) -> str:
+    """The output of a `lowdisc` command that must succeed."""
+    done = subprocess.run(command(*arguments), env=environment(), capture_output=True, text=True, timeout=120)
+    if done.returncode:
+        raise RuntimeError(done.stderr)
+    return done.stdout.strip()
+
+
+def eventually(condition: Callable[[], Value], seconds: float = 60) -> Value:
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"{condition} stayed false")
+        time.sleep(0.02)
+    return value
+
+
+def client_for(url: str, key: str | None = None) -> httpx.Client:
+    headers = {"Authorization": f"Bearer {key}"} if key else None
+    return httpx.Client(base_url=url, headers=headers, timeout=90, trust_env=False, verify=_NO_TLS)
+
+
+class Running:
+    """A supervisor that this process started, and its descendants."""
+
+    def __init__(self, data_dir: Path, options: Sequence[object], log: Path | None) -> None:
+        self.data_dir, self._options, self.log = data_dir, options, log
+        self.url = ""
+
+    def start(self) -> None:
+        """Return once every worker is warm."""
+        arguments = command("serve", "--port", 0, "--data-dir", self.data_dir, *self._options)
+        with self.log.open("a") if self.log else nullcontext() as log:
+            self.supervisor = subprocess.Popen(
+                arguments, stdout=subprocess.PIPE, stderr=log, text=True, env=environment()
+            )
+        lines = (re.search(r"ready at (\S+);", line) for line in self.supervisor.stdout or ())
+        ready = next(filter(None, lines), None)
+        if ready is None:
+            said = self.log.read_text()[-2000:] if self.log else ""
+            raise RuntimeError(f"lowdisc serve ended with status {self.supervisor.wait()}\n{said}")
+        self.url = ready[1]
+
+    def stop(self) -> None:
+        with self.supervisor as process:
             process.terminate()
             try:
                 process.wait(_STOP_SECONDS)
             finally:
                 process.kill()
 
+    @property
+    def redis_url(self) -> str:
+        return f"unix://{(self.data_dir / 'redis' / 'socket').resolve()}"
+
+    def processes(self, *words: str) -> list[psutil.Process]:
+        """The supervisor's descendants whose command lines have all these words."""
+        found = []
+        for process in psutil.Process(self.supervisor.pid).children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                if all(word in " ".join(process.cmdline()) for word in words):
+                    found.append(process)
+        return found
+
+    def long_worker(self) -> psutil.Process:
+        (worker,) = self.processes("workers.worker", '"device":"cpu"', '"quick":false')
+        return worker
+
+    def computing(self) -> psutil.Process:
+        """The process that computes long jobs."""
+        (child,) = set(self.processes("workers.compute")) & set(self.long_worker().children())
+        return child
+
+    def wait_until_warm(self) -> None:
+        def warm() -> bool:
+            workers = client.get("/v1/health").json().get("workers", ())
+            return len(workers) >= 2 and all(worker["state"] == "ready" for worker in workers)
+
+        with client_for(self.url) as client:
+            eventually(warm)
+
+
+@contextmanager
+def serving(data_dir: Path, *options: object, log: Path | None = None) -> Iterator[Running]:
+    """`options` go to `lowdisc serve`."""
+    running = Running(data_dir, options, log)
+    try:
+        running.start()
+        yield running
+    finally:
+        running.stop()
+
+
+@contextmanager
+def temporary(*options: object) -> Iterator[Running]:
+    """A warm service with an empty data directory and a log, which are removed at the end."""
+    with (
+        tempfile.TemporaryDirectory(prefix="lowdisc-") as folder,
+        serving(Path(folder, "data"), *options, log=Path(folder, "log")) as running,
+    ):
+        yield running
+
 
 @contextmanager
 def service(*options: object) -> Iterator[str]:
-    """The URL of a warm service with an empty, temporary data directory. `options` go to `lowdisc serve`."""
-    with (
-        tempfile.TemporaryDirectory(prefix="lowdisc-") as folder,
-        supervised(Path(folder), *options) as (url, _),
-    ):
-        yield url
+    """The URL of a `temporary` service."""
+    with temporary(*options) as running:
+        yield running.url

@@ -1,14 +1,17 @@
 """Generators in the store: their ids, their names, and a cache of the parsed ones."""
 
 import re
+from contextlib import suppress
 from threading import Lock
 from typing import Any
 
 from cachetools import LRUCache, cached
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import from_json
 
+from lowdisc.construction.requests import GeneratorRequest
 from lowdisc.errors import Conflict, InvalidRequest, NotFound
-from lowdisc.generators import Generator
+from lowdisc.generators import DigitalNet, Generator, Lattice, PolynomialLattice
 from lowdisc.points.builtin import NAMES, Iid, builtin
 from workers.store import DOCUMENT, Draft, Manifest, Ref, Store, digest
 
@@ -22,6 +25,11 @@ _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
 _CACHED_NUMBERS = 1 << 21
 
 _ADAPTER: TypeAdapter[Generator] = TypeAdapter(Generator)
+_KINDS: dict[str, type[Generator]] = {
+    "lattice": Lattice,
+    "polynomial_lattice": PolynomialLattice,
+    "digital_net": DigitalNet,
+}
 
 
 def _fields(generator: Generator, include: set[str]) -> dict[str, Any]:
@@ -71,7 +79,18 @@ def _weight(generator: Generator) -> int:
 
 @cached(LRUCache(_CACHED_NUMBERS, _weight), key=lambda _, manifest: manifest.upload, lock=Lock())
 def _parse(store: Store, manifest: Manifest) -> Generator:
-    return _ADAPTER.validate_json(store.read(manifest))
+    """No validator runs on the integers: what was stored stays readable, whatever is refused later."""
+    fields = from_json(store.read(manifest))
+    fields |= {name: tuple(fields[name]) for name in ("z", "criterion_by_dimension") if name in fields}
+    if "matrices" in fields:
+        fields["matrices"] = tuple(map(tuple, fields["matrices"]))
+    if "loss_by_level" in fields:
+        fields["loss_by_level"] = {int(n): loss for n, loss in fields["loss_by_level"].items()}
+    if request := fields.pop("request", None):
+        # A request that would be refused today is left out. The generator's GET still shows it.
+        with suppress(ValidationError):
+            fields["request"] = GeneratorRequest.model_validate(request)
+    return _KINDS[fields["kind"]].model_construct(**fields)
 
 
 def load(store: Store, id_or_name: str) -> Generator | Iid:

@@ -10,6 +10,7 @@ from multiprocessing.connection import Connection
 from typing import Any, cast
 
 from filelock import FileLock
+from pydantic import ValidationError
 
 from lowdisc.backend import get_backend, gpu_available
 from lowdisc.errors import LowdiscError
@@ -20,7 +21,7 @@ from workers.database import FULL, connect, is_full, log, patiently
 from workers.jobs import Jobs, Record
 from workers.kinds import KINDS, Context
 from workers.kinds.base import Split
-from workers.processes import configure_logging
+from workers.logs import JOB, configure_logging
 from workers.store import Draft
 
 # Algorithms report thousands of times a second; in between, a report costs one look at the clock.
@@ -65,7 +66,12 @@ def _compute(jobs: Jobs, record: Record, device: Device, progress: Progress) -> 
     kind = KINDS.get(record.kind)
     if kind is None or kind.version < record.version:
         raise LowdiscError(f"worker {record.worker} runs an older release than the API; upgrade it")
-    request = kind.request.model_validate_json(payload).model_copy(update={"device": device})
+    try:
+        request = kind.request.model_validate_json(payload).model_copy(update={"device": device})
+    except ValidationError:
+        raise LowdiscError(
+            f"worker {record.worker} runs another release, which refuses this request"
+        ) from None
     checkpoints = StoredCheckpoints(jobs, record)
     context = Context(
         jobs.store, record.key, record.inputs, progress, checkpoints, cast(list[bytes] | None, outcomes)
@@ -123,7 +129,9 @@ def main(pipe: Connection, device: Device) -> None:
             warm(backend.name)
     parent.send("ready")
     while True:
-        run(jobs, parent.next_job(), backend.name, parent.progress)
+        record = parent.next_job()
+        JOB.set(record.id)
+        run(jobs, record, backend.name, parent.progress)
         parent.send("done")
         backend.release()
 

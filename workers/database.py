@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 from redis import Redis
 from redis.backoff import ConstantBackoff
 from redis.client import Pipeline
+from redis.exceptions import ConnectionError as RedisConnectionError
 from redis.exceptions import OutOfMemoryError, ResponseError
 from redis.retry import Retry
 
@@ -20,6 +21,7 @@ FULL = "the store's disk or memory is full, so it takes no changes; free some, a
 
 _OLDEST_REDIS = (6, 2)
 _BATCH = 200
+_SILENCE_SECONDS = 5
 
 Result = TypeVar("Result")
 log = logging.getLogger("lowdisc")
@@ -29,11 +31,21 @@ def key(*parts: object) -> str:
     return ":".join(("lowdisc", *map(str, parts)))
 
 
+CHANGES = key("changes")
+"""The channel that carries the id of each job that changes."""
+RESTORING = key("restoring")
+"""The id of a backup, from the start of its restoration to the end."""
+
+
 def connect(url: str, *, patient: bool = False) -> Redis:
     """A client that sits out an outage if `patient`, and otherwise only replaces a stale connection."""
-    retry = Retry(ConstantBackoff(0.2), -1) if patient else Retry(ConstantBackoff(0), 1)
+    retry = (
+        Retry(ConstantBackoff(0.2), -1) if patient else Retry(ConstantBackoff(0), 1, (RedisConnectionError,))
+    )
     try:
-        return Redis.from_url(url, retry=retry, socket_timeout=10, socket_connect_timeout=2)
+        return Redis.from_url(
+            url, retry=retry, socket_timeout=_SILENCE_SECONDS, socket_connect_timeout=2, max_connections=1000
+        )
     except ValueError:
         raise InvalidRequest(
             "--redis-url: write redis://HOST:PORT, rediss://HOST:PORT or unix://PATH"
@@ -49,7 +61,7 @@ def atomically(redis: Redis, change: Callable[[Pipeline], Result], *watched: str
 
 
 def is_full(error: Exception) -> bool:
-    """Whether Redis refused a write for want of memory or disk. `embedded` says why NOREPLICAS means that."""
+    """Whether Redis refused a write for want of memory or disk. `disk` says why NOREPLICAS means that."""
     codes = ("NOREPLICAS", "MISCONF", "OOM command")
     return isinstance(error, OutOfMemoryError) or (
         isinstance(error, ResponseError) and any(code in str(error) for code in codes)
@@ -104,7 +116,19 @@ def check(redis: Redis) -> None:
             raise Unavailable("this Redis would lose recent results in a crash; set `appendfsync always`")
     except ResponseError:
         log.warning("Redis hides its configuration; make sure that it has `appendfsync always`")
-    redis.set(key("format"), FORMAT, nx=True)
+    check_format(redis)
+    if redis.exists(RESTORING):
+        raise Unavailable("a restore into this store has not finished; run `lowdisc restore` again")
+
+
+def check_format(redis: Redis) -> None:
+    if not redis.exists(key("format")):
+        redis.set(key("format"), FORMAT, nx=True)
     stored = int(cast(bytes, redis.get(key("format"))))
     if stored > FORMAT:
         raise Unavailable(f"the store has format {stored}, but this release reads up to {FORMAT}; upgrade it")
+
+
+def check_writable(redis: Redis) -> None:
+    """Raise what a write would, without making one."""
+    redis.delete(key("nothing"))

@@ -5,14 +5,20 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
 from filelock import FileLock, Timeout
+from redis.exceptions import RedisError
 
-from lowdisc.errors import Unavailable
+from lowdisc.errors import NotFound, Unavailable
+from workers import disk
+from workers.database import connect
+from workers.processes import Process
 
 # A socket's path ends at 104 bytes on macOS and 107 on Linux.
 _MAX_SOCKET_PATH = 100
@@ -42,10 +48,56 @@ def _binary() -> str:
     return str(get_binary_path())
 
 
+class InUse(Unavailable):
+    """Another process has locked the data directory."""
+
+
+def _home(data_dir: Path) -> Path:
+    return data_dir.expanduser().resolve() / "redis"
+
+
+def _url(socket: Path) -> str:
+    return f"unix://{quote(str(socket))}"
+
+
+@dataclass(frozen=True)
+class Embedded:
+    home: Path
+    socket: Path
+
+    @property
+    def url(self) -> str:
+        return _url(self.socket)
+
+    def start(self) -> Process:
+        for abandoned in self.home.glob("temp-rewriteaof-*"):
+            abandoned.unlink()
+        settings = _SETTINGS | {
+            "dir": str(self.home),
+            "unixsocket": str(self.socket),
+            "logfile": str(self.home / "log"),
+            disk.READ_ONLY: str(int(disk.is_full(self.home))),
+        }
+        return Process(
+            [_binary(), *(word for name, value in settings.items() for word in (f"--{name}", value))]
+        )
+
+    def wait_for(self, server: Process, stopping: Callable[[], bool] = lambda: False) -> None:
+        """Return once the server has loaded its data."""
+        while server.status() is None:
+            if stopping():
+                raise SystemExit(0)
+            with suppress(RedisError), connect(self.url) as redis:
+                redis.dbsize()
+                return
+            time.sleep(0.01)
+        raise Unavailable(f"Redis did not start; see {self.home / 'log'}")
+
+
 @contextmanager
-def embedded_redis(data_dir: Path) -> Iterator[tuple[list[str], str]]:
-    """Lock a data directory, and yield the command that serves it and that server's URL."""
-    home = data_dir.expanduser().resolve() / "redis"
+def embedded_redis(data_dir: Path) -> Iterator[Embedded]:
+    """Lock a data directory, and yield the means to serve it."""
+    home = _home(data_dir)
     with ExitStack() as stack:
         try:
             home.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -53,19 +105,37 @@ def embedded_redis(data_dir: Path) -> Iterator[tuple[list[str], str]]:
             home.chmod(0o700)
             # A second server would silently take over the socket and write to the same log.
             stack.enter_context(FileLock(home / "lock", timeout=0))
+            socket = link = home / "socket"
+            if len(os.fsencode(link)) > _MAX_SOCKET_PATH:
+                folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="lowdisc-", dir="/tmp"))
+                link.unlink(missing_ok=True)
+                link.symlink_to(socket := Path(folder, "socket"))
+                stack.callback(link.unlink)
         except Timeout:
-            raise Unavailable(
+            raise InUse(
                 f"another service is using {home.parent}; stop it, or choose another --data-dir"
             ) from None
         except OSError as error:
             raise Unavailable(
                 f"cannot use {home.parent}: {error.strerror}; choose another --data-dir"
             ) from None
-        socket = home / "socket"
-        if len(os.fsencode(socket)) > _MAX_SOCKET_PATH:
-            socket = Path(
-                stack.enter_context(tempfile.TemporaryDirectory(prefix="lowdisc-", dir="/tmp")), "socket"
-            )
-        settings = _SETTINGS | {"dir": str(home), "unixsocket": str(socket), "logfile": str(home / "log")}
-        arguments = [word for name, value in settings.items() for word in (f"--{name}", value)]
-        yield [_binary(), *arguments], f"unix://{quote(str(socket))}"
+        yield Embedded(home, socket)
+
+
+@contextmanager
+def reach(data_dir: Path, redis_url: str | None = None, *, create: bool = False) -> Iterator[str]:
+    """`redis_url`, or else the URL of the directory's server, which is started if no service has it."""
+    if not (redis_url or create or _home(data_dir).is_dir()):
+        raise NotFound(f"there is no store in {data_dir}; give the service's --data-dir or --redis-url")
+    with ExitStack() as stack:
+        if not redis_url:
+            try:
+                embedded = stack.enter_context(embedded_redis(data_dir))
+            except InUse:
+                redis_url = _url((_home(data_dir) / "socket").resolve())
+            else:
+                server, redis_url = embedded.start(), embedded.url
+                stack.callback(server.close, 5)
+                stack.callback(server.ask_to_stop)
+                embedded.wait_for(server)
+        yield redis_url

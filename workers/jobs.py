@@ -11,11 +11,11 @@ from redis.client import Pipeline
 
 from lowdisc.errors import Conflict, InvalidRequest
 from workers.callers import owner_among, writer
-from workers.database import atomically, key
+from workers.database import atomically, check_writable, key, log
 from workers.drafts import OVERHEAD
 from workers.ledger import TOTALS, Ledger, place
 from workers.limits import require_place, require_room
-from workers.records import Order, Part, Record, State
+from workers.records import QUICK_WORK, Order, Part, Record, State
 from workers.roster import Member, Need, Roster, can_take, choose_queue
 from workers.store import DOCUMENT, Draft, Ref, claim, digest, hold, require
 
@@ -54,8 +54,10 @@ class Jobs(Ledger):
     def submit(self, order: Order, *, recompute: bool = False) -> Record:
         """The job that answers an order: an equal one that is unfinished or has its result, or a new one."""
         owner, meaning, job_id = writer().name, _meaning(order), uuid4().hex
+        payload = b""
 
         def change(pipe: Pipeline) -> Record:
+            nonlocal payload
             if known := cast(bytes | None, pipe.get(key("meaning", meaning))):
                 pipe.watch(key("job", known.decode()))
                 earlier = self.find(known.decode())
@@ -65,7 +67,7 @@ class Jobs(Ledger):
                     earlier.id == job_id or (not recompute and self._reuse(pipe, earlier, owner))
                 ):
                     return earlier
-            payload = order.request.model_dump_json().encode()
+            payload = payload or order.request.model_dump_json().encode()
             require(pipe, order.dependencies)
             require_place(pipe, owner)
             require_room(pipe, len(payload) + OVERHEAD)
@@ -79,7 +81,10 @@ class Jobs(Ledger):
             self._add(pipe, record, payload)
             return record
 
-        return atomically(self.redis, change, key("meaning", meaning))
+        record = atomically(self.redis, change, key("meaning", meaning))
+        if record.id == job_id:
+            log.info("job accepted", extra={"job": job_id, "kind": order.kind})
+        return record
 
     def _add(self, pipe: Pipeline, record: Record, payload: bytes) -> None:
         pipe.set(key("payload", record.id), payload)
@@ -113,6 +118,8 @@ class Jobs(Ledger):
 
     def _route(self, pipe: Pipeline, need: Need) -> str:
         members = self.roster.members()
+        if not members:
+            check_writable(self.redis)  # Workers cannot renew their leases on a full disk.
         return choose_queue(need, members, self._loads(pipe, members))
 
     def cancel(self, job_id: str) -> Record:
@@ -191,7 +198,7 @@ class Jobs(Ledger):
             loads = Counter({one.queue: self.redis.scard(key("load", one.queue)) for one in members})
             for index, (order, payload) in enumerate(zip(orders, payloads, strict=True)):
                 # Many quick parts are not quick together, and must not crowd the quick workers.
-                inherited = {"device": old.need.device, "quick": old.need.quick and order.need.quick}
+                inherited = {"device": old.need.device, "quick": total <= QUICK_WORK}
                 need = order.need.model_copy(update=inherited)
                 queue = choose_queue(need, members, loads)
                 loads[queue] += 1

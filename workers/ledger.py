@@ -16,20 +16,20 @@ from rq.job import Job as Carrier
 from rq.serializers import JSONSerializer
 
 from lowdisc.errors import NotFound
-from workers.database import atomically, key, members, newest_first
+from workers.database import CHANGES, atomically, key, log, members, newest_first
 from workers.limits import USED
 from workers.records import Part, Record
 from workers.store import Ref, Store, let_go
 
 RECORD_SECONDS = 7 * 86400
 """A job's record stays this long after its end, and then for as long as it answers equal requests."""
-CHANGES = key("changes")
-"""The channel that carries the id of each job that changes."""
 UNFINISHED = key("unfinished")
 ENDED = key("ended")
 """The jobs that have ended, scored by when their records may go."""
 TOTALS = key("totals")
 """Counters for the metrics."""
+
+_LOGGED = {"kind", "worker", "seconds", "attempts", "error"}
 
 
 def place(record: Record) -> str:
@@ -145,6 +145,10 @@ class Ledger:
 
         written = atomically(self.redis, change, key("job", job_id))
         for record in written:
+            if record.ended and not record.part:
+                log.info(
+                    f"job {record.state}", extra={"job": record.id, **record.model_dump(include=_LOGGED)}
+                )
             if record.ended and record.awaited:
                 for index in range(record.parts):
                     self.abandon(record.part_id(index))

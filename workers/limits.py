@@ -9,9 +9,6 @@ from redis.client import Pipeline
 from lowdisc.errors import LowdiscError
 from workers.database import key
 
-MAX_QUEUED = 500
-"""The unfinished jobs that one key may have, unless the service is told otherwise."""
-
 LIMITS = key("limits")
 """A hash: `store` and `disk` both bound the stored bytes, and `queued` the unfinished jobs of a key."""
 USED = key("used")
@@ -30,13 +27,13 @@ def amount(size: int) -> str:
     return ByteSize(size).human_readable(separator=" ")
 
 
-def set_limits(redis: Redis, store: int | None, queued: int, memory: int | None = None) -> None:
-    """By default the store takes a quarter of Redis's machine, or of `memory`, which it shares with jobs.
+def set_limits(redis: Redis, store: int | None, queued: int) -> None:
+    """By default the store takes a quarter of Redis's machine.
 
     It never takes over half of `maxmemory`, at which Redis would refuse even the deletions.
     """
     info = redis.info("memory")
-    store = store or (memory or info.get("total_system_memory") or 1 << 32) // 4
+    store = store or (info.get("total_system_memory") or 1 << 32) // 4
     if info.get("maxmemory"):
         store = min(store, info["maxmemory"] // 2)
     redis.hset(LIMITS, mapping={"store": store, "queued": queued})
@@ -68,6 +65,6 @@ def require_room(redis: Redis, size: int) -> None:
 def require_place(pipe: Pipeline, owner: str) -> None:
     """Make a transaction conditional on `owner` being allowed another unfinished job."""
     pipe.watch(key("asked", owner))
-    limit = int(cast(bytes | None, pipe.hget(LIMITS, "queued")) or MAX_QUEUED)
-    if pipe.scard(key("asked", owner)) >= limit:
+    limit = int(cast(bytes | None, pipe.hget(LIMITS, "queued")) or 0)
+    if 0 < limit <= pipe.scard(key("asked", owner)):
         raise TooManyJobs(f"you have {limit} unfinished jobs, which is the limit; wait for one, or cancel it")

@@ -1,6 +1,5 @@
 """Child processes that cannot outlive their parent."""
 
-import logging
 import os
 import subprocess
 import sys
@@ -11,12 +10,6 @@ from contextlib import suppress
 def python(module: str, *arguments: object) -> list[str]:
     """The command that runs a module. -P keeps a user's own app.py or workers.py from shadowing ours."""
     return [sys.executable, "-P", "-m", module, *map(str, arguments)]
-
-
-def configure_logging() -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
-    logging.getLogger("lowdisc").setLevel(logging.INFO)
-    logging.getLogger("rq.worker").setLevel(logging.WARNING)
 
 
 class Process:

@@ -3,6 +3,7 @@
 import time
 from typing import cast
 
+from workers.database import check_writable, log
 from workers.jobs import Jobs, Record
 from workers.ledger import ENDED
 from workers.roster import Member
@@ -40,10 +41,10 @@ class Reaper:
         Once is not enough: a worker may have just taken the job off its queue, or be about to renew
         its lease after an outage of Redis.
         """
+        earlier, self._suspects = self._suspects, set()
+        check_writable(self.jobs.redis)  # While no worker can renew its lease, none is to blame.
         records = self.jobs.unfinished()
-        members = (
-            [member for member in self.jobs.roster.members() if member.state != "lost"] if records else []
-        )
+        members = [member for member in self.jobs.roster.members(prune=True) if member.state != "lost"]
         names = {member.name for member in members}
         waiting = {
             token
@@ -60,7 +61,8 @@ class Reaper:
                 stuck = not record.awaited and record.worker not in names
             else:
                 stuck = record.token not in waiting or _misplaced(record, members)
-            if stuck and (record.token, record.state) in self._suspects:
+            if stuck and (record.token, record.state) in earlier:
+                log.warning("job was stuck", extra={"job": record.id, "worker": record.worker})
                 self.jobs.requeue(record, death="fell silent" if record.state == "running" else None)
             elif stuck:
                 suspects.add((record.token, record.state))

@@ -11,6 +11,9 @@ from workers.roster import Need
 
 State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
+QUICK_WORK = 1 << 28
+"""About a second of a CPU. A wrong guess is cheap, since a quick worker hands on what takes long."""
+
 
 @dataclass(frozen=True)
 class Order:
@@ -28,7 +31,7 @@ class Order:
     dependencies: tuple[Ref, ...] = ()
     """Stored resources that the job reads."""
     work: int = 1
-    """Its cost, relative to other orders."""
+    """The array elements that it passes over."""
 
 
 class Part(Model):

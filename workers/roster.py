@@ -79,7 +79,7 @@ class Roster:
             if member.name == name:
                 self.announce(member.model_copy(update={"state": "lost"}))
 
-    def members(self) -> list[Member]:
+    def members(self, *, prune: bool = False) -> list[Member]:
         now, members = self._now(), []
         for stored in cast(list[bytes], self.redis.hvals(_ROSTER)):
             entry = _Entry.model_validate_json(stored)
@@ -87,7 +87,7 @@ class Roster:
                 members.append(entry.member)
             elif now < entry.until + _GRACE_SECONDS:
                 members.append(entry.member.model_copy(update={"state": "lost"}))
-            else:
+            elif prune:
                 self.leave(entry.member.name)
         return sorted(members, key=lambda member: member.name)
 

@@ -14,7 +14,7 @@ from workers.database import FORMAT, atomically, key, members, newest_first, pos
 from workers.drafts import CHUNK, DOCUMENT, Draft, Manifest, Ref, chunk_keys, digest
 from workers.limits import USED, require_room
 
-__all__ = ["CHUNK", "DOCUMENT", "Draft", "Manifest", "Ref", "Store", "digest", "hold", "let_go", "require"]
+__all__ = ["CHUNK", "DOCUMENT", "Draft", "Manifest", "Ref", "Store", "digest"]
 
 STAGING_SECONDS = 3600
 """Chunks that no manifest has claimed by then expire, so a killed writer leaves nothing behind."""
@@ -55,6 +55,21 @@ def claim(pipe: Pipeline, manifest: Manifest, owners: Collection[str]) -> None:
     """Add owners, for whom the resource's lifetime begins now."""
     pipe.sadd(key("owners", *manifest.ref), *owners)
     _renew(pipe, manifest)
+
+
+def enter(pipe: Pipeline, manifest: Manifest, owners: Collection[str]) -> None:
+    """Make a resource of chunks that are stored."""
+    hold(pipe, manifest.ref, manifest.dependencies)
+    claim(pipe, manifest, owners)
+    pipe.incrby(USED, manifest.size)
+    pipe.zadd(key("index", manifest.ref.collection), {manifest.position: 0})
+    pipe.set(key("resource", *manifest.ref), manifest.model_dump_json())
+
+
+def bind(pipe: Pipeline, ref: Ref, name: str) -> None:
+    pipe.set(key("name", ref.collection, name), ref.id)
+    pipe.sadd(key("names", *ref), name)
+    pipe.incrby(USED, _NAME_BYTES)
 
 
 def _remove(pipe: Pipeline, manifest: Manifest) -> None:
@@ -126,11 +141,7 @@ class Store:
                 pipe.set(chunk_name, chunk)
             else:
                 pipe.persist(chunk_name)
-        hold(pipe, draft.ref, draft.dependencies)
-        claim(pipe, manifest, owners)
-        pipe.incrby(USED, manifest.size)
-        pipe.zadd(key("index", draft.ref.collection), {manifest.position: 0})
-        pipe.set(name, manifest.model_dump_json())
+        enter(pipe, manifest, owners)
         return True
 
     def find(self, ref: Ref) -> Manifest | None:
@@ -191,14 +202,14 @@ class Store:
         if manifest.lifetime is None:
             return None
         needing = [one for one in members(self.redis, key("dependents", *manifest.ref)) if one[:5] != "jobs/"]
-        times = cast(list[float | None], self.redis.zmscore(EXPIRING, [str(manifest.ref), *needing]))
+        times = self.redis.zmscore(EXPIRING, [str(manifest.ref), *needing])
         return None if None in times else datetime.fromtimestamp(max(filter(None, times)), UTC)
 
     def expire(self, ref: Ref) -> None:
         """Remove a resource whose time has come. If it is still needed, look again later."""
 
         def change(pipe: Pipeline) -> None:
-            manifest, due = self.find(ref), cast(float | None, pipe.zscore(EXPIRING, str(ref)))
+            manifest, due = self.find(ref), pipe.zscore(EXPIRING, str(ref))
             if manifest is None or due is None or due > time.time():
                 return
             needed, until = pipe.exists(key("dependents", *ref)), self.expires_at(manifest)
@@ -223,9 +234,7 @@ class Store:
                 raise Conflict(f"the name {name} belongs to {owner}, and a name never moves; choose another")
             require_room(pipe, _NAME_BYTES)
             pipe.multi()
-            pipe.set(key("name", ref.collection, name), ref.id)
-            pipe.sadd(key("names", *ref), name)
-            pipe.incrby(USED, _NAME_BYTES)
+            bind(pipe, ref, name)
 
         writer()
         atomically(self.redis, change, key("name", ref.collection, name))

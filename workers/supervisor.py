@@ -1,24 +1,27 @@
 """Starts Redis, the API and the workers, restarts what dies, and stops them all."""
 
+import itertools
 import signal
 import tempfile
 import time
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
+from typing import cast
 
-from redis.exceptions import RedisError
+from redis.exceptions import RedisError, ResponseError
 
-from lowdisc.errors import Unavailable
 from workers.database import check, connect, log
+from workers.disk import DiskGuard
 from workers.embedded import embedded_redis
+from workers.limits import set_limits
 from workers.processes import Process, python
 from workers.roster import Roster
 from workers.worker import NO_GPU, Options, new_name
 
 _TICK_SECONDS = 0.05
-_STOP_SECONDS = 4.0
+_STOP_SECONDS = 7.0
 _LONGEST_PAUSE = 30.0
 _QUICK_SHARE = 1 / 8
 
@@ -92,55 +95,70 @@ def _plans(count: int) -> list[Options]:
 
 
 class Supervisor:
-    def __init__(self) -> None:
-        self._stopping = False
+    def __init__(
+        self, stack: ExitStack, data_dir: Path, redis_url: str | None, max_store: int | None, max_queued: int
+    ) -> None:
+        self._stack, self._stopping = stack, False
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # Respect nohup.
                 signal.signal(number, self._on_signal)
+        self._services: list[_Service] = []
+        self._disk: DiskGuard | None = None
+        self._url = redis_url or self._start_redis(data_dir)
+        self.redis = connect(self._url)
+        check(self.redis)
+        self._limits: tuple[int | None, int] | None = (max_store, max_queued)
 
     def _on_signal(self, *_: object) -> None:
         self._stopping = True
 
-    def _start_redis(self, stack: ExitStack, data_dir: Path) -> tuple[_Service, str]:
-        command, url = stack.enter_context(embedded_redis(data_dir))
-        service = _Service("Redis", lambda: Process(command))
-        stack.callback(_stop, [service])
-        while service.process and service.process.status() is None:
-            if self._stopping:
-                raise SystemExit(0)
-            with suppress(RedisError):
-                Roster(connect(url)).clear()  # Its workers ended with the last supervisor.
-                return service, url
-            time.sleep(_TICK_SECONDS / 5)
-        raise Unavailable(f"Redis did not start; see {data_dir / 'redis' / 'log'}")
+    def _start_redis(self, data_dir: Path) -> str:
+        embedded = self._stack.enter_context(embedded_redis(data_dir))
+        self._services.append(service := _Service("Redis", embedded.start))
+        self._stack.callback(_stop, [service])
+        embedded.wait_for(cast(Process, service.process), lambda: self._stopping)
+        self._disk = DiskGuard(embedded.home, redis := connect(embedded.url))
+        with suppress(ResponseError):  # The disk is full.
+            Roster(redis).clear()  # Its workers ended with the last supervisor.
+        return embedded.url
+
+    def _tend_store(self) -> None:
+        with suppress(RedisError):
+            if self._disk:
+                self._disk.tend()
+            if self._limits:
+                set_limits(self.redis, *self._limits)
+                self._limits = None
 
     def run(
-        self,
-        start_api: Callable[[dict[str, str]], Process],
-        data_dir: Path,
-        redis_url: str | None,
-        workers: int,
-        announce: Callable[[], bool],
+        self, start_api: Callable[[dict[str, str]], Process], workers: int, announce: Callable[[], bool]
     ) -> None:
         """Serve until a signal comes. Once every worker is warm, `announce` is called until it succeeds."""
-        with ExitStack() as stack:
-            database = []
-            if redis_url is None:
-                redis, redis_url = self._start_redis(stack, data_dir)
-                database.append(redis)
-            roster = Roster(connect(redis_url))
-            check(roster.redis)
-            scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="lowdisc-"))
-            environment = {"LOWDISC_REDIS_URL": redis_url, "LOWDISC_WARM_LOCK": f"{scratch}/warm"}
-            crew = [_WorkerService(plan, environment, roster) for plan in _plans(workers)]
-            clients = [_Service("the API", lambda: start_api(environment)), *crew]
-            stack.callback(_stop, clients)
-            ready = False
-            while not self._stopping:
-                for service in (*database, *clients):
-                    service.tend()
-                if not ready:
-                    with suppress(RedisError):
-                        warm = {member.name for member in roster.members() if member.state == "ready"}
-                        ready = all(one.options.name in warm for one in crew if one.wanted) and announce()
-                time.sleep(_TICK_SECONDS)
+        roster = Roster(self.redis)
+        self._tend_store()
+        scratch = self._stack.enter_context(tempfile.TemporaryDirectory(prefix="lowdisc-"))
+        environment = {"LOWDISC_REDIS_URL": self._url, "LOWDISC_WARM_LOCK": f"{scratch}/warm"}
+        crew = [_WorkerService(plan, environment, roster) for plan in _plans(workers)]
+        clients = [_Service("the API", lambda: start_api(environment)), *crew]
+        self._stack.callback(_stop, clients)
+        ready, ticks = False, itertools.count()
+        while not self._stopping:
+            for service in (*self._services, *clients):
+                service.tend()
+            if next(ticks) % 10 == 0:
+                self._tend_store()
+            if not ready:
+                with suppress(RedisError):
+                    warm = {member.name for member in roster.members() if member.state == "ready"}
+                    ready = all(one.options.name in warm for one in crew if one.wanted) and announce()
+            time.sleep(_TICK_SECONDS)
+        log.info("stopping")
+
+
+@contextmanager
+def supervising(
+    data_dir: Path, redis_url: str | None, max_store: int | None, max_queued: int
+) -> Iterator[Supervisor]:
+    """A supervisor whose Redis answers. Whatever it starts is stopped at the end, Redis last."""
+    with ExitStack() as stack:
+        yield Supervisor(stack, data_dir, redis_url, max_store, max_queued)

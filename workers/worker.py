@@ -6,11 +6,12 @@ import socket
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 from uuid import uuid4
 
-from redis.exceptions import RedisError
+from redis.exceptions import RedisError, ResponseError
 from rq import Queue, SimpleWorker
 from rq.exceptions import DequeueTimeout
 from rq.job import Job as Carrier
@@ -19,9 +20,9 @@ from rq.serializers import JSONSerializer
 from lowdisc.errors import LowdiscError, Unavailable
 from lowdisc.model import Device, Model
 from workers.child import Child, ChildDied
-from workers.database import connect, log
+from workers.database import connect, is_full, log, patiently
 from workers.jobs import Jobs, Record
-from workers.processes import configure_logging
+from workers.logs import JOB, configure_logging
 from workers.reaper import Reaper
 from workers.roster import LEASE_SECONDS, Member
 
@@ -43,10 +44,22 @@ class Options(Model):
     quick: bool = False
     share: float = 1.0
     """The fraction of the device's memory that a job may take."""
+    memory: int | None = None
+    """The bytes that it may take, if that is less."""
 
 
 def new_name() -> str:
     return f"{socket.gethostname()}-{uuid4().hex[:8]}"
+
+
+def _repeat(chore: Callable[[], None]) -> None:
+    while True:
+        try:
+            chore()
+        except Exception as error:
+            if not is_full(error):
+                log.exception("a worker could not renew its lease or sweep")
+        time.sleep(LEASE_SECONDS / 4)
 
 
 class Worker(SimpleWorker):
@@ -58,7 +71,7 @@ class Worker(SimpleWorker):
         found = self._child.receive()
         if found["device"] is None:
             raise NoGpu("device: no GPU is usable here; install the `gpu` extra, or use `--device cpu`")
-        memory = int(found["memory"] * options.share) >> 20 << 20
+        memory = min(int(found["memory"] * options.share), options.memory or found["memory"]) >> 20 << 20
         self._member = Member(
             name=options.name, device=found["device"], memory=memory, quick=options.quick, state="warming"
         )
@@ -79,17 +92,13 @@ class Worker(SimpleWorker):
             self._jobs.roster.announce(self._member)
 
     def _keep_lease(self) -> None:
-        reaper = Reaper(self._jobs)
-        while True:
-            try:
-                self._announce()
-                with self.connection.pipeline() as pipe:
-                    super().heartbeat(pipeline=pipe)
-                    pipe.execute()
-                reaper.sweep()
-            except Exception:
-                log.exception("worker %s could not renew its lease or sweep", self.name)
-            time.sleep(LEASE_SECONDS / 4)
+        self._announce()
+        with self.connection.pipeline() as pipe:
+            super().heartbeat(pipeline=pipe)
+            pipe.execute()
+
+    def run_maintenance_tasks(self) -> None:
+        patiently(super().run_maintenance_tasks)
 
     def heartbeat(self, timeout: int | None = None, pipeline: Any = None) -> None:
         """Left to a thread: RQ's own calls stop during a job, and each costs the next job two fsyncs."""
@@ -98,21 +107,24 @@ class Worker(SimpleWorker):
         """RQ's commands act on a forked process, which this worker lacks. Jobs stop by their records."""
 
     def bootstrap(self, *arguments: Any, **keywords: Any) -> None:
-        self.register_birth()  # type: ignore[no-untyped-call]
-        threading.Thread(target=self._keep_lease, daemon=True).start()
+        patiently(self.register_birth)
+        # Each has a thread, so that a long sweep does not cost the lease.
+        for chore in (self._keep_lease, Reaper(self._jobs).sweep):
+            threading.Thread(target=_repeat, args=(chore,), daemon=True).start()
+        log.info("worker started", extra={"worker": self.name, "queue": self._member.queue})
 
     def _install_signal_handlers(self) -> None:
         """RQ's would wait for the job to end. `run` has installed ours."""
 
     def _warm_child(self) -> None:
         if self._child.process.status() is not None:
-            self._announce(state="warming")
+            patiently(lambda: self._announce(state="warming"))
             self._child.close()
             self._child = Child(self._url, self._member.device)
             self._child.receive()
         if self._member.state == "warming":
             self._child.receive()
-            self._announce(state="ready")
+            patiently(lambda: self._announce(state="ready"))
 
     def dequeue_job_and_maintain_ttl(
         self, timeout: int | None, max_idle_time: int | None = None
@@ -121,19 +133,25 @@ class Worker(SimpleWorker):
         while True:
             self._warm_child()
             with suppress(DequeueTimeout):
-                return Queue.dequeue_any(self.queues, timeout, self.connection, serializer=self.serializer)
+                return patiently(
+                    lambda: Queue.dequeue_any(
+                        self.queues, timeout, self.connection, serializer=self.serializer
+                    )
+                )
 
     def execute_job(self, job: Carrier, queue: Queue) -> None:
-        self._attempt = attempt = self._jobs.start(job.args[0], job.id, self._member)
+        self._attempt = attempt = patiently(lambda: self._jobs.start(job.args[0], job.id, self._member))
         if attempt is None:
             return
+        JOB.set(attempt.id)
         try:
             self._child.send(attempt.model_dump(mode="json"))
             self._watch(attempt, queue)
         except ChildDied as death:
-            log.warning("the process computing job %s ended %s", attempt.id, death)
-            self._announce(state="warming")
-            self._jobs.requeue(attempt, death=str(death))
+            log.warning("the computing process ended %s", how := str(death))
+            patiently(lambda: self._announce(state="warming"))
+            patiently(lambda: self._jobs.requeue(attempt, death=how))
+        JOB.set(None)
         self._attempt = None
 
     def _watch(self, attempt: Record, queue: Queue) -> None:
@@ -147,14 +165,15 @@ class Worker(SimpleWorker):
                 continue
             looked, seconds = now, now - began
             if self._member.quick and seconds > QUICK_SECONDS and queue.count:
-                self._jobs.requeue(attempt, slow=True)
+                patiently(lambda: self._jobs.requeue(attempt, slow=True))
             record = self._jobs.find(attempt.id)
             if record is None or record.ended or record.token != attempt.token:
                 self._child.stop_job()
                 return
             # Each report is an fsync, so small steps are saved up for a second.
             if progress >= record.progress + 0.02 or attempt.seconds + seconds >= record.seconds + 1:
-                self._jobs.report(attempt, progress, seconds)
+                with suppress(ResponseError):  # The disk is full. The job goes on, and waits at its end.
+                    self._jobs.report(attempt, progress, seconds)
 
     def teardown(self) -> None:
         """Hand the job back at once. If Redis is away, a reaper will do it later."""

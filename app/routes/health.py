@@ -3,10 +3,15 @@
 from importlib.metadata import version
 from typing import Literal
 
+from redis.exceptions import ResponseError
+
+from app.access import STRANGER
 from app.deps import TheService
 from app.routing import new_router
 from lowdisc.errors import Unavailable
 from lowdisc.model import Model
+from workers.callers import CALLER
+from workers.database import FULL, check_writable
 from workers.roster import Member
 
 router = new_router("service")
@@ -25,7 +30,13 @@ def health(service: TheService) -> Health:
     """200 once Redis answers and a worker for jobs of any length is warm; 503 until then."""
     workers = [member for member in service.jobs.roster.members() if member.state != "lost"]
     if not any(member.state == "ready" and not member.quick for member in workers):
+        try:
+            check_writable(service.jobs.redis)
+        except ResponseError:
+            raise Unavailable(FULL) from None
         raise Unavailable(
             "no worker is ready yet; the first start compiles the kernels, so try again shortly"
         )
+    if CALLER.get() == STRANGER:  # Names give away those of machines.
+        workers = [member.model_copy(update={"name": ""}) for member in workers]
     return Health(workers=workers)

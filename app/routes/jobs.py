@@ -38,6 +38,8 @@ class Job(Model):
     attempts: int
     """Above 1 if a worker died under it."""
     created_at: datetime
+    owners: list[str]
+    """The keys that asked for it."""
     result: dict[str, Any] | None
     """The resource, as its own GET returns it; in a list, only its `id`. Null again if it is deleted."""
     error: str | None
@@ -60,7 +62,10 @@ def _show(store: Store, record: Record, *, brief: bool = False) -> dict[str, Any
             result = {"id": store.manifest(record.result).ref.id} if brief else resource(store, record.result)
     if record.parts and not record.ended:  # Between its parts and their combination, it is queued.
         record = record.but(state="running", attempts=max(1, record.attempts))
-    return record.model_dump(include=_FIELDS) | {"result": result}
+    return record.model_dump(include=_FIELDS) | {
+        "owners": list(filter(None, record.owners)),
+        "result": result,
+    }
 
 
 async def _answer(service: Service, record: Record, unfinished_status: int) -> Response:
@@ -126,7 +131,7 @@ async def follow_job(service: TheService, id: str) -> Response:
 
     async def events() -> AsyncIterator[bytes]:
         last = None
-        with suppress(RedisError):  # The stream just ends, and an EventSource reconnects.
+        with suppress(RedisError, NotFound):  # The stream just ends, and an EventSource reconnects.
             async with aclosing(service.watcher.follow(id)) as records:
                 async for record in records:
                     if record == last:
@@ -145,4 +150,5 @@ async def follow_job(service: TheService, id: str) -> Response:
 
 @router.post("/jobs/{id}/cancel", response_model=Job)
 def cancel_job(service: TheService, id: str) -> Response:
+    """Cancel a job. If other keys asked for it too, it goes on for them, and you are no longer an owner."""
     return respond(_show(service.store, service.jobs.cancel(id)))

@@ -9,18 +9,21 @@ from workers.jobs import Jobs
 @pytest.fixture(scope="session")
 def running(tmp_path_factory):
     """One real `lowdisc serve`. Some tests harm it, so `client` waits until it has recovered."""
-    with serving(tmp_path_factory.mktemp("service")) as service:
+    folder = tmp_path_factory.mktemp("service")
+    with serving(folder / "data", log=folder / "log") as service:
         yield service
 
 
 @pytest.fixture
 def client(running):
     running.wait_until_warm()
+    logged = running.log.stat().st_size
     with client_for(running.url) as http:
         yield http
         for state in ("queued", "running"):
             for job in http.get("/v1/jobs", params={"state": state}).json()["items"]:
                 http.post(f"/v1/jobs/{job['id']}/cancel")
+    print(running.log.read_bytes()[logged:].decode(errors="replace"))  # Shown if the test fails.
 
 
 @pytest.fixture

@@ -1,18 +1,12 @@
 import itertools
-import time
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from pathlib import Path
-from subprocess import Popen
+from contextlib import suppress
 
-import httpx
 import psutil
-from redis.exceptions import RedisError
 
-from benchmarks.service import supervised
-from workers.database import connect
-from workers.embedded import embedded_redis
-from workers.processes import Process
+from benchmarks.service import client_for, eventually, serving
+from workers.embedded import reach
+
+__all__ = ["client_for", "eventually", "serving"]
 
 _scales = itertools.count(1)
 
@@ -26,19 +20,6 @@ def fresh(n=64, dimension=3, **fields):
 def endless():
     """A request that computes for minutes."""
     return fresh(n=1 << 20, dimension=50_000, device="cpu")
-
-
-def eventually(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        if time.monotonic() > deadline:
-            raise TimeoutError(f"{condition} stayed false")
-        time.sleep(0.02)
-    return value
-
-
-def client_for(url):
-    return httpx.Client(base_url=url, timeout=90, trust_env=False)
 
 
 def finished(client, body, path="/v1/generators", **parameters):
@@ -78,58 +59,6 @@ def alive(processes):
     return found
 
 
-@dataclass
-class Running:
-    url: str
-    supervisor: Popen
-    data_dir: Path
-
-    def processes(self, *words):
-        """The supervisor's descendants whose command lines have all these words."""
-        found = []
-        for process in psutil.Process(self.supervisor.pid).children(recursive=True):
-            with suppress(psutil.NoSuchProcess):
-                if all(word in " ".join(process.cmdline()) for word in words):
-                    found.append(process)
-        return found
-
-    def long_worker(self):
-        (worker,) = self.processes("workers.worker", '"device":"cpu"', '"quick":false')
-        return worker
-
-    def computing(self):
-        """The process that computes long jobs."""
-        (child,) = set(self.processes("workers.compute")) & set(self.long_worker().children())
-        return child
-
-    def wait_until_warm(self):
-        def warm():
-            response = client.get("/v1/health")
-            workers = response.json().get("workers", ())
-            return len(workers) >= 2 and all(worker["state"] == "ready" for worker in workers)
-
-        with client_for(self.url) as client:
-            eventually(warm)
-
-
-@contextmanager
-def serving(data_dir, *options):
-    with supervised(data_dir, *options) as (url, supervisor):
-        yield Running(url, supervisor, data_dir)
-
-
-@contextmanager
 def bare_redis(data_dir):
-    """The URL of the embedded server alone, which is killed at the end."""
-
-    def answers():
-        with suppress(RedisError):
-            return connect(url).ping()
-
-    with embedded_redis(data_dir) as (command, url):
-        server = Process(command)
-        try:
-            eventually(answers, 20)
-            yield url
-        finally:
-            server.close()
+    """The URL of the embedded server alone."""
+    return reach(data_dir, create=True)

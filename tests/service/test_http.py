@@ -53,7 +53,7 @@ def test_json_needs_no_content_type(client):
         (b"[" + b"0," * MAX_JSON_VALUES + b"0]", 413, ["values"]),
         (fresh(dimensions=3), 422, ["dimensions: unknown field"]),
         (fresh() | {"weights": {"type": "pod", "gamma": {"decay": 2}}}, 422, ["weights.order: "]),
-        (fresh() | {"weights": {"type": "product", "gamma": [""] * 1000}}, 422, ["gamma[4]", " more"]),
+        (fresh() | {f"x{i}": 0 for i in range(1000)}, 422, ["x4: ", " more"]),
         (fresh(n=1), 422, ["n: ", "2"]),
         (fresh(n=100, n_min=4), 422, ["n_min", "powers of 2"]),
         (fresh() | {"weights": {"type": "product", "gamma": [1, -1, 1]}}, 422, ["weights.gamma[1]: "]),

@@ -13,6 +13,7 @@ from workers.jobs import MAX_DEATHS, MAX_PARTS
 from workers.kinds import KINDS
 from workers.kinds.base import job_kind, job_part
 from workers.limits import set_limits, usage
+from workers.records import QUICK_WORK
 from workers.store import CHUNK
 
 
@@ -128,7 +129,7 @@ def test_parts_of_a_job_whose_canceller_died_are_swept(jobs, squares):
 def test_parts_of_a_long_job_keep_its_device_and_spare_the_quick_worker(jobs, squares):
     for member in (QUICK, GPU):
         jobs.roster.announce(member)
-    squares(1, 2, 3, device="cpu")
+    squares(*[QUICK_WORK // 2] * 3, device="cpu", size=1)
     work(jobs, 1)
     assert [jobs.queue(member.queue).count for member in (CPU, QUICK, GPU)] == [3, 0, 0]
 

@@ -6,12 +6,9 @@ from typing import Any, Generic, TypeVar
 
 from lowdisc.backend.devices import GPU_SIZE
 from lowdisc.model import NO_CHECKPOINTS, Checkpoints, Device, Progress, Request
-from workers.jobs import Order
+from workers.records import QUICK_WORK, Order
 from workers.roster import Need
 from workers.store import DOCUMENT, Draft, Ref, Store
-
-# About a second of a CPU. A wrong guess is cheap, since a quick worker hands on what takes long.
-_QUICK_WORK = 1 << 28
 
 SomeRequest = TypeVar("SomeRequest", bound=Request)
 
@@ -69,7 +66,7 @@ class Kind(Generic[SomeRequest]):
         dependencies: tuple[Ref, ...] = (),
     ) -> Order:
         """An order for a job that makes about `passes` passes over arrays of `size` elements."""
-        quick = size * passes <= _QUICK_WORK
+        quick = size * passes <= QUICK_WORK
         need = Need(device=request.device, memory=memory, faster_on_gpu=size >= GPU_SIZE, quick=quick)
         work = max(1, size * passes)
         return Order(self.name, self.version, request, meaning, need, inputs or {}, dependencies, work)

@@ -19,7 +19,7 @@ class StoredEvaluation(Evaluation):
 @job_kind("generator", GeneratorRequest, ALGORITHM_VERSION, warm)
 def construction(request: GeneratorRequest, context: Context) -> Draft:
     base = catalogue.load_rule(context.store, request.extend) if request.extend else None
-    generator = construct(request, base, context.progress)
+    generator = construct(request, base, context.progress, context.checkpoints)
     return catalogue.constructed(generator, context.key, catalogue.stored_refs(request.extend))
 
 

@@ -1,0 +1,198 @@
+"""Jobs under repeated faults: `python -m benchmarks.proofs.kills [JOBS [ROUNDS [SEED]]]`.
+
+One service, and a further worker behind a link. Each round kills a worker, its computing process, the API,
+Redis and the supervisor, and pauses a worker and cuts the link for longer than a lease. Jobs are posted
+before each fault, so that it strikes work in progress. The library gives the undisturbed results.
+"""
+
+import json
+import random
+import subprocess
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from typing import Any
+
+import httpx
+import psutil
+
+from benchmarks.proofs import Figures, answered, construction, expect, show
+from benchmarks.proofs.link import Link
+from benchmarks.service import Running, client_for, command, environment, eventually, temporary
+from lowdisc.construction.build import construct
+from lowdisc.construction.requests import GeneratorRequest
+from workers.database import connect, key
+from workers.jobs import MAX_DEATHS, Jobs
+from workers.limits import usage
+from workers.roster import LEASE_SECONDS
+
+# Long enough for the lease to end, and for two sweeps to see it.
+_SILENCE = LEASE_SECONDS * 1.5 + 0.5
+# Each takes from a few milliseconds to about a second.
+_SIZES = [(64, 3), (1021, 20), (1 << 16, 60), (65537, 60), (1 << 18, 100), (1 << 20, 40), (1 << 19, 600)]
+
+
+def ask(running: Running, method: str, path: str, body: Any = None) -> Any:
+    """As a careful client does: again after a broken connection or a 503, and after nothing else."""
+
+    def once() -> Any:
+        with suppress(httpx.TransportError), client_for(running.url) as client:
+            response = client.request(method, path, json=body)
+            if response.status_code != 503 or "retry-after" not in response.headers:
+                return answered(response, 200, 202)
+        return None
+
+    return eventually(once, 120)
+
+
+def _found(find: Callable[[], psutil.Process]) -> psutil.Process:
+    """The process, once it has been started again."""
+
+    def look() -> psutil.Process | None:
+        with suppress(ValueError, IndexError, psutil.NoSuchProcess):
+            return find()
+        return None
+
+    return eventually(look)
+
+
+@contextmanager
+def _remote_worker(running: Running) -> Iterator[Link]:
+    with closing(Link(running.data_dir / "redis" / "socket")) as link, running.log.open("a") as log:
+        arguments = command("worker", "--device", "cpu", "--redis-url", link.url)
+        with subprocess.Popen(arguments, env=environment(), stderr=log) as worker:
+            try:
+                yield link
+                expect(worker.poll() is None, "the worker behind the link did not survive")
+            finally:
+                worker.kill()
+
+
+def _faults(running: Running, link: Link) -> dict[str, Callable[[], None]]:
+    def restart() -> None:
+        running.supervisor.kill()
+        running.stop()
+        running.start()
+
+    def silence() -> None:
+        worker = _found(running.long_worker)
+        paused = [worker, *worker.children()]
+        link.cut = True
+        for process in paused:
+            process.suspend()
+        time.sleep(_SILENCE)
+        link.cut = False
+        for process in paused:
+            process.resume()
+
+    return {
+        "worker killed": lambda: _found(running.long_worker).kill(),
+        "computing process killed": lambda: _found(running.computing).kill(),
+        "API killed": lambda: _found(lambda: running.processes("app.api")[0]).kill(),
+        "Redis killed": lambda: _found(lambda: running.processes("-server")[0]).kill(),
+        "supervisor killed": restart,
+        "worker paused and link cut": silence,
+    }
+
+
+def _audit(running: Running, count: int) -> None:
+    """Nothing is stored twice, and nothing is left over."""
+    with connect(running.redis_url) as redis:
+        jobs = Jobs(redis)
+        manifests = list(jobs.store.scan("generators"))
+        expect(
+            len(manifests) == len(list(jobs.scan())) == count, "jobs, results and requests differ in number"
+        )
+        chunks = {name.encode() for manifest in manifests for name in manifest.chunks()}
+        expect(set(redis.keys(key("chunk", "*"))) == chunks, "chunks are missing or left over")
+        expect(usage(redis)[0] == sum(manifest.size for manifest in manifests), "stored bytes are miscounted")
+        for pattern in (
+            "rq:job:*",
+            *(key(f"{kind}*") for kind in ("payload", "checkpoint", "load", "asked")),
+        ):
+            expect(not redis.keys(pattern), f"{pattern} is left over")
+
+
+def storm(running: Running, count: int, rounds: int, seed: int) -> Figures:
+    """`running` must be empty."""
+    chance, struck = random.Random(seed), Counter[str]()
+    bodies = [construction(number, *_SIZES[number % len(_SIZES)]) for number in range(count)]
+    expected = [construct(GeneratorRequest(**body)) for body in bodies]
+    accepted: list[str] = []
+    began = time.monotonic()
+    with _remote_worker(running) as link:
+        faults = _faults(running, link)
+        plan = [name for _ in range(rounds) for name in chance.sample(list(faults), len(faults))]
+        for step, name in enumerate(plan, 1):
+            eventually(
+                lambda: sum(w["state"] == "ready" for w in ask(running, "GET", "/v1/health")["workers"]) > 2
+            )
+            for body in bodies[len(accepted) : count * step // len(plan)]:
+                accepted.append(ask(running, "POST", "/v1/generators", body)["id"])
+            time.sleep(chance.uniform(0, 0.05))
+            struck["amid work"] += bool(ask(running, "GET", "/v1/jobs?state=running")["items"])
+            faults[name]()
+            struck[name] += 1
+        ended = [ask(running, "GET", f"/v1/jobs/{id_}?wait=80") for id_ in accepted]
+    for job, generator in zip(ended, expected, strict=True):
+        expect(job["state"] == "succeeded", f"a job did not succeed: {job}")
+        found = (tuple(job["result"]["z"]), job["result"]["criterion_value"])
+        expect(found == (generator.z, generator.criterion_value), f"job {job['id']} has another result")
+    _audit(running, count)
+    return {
+        "jobs accepted, each stored once with the undisturbed result": len(ended),
+        "jobs that ran more than once": sum(job["attempts"] > 1 for job in ended),
+        "faults that struck while a job ran": f"{struck.pop('amid work')} of {len(plan)}",
+        **{name: f"{struck[name]} times" for name in faults},
+        "duration": f"{time.monotonic() - began:.0f} s",
+    }
+
+
+def _when(running: Running, job: Any, holds: Callable[[Any], bool]) -> Any:
+    return eventually(lambda: holds(now := ask(running, "GET", f"/v1/jobs/{job['id']}")) and now, 120)
+
+
+def poison(running: Running) -> Figures:
+    """A job whose process dies whenever it starts."""
+    job = ask(running, "POST", "/v1/generators", construction(-1, 1 << 20, 50_000))
+    for death in range(1, MAX_DEATHS + 1):
+        _when(running, job, lambda now, death=death: (now["state"], now["attempts"]) == ("running", death))
+        _found(running.computing).kill()
+    job = ask(running, "GET", f"/v1/jobs/{job['id']}?wait=30")
+    expect(job["state"] == "failed" and "signal 9" in job["error"], f"the job did not fail: {job}")
+    return {"a job that kills every worker fails with": job["error"]}
+
+
+def resumption(running: Running, seconds: float) -> Figures:
+    """A construction of about `seconds`, undisturbed and then killed after 70% of its work."""
+    sample = ask(running, "POST", "/v1/generators?wait=80", construction(-2, 1 << 20, 300))
+    body = construction(-3, 1 << 20, max(300, int(300 * seconds / sample["seconds"])))
+    whole = _when(running, ask(running, "POST", "/v1/generators", body), lambda now: now["result"])
+    with client_for(running.url) as client:
+        answered(client.delete(f"/v1/generators/{whole['result']['id']}"), 204)
+    job = ask(running, "POST", "/v1/generators", body)
+    with connect(running.redis_url) as redis:
+        job = _when(running, job, lambda now: now["progress"] > 0.7 and Jobs(redis).get(now["id"]).checkpoint)
+    _found(running.computing).kill()
+    _when(running, job, lambda now: now["attempts"] == 2)
+    began = time.monotonic()
+    again = _when(running, job, lambda now: now["result"])
+    rest = time.monotonic() - began
+    lines = [json.loads(line) for line in running.log.read_text().splitlines() if job["id"] in line]
+    expect(any("resuming" in line["message"] for line in lines), "the job began again from nothing")
+    expect(again["result"] | {"created_at": 0} == whole["result"] | {"created_at": 0}, "the result differs")
+    return {
+        f"a construction of {whole['seconds']:.1f} s, killed at {job['progress']:.0%}, ends with the same result "
+        "after a further": f"{rest:.1f} s"
+    }
+
+
+def main(count: int = 200, rounds: int = 4, seed: int = 0) -> None:
+    with temporary() as running:
+        show(storm(running, count, rounds, seed) | poison(running) | resumption(running, 20))
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

@@ -1,0 +1,51 @@
+"""Metrics, and backups from the command line."""
+
+import stat
+import subprocess
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from benchmarks.service import command, environment, run
+from tests.service.support import bare_redis, finished, fresh
+from workers import catalogue
+from workers.database import connect
+from workers.store import Store
+
+
+def sample(client, name, **labels):
+    families = text_string_to_metric_families(client.get("/metrics").text)
+    samples = (one for family in families for one in family.samples if one.name == f"lowdisc_{name}")
+    return sum(one.value for one in samples if labels.items() <= one.labels.items())
+
+
+def test_metrics_follow_what_happens(client):
+    def counts():
+        return (
+            sample(client, "jobs_total", kind="generator", state="succeeded"),
+            sample(client, "requests_total", route="/v1/generators/{id}", method="GET", status="200"),
+            sample(client, "stored_bytes"),
+        )
+
+    before = counts()
+    client.get(f"/v1/generators/{finished(client, fresh())['result']['id']}")
+    jobs, requests, stored = (new - old for new, old in zip(counts(), before, strict=True))
+    assert (jobs, requests, stored > 0) == (1, 1, True)
+    assert (sample(client, "store_up"), sample(client, "workers", device="cpu", state="ready")) == (1, 2)
+    assert sample(client, "stored_bytes_limit", by="store") > sample(client, "stored_bytes")
+    client.get("/unheard-of")
+    assert "unheard-of" not in client.get("/metrics").text
+
+
+def test_a_running_service_is_backed_up_and_restored(client, running, tmp_path):
+    generator, file = finished(client, fresh())["result"], tmp_path / "backup.zip"
+    run("backup", file, "--data-dir", running.data_dir)
+    assert stat.S_IMODE(file.stat().st_mode) == 0o600
+    restore = command("restore", "-", "--data-dir", tmp_path / "new")
+    subprocess.run(restore, input=file.read_bytes(), env=environment(), check=True, timeout=60)
+    with bare_redis(tmp_path / "new") as url, connect(url) as redis:
+        assert list(catalogue.load(Store(redis), generator["id"]).z) == generator["z"]
+    with pytest.raises(RuntimeError, match="exists"):
+        run("backup", file, "--data-dir", running.data_dir)
+    with pytest.raises(RuntimeError, match="no store"):
+        run("backup", tmp_path / "other.zip", "--data-dir", tmp_path / "mistyped")

@@ -1,0 +1,81 @@
+"""API keys. Only their hashes are stored; a key is 256 random bits, so a fast hash is enough."""
+
+import hashlib
+import re
+import secrets
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import cast
+
+from redis import Redis
+from redis.client import Pipeline
+
+from lowdisc.errors import Conflict, InvalidRequest, NotFound
+from lowdisc.model import Model
+from workers.callers import Role
+from workers.database import CHANGES, atomically, key
+
+KEYS = key("keys")
+"""A hash, from a key's hash to its entry. Its name is published on `CHANGES` when it changes."""
+SECRET = re.compile(r"ld_[0-9a-f]{64}")
+
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._@-]{0,63}")
+
+
+class Entry(Model):
+    name: str
+    role: Role
+    created_at: datetime
+    revoked_at: datetime | None = None
+
+
+def hashed(secret: bytes) -> bytes:
+    return hashlib.sha256(secret).hexdigest().encode()
+
+
+def parse(stored: object) -> dict[bytes, Entry]:
+    """The entries in Redis's reply to HGETALL."""
+    pairs = cast(Mapping[bytes, bytes], stored).items()
+    return {hash_: Entry.model_validate_json(entry) for hash_, entry in pairs}
+
+
+def active(redis: Redis) -> dict[bytes, Entry]:
+    return {hash_: entry for hash_, entry in parse(redis.hgetall(KEYS)).items() if entry.revoked_at is None}
+
+
+def _write(pipe: Pipeline, hash_: bytes, entry: Entry) -> None:
+    pipe.multi()
+    pipe.hset(KEYS, hash_.decode(), entry.model_dump_json())
+    pipe.publish(CHANGES, KEYS)
+
+
+def create(redis: Redis, name: str, role: Role) -> str:
+    """A new key. Things belong to its name, so a key that replaces a revoked one owns what that did."""
+    if not _NAME.fullmatch(name):
+        raise InvalidRequest(
+            "name: use up to 64 ASCII letters, digits, '.', '_', '@' and '-', with a letter or digit first"
+        )
+    secret = f"ld_{secrets.token_hex(32)}"
+    ours = hashed(secret.encode())
+
+    def change(pipe: Pipeline) -> None:
+        if any(entry.name == name and hash_ != ours for hash_, entry in active(pipe).items()):
+            raise Conflict(f"there is a key named {name}; revoke it first, or choose another name")
+        _write(pipe, ours, Entry(name=name, role=role, created_at=datetime.now(UTC)))
+
+    atomically(redis, change, KEYS)
+    return secret
+
+
+def revoke(redis: Redis, name: str) -> None:
+    def change(pipe: Pipeline) -> None:
+        for hash_, entry in active(pipe).items():
+            if entry.name == name:
+                return _write(pipe, hash_, entry.model_copy(update={"revoked_at": datetime.now(UTC)}))
+        raise NotFound("no key in use has that name; `lowdisc keys list` shows the names")
+
+    atomically(redis, change, KEYS)
+
+
+def forget_all(redis: Redis) -> None:
+    redis.pipeline().delete(KEYS).publish(CHANGES, KEYS).execute()  # type: ignore[attr-defined]
