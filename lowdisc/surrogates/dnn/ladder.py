@@ -1,0 +1,50 @@
+"""The default optimiser: fit the first points, and take more as soon as the network overfits those.
+
+The first 2^m points of a lattice sequence or a net are one too, and a step on a quarter of the
+points costs a twentieth or less. So most of the way is gone cheaply.
+"""
+
+import numpy as np
+
+from lowdisc.surrogates.dnn.marquardt import marquardt_step
+from lowdisc.surrogates.dnn.network import convert, from_named, named
+from lowdisc.surrogates.dnn.quasi_newton import quasi_newton_round
+from lowdisc.surrogates.dnn.task import Run, State, Task, size_of
+
+MAX_RESIDUALS = 4096
+"""Of points × outputs in a Levenberg–Marquardt step."""
+_MAX_OUTPUTS = 4
+_FIRST_POINTS = 128
+_FIRST_DAMPING = 1e-3
+# The error on all points is this many times that on the fitted ones when it is time to take more.
+_OVERFIT = 3
+# A rung is left, and the last one given up, if so many epochs lower its error by less than this factor.
+_PATIENCE, _GAIN = 10, 0.98
+
+
+def climb(task: Task, state: State) -> Run:
+    """Epochs, each a Levenberg–Marquardt step or a round of L-BFGS. Errors are those on all points."""
+    backend, outputs = task.backend, len(task.targets)
+    layers = convert(from_named(state), backend.xp.asarray)
+    count = int(state.get("count", min(task.count, _FIRST_POINTS)))
+    damping, epochs = float(state.get("damping", _FIRST_DAMPING)), int(state.get("epochs", 0))
+    recent, error = [float(past) for past in state.get("recent", ())], task.error(layers)
+    while error > task.tolerance and epochs < task.max_epochs and count > 0:
+        rung = task.head(count)
+        if count * outputs <= MAX_RESIDUALS and outputs <= _MAX_OUTPUTS:
+            better, damping = marquardt_step(rung, layers, damping) or (None, _FIRST_DAMPING)
+        else:
+            better = quasi_newton_round(rung, layers, epochs)
+        layers, epochs = better or layers, epochs + 1
+        residuals = task.residuals(layers)
+        error, recent = size_of(residuals), [*recent[-_PATIENCE:], size_of(residuals[:, :count])]
+        stalled = better is None or (len(recent) > _PATIENCE and recent[-1] > _GAIN * recent[0])
+        if stalled or error > _OVERFIT * recent[-1]:
+            # A count of 0 says that nothing is left to try.
+            count, recent = min(2 * count, task.count) if count < task.count else 0, []
+            damping *= 4
+        rest = {"count": count, "damping": damping, "epochs": epochs, "recent": recent}
+        yield (
+            named(convert(layers, backend.to_host)) | {k: np.asarray(v) for k, v in rest.items()},
+            np.array([error]),
+        )

@@ -1,0 +1,70 @@
+"""The points on which the generalisation error is measured."""
+
+import numpy as np
+
+from lowdisc.errors import InvalidRequest
+from lowdisc.model import Progress
+from lowdisc.points.design import Design, ResolvedDesign
+from lowdisc.samples import Data, Source, gather
+from lowdisc.surrogates.dnn.requests import DnnRequest
+from lowdisc.surrogates.domain import Domain
+from lowdisc.values import Floats, Sample
+
+POINTS, FEWEST_POINTS = 1 << 15, 1 << 8
+# A problem gets fewer points if they would take more nanoseconds than this, or more numbers than that.
+_TIME, _NUMBERS = 1 << 30, 1 << 23
+_MEASURE = ("measure", "lower", "upper", "construction")
+
+
+def rows(data: Data) -> tuple[Floats, Floats]:
+    """The points and the values, one row each, of all replications."""
+    x = np.asarray(data.points.backend.to_host(data.points.array()), np.float64)
+    return x.reshape(-1, x.shape[-1]), data.values.reshape(-1, data.values.shape[-1])
+
+
+def _automatic(request: DnnRequest, design: ResolvedDesign) -> Sample | None:
+    if (problem := request.problem) is None:
+        return None
+    affordable = min(
+        _TIME // problem.cost(design.dimension), _NUMBERS // (design.dimension + (problem.outputs or 1))
+    )
+    other = Design(
+        generator="iid",
+        n=max(FEWEST_POINTS, min(POINTS, affordable)),
+        dimension=design.dimension,
+        seed=(design.seed or 0) ^ 0x9E3779B97F4A7C15,
+        **{name: getattr(design, name) for name in _MEASURE},
+    )
+    return Sample(design=other, values=request.values)
+
+
+def _keys(x: Floats) -> Floats:
+    """Equal for rows that agree in single precision."""
+    return np.ascontiguousarray(x, np.float32).view(f"V{4 * x.shape[1]}").ravel()
+
+
+def held_out(
+    request: DnnRequest, data: Data, x: Floats, source: Source, progress: Progress
+) -> tuple[Floats, Floats] | None:
+    """Points that are not among the training points `x`, with their values, if there are any to be had."""
+    design = data.points.design
+    if (sample := request.validation or _automatic(request, design)) is None:
+        return None
+    other = gather(sample, source, data.points.backend, progress, "validation.")
+    points, values = rows(other)
+    if request.validation is None:
+        return points, values
+    if other.points.design.dimension != design.dimension:
+        raise InvalidRequest(f"validation.design.dimension: must be the training points', {design.dimension}")
+    if values.shape[1] != data.values.shape[2]:
+        raise InvalidRequest(
+            f"validation.values: has {values.shape[1]} outputs, but `values` has {data.values.shape[2]}"
+        )
+    try:
+        Domain(design).check(points)
+    except InvalidRequest as error:
+        raise InvalidRequest(f"validation.design{str(error).removeprefix('x')}") from None
+    unseen = ~np.isin(_keys(points), _keys(x))
+    if not unseen.any():
+        raise InvalidRequest("validation.design: all its points are training points; give it another seed")
+    return points[unseen], values[unseen]
