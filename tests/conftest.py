@@ -2,13 +2,20 @@ import pytest
 from hypothesis import settings
 
 from lowdisc.backend import get_backend, gpu_available
+from tests.backend.simulated import simulate_gpu
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--simulate-gpu", action="store_true", help="run the GPU tests on a stand-in")
+
+
 @pytest.fixture(params=["cpu", "gpu"])
-def backend(request):
-    if request.param == "gpu" and not gpu_available():
+def backend(request, monkeypatch):
+    if request.param == "gpu" and request.config.getoption("--simulate-gpu"):
+        simulate_gpu(monkeypatch)
+    elif request.param == "gpu" and not gpu_available():
         pytest.skip("no GPU")
     return get_backend(request.param)

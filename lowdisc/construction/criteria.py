@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
-from math import log, pi
+from math import exp2, log, pi
 
 import numpy as np
 
@@ -117,10 +117,10 @@ class Approximation(Recurrence):
         return self._square
 
     def dropped(self, bits: float) -> float:
-        return super().dropped(bits) + 2.0**-bits
+        return super().dropped(bits) + exp2(-bits)
 
     def host_bytes(self, bits: float) -> int:
-        return (8 * len(self._gamma) + 400) * (self.orders(bits) + 2 * self._gamma.shape[1]) ** 2
+        return (8 * len(self._gamma) + 400) * (self.orders(bits) + 2 * len(self._gamma[0])) ** 2
 
     @staticmethod
     def _shifted(orders: Orders, form: Floats, gamma: Floats) -> tuple[Floats, Floats]:
@@ -129,7 +129,7 @@ class Approximation(Recurrence):
         return once[: orders.count], log_sum(once.T[:, orders.reached] + gamma, 2)
 
     def _forms(self, orders: Orders) -> list[Floats]:
-        """The logs of the forms that give the mean of the squared kernel from the rows, last coordinate first."""
+        """The logs of the forms that give the squared kernel's mean from the rows, last coordinate first."""
         forms = [orders.log_order[:, None] + orders.log_order]
         for gamma in self._gamma[:0:-1]:
             form = forms[-1].copy()

@@ -79,9 +79,10 @@ def memory(setting: Setting, recurrence: Recurrence, n: int, searching: bool) ->
     each += 32 if recurrence.omega.varies else 8
     total = each * stored + recurrence.host_bytes(limbs * LIMB_BITS)
     if searching:
-        digits = digit_plan(max(padded), recurrence.tables, 1e-3 * least)[1]
-        spectra = recurrence.tables * (digits + 1) + 4
-        total += 4 * len(factorize(n)) * stored + 8 * (recurrence.tables + spectra) * sum(padded)
+        spectra = 3 + 2 * recurrence.tables
+        if least / n < 2.0**-44:  # Float64 may leave too many candidates.
+            spectra += 3 + 2 * digit_plan(stored, recurrence.tables, 1e-3 * least)[1]
+        total += 4 * (len(factorize(n)) - 1) * stored + 8 * spectra * sum(padded)
     return total
 
 

@@ -15,8 +15,6 @@ from lowdisc.construction.program import TABLE, TOTAL, Instruction, Program
 from lowdisc.construction.weights import Floats
 
 _EPSILON = 2.0**-53
-# The most that bundling may magnify a scan's rounding errors.
-_MAGNIFICATION = 32
 
 
 def float_bits(n: int) -> float:
@@ -59,7 +57,8 @@ class FloatMachine(Machine):
         levels, gain = self._group.levels, self._recurrence.gain
         self._bundles = [[index] for index in range(len(levels))]
         if gain and self._group.n.bit_count() == 1 and not every_level:
-            depth = 1 + int(log2(_MAGNIFICATION) / log2(gain))
+            # The gain magnifies rounding errors too, and the larger n is, the fewer bits can be spared.
+            depth = 1 + int(np.clip(45 - 2 * log2(self._group.n), 2, 5) / log2(gain))
             # The levels of 1 and 2 points are not like the others.
             self._bundles[2:] = [[*range(max(2, top - depth), top)] for top in range(len(levels), 2, -depth)][
                 ::-1
@@ -77,9 +76,6 @@ class FloatMachine(Machine):
 
     def _store(self, register: int, values: Array) -> None:
         self._register(register)[0] = values
-
-    def _table_changed(self) -> None:
-        self._spectra: dict[tuple[int, int], Array] = {}
 
     def _after_readout(self, update: Program, z: int) -> None:
         squares = [Instruction(TOTAL, signal, signal) for signal in self.step.signals]

@@ -100,7 +100,7 @@ class Group(ABC):
     def _cut_into_blocks(self) -> None:
         """Cut each row (a run along a level's last axis) into blocks.
 
-        `blocks` has the columns: row, start of the row, start within it, length of the row, start of the level.
+        `blocks` has the columns: row, the row's start, start within it, its length, the level's start.
         """
         starts, blocks, rows = [], [], 0
         for level in self.levels:

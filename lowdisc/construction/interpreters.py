@@ -34,9 +34,10 @@ def _at(start: int, i: int) -> np.uint64:
 
 
 @formula
-def _start(layout: Array, register: int, limb: int, worker: int, point: int) -> int:
-    place = point if register >= FIRST_KEPT else worker * BLOCK
-    return layout[register, 0] + limb * layout[register, 1] + place  # type: ignore[no-any-return]
+def _start(layout: Array, which: int, limb: int, worker: int, point: int) -> int:
+    """Where a limb of a register starts, for the block at `point`."""
+    place = point if which >= FIRST_KEPT else worker * BLOCK
+    return int(layout[which, 0] + limb * layout[which, 1] + place)
 
 
 @formula
@@ -76,9 +77,9 @@ def run_floats(
             slot = block
             for line in range(program.shape[0]):
                 keep, scalar = program[line, 3], program[line, 4]
-                out = _start(layout, max(np.int64(program[line, 0]), 0), 0, worker, point)
-                x = _start(layout, np.int64(program[line, 1]), 0, worker, point)
-                y = _start(layout, np.int64(program[line, 2]), 0, worker, point)
+                out = _start(layout, max(int(program[line, 0]), 0), 0, worker, point)
+                x = _start(layout, int(program[line, 1]), 0, worker, point)
+                y = _start(layout, int(program[line, 2]), 0, worker, point)
                 if program[line, 0] == TOTAL and x == y:
                     squares = 0.0
                     for i in range(lane(), length, lanes()):
@@ -161,15 +162,15 @@ def run_limbs(
             point, length = _open_block(memory, layout, tables, blocks, positions, rotation, worker, block)
             slot = block
             for line in range(program.shape[0]):
-                out = np.int64(INTERNAL) if program[line, 0] == TOTAL else np.int64(program[line, 0])
-                x, y = np.int64(program[line, 1]), np.int64(program[line, 2])
+                out = INTERNAL if program[line, 0] == TOTAL else int(program[line, 0])
+                x, y = int(program[line, 1]), int(program[line, 2])
                 keep, scalar = program[line, 3], program[line, 4]
-                limbs = layout[FIRST_KEPT, 2] - np.int64(-program[line, 5] / LIMB_BITS)
+                limbs = layout[FIRST_KEPT, 2] - int(-program[line, 5] / LIMB_BITS)
                 if y != ONE and scalar != 1:
                     _multiply_add(
                         memory, layout, carries, worker, point, length, limbs, INTERNAL, y, ONE, 0.0, scalar
                     )
-                    y = np.int64(INTERNAL)
+                    y = INTERNAL
                 _multiply_add(memory, layout, carries, worker, point, length, limbs, out, x, y, keep, scalar)
                 if program[line, 0] == TOTAL:
                     for limb in range(layout[out, 2]):

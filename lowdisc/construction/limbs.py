@@ -29,7 +29,7 @@ def limbs_of(share: float, limbs: int) -> int:
 
 
 def digit_plan(size: int, tables: int, target: float) -> tuple[int, int, float]:
-    """For `size` entries: the bits of a digit, the digits that bring the error below `target`, and that error."""
+    """The bits of a digit, how many digits bring the error below `target`, and that error."""
     count = 0
     while True:
         count += 1
@@ -70,7 +70,7 @@ class LimbMachine(Machine):
 
     def _score_errors(self) -> Floats:
         instructions = self._instructions + 1 + _TABLE_ERROR * (1 + self.step.mean_order)
-        return self._group.points * (2 * instructions * (4 * self.limbs + 8) * 2.0**-self.bits)
+        return np.asarray(self._group.points * (2 * instructions * (4 * self.limbs + 8) * 2.0**-self.bits))
 
     def _digits(self, register: int, span: slice, width: int, count: int) -> Iterator[Array]:
         """`count` signed digits, each worth 2^−width of the one before, and the rest as one more."""
@@ -117,12 +117,15 @@ class LimbMachine(Machine):
         return sums
 
     def _correlate(self, target: float) -> Floats:
-        group, scores, xp = self._group, self._workspace.scores, self._backend.xp
+        group, xp = self._group, self._backend.xp
+        vars(self._workspace).pop("scores", None)  # Room for the spectra.
         width, count, error = digit_plan(
             group.size, len(self.step.signals), max(target, group.n * 2.0**-self.bits)
         )
         every = range(len(group.levels))
         products = self._each_level(lambda index: self._products(index, width, count), every, 10 * count)
+
+        scores = self._workspace.scores
 
         def finish(place: int, index: int) -> None:
             values = scores[group.levels[index].span]

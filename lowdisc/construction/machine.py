@@ -11,7 +11,7 @@ import numpy as np
 from lowdisc.backend import Array, Kernel
 from lowdisc.construction.correlation import Correlation, correlation
 from lowdisc.construction.groups import BLOCK, Group
-from lowdisc.construction.program import FIRST_KEPT, ONE, ROTATED, TABLE, TEMP, TOTAL, Instruction, Program
+from lowdisc.construction.program import FIRST_KEPT, ONE, ROTATED, TABLE, TOTAL, Instruction, Program
 from lowdisc.construction.recurrence import Recurrence, Step
 from lowdisc.construction.weights import Floats
 
@@ -19,6 +19,8 @@ Result = TypeVar("Result")
 
 # Between rows of memory, so that their blocks do not all fall on the same cache lines.
 _GAP = 80
+# From this size, levels are transformed in turn, which halves the memory that transforms take.
+_ONE_AT_A_TIME = 1 << 23
 
 
 @dataclass
@@ -64,6 +66,7 @@ class Machine(ABC):
         self._steps = self._recurrence.steps(bits)
         self._taken = -1
         self._instructions = 0
+        self._spectra: dict[tuple[int, int], Array] = {}
 
     @abstractmethod
     def _limbs(self, share: float) -> int:
@@ -82,13 +85,10 @@ class Machine(ABC):
 
     @abstractmethod
     def _correlate(self, target: float) -> Floats:
-        """Fill the workspace's scores, to within `target` if possible. Returns the errors that the transforms add."""
+        """Fill the scores, to within `target` if possible. Returns the errors that the transforms add."""
 
     def _arguments(self) -> tuple[Any, ...]:
         return ()
-
-    def _table_changed(self) -> None:
-        """Drop what was derived from the tables."""
 
     def _after_readout(self, update: Program, z: int) -> None:
         self._run(update + self.step.readout, z)
@@ -150,7 +150,7 @@ class Machine(ABC):
                 self._store(TABLE[0], values)
                 del values
                 self._run(program + self._recurrence.further_tables())
-                self._table_changed()
+                self._spectra.clear()
             points = self._group.points.astype(float)
             self.constants: Floats = self.step.constant * points * omega.mean(self.step.coordinate, points)
             """The part of T that is the same for every candidate."""
@@ -162,9 +162,8 @@ class Machine(ABC):
         )
 
     def _errors(self) -> Floats:
-        return self.step.weight * self._score_errors() + self._group.points * self._recurrence.dropped(
-            self.bits
-        )
+        dropped = self._group.points * self._recurrence.dropped(self.bits)
+        return np.asarray(self.step.weight * self._score_errors() + dropped)
 
     def score(self, z: int) -> tuple[Floats, Floats]:
         """T(z), summed directly, and its error."""
@@ -177,12 +176,13 @@ class Machine(ABC):
         """Apply `function` to these levels, at a `cost` for each entry. The largest starts first."""
         levels = self._group.levels
         total = sum(levels[index].size for index in indices)
+        together = total < _ONE_AT_A_TIME
 
         def run(index: int) -> Result:
-            with self._backend.fft_share(levels[index].size, levels[index].size / total):
+            with self._backend.fft_share(levels[index].size, levels[index].size / total if together else 1):
                 return function(index)
 
-        return self._backend.map(run, reversed(indices), cost * total)[::-1]
+        return self._backend.map(run, reversed(indices), cost * total * together)[::-1]
 
     def scan(self, target: float) -> Floats:
         """Fill the scores, so that T = `constants` + weight · scores. Returns the error of T."""

@@ -125,7 +125,7 @@ class Recurrence(ABC):
 
     def host_bytes(self, bits: float) -> int:
         """About what `steps(bits)` holds at once."""
-        return 400 * (2 + self._gamma.shape[1]) * self.orders(bits)
+        return 400 * (2 + len(self._gamma[0])) * self.orders(bits)
 
     def _direction(self, j: int) -> tuple[Floats, float]:
         """Coordinate j's weights over the largest of them, and that largest."""

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from lowdisc.construction import gf2
 from lowdisc.construction.regularity import MAX_ALPHA, Prescription, prescribe
@@ -18,9 +18,16 @@ if TYPE_CHECKING:
 MAX_POINTS = 1 << 31
 MAX_DIMENSION = 100_000
 
-_Points = Annotated[int, Field(ge=2, le=MAX_POINTS)]
-_Dimension = Annotated[int, Field(ge=1, le=MAX_DIMENSION)]
-_Smoothness = Annotated[int, Field(ge=1, le=MAX_ALPHA)]
+
+def _not_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("true or false is not a number")
+    return value
+
+
+_Points = Annotated[int, Field(ge=2, le=MAX_POINTS), BeforeValidator(_not_boolean)]
+_Dimension = Annotated[int, Field(ge=1, le=MAX_DIMENSION), BeforeValidator(_not_boolean)]
+_Smoothness = Annotated[int, Field(ge=1, le=MAX_ALPHA), BeforeValidator(_not_boolean)]
 
 
 class _InSpace(Model):

@@ -26,8 +26,8 @@ SIX_DIGITS = 2e-7
 FINEST = 1e-14
 """The relative error at which a value counts as exact: the weights themselves are rounded as much."""
 
-# A scan in fixed point costs about as much as this many direct sums.
-_SHORT = 12
+# A scan in fixed point costs about as much as this many direct sums: in fixed point, and in float64.
+_SHORT, _SHORT_IN_FLOATS = 12, 64
 # What a machine loses to rounding over a typical run.
 _GUARD_BITS = 20
 
@@ -68,11 +68,19 @@ class Search:
         self._workspace = Workspace(group, recurrence, heartbeat)
         self._fast = FloatMachine(self._workspace, every_level=len(levels) > 1)
         self._exact: LimbMachine | None = None
+        self.limbs = 0
         self._plain = Objective.of_level(self.levels[-1])
         self._used: set[int] | None = set() if distinct else None
         self.components = self._workspace.components
         zeros = np.zeros(len(levels))
         self.record = Record(zeros, zeros, zeros)
+
+    def resume(self, components: Sequence[int], record: Record, limbs: int) -> None:
+        """Go on from where another search was. The machines catch up when they are next needed."""
+        self.components += components
+        self.record, self.limbs = record, limbs
+        if self._used is not None:
+            self._used.update(self._group.multiply(1, z) for z in components)
 
     def next_step(self) -> Step:
         self._fast.catch_up()
@@ -107,15 +115,15 @@ class Search:
 
     def _machine(self, target: float) -> LimbMachine:
         """A machine that gives T to within `target`, brought up to this step."""
-        limbs = limbs_needed(self._group.n, target)
-        if self._exact is None or self._exact.limbs < limbs:
-            if limbs * LIMB_BITS > MAX_BITS:
+        self.limbs = max(self.limbs, limbs_needed(self._group.n, target))
+        if self._exact is None or self._exact.limbs < self.limbs:
+            if self.limbs * LIMB_BITS > MAX_BITS:
                 raise InvalidRequest(
                     f"the criterion at component {len(self.components) + 1} is too small to resolve "
                     f"in {MAX_BITS} bits; take a smaller n or alpha, or weights of more similar sizes"
                 )
             self._exact = None  # Free the old one first.
-            self._exact = LimbMachine(self._workspace, limbs)
+            self._exact = LimbMachine(self._workspace, self.limbs)
         self._exact.catch_up()
         return self._exact
 
@@ -129,7 +137,7 @@ class Search:
 
     def _choose(self, objective: Objective) -> Shortlist:
         found = narrow(self._scan(self._fast, objective, 0), objective, self._group.points)
-        if 1 < len(found.z) <= _SHORT:
+        if 1 < len(found.z) <= _SHORT_IN_FLOATS:
             found = narrow(self._score(self._fast, found.z), objective, self._group.points)
         while len(found.z) > 1:
             size, error = self._size(found), found.errors[-1]

@@ -93,7 +93,7 @@ def shortlist(group: Group, objective: Objective, scan: Scan, excluded: Integers
     offsets, sizes = (xp.asarray([[getattr(level, name)] for level in levels]) for name in ("offset", "size"))
 
     def values(places: Array) -> Floats:
-        return weight * backend.to_host(scores[offsets + places % sizes]) + constants[:, None]
+        return np.asarray(weight * backend.to_host(scores[offsets + places % sizes]) + constants[:, None])
 
     ceiling = objective.bound(values(envelope.argmin()), errors, 1).max() * (1 + TIE)
     places = xp.flatnonzero(envelope <= (ceiling - shift) / slope)

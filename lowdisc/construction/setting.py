@@ -73,7 +73,9 @@ class Setting:
         # A formula and its list of values differ by rounding; adding 0 turns −0 into 0.
         arrays = (self.weights.gamma, self.weights.order, self.tails)
         digests = [
-            None if array is None else [array.shape, hashlib.sha256(np.round(array, 12) + 0.0).hexdigest()]
+            None
+            if array is None
+            else [array.shape, hashlib.sha256((np.round(array, 12) + 0.0).tobytes()).hexdigest()]
             for array in arrays
         ]
         return {

@@ -21,7 +21,7 @@ MAX_DEGREE = 8
 def log(values: npt.ArrayLike) -> Floats:
     """The logarithm, quietly −inf at 0."""
     with np.errstate(divide="ignore"):
-        return np.log(np.asarray(values, dtype=float))
+        return np.asarray(np.log(np.asarray(values, dtype=float)))
 
 
 class PowerLaw(Model):

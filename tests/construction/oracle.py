@@ -51,30 +51,32 @@ def bernoulli(m):
 
 
 class Rule:
-    """A kernel ω = scale · table / denominator on the residues of an n-point rule."""
+    """A kernel ω = scale · table, in whole numbers, on the residues of an n-point rule."""
 
-    def __init__(self, n, values, scale=1):
-        self.n = n
-        denominator = int(np.lcm.reduce(np.array([value.denominator for value in values], object)))
-        self.table = np.array([int(value * denominator) for value in values], object)
-        self.scale = Fraction(scale) / denominator
+    def __init__(self, n, table, scale):
+        self.n, self.table, self.scale = n, np.array(table, object), scale
 
     def column(self, z):
         return self.table[self.residues(z)]
 
     def mean(self, columns):
         """The mean over the points of the product of some kernel columns."""
-        return self.scale ** len(columns) * Fraction(int(np.sum(prod(columns, start=np.ones(self.n, object)))), self.n)
+        return self.scale ** len(columns) * Fraction(
+            int(np.sum(prod(columns, start=np.ones(self.n, object)))), self.n
+        )
 
 
 class LatticeRule(Rule):
     def __init__(self, n, space="korobov", alpha=1):
         m = 2 * alpha
         terms = [factorial(m) // factorial(i) // factorial(m - i) * bernoulli(i) for i in range(m + 1)]
-        values = [sum(term * Fraction(k, n) ** (m - i) for i, term in enumerate(terms)) for k in range(n)]
+        k = np.arange(n).astype(object)
+        table = sum(int(210 * term) * n**i * k ** (m - i) for i, term in enumerate(terms))
         scale = 1 if space == "sobolev" else (-1) ** (alpha + 1) * (2 * pi) ** m / factorial(m)
-        super().__init__(n, values, scale)
-        self.square_integral = Fraction(scale) ** 2 * abs(bernoulli(2 * m)) * factorial(m) ** 2 / factorial(2 * m)
+        super().__init__(n, table, Fraction(scale) / (210 * n**m))
+        self.square_integral = (
+            Fraction(scale) ** 2 * abs(bernoulli(2 * m)) * factorial(m) ** 2 / factorial(2 * m)
+        )
         self.candidates = [z for z in range(1, n // 2 + 1) if gcd(z, n) == 1]
 
     def residues(self, z):
@@ -86,8 +88,9 @@ class PolynomialRule(Rule):
         self.modulus, self.degree = modulus, modulus.bit_length() - 1
         n = 1 << self.degree
         places = [self.degree + 1 - self.digits(residue).bit_length() for residue in range(1, n)]
-        values = [1] + [1 - (2**order - 1) * Fraction(1, 2 ** ((order - 1) * place)) for place in places]
-        super().__init__(n, [Fraction(value, 2**order - 2) for value in values], scale)
+        one = n ** (order - 1)
+        table = [one] + [one - (2**order - 1) * (one >> (order - 1) * place) for place in places]
+        super().__init__(n, table, Fraction(scale) / (one * (2**order - 2)))
         self.candidates = list(range(1, n))
 
     def divide(self, numerator):

@@ -18,7 +18,11 @@ WEIGHTS = {
     "order_dependent": {"type": "order_dependent", "order": [0.8, 0.3]},
     "gap": {"type": "order_dependent", "order": [0, 0, 0.6]},
     "pod": {"type": "pod", "gamma": [0.6, 0.1, 1e-4, 3e-7], "order": [1.5, 3, 11, 70]},
-    "spod": {"type": "spod", "gamma": [[0.3, 0.1], [0.05], [0, 0.2], [1e-3, 1e-6]], "order": [2, 3, 7, 20, 90, 500]},
+    "spod": {
+        "type": "spod",
+        "gamma": [[0.3, 0.1], [0.05], [0, 0.2], [1e-3, 1e-6]],
+        "order": [2, 3, 7, 20, 90, 500],
+    },
 }
 
 # Primes, one of them twice a prime plus 1; prime powers; composites whose units have one to three axes.
@@ -72,7 +76,11 @@ def test_random_requests(n, alpha, exponents, kind):
 @pytest.mark.parametrize(("degree", "interlacing"), [(1, 1), (7, 1), (6, 2), (5, 3), (4, 4)])
 def test_polynomial_lattices(backend, weights, degree, interlacing):
     modulus = smallest_irreducible(degree)
-    rule = PolynomialRule(modulus, interlacing) if interlacing > 1 else PolynomialRule(modulus, 2, Fraction(1, 3))
+    rule = (
+        PolynomialRule(modulus, interlacing)
+        if interlacing > 1
+        else PolynomialRule(modulus, 2, Fraction(1, 3))
+    )
     dimension = {1: 4, 2: 3}.get(interlacing, 2)
     result = check_integration(backend, rule, WEIGHTS[weights], dimension, interlacing)
     assert close(assess(result, backend, weights=WEIGHTS[weights]).criterion_value, result.criterion_value)
@@ -109,7 +117,11 @@ def test_approximation(backend, weights, n, alpha):
 @pytest.mark.parametrize("weights", ["product", "equal", "tiny", "order_dependent", "pod", "spod"])
 @pytest.mark.parametrize(
     ("criterion", "alpha", "sizes"),
-    [("integration", 1, (4, 8, 16, 32, 64)), ("integration", 4, (64, 128, 256)), ("approximation", 2, (16, 32, 64))],
+    [
+        ("integration", 1, (4, 8, 16, 32, 64)),
+        ("integration", 4, (64, 128, 256)),
+        ("approximation", 2, (16, 32, 64)),
+    ],
 )
 def test_embedded(backend, weights, criterion, alpha, sizes):
     weights, rules = WEIGHTS[weights], [LatticeRule(n, alpha=alpha) for n in sizes]
@@ -129,7 +141,13 @@ def test_embedded(backend, weights, criterion, alpha, sizes):
         return [value(rule, z) / values[d] for rule, values in zip(rules, best, strict=True)]
 
     result = build(
-        backend, n=sizes[-1], n_min=sizes[0], dimension=dimension, alpha=alpha, weights=weights, criterion=criterion
+        backend,
+        n=sizes[-1],
+        n_min=sizes[0],
+        dimension=dimension,
+        alpha=alpha,
+        weights=weights,
+        criterion=criterion,
     )
     assert result.z == exhaustive(
         rules[-1].candidates, dimension, lambda z: max(ratios(z, len(z))) - max(ratios(z[:-1], len(z)))

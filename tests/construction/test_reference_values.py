@@ -23,7 +23,9 @@ def near(values, digits=6):
 def setting(case):
     given = REFERENCE["weight_sets"][case["weights"]]
     names = {"gamma": "gamma", "Gamma": "order"}
-    weights = {"type": given["type"]} | {new: numbers(given[old]) for old, new in names.items() if old in given}
+    weights = {"type": given["type"]} | {
+        new: numbers(given[old]) for old, new in names.items() if old in given
+    }
     return {"weights": weights} | {name: case[name] for name in ("space", "alpha") if name in case}
 
 
@@ -93,7 +95,13 @@ def test_an_error_far_below_rounding(backend):
     ("m", "alpha", "decay", "z", "error"),
     [
         (16, 3, 8, (1, 19463, 31097, 7625, 2803, 25889, 23629, 17313, 17913, 9535), "2.841554e-25"),
-        (20, 2, 6, (1, 387275, 181105, 106581, 170463, 132857, 445591, 431629, 336163, 70687), "2.526328e-21"),
+        (
+            20,
+            2,
+            6,
+            (1, 387275, 181105, 106581, 170463, 132857, 445591, 431629, 336163, 70687),
+            "2.526328e-21",
+        ),
     ],
 )
 def test_smooth_spaces_where_float64_cannot_rank(backend, m, alpha, decay, z, error):

@@ -1,0 +1,103 @@
+"""A stand-in for a GPU, which runs the GPU's side of every algorithm on the CPU.
+
+Like CuPy's, its arrays refuse to meet host arrays, and it offers only names that CuPy has. It splits
+launches as a GPU does. With several `lanes` it runs kernels as plain Python, one lane after another.
+`pytest --simulate-gpu` runs every GPU test on it.
+"""
+
+from contextlib import nullcontext
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
+from types import FunctionType
+
+import numpy as np
+import scipy.fft
+
+from lowdisc.backend import devices, kernels
+from lowdisc.backend.cpu import Cpu
+
+
+def unwrap(value, host_allowed=False):
+    if isinstance(value, DeviceArray):
+        return value.view(np.ndarray)
+    if isinstance(value, np.ndarray) and value.ndim and not host_allowed:
+        raise TypeError("a host array was used on the device")
+    if isinstance(value, dict):
+        return {key: unwrap(item, host_allowed) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(unwrap(item, host_allowed) for item in value)
+    return value
+
+
+def wrap(value):
+    if isinstance(value, np.ndarray | np.number | np.bool):
+        return np.asarray(value).view(DeviceArray)
+    return tuple(map(wrap, value)) if isinstance(value, tuple) else value
+
+
+class DeviceArray(np.ndarray):
+    def __array_ufunc__(self, ufunc, method, *inputs, **options):
+        return wrap(getattr(ufunc, method)(*unwrap(inputs), **unwrap(options)))
+
+    def __setitem__(self, index, value):
+        unwrap(self)[unwrap(index, True)] = unwrap(value)
+
+
+class Namespace:
+    def __init__(self, module, twin):
+        self._module, self._twin = module, twin
+
+    def __getattr__(self, name):
+        if find_spec("cupy"):
+            getattr(import_module(self._twin), name)
+        member = getattr(self._module, name)
+        if name == "linalg":
+            return Namespace(member, "cupy.linalg")
+        if not callable(member) or isinstance(member, type):
+            return member
+        uploads = name in ("array", "asarray")
+        return lambda *args, **options: wrap(member(*unwrap(args, uploads), **unwrap(options)))
+
+
+class Simulated(Cpu):
+    name = "gpu"
+    xp = Namespace(np, "cupy")
+    fft = Namespace(scipy.fft, "cupyx.scipy.fft")
+    batched_fft = False
+    dense_limit = 1024
+
+    def __init__(self, lanes=1):
+        self.width, self._lanes, self._lane = 5, lanes, 0
+        self._python = cache(self._python)
+
+    def _python(self, function):
+        primitives = {kernels.lane: lambda: self._lane, kernels.lanes: lambda: self._lanes}
+        scope = dict(function.__globals__)
+        for name in function.__code__.co_names:
+            if hasattr(value := scope.get(name), "py_func"):
+                scope[name] = primitives.get(value) or self._python(value.py_func)
+        return FunctionType(function.__code__, scope)
+
+    def launch(self, kernel, count, *arguments, cost=1):
+        function = kernel.cpu if self._lanes == 1 else self._python(kernel.function)
+        share = max(1, count // 7)
+        for first in reversed(range(0, count, share)):
+            for self._lane in reversed(range(self._lanes)):  # noqa: B020
+                function(first, min(first + share, count), *unwrap(arguments))
+
+    def map(self, function, items, cost):
+        return [function(item) for item in items]
+
+    def fft_share(self, size, fraction=1):
+        return nullcontext()
+
+    def to_host(self, array):
+        return np.array(unwrap(array, True))
+
+
+def simulate_gpu(monkeypatch, lanes=1):
+    """Make `device="gpu"` mean a simulated one."""
+    simulated = Simulated(lanes)
+    monkeypatch.setattr(devices, "_gpu", lambda: simulated)
+    return simulated

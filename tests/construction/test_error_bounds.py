@@ -1,0 +1,89 @@
+"""The exactness of the search rests on its machines' error bounds. They must hold, with room to spare."""
+
+import numpy as np
+import pytest
+
+from lowdisc.construction.correlation import Dense, Folded, Fourier
+from lowdisc.construction.criteria import criterion
+from lowdisc.construction.floats import FloatMachine
+from lowdisc.construction.gf2 import smallest_irreducible
+from lowdisc.construction.groups import IntegerGroup, PolynomialGroup
+from lowdisc.construction.limbs import LimbMachine
+from lowdisc.construction.machine import Workspace
+from lowdisc.construction.requests import GeneratorRequest
+from tests.construction import oracle
+from tests.construction.oracle import build, power_law
+
+POD = {"type": "pod", "gamma": {"scale": 0.1, "decay": 3}, "order": {"factorial_power": 1}}
+CASES = {
+    "bundled": {"n": 1 << 15, "dimension": 8, "weights": power_law(2)},
+    "bundled, smooth": {"n": 1 << 14, "dimension": 8, "alpha": 3, "weights": power_law(0)},
+    "padded prime": {"n": 20_483, "dimension": 30, "alpha": 4, "weights": POD},
+    "composite": {"n": 30_030, "dimension": 6, "alpha": 2, "weights": POD},
+    "updates that stall": {"n": 4096, "dimension": 300, "weights": power_law(8)},
+    "heavy weights": {"n": 4099, "dimension": 60, "weights": power_law(0)},
+    "approximation": {"n": 1 << 14, "dimension": 6, "weights": POD, "criterion": "approximation"},
+    "few values": {"n": 1 << 15, "dimension": 6, "weights": power_law(12), "kind": "polynomial_lattice"},
+}
+
+
+def workspace(backend, fields, z):
+    request = GeneratorRequest(**fields)
+    if request.kind == "lattice":
+        group = IntegerGroup(backend, request.n)
+    else:
+        group = PolynomialGroup(backend, smallest_irreducible(request.n.bit_length() - 1))
+    return Workspace(group, criterion(request.setting()), lambda: None, list(z))
+
+
+def scanned(space, machine, target):
+    machine.catch_up()
+    error = machine.scan(target)[-1]
+    scores = space.group.backend.to_host(space.scores[space.group.levels[-1].span])
+    return machine.constants[-1] + machine.step.weight * scores, error
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_bounds_hold_five_times_over(backend, case):
+    space = workspace(backend, CASES[case], build(**CASES[case]).z[:-1])
+    fast, exact, finer = FloatMachine(space, False), LimbMachine(space, 4), LimbMachine(space, 7)
+    rough, rough_error = scanned(space, fast, 0)
+    fine, fine_error = scanned(space, exact, 1e-6 * rough_error)
+    truth, _ = scanned(space, finer, 1e-14 * rough_error)
+    # Coefficients are rounded, which moves every value by a relative 1e-16 a step.
+    room = 1e-13 * truth
+    assert np.all(abs(rough - truth) <= rough_error / 5 + room)
+    assert np.all(abs(fine - truth) <= fine_error / 5 + room)
+    assert fine_error < 1e-5 * rough_error
+    for place in [*np.argsort(truth)[:8], *range(0, len(truth), len(truth) // 4)]:
+        for machine in (fast, exact):
+            values, errors = machine.score(int(space.group.candidates[place]))
+            assert abs(values[-1] - truth[place]) <= errors[-1] / 5 + room[place]
+
+
+@pytest.mark.parametrize("n", [1 << 15, 20_483])
+def test_a_long_fixed_point_scan_against_the_definition(backend, n):
+    weights, z = {"type": "product", "gamma": [0.7, 0.2, 0.1]}, [1, 7561]
+    space = workspace(backend, {"n": n, "dimension": 3, "alpha": 4, "weights": weights}, z)
+    machine = LimbMachine(space, 7)
+    values, _ = scanned(space, machine, 1e-40)
+    rule, scale = oracle.LatticeRule(n, alpha=4), np.exp(machine.step.log_size + machine.step.log_weight) / n
+    for place in (values.argmin(), 0, len(values) - 1):
+        exact = oracle.increment(rule, weights, [*z, int(space.group.candidates[place])])
+        assert scale * values[place] == pytest.approx(float(exact), rel=1e-12, abs=0)
+
+
+@pytest.mark.parametrize(
+    ("kind", "shape"),
+    [(Dense, (3, 6)), (Fourier, (90,)), (Fourier, (2, 4, 227)), (Folded, (1200,)), (Folded, (1229,))],
+)
+def test_correlations(backend, kind, shape):
+    table, signal = np.random.default_rng(0).normal(size=(2, *shape))
+    axes = tuple(range(len(shape)))
+    expected = [3 * (np.roll(table, [-i for i in at], axes) * signal).sum() for at in np.ndindex(shape)]
+    correlation, out = kind(backend, shape), backend.xp.empty(table.size)
+    table, signal = (backend.xp.asarray(array.ravel()) for array in (table, signal))
+    correlation.finish(
+        correlation.product(correlation.of_table(table, 3), correlation.of_signal(signal)), out
+    )
+    np.testing.assert_allclose(backend.to_host(out), expected, atol=1e-11)
