@@ -3,12 +3,12 @@
 import numpy as np
 
 from lowdisc.backend import Array, Backend
-from lowdisc.problems import banded
+from lowdisc.problems import ldl
 from lowdisc.problems.mesh import discretize
 from lowdisc.problems.models import Elliptic
 
-# The factors that one thread holds have about this many numbers, or those of 8 systems.
-_FACTOR_SIZE = 1 << 17
+# The factors that one thread holds have about this many numbers, or those of one tile.
+_FACTOR_SIZE = 1 << 16
 
 
 class Solver:
@@ -16,7 +16,7 @@ class Solver:
         self._problem, self._backend = problem, backend
         xp, sides = backend.xp, problem.space_dimension
         mesh = discretize(sides, problem.cells)
-        self._band = (len(mesh.interior), mesh.bandwidth + 1)
+        self._entries = len(mesh.pattern.rows)
         modes = np.tile(problem.terms(dimension), (problem.elements, 1))
         for coordinates in mesh.centroids:
             distinct, places = np.unique(coordinates, return_inverse=True)
@@ -24,7 +24,7 @@ class Solver:
         self._modes = xp.asarray(modes)
         matrix = mesh.stiffness
         indices = (matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64))
-        self._system = [xp.asarray(array) for array in (*indices, matrix.data, mesh.load)]
+        self._system = [xp.asarray(array) for array in (*mesh.pattern, *indices, matrix.data, mesh.load)]
         self._interior = xp.asarray(mesh.interior)
         if problem.output == "point":
             self._weights = xp.asarray(mesh.point_weights(problem.point or (0.5,) * sides)[mesh.interior])
@@ -33,11 +33,10 @@ class Solver:
 
     def __call__(self, y: Array) -> Array:
         backend, xp, outputs = self._backend, self._backend.xp, self._problem.outputs
-        size, places = self._band
-        systems = 32 if size * places <= 1 << 21 else 8
-        tiles = max(1, _FACTOR_SIZE * max(1, backend.width // 8) ** 2 // (size * places * systems))
+        size, systems = len(self._interior), ldl.SYSTEMS
+        tiles = max(1, _FACTOR_SIZE * max(1, backend.width // 16) ** 2 // (self._entries * systems))
         tiles = min(tiles, -(-len(y) // systems))
-        factor, row = xp.empty((tiles, size, places, systems)), xp.empty((tiles, places, systems))
+        scratch = [xp.empty((tiles, *shape, systems)) for shape in ((self._entries,), (size,), ())]
         solution, padded = xp.empty((tiles, size, systems)), xp.zeros((tiles * systems, y.shape[1]))
         out = xp.empty(len(y)) if outputs is None else xp.zeros((len(y), outputs))
         for begin in range(0, len(y), len(padded)):
@@ -48,7 +47,7 @@ class Solver:
                 xp.exp(coefficient, out=coefficient)
             else:
                 coefficient += 1
-            backend.launch(banded.solve, tiles, solution, coefficient, *self._system, factor, row, cost=256)
+            backend.launch(ldl.solve, tiles, solution, coefficient, *scratch, *self._system, cost=256)
             if outputs is None:
                 part[:] = (self._weights @ solution).reshape(-1)[: len(part)]
             else:

@@ -1,11 +1,13 @@
 """The values of a problem on a design, in batches."""
 
+import time
 from collections.abc import Callable, Iterator
 from itertools import islice
 from math import prod
 from typing import Any, TypeVar
 
 from lowdisc.backend import Array, Backend, get_backend
+from lowdisc.backend.dense import blas_threads
 from lowdisc.errors import InvalidRequest
 from lowdisc.model import Device, Progress, no_progress
 from lowdisc.points.builtin import builtin
@@ -17,7 +19,9 @@ from lowdisc.problems.models import AnyProblem, Asian, Elliptic, Keister
 
 # A batch takes a core at most about this many nanoseconds, so that a cancellation is seen soon.
 _BATCH_COST = 1 << 25
-_WAVE = 8
+# Threads share a wave of batches, which grows while it takes less than this long.
+_WAVE_SECONDS = 0.03
+_MOST_WAVE = 64
 
 Result = TypeVar("Result")
 Place = tuple[slice, slice]
@@ -26,9 +30,9 @@ Place = tuple[slice, slice]
 
 def batch_rows(backend: Backend, width: int, cost: float) -> int:
     """A power of 2: how many rows of `width` numbers, each of this cost, a batch has."""
-    size = max(BLOCK // 4, backend.width << 12)
+    size = max(BLOCK, backend.width << 12)
     rows = min(size // width, int(_BATCH_COST * max(1, backend.width // 8) / cost))
-    return 1 << (max(rows, 16).bit_length() - 1)
+    return 1 << (max(rows, 32).bit_length() - 1)
 
 
 def sweep(
@@ -58,18 +62,16 @@ def sweep(
         return place, visit(unit)
 
     batches, done, waiting = -(-replications // together) * -(-design.count // rows), 0, places()
-    while wave := list(islice(waiting, _WAVE * min(backend.width, 64))):
+    size = min(backend.width, _MOST_WAVE)
+    while wave := list(islice(waiting, size)):
         progress(done / batches)
-        yield from backend.map(run, wave, BLOCK * len(wave))
+        begun = time.perf_counter()
+        with blas_threads():
+            results = backend.map(run, wave, BLOCK * len(wave))
+        yield from results
         done += len(wave)
-
-
-def require_finite(problem: AnyProblem, backend: Backend, values: Array) -> None:
-    if not backend.xp.isfinite(values).all():
-        raise InvalidRequest(
-            f"problem: {problem.name} is not finite at a point of this design; "
-            "give a seed, since randomised points never touch the boundary of the cube"
-        )
+        if time.perf_counter() - begun < _WAVE_SECONDS:
+            size = min(2 * size, _MOST_WAVE)
 
 
 def evaluate(problem: AnyProblem, points: PointSet, progress: Progress = no_progress) -> Array:
@@ -87,7 +89,6 @@ def evaluate(problem: AnyProblem, points: PointSet, progress: Progress = no_prog
 
     def visit(unit: Array) -> Array:
         values = function(unit.reshape(-1, design.dimension))
-        require_finite(problem, backend, values)
         return values.reshape(*unit.shape[:2], *tail)
 
     rows = batch_rows(backend, design.dimension + (problem.outputs or 0), problem.cost(design.dimension))

@@ -20,7 +20,7 @@ def _sine(turns: float) -> float:
     return x + x * q * (low + r * r * (high + r * r * last))  # type: ignore[no-any-return]
 
 
-@kernel
+@kernel(reorder=True)
 def sines(first: int, last: int, x: Array, factor: float, phase: float) -> None:
     """Replace x by sin(2π (factor · x + phase))."""
     for i in range(first + lane(), last, lanes()):

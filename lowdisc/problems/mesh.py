@@ -6,6 +6,7 @@ fixed linear map of one number for each element.
 
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,9 @@ from scipy import sparse
 from skfem.models.poisson import laplace, unit_load
 
 from lowdisc.construction.weights import Floats
+from lowdisc.problems.ldl import Pattern, analyse
+
+_UNCOUPLED = 1e-9
 
 
 @dataclass(frozen=True)
@@ -24,10 +28,10 @@ class Discretization:
     centroids: Floats
     """Of shape (space dimension, elements)."""
     interior: npt.NDArray[np.intp]
-    """The nodes that are unknowns. Node (i₁, i₂) has the number i₁ (cells + 1) + i₂."""
-    bandwidth: int
+    """The nodes that are unknowns, in their order. Node (i₁, i₂) has the number i₁ (cells + 1) + i₂."""
+    pattern: Pattern
     stiffness: Any
-    """CSR, from the elements' coefficients to the lower band, row by row with the diagonal last."""
+    """CSR, from the elements' coefficients to the entries of `pattern`."""
     load: Floats
 
     def point_weights(self, point: tuple[float, ...]) -> Floats:
@@ -48,7 +52,7 @@ class Discretization:
             total - 1,
         ]
         cuts = list(np.sort(np.clip(np.clip(cuts, -1, 1), begin[0], end[0]), axis=0))
-        for left, right in zip(cuts, cuts[1:], strict=False):  # noqa: RUF007
+        for left, right in pairwise(cuts):
             for gauss in (-(3**-0.5), 3**-0.5):
                 x = (left + right + gauss * (right - left)) / 2
                 total += (right - left) / 2 * (_ramp(end[1], x) - _ramp(begin[1], x))
@@ -60,7 +64,7 @@ def _ramp(y: Floats, x: Floats | float) -> Floats:
     low, high = np.minimum(x, 0), np.maximum(x, 0)
     knots = ((high - 1, 1), (low, -1), (high, -1), (low + 1, 1))
     y = np.clip(y, -1, 1)
-    return np.asarray(sum(sign * np.maximum(y - knot, 0) ** 2 for knot, sign in knots)) / 2
+    return np.asarray(sum(sign / 2 * np.maximum(y - knot, 0) ** 2 for knot, sign in knots))
 
 
 @lru_cache(4)
@@ -72,20 +76,21 @@ def discretize(space_dimension: int, cells: int) -> Discretization:
         basis = skfem.Basis(skfem.MeshTri.init_tensor(ticks, ticks), skfem.ElementTriP1())
     mesh = basis.mesh
     interior = basis.complement_dofs(basis.get_dofs())
-    unknown = np.full(basis.N, -1)
-    unknown[interior] = np.arange(len(interior))
+    # The ends of a right triangle's hypotenuse are not coupled, but for rounding.
+    laplacian = sparse.csr_array(laplace.assemble(basis))[interior][:, interior]
+    places, pattern = analyse(laplacian * (abs(laplacian) > _UNCOUPLED))
+    unknown, size = np.full(basis.N, -1), len(interior)
+    unknown[interior] = places
+    interior = interior[np.argsort(places)]
 
     local = laplace.elemental(basis).tolocal()
     corners = unknown[basis.element_dofs.T]
     rows, columns, elements = np.broadcast_arrays(
         corners[:, :, None], corners[:, None, :], np.arange(len(local))[:, None, None]
     )
-    # The ends of a right triangle's hypotenuse are not coupled.
-    kept = (rows >= columns) & (columns >= 0) & (np.abs(local) > 1e-9)
-    rows, columns = rows[kept], columns[kept]
-    bandwidth = int((rows - columns).max())
-    places = rows * (bandwidth + 1) + bandwidth - (rows - columns)
-    shape = (len(interior) * (bandwidth + 1), len(local))
-    stiffness = sparse.csr_array((local[kept], (places, elements[kept])), shape)
+    kept = (rows >= columns) & (columns >= 0) & (np.abs(local) > _UNCOUPLED)
+    positions = np.repeat(np.arange(size), np.diff(pattern.column_starts)) * size + pattern.rows
+    entries = np.searchsorted(positions, columns[kept] * size + rows[kept])
+    stiffness = sparse.csr_array((local[kept], (entries, elements[kept])), (len(positions), len(local)))
     centroids, load = mesh.p[:, mesh.t].mean(axis=1), unit_load.assemble(basis)[interior]
-    return Discretization(cells, basis, centroids, interior, bandwidth, stiffness, load)
+    return Discretization(cells, basis, centroids, interior, pattern, stiffness, load)

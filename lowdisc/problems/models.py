@@ -9,6 +9,7 @@ from math import exp, log, pi, sqrt
 from typing import Annotated, Literal, Self
 
 import numpy as np
+import numpy.typing as npt
 from pydantic import Field, model_validator
 from scipy.special import exprel, hyp1f1, i0e, ndtr, zeta
 
@@ -27,6 +28,12 @@ MAX_MODE_VALUES = 1 << 26
 
 _AMPLITUDES = {"affine": 0.5, "periodic": 1.0}
 _Fraction = Annotated[float, Field(ge=0, le=1)]
+
+
+def _interior(design: ResolvedDesign) -> bool:
+    """Whether an explicit shift keeps a lattice off the boundary of the cube, before and after a tent."""
+    steps = np.multiply(design.shift or 0.0, design.n * (2 if design.transform else 1))
+    return bool((np.abs(steps - np.round(steps)) > design.n * 2.0**-48).all())
 
 
 class _Problem(Model):
@@ -51,6 +58,10 @@ class _Problem(Model):
         """Whether the value is one number that is monotone in the first variable."""
         return False
 
+    def fixed_outputs(self) -> npt.ArrayLike:
+        """Which outputs are known not to depend on the variables."""
+        return False
+
     def regularity(self, goal: Goal = "integration") -> Regularity:
         """The weights that suit the problem. Where b_j is not summable, they are only a heuristic."""
         return Regularity(model=self.law, b=self.b, goal=goal, p=None if self.b.decay > 1 else 0.95)
@@ -63,13 +74,17 @@ class _Problem(Model):
         """About how many nanoseconds one value takes a core."""
         return 6 * dimension + 4
 
+    def memory(self, dimension: int) -> int:
+        """The bytes that evaluating it takes, where that is more than a batch of points."""
+        return 0
+
     def check_dimension(self, dimension: int) -> None:
         """Raise `InvalidRequest` if the problem cannot have that many variables."""
 
     def check_design(self, design: ResolvedDesign) -> None:
         """Raise `InvalidRequest` unless the design's points are the unit cube's or the problem's own."""
         self.check_dimension(design.dimension)
-        if self.law == "lognormal" and design.seed is None and design.shift is None:
+        if self.law == "lognormal" and design.seed is None and not _interior(design):
             raise InvalidRequest(
                 f"design.seed: {self.name} has normal variables, which are infinite on the boundary "
                 "of the cube; give a seed"
@@ -120,6 +135,9 @@ class _RandomField(_Problem):
     @property
     def b(self) -> PowerLaw:
         return PowerLaw(scale=self.scale / self._least(), decay=self.decay)
+
+    def fixed_outputs(self) -> npt.ArrayLike:
+        return self.scale == 0
 
     def terms(self, dimension: int) -> Floats:
         return self.scale * np.arange(1.0, dimension + 1) ** -self.decay
@@ -203,13 +221,22 @@ class Elliptic(_RandomField):
         # The mean over the whole domain is the energy, which falls as a grows, and ψ_1 ≥ 0.
         return self.scale > 0 and self.output == "mean" and set(self.region or ()) <= {(0, 1)}
 
+    def fixed_outputs(self) -> npt.ArrayLike:
+        if self.output != "solution":
+            return self.scale == 0 or bool({0, 1} & set(self.point or ()))
+        inner = np.full((self.cells - 1,) * self.space_dimension, self.scale == 0)
+        return np.pad(inner, 1, constant_values=True).ravel()
+
     @property
     def elements(self) -> int:
         return int(self.space_dimension * self.cells**self.space_dimension)
 
     def cost(self, dimension: int) -> int:
-        solve = self.cells**4 // 8 if self.space_dimension == 2 else 0
+        solve = self.cells**3 if self.space_dimension == 2 else 0
         return 6 * dimension + self.elements * (10 + dimension // 16) + solve
+
+    def memory(self, dimension: int) -> int:
+        return self.elements * (24 * dimension + 4096 * self.space_dimension**2)
 
     def check_dimension(self, dimension: int) -> None:
         if dimension * self.elements > MAX_MODE_VALUES:

@@ -1,0 +1,197 @@
+"""From values, batch by batch, to an `Integral`."""
+
+from collections.abc import Callable
+from copy import copy, deepcopy
+from typing import Any
+
+import numpy as np
+
+from lowdisc.backend import Array
+from lowdisc.errors import InvalidRequest
+from lowdisc.integration import bayesian
+from lowdisc.integration.periodization import transform
+from lowdisc.integration.requests import FEWEST_POINTS, Accuracy, Periodization
+from lowdisc.integration.results import Integral
+from lowdisc.integration.tally import Batch, Spread, Tally, summarize
+from lowdisc.model import Progress, no_progress
+from lowdisc.points.builtin import Iid
+from lowdisc.points.generate import PointSet
+from lowdisc.problems.evaluate import Place, batch_rows, sweep
+from lowdisc.problems.functions import make_function
+from lowdisc.problems.models import AnyProblem
+from lowdisc.surrogates.likelihood import Estimate
+from lowdisc.values import MAX_MAGNITUDE, Floats
+
+# An output that has not varied is believed only after this many values.
+_CONSTANT_AFTER = 1 << 18
+_ROUNDING = 8 * float(np.finfo(float).eps)
+
+
+def checked_values(returned: Any, x: Array, xp: Any) -> Array:
+    """What a user's function returned for the rows `x`, in the shape (rows, outputs)."""
+    values = xp.asarray(returned)
+    if values.dtype.kind not in "fiub" or values.shape[:1] != (len(x),) or values.ndim > 2 or not values.size:
+        raise InvalidRequest(
+            f"values: for points of shape {x.shape} the function must return real numbers of shape "
+            f"({len(x)},) or ({len(x)}, outputs), not {values.dtype} of shape {values.shape}"
+        )
+    values = values.astype(float, copy=False).reshape(len(x), -1)
+    if not (values.min() >= -MAX_MAGNITUDE and values.max() <= MAX_MAGNITUDE):
+        row = int((xp.abs(values) <= MAX_MAGNITUDE).all(axis=1).argmin())
+        raise InvalidRequest(
+            f"values: at row {row}, the point {x[row]}, the function is {values[row]}, "
+            f"but it must be finite and within ±{MAX_MAGNITUDE:g}"
+        )
+    return values
+
+
+class Estimator:
+    """Takes the values on a design, or on its consecutive slices, and holds no more of them than it must."""
+
+    def __init__(self, accuracy: Accuracy, periodization: Periodization) -> None:
+        self.accuracy, self.periodization = accuracy, periodization
+        self._tally: Tally | None = None
+        self._terms: list[Floats] = []
+        self._fixed: Any = False
+        self._fit: Estimate | None = None
+
+    def copy(self) -> "Estimator":
+        other = copy(self)
+        other._tally, other._terms = deepcopy(self._tally), list(self._terms)
+        return other
+
+    def add(self, integrand: Any, points: PointSet, progress: Progress = no_progress) -> None:
+        """Take a problem, a function, or values of shape (replications or 1, count, outputs)."""
+        if isinstance(integrand, AnyProblem):
+            self._add_problem(integrand, points, progress)
+        elif callable(integrand):
+            self._add_function(integrand, points, progress)
+        else:
+            self._add_values(integrand, points, progress)
+
+    def _add_problem(self, problem: AnyProblem, points: PointSet, progress: Progress) -> None:
+        backend, dimension = points.backend, points.design.dimension
+        function = make_function(problem, dimension, backend)
+        self._fixed = problem.fixed_outputs()
+
+        def visit(unit: Array) -> Batch:
+            x, jacobian = transform(backend, self.periodization, unit)
+            values = function(x.reshape(-1, dimension))
+            return self._summarize(points, values.reshape(*unit.shape[:2], -1), jacobian)
+
+        rows = batch_rows(backend, dimension + (problem.outputs or 0), problem.cost(dimension))
+        for place, batch in sweep(points, rows, visit, progress):
+            self._add(points, place, batch)
+
+    def _add_function(self, function: Callable[[Array], Any], points: PointSet, progress: Progress) -> None:
+        """The function is called in this thread only, with rows of points in the design's measure."""
+        backend = points.backend
+        rows = batch_rows(backend, points.design.dimension, 1)
+        for place, (x, jacobian) in sweep(points, rows, lambda unit: self.inputs(points, unit), progress):
+            values = checked_values(function(x), x, backend.xp)
+            shape = (*(part.stop - part.start for part in place), -1)
+            self._add(points, place, self._summarize(points, values.reshape(shape), jacobian))
+
+    def _add_values(self, values: Array, points: PointSet, progress: Progress) -> None:
+        backend = points.backend
+        rows = batch_rows(backend, points.design.dimension + values.shape[-1], 1)
+        for place, jacobian in sweep(
+            points, rows, lambda unit: transform(backend, self.periodization, unit)[1], progress
+        ):
+            self._add(points, place, self._summarize(points, backend.xp.asarray(values[place]), jacobian))
+
+    def inputs(self, points: PointSet, unit: Array) -> tuple[Array, Array | None]:
+        """The rows at which a user's function is evaluated, and their Jacobians."""
+        cube, jacobian = transform(points.backend, self.periodization, unit)
+        x = points.backend.xp.empty((cube.size // cube.shape[-1], cube.shape[-1]), points.design.dtype)
+        points.measure.apply(x, cube.reshape(x.shape))
+        return x, jacobian
+
+    @property
+    def outputs(self) -> int | None:
+        return None if self._tally is None else int(self._tally.sums.shape[1])
+
+    @property
+    def tally(self) -> Tally:
+        if self._tally is None:
+            raise InvalidRequest("values: there are none yet")
+        return self._tally
+
+    def _summarize(self, points: PointSet, values: Array, jacobian: Array | None) -> Batch:
+        squares, keep = isinstance(points.generator, Iid), self.accuracy.method == "bayesian"
+        return summarize(points.backend, values, jacobian, squares=squares, keep=keep)
+
+    def _add(self, points: PointSet, place: Place, batch: Batch) -> None:
+        outputs = batch.sums.shape[1]
+        if self.outputs not in (None, outputs):
+            raise InvalidRequest(f"values: there are {outputs} outputs, but earlier ones had {self.outputs}")
+        self._tally = self._tally or Tally(points.design.replications or 1, outputs)
+        self._tally.add(place[0], batch)
+        if batch.terms is not None:
+            self._terms.append(batch.terms)
+
+    def result(self, points: PointSet, progress: Progress = no_progress) -> Integral:
+        """`points` is the design of all the values so far."""
+        accuracy, tally = self.accuracy, self.tally
+        if accuracy.method == "bayesian":
+            self._terms = [np.concatenate(self._terms)]
+            spread, self._fit = bayesian.posterior(
+                points, self._terms[0], accuracy.confidence, self._fit, progress
+            )
+        else:
+            spread = tally.student(accuracy.confidence)
+        (estimate, error, half), notes = self._guarded(spread)
+        converged = self._converged(estimate, half, points.design.count, notes)
+        numbers = {
+            "estimate": estimate,
+            "standard_error": error,
+            "lower": estimate - half,
+            "upper": estimate + half,
+        }
+        fields: dict[str, Any] = {
+            name: value.item() if len(value) == 1 else value.tolist() for name, value in numbers.items()
+        }
+        return Integral(
+            **fields,
+            confidence=accuracy.confidence,
+            n=points.design.count,
+            replications=len(tally.sums),
+            evaluations=tally.count,
+            converged=converged,
+            method=accuracy.method,
+            generator=points.design.generator,
+            periodization=self.periodization,
+            notes=tuple(notes),
+        )
+
+    def _guarded(self, spread: Spread) -> tuple[Spread, list[str]]:
+        """The spread, widened where the values can agree without being right."""
+        tally, notes = self.tally, []
+        half = np.maximum(spread.half_width, _ROUNDING * tally.size)
+        stepped = tally.stepped()
+        unseen = stepped * tally.unseen(self.accuracy.confidence)
+        if (unseen > half).any():
+            notes.append(
+                "The values form a step, so the interval allows for a region that the points missed."
+            )
+        varied = np.isnan(tally.constant)
+        estimate = np.where(varied, spread.estimate, tally.constant)
+        return Spread(estimate, varied * spread.standard_error, varied * (half + unseen)), notes
+
+    def _converged(self, estimate: Floats, half: Floats, n: int, notes: list[str]) -> bool | None:
+        accuracy, tally = self.accuracy, self.tally
+        flat = tally.flat() & ~np.asarray(self._fixed)
+        if flat.any():
+            notes.append(
+                f"Output {int(flat.argmax())} (counting from 0) has one value at all or nearly all of the "
+                "points, so its interval says nothing about rare events."
+            )
+        if not accuracy.has_tolerance:
+            return None
+        # Nothing tells how large a rare value would be, so it is taken to be of the size of 1 at least.
+        unseen = tally.unseen(accuracy.confidence, np.maximum(tally.size, 1))
+        half = np.where(flat, np.maximum(half, unseen) if tally.count >= _CONSTANT_AFTER else np.inf, half)
+        relative = (accuracy.rel_tol or 0) * np.maximum(np.abs(estimate) - half, 0)
+        if n < FEWEST_POINTS:
+            notes.append(f"No tolerance counts as met with n below {FEWEST_POINTS}.")
+        return n >= FEWEST_POINTS and bool((half <= np.maximum(accuracy.abs_tol or 0, relative)).all())

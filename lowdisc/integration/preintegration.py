@@ -1,0 +1,171 @@
+"""A CDF and a PDF, by integrating exactly over one variable in which the value is monotone.
+
+For X = g(v, y), increasing in v, and the root g(ξ, y) = t: CDF(t) = E[P(v ≤ ξ)] and
+PDF(t) = E[ρ(ξ)/∂g(ξ, y)]. The jump of the indicator is gone, so the points see a smoother integrand.
+"""
+
+from collections.abc import Callable
+from math import pi, prod, sqrt
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import TypeAdapter
+from scipy.special import ndtr
+
+from lowdisc.backend import Array, get_backend
+from lowdisc.errors import InvalidRequest
+from lowdisc.integration.estimator import checked_values
+from lowdisc.integration.requests import DistributionRequest, Thresholds, check_replicated
+from lowdisc.integration.results import Distribution
+from lowdisc.integration.roots import Sections, crossings
+from lowdisc.model import Device, Progress, no_progress
+from lowdisc.points.design import Design
+from lowdisc.points.generate import PointSet
+from lowdisc.problems.evaluate import batch_rows, sweep
+from lowdisc.problems.functions import make_function, variables
+from lowdisc.problems.models import AnyProblem, Law
+from lowdisc.samples import Local, Source
+from lowdisc.surrogates.library import localize
+from lowdisc.values import Floats
+
+EVALUATIONS = 10
+"""About how many values one point takes for one threshold."""
+
+# Each law is symmetric, and has all but 1e-16 of its mass within this distance of 0.
+_REACH: dict[Law, float] = {"lognormal": 8.5, "affine": 0.5 - 2**-53, "periodic": 1.0}
+
+
+def _cdf_and_density(law: Law, v: Floats) -> tuple[Floats, Floats]:
+    if law == "lognormal":
+        return ndtr(v), np.exp(-v * v / 2) / sqrt(2 * pi)
+    if law == "affine":
+        return v + 0.5, np.ones_like(v)
+    return np.arcsin(v) / pi + 0.5, 1 / (pi * np.sqrt(np.maximum(1 - v * v, 2**-53)))
+
+
+def _terms(g: Sections, count: int, law: Law, t: Floats) -> Floats:
+    """Of shape (count, 2, thresholds): the terms of the CDF and of the PDF."""
+    roots, slopes = crossings(g, count, _REACH[law], t)
+    found = np.isfinite(roots)
+    terms = np.zeros((2, *roots.shape))
+    terms[0] = roots > 0
+    terms[0][found], density = _cdf_and_density(law, roots[found])
+    terms[1][found] = density / np.where(slopes[found] > 0, slopes[found], np.inf)
+    return terms.transpose(1, 0, 2)
+
+
+def _average(
+    points: PointSet,
+    t: tuple[float, ...],
+    rows: int,
+    terms: Callable[[Array], Floats],
+    parallel: bool,
+    progress: Progress,
+) -> Distribution:
+    design = points.design
+    check_replicated(design)
+
+    def visit(unit: Array) -> Floats:
+        found = terms(unit.reshape(-1, design.dimension))
+        return np.asarray(found.reshape(*unit.shape[:2], 2, len(t)).sum(axis=1))
+
+    means = np.zeros((design.replications or 1, 2, len(t)))
+    for place, batch in sweep(points, rows, visit if parallel else lambda unit: unit, progress):
+        means[place[0]] += (batch if parallel else visit(batch)) / design.count
+    (cdf, pdf), (cdf_error, pdf_error) = means.mean(axis=0), means.std(axis=0, ddof=1) / sqrt(len(means))
+    return Distribution(
+        t=t,
+        cdf=np.minimum(cdf, 1).tolist(),
+        pdf=pdf.tolist(),
+        cdf_standard_error=cdf_error.tolist(),
+        pdf_standard_error=pdf_error.tolist(),
+        n=design.count,
+        replications=len(means),
+    )
+
+
+def _sections(points: PointSet, function: Callable[[Array], Array], y: Array, variable: int) -> Sections:
+    """The design's first coordinates are its best, so they go to the variables that stay random."""
+    backend, last = points.backend, y.shape[1] - 1
+    y = y.take(backend.xp.asarray([*range(variable), last, *range(variable, last)]), axis=1)
+
+    def g(rows: Any, v: Floats) -> Floats:
+        at = y.take(backend.xp.asarray(rows), axis=0)
+        at[:, variable] = backend.xp.asarray(v)
+        return backend.to_host(function(at))
+
+    return g
+
+
+def compute(
+    request: DistributionRequest, source: Source | None = None, progress: Progress = no_progress
+) -> Distribution:
+    """The answer to a request, whose generator `source` has."""
+    problem, t = request.problem, np.array(request.t)
+    points = _points(request.design, source or Local(), request.device)
+    backend, dimension = points.backend, points.design.dimension
+    problem.check_design(points.design)
+    function = make_function(problem, dimension, backend)
+
+    def terms(unit: Array) -> Floats:
+        g = _sections(points, function.at, variables(backend, problem.law, unit), 0)
+        return _terms(g, len(unit), problem.law, t)
+
+    rows = batch_rows(backend, max(len(t), dimension), EVALUATIONS * (len(t) + 2) * problem.cost(dimension))
+    return _average(points, request.t, rows, terms, True, progress)
+
+
+def _points(design: Design, source: Source, device: Device) -> PointSet:
+    generator = source.generator(design.generator)
+    return PointSet(generator, design, get_backend(device, prod(design.resolve(generator).shape)))
+
+
+def distribution(
+    integrand: AnyProblem | Callable[[Array], Any],
+    t: Any,
+    /,
+    *,
+    variable: int = 0,
+    device: Device = "cpu",
+    progress: Progress = no_progress,
+    **design: Any,
+) -> Distribution:
+    """The CDF and PDF at `t` of a problem, or of a function that is monotone in column `variable`.
+
+    The other arguments are those of a `Design`, by default 16 replications of 1024 `sobol` points with
+    seed 0. A function takes rows of points in the design's `measure`, which is `uniform` or `normal`.
+
+    >>> distribution(lambda y: y.sum(axis=1), [-1, 0, 1], dimension=4, measure="normal").cdf
+    """
+    fields, source = localize({"generator": "sobol", "n": 1024, "seed": 0, "replications": 16} | design)
+    thresholds: tuple[float, ...] = TypeAdapter(Thresholds).validate_python(np.ravel(t).tolist())
+    if not np.isfinite(thresholds).all():
+        raise InvalidRequest("t: every threshold must be finite")
+    if not callable(integrand):
+        if variable:
+            raise InvalidRequest("variable: a built-in problem is preintegrated over its first; leave it out")
+        request = DistributionRequest(problem=integrand, design=Design(**fields), t=thresholds, device=device)
+        return compute(request, source, progress)
+
+    points = _points(Design(**fields), source, device)
+    backend, dimension, measure = points.backend, points.design.dimension, points.design.measure
+    if measure not in ("uniform", "normal"):
+        raise InvalidRequest(f"measure: preintegration takes uniform or normal variables, not {measure}")
+    if not 0 <= variable < dimension:
+        raise InvalidRequest(f"variable: must be a column from 0 to {dimension - 1}, not {variable}")
+    law: Literal["lognormal", "affine"] = "lognormal" if measure == "normal" else "affine"
+
+    def at(y: Array) -> Array:
+        if law == "affine":
+            points.measure.apply(y, y + 0.5)
+        values = checked_values(integrand(y), y, backend.xp)
+        if values.shape[1] > 1:
+            raise InvalidRequest(f"values: a distribution is of one output, not {values.shape[1]}")
+        return values[:, 0]
+
+    def terms(unit: Array) -> Floats:
+        g = _sections(points, at, variables(backend, law, unit), variable)
+        return _terms(g, len(unit), law, np.array(thresholds))
+
+    rows = batch_rows(backend, max(len(thresholds), dimension), 1)
+    return _average(points, thresholds, rows, terms, False, progress)

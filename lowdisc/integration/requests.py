@@ -1,0 +1,205 @@
+"""What can be asked of the integration."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import ConfigDict, Field, model_validator
+
+from lowdisc.errors import InvalidRequest
+from lowdisc.generators import Lattice
+from lowdisc.model import Model, Request
+from lowdisc.points.builtin import Iid
+from lowdisc.points.design import AnyGenerator, Design, ResolvedDesign
+from lowdisc.problems.models import AnyProblem, Problem
+from lowdisc.values import Given, ProblemValues, Sample, Values
+
+Periodization = Literal["none", "tent", "c0", "c1", "c1sin", "c2sin", "c3sin"]
+Method = Literal["replications", "bayesian"]
+
+FEWEST_POINTS = 32
+"""With fewer points in a replication, no tolerance counts as met."""
+MAX_THRESHOLDS = 10_000
+# In more dimensions, the Jacobian of a smooth transform adds more variance than its smoothness removes.
+_SMOOTH_DIMENSION = 4
+
+
+class Accuracy(Model):
+    """How an interval is found, and how short it should be."""
+
+    method: Method = "replications"
+    """A Student interval from independent randomisations, or the posterior of a Gaussian process."""
+    confidence: float = Field(0.95, ge=0.5, le=0.999999)
+    abs_tol: float | None = Field(None, gt=0)
+    """The half-width that is wanted. If both tolerances are given, meeting either is enough."""
+    rel_tol: float | None = Field(None, gt=0)
+    periodization: Literal["auto"] | Periodization = "auto"
+    """A change of variables that makes the integrand periodic. On a given design, `auto` is `none`."""
+
+    @property
+    def has_tolerance(self) -> bool:
+        return self.abs_tol is not None or self.rel_tol is not None
+
+    @property
+    def given_periodization(self) -> Periodization:
+        return "none" if self.periodization == "auto" else self.periodization
+
+    def check_design(self, generator: AnyGenerator, design: ResolvedDesign) -> None:
+        """Raise `InvalidRequest` unless values on this design give an interval."""
+        if self.method == "bayesian":
+            if (design.replications or 1) > 1:
+                raise InvalidRequest(
+                    "design.replications: method = bayesian takes one point set; leave it out"
+                )
+        elif (design.replications or 1) * (design.count if isinstance(generator, Iid) else 1) < 2:
+            raise InvalidRequest(
+                "design.replications: a Student interval needs at least 2, and 16 is usual; "
+                "for one point set take method = bayesian"
+            )
+
+
+class Tolerance(Accuracy):
+    """The settings of the stopping rule."""
+
+    dimension: int | None = Field(None, ge=1)
+    seed: int = Field(0, ge=0, lt=1 << 64)
+    min_n: int | None = Field(None, ge=FEWEST_POINTS, le=1 << 40)
+    """The points of a replication at the first step; by default 256, or 4096 for `bayesian`."""
+    max_n: int = Field(1 << 20, ge=2, le=1 << 40)
+    """The budget: no replication gets more points than this, or than the generator has."""
+    replications: int | None = Field(None, ge=8, le=1024)
+    """For the method `replications`; by default 16."""
+    generator: str | None = Field(None, min_length=1, max_length=200)
+    """An extensible generator; by default `lattice` or `sobol`, whichever should be faster."""
+
+    def check_tolerance(self) -> None:
+        if not self.has_tolerance:
+            raise InvalidRequest("abs_tol, rel_tol: give one of them, or give a design")
+        if self.dimension is None:
+            raise InvalidRequest("dimension: give the number of variables")
+        if self.method == "bayesian" and self.replications is not None:
+            raise InvalidRequest("replications: method = bayesian takes one point set; leave it out")
+
+    def chosen_generator(self, periodic: bool) -> str:
+        if self.periodization == "auto":
+            lattice = periodic or (self.dimension or 0) <= _SMOOTH_DIMENSION
+        else:
+            lattice = periodic or self.periodization != "none"
+        return self.generator or ("lattice" if lattice else "sobol")
+
+    def chosen_periodization(self, generator: AnyGenerator, periodic: bool) -> Periodization:
+        if self.periodization != "auto":
+            return self.periodization
+        if periodic or not isinstance(generator, Lattice):
+            return "none"
+        return "c1sin" if (self.dimension or 0) <= _SMOOTH_DIMENSION else "tent"
+
+    def sizes(self, generator: AnyGenerator) -> list[int]:
+        """n at each step."""
+        least = 1 if isinstance(generator, Iid) else generator.n_min
+        if least is None:
+            raise InvalidRequest(
+                f"generator: it was built for n = {generator.n} alone, so n cannot double; "
+                "construct a lattice with n_min, or give a design in place of the tolerance"
+            )
+        if least > self.max_n:
+            raise InvalidRequest(f"max_n: this generator starts at n = {least}; allow at least that")
+        last = min(self.max_n, generator.n).bit_length() - 1
+        wanted = self.min_n or (4096 if self.method == "bayesian" else 256)
+        first = min((max(wanted, least) - 1).bit_length(), last)
+        return [1 << level for level in range(first, last + 1)]
+
+    def whole_design(self, name: str, n: int) -> Design:
+        """The design that the steps up to this n make together."""
+        replications = None if self.method == "bayesian" else self.replications or 16
+        return Design(
+            generator=name, n=n, dimension=self.dimension, seed=self.seed, replications=replications
+        )
+
+
+_RULE_FIELDS = Tolerance.model_fields.keys() - Accuracy.model_fields.keys()
+
+
+class IntegralRequest(Tolerance, Request):
+    """The expected value of `values` on a `design`, or of a built-in problem to a tolerance."""
+
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [{"values": {"problem": {"name": "keister"}}, "dimension": 3, "abs_tol": 1e-5}]
+        }
+    )
+
+    values: Values
+    """Of shape [replications ×] n [× outputs]: a nested list, `{"array": id}` or `{"problem": {…}}`."""
+    design: Design | None = None
+    x: Given | None = None
+    """The design's points as the user has them, row for row with `values`, in any order."""
+
+    @model_validator(mode="after")
+    def _check_mode(self) -> Self:
+        if self.x is not None and self.problem is not None:
+            raise InvalidRequest("x: a built-in problem has no points of its own; leave it out")
+        if self.design is not None:
+            for field in sorted(_RULE_FIELDS):
+                if getattr(self, field) != Tolerance.model_fields[field].default:
+                    raise InvalidRequest(f"{field}: the design settles the points; leave out one of the two")
+        elif self.problem is None:
+            raise InvalidRequest("design: give the design on which the values were computed")
+        else:
+            self.check_tolerance()
+            self.problem.check_dimension(self.dimension or 1)
+        return self
+
+    @property
+    def problem(self) -> AnyProblem | None:
+        return self.values.problem if isinstance(self.values, ProblemValues) else None
+
+    @property
+    def sample(self) -> Sample | None:
+        """The design with its values, unless the stopping rule chooses the points."""
+        if self.design is None:
+            return None
+        return Sample.model_construct(design=self.design, values=self.values, x=self.x)
+
+
+Thresholds = Annotated[tuple[float, ...], Field(min_length=1, max_length=MAX_THRESHOLDS)]
+
+
+class DistributionRequest(Request):
+    """The CDF and PDF of a problem's value, by preintegration over its first variable."""
+
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [
+                {
+                    "problem": {"name": "asian", "output": "average"},
+                    "design": {
+                        "generator": "sobol",
+                        "n": 256,
+                        "dimension": 12,
+                        "seed": 1,
+                        "replications": 16,
+                    },
+                    "t": [90, 100, 110],
+                }
+            ]
+        }
+    )
+
+    problem: Problem
+    design: Design
+    """In the problem's dimension, with replications."""
+    t: Thresholds
+
+    @model_validator(mode="after")
+    def _check_monotone(self) -> Self:
+        if not self.problem.monotone:
+            raise InvalidRequest(
+                f"problem: preintegration needs a value that is monotone in a variable, and this "
+                f"{self.problem.name} is not; take algebraic, asian, or elliptic with its mean over the "
+                "whole domain, and a scale above 0"
+            )
+        return self
+
+
+def check_replicated(design: ResolvedDesign) -> None:
+    if (design.replications or 1) < 2:
+        raise InvalidRequest("design.replications: standard errors need at least 2, and 16 is usual")

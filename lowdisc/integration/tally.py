@@ -1,0 +1,132 @@
+"""What is kept of a stream of values: enough for a Student interval, and for doubting it."""
+
+from dataclasses import dataclass
+from math import log
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+
+from lowdisc.backend import Array, Backend
+from lowdisc.values import Floats
+
+# Fewer values than this, off a plateau, say nothing about how far the others may lie from it.
+_FEW = 16
+
+
+class Spread(NamedTuple):
+    """For each output."""
+
+    estimate: Floats
+    standard_error: Floats
+    half_width: Floats
+
+
+@dataclass(frozen=True)
+class Extreme:
+    """For each output, the largest value and how often it occurs."""
+
+    value: Floats
+    count: Floats
+
+    def merged(self, other: "Extreme") -> "Extreme":
+        value = np.maximum(self.value, other.value)
+        return Extreme(value, self.count * (self.value == value) + other.count * (other.value == value))
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The summary of some rows of some replications."""
+
+    rows: int
+    sums: Floats
+    """Of the values times their Jacobians, of shape (replications, outputs)."""
+    squares: Floats | None
+    """Of all those products' distances from their mean."""
+    top: Extreme
+    bottom: Extreme
+    """Of the negated values."""
+    terms: Floats | None
+    """The products themselves."""
+
+
+def summarize(
+    backend: Backend, values: Array, jacobian: Array | None, *, squares: bool = False, keep: bool = False
+) -> Batch:
+    """`values` has the shape (replications, rows, outputs), and `jacobian` lacks the last axis."""
+    host = backend.to_host
+    # NumPy reduces a short last axis slowly, and sums pairwise only along a contiguous one.
+    values = backend.xp.ascontiguousarray(values.transpose(2, 0, 1))
+    terms = values if jacobian is None else values * jacobian
+    flat = values.reshape(len(values), -1)
+    top, bottom = (
+        Extreme(sign * host(value), host((flat == value[:, None]).sum(axis=1)))
+        for sign, value in ((1, flat.max(axis=1)), (-1, flat.min(axis=1)))
+    )
+    spread = host(terms.var(axis=(1, 2))) * flat.shape[1] if squares else None
+    kept = host(terms[:, 0].T).copy() if keep else None
+    return Batch(values.shape[2], host(terms.sum(axis=2)).T, spread, top, bottom, kept)
+
+
+class Tally:
+    def __init__(self, replications: int, outputs: int) -> None:
+        self.count = 0
+        self.sums = np.zeros((replications, outputs))
+        self._squares: Floats | None = None
+        self._top = self._bottom = Extreme(np.full(outputs, -np.inf), np.zeros(outputs))
+
+    def add(self, replications: slice, batch: Batch) -> None:
+        count = batch.rows * len(batch.sums)
+        if self._squares is None or batch.squares is None:
+            self._squares = batch.squares
+        else:
+            gap = batch.sums.sum(axis=0) / count - self._total / self.count
+            self._squares = (
+                self._squares + batch.squares + gap**2 * (count * self.count / (count + self.count))
+            )
+        self._total: Floats = batch.sums.sum(axis=0) + (self._total if self.count else 0)
+        self.sums[replications] += batch.sums
+        self.count += count
+        self._top, self._bottom = self._top.merged(batch.top), self._bottom.merged(batch.bottom)
+
+    @property
+    def means(self) -> Floats:
+        """Of each replication."""
+        return self.sums * len(self.sums) / self.count
+
+    def student(self, confidence: float) -> Spread:
+        """From the replications' means, or from all the values if they are independent."""
+        if self._squares is None:
+            units, variance = len(self.sums), self.means.var(axis=0, ddof=1)
+        else:
+            units, variance = self.count, self._squares / (self.count - 1)
+        error = np.sqrt(variance / units)
+        return Spread(self.means.mean(axis=0), error, stdtrit(units - 1, (1 + confidence) / 2) * error)
+
+    @property
+    def size(self) -> Floats:
+        return np.maximum(self._top.value, self._bottom.value)
+
+    @property
+    def constant(self) -> Floats:
+        """For each output, its value if it has only one, and otherwise NaN."""
+        return np.where(self._top.count == self.count, self._top.value, np.nan)
+
+    def flat(self) -> Array:
+        """Which outputs have had one value at all, or nearly all, of the points."""
+        others = self.count - np.maximum(self._top.count, self._bottom.count)
+        return others < min(_FEW, self.count / 8)
+
+    def stepped(self) -> Array:
+        """Which outputs have a plateau, and replications that agree exactly.
+
+        The means of a step function are multiples of 1/n, so they can agree and all be wrong.
+        """
+        plateau = np.maximum(self._top.count, self._bottom.count) > 2 + self.count / 256
+        gaps = np.diff(np.sort(self.means, axis=0), axis=0)
+        return plateau & ((gaps <= 1e-14 * self.size).sum(axis=0) * 2 >= len(gaps))
+
+    def unseen(self, confidence: float, at_least: Floats | float = 0.0) -> Floats:
+        """The effect of a region that all the points have missed, with values as far apart as those seen."""
+        reach = np.maximum(self._top.value + self._bottom.value, at_least)
+        return np.asarray(-log(1 - confidence) / self.count * reach)

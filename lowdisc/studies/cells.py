@@ -1,0 +1,209 @@
+"""Checking and measuring one cell of a study."""
+
+import time
+from typing import Any
+
+import numpy as np
+
+from lowdisc.backend import Array, Backend, get_backend
+from lowdisc.construction.build import construct
+from lowdisc.construction.demand import demand
+from lowdisc.construction.requests import GeneratorRequest
+from lowdisc.errors import InvalidRequest
+from lowdisc.generators import Lattice, PolynomialLattice
+from lowdisc.integration import bayesian
+from lowdisc.integration.estimator import Estimator
+from lowdisc.integration.periodization import transform
+from lowdisc.integration.requests import Accuracy
+from lowdisc.model import Progress, no_progress
+from lowdisc.points.builtin import builtin
+from lowdisc.points.design import AnyGenerator, Design
+from lowdisc.points.generate import PointSet
+from lowdisc.problems.evaluate import batch_rows, evaluate, sweep
+from lowdisc.problems.functions import make_function, variables
+from lowdisc.problems.models import Elliptic
+from lowdisc.samples import Local, Source
+from lowdisc.studies import rules
+from lowdisc.studies.dense import dense_cubature
+from lowdisc.studies.requests import MAX_DENSE, Cell, StudyMethod, on_mesh
+from lowdisc.studies.results import Measurement
+from lowdisc.surrogates.contract import Demand
+from lowdisc.surrogates.library import fit
+from lowdisc.values import Floats
+
+TEST_POINTS = 1 << 12
+
+_Found = tuple[float, float, dict[str, float]]
+"""The error, the size of the quantity, and the details."""
+
+
+def _rms(array: Any) -> float:
+    return float(np.sqrt(np.mean(np.square(array))))
+
+
+def part(progress: Progress, begin: float, end: float) -> Progress:
+    return lambda fraction: progress(begin + (end - begin) * fraction)
+
+
+def _stand_in(request: GeneratorRequest) -> AnyGenerator:
+    """A generator of the requested form, so that a design can be checked before it is constructed."""
+    shape: dict[str, Any] = {"n": request.n, "dimension": request.dimension, "request": request}
+    if request.kind == "lattice":
+        return Lattice(z=(1,) * request.dimension, **shape)
+    order = request.setting().interlacing
+    return PolynomialLattice(
+        z=(1,) * (order * request.dimension), modulus=request.n, interlacing=order, **shape
+    )
+
+
+def check(cell: Cell, source: Source) -> Demand:
+    """What the cell takes. Raises `InvalidRequest` if it cannot be measured."""
+    problem, method, outputs = cell.problem, cell.method, cell.problem.outputs or 1
+    dimension = cell.reference_dimension or cell.dimension
+    problem.check_dimension(dimension)
+    size, passes, memory = (
+        cell.n * cell.replications,
+        problem.cost(dimension),
+        8 * outputs * cell.replications,
+    )
+    if method is None:
+        _sobol(cell, dimension, cell.n, cell.replications).resolve(builtin("sobol"))
+        if cell.quantity == "finite_elements":
+            problem = _refined(cell)
+            problem.check_dimension(dimension)
+        return Demand(size, 3 * problem.cost(dimension), 3 * memory + 2 * problem.memory(dimension))
+    design, request = rules.design(cell, method), rules.construction(cell, method)
+    generator = _stand_in(request) if request else source.generator(design.generator)
+    resolved = design.resolve(generator)
+    further = Demand(0, 0, 0)
+    if cell.quantity == "approximation":
+        further = rules.surrogate_request(cell, method).demand(generator, resolved, outputs)
+        size, memory = cell.n + TEST_POINTS, 32 * outputs * TEST_POINTS
+    elif method.method == "bayesian":
+        further = bayesian.demand(generator, resolved.model_copy(update={"replications": None}), outputs)
+    elif method.method == "dense_gp":
+        if cell.n > MAX_DENSE:
+            raise InvalidRequest(f"max_n: dense_gp takes n³ operations, so its limit is {MAX_DENSE}")
+        further = Demand(cell.n**2, cell.replications * cell.n // 4, 8 * cell.n * (4 * cell.n + 8 * outputs))
+    memory = max(
+        memory + further.memory + problem.memory(dimension), demand(request).memory if request else 0
+    )
+    return Demand(size, passes + further.size * further.passes // size, memory)
+
+
+def measure(cell: Cell, source: Source | None = None, progress: Progress = no_progress) -> Measurement:
+    begun, method = time.perf_counter(), cell.method
+    backend = get_backend(cell.device, cell.n * cell.dimension)
+    if method is None:
+        error, size, details = _model_error(cell, backend, progress)
+    else:
+        design, request = rules.design(cell, method), rules.construction(cell, method)
+        if request:
+            generator: AnyGenerator = construct(request, progress=part(progress, 0, 0.2))
+        else:
+            generator = (source or Local()).generator(design.generator)
+        measured = _approximation if cell.quantity == "approximation" else _integral
+        error, size, details = measured(
+            cell, method, PointSet(generator, design, backend), part(progress, 0.2, 1)
+        )
+    return Measurement(error=error, size=size, seconds=time.perf_counter() - begun, details=details)
+
+
+def _integral(cell: Cell, method: StudyMethod, points: PointSet, progress: Progress) -> _Found:
+    """The root mean square error of one randomisation."""
+    exact, spread, details = cell.problem.exact(cell.dimension), None, {}
+    if method.method not in ("bayesian", "dense_gp"):
+        estimator = Estimator(Accuracy(), method.periodization)
+        estimator.add(cell.problem, points, progress)
+        estimates = estimator.tally.means
+        if points.generator.kind == "iid":  # Then every value, not only every mean, tells of the error.
+            spread = _rms(estimator.tally.student(0.95).standard_error) * cell.replications**0.5
+    else:
+        estimates, errors = np.empty((2, cell.replications, cell.problem.outputs or 1))
+        for r in range(cell.replications):
+            seed = (cell.seed * cell.replications + r) % (1 << 64)
+            design = Design.model_validate(dict(points.design) | {"replications": None, "seed": seed})
+            one = PointSet(points.generator, design, points.backend)
+            report = part(progress, r / cell.replications, (r + 1) / cell.replications)
+            if method.method == "dense_gp":
+                estimates[r] = _dense(cell, method, one, report)
+            else:
+                estimator = Estimator(Accuracy(method="bayesian"), method.periodization)
+                estimator.add(cell.problem, one, part(report, 0, 0.5))
+                result = estimator.result(one, part(report, 0.5, 1))
+                estimates[r], errors[r] = result.estimate, result.standard_error
+                details = {"standard_error": _rms(errors[: r + 1])}
+    # Where no formula gives the integral, the spread of unbiased estimates is their error.
+    error = spread or _rms(estimates.std(axis=0, ddof=1) if exact is None else estimates - exact)
+    if cell.problem.outputs is None:
+        details["estimate"] = float(estimates.mean())
+    return error, _rms(estimates), details
+
+
+def _dense(cell: Cell, method: StudyMethod, points: PointSet, progress: Progress) -> Floats:
+    backend, unit = points.backend, points.array()
+    progress(0)
+    x, jacobian = transform(backend, method.periodization, unit.copy())
+    values = make_function(cell.problem, cell.dimension, backend)(x).reshape(cell.n, -1)
+    terms = values if jacobian is None else values * jacobian[:, None]
+    return dense_cubature(backend.to_host(unit), backend.to_host(terms))
+
+
+def _sobol(cell: Cell, dimension: int, n: int, replications: int | None) -> Design:
+    """Points that are independent of every method's."""
+    seed = cell.seed | 1 << 63
+    return Design(generator="sobol", n=n, dimension=dimension, seed=seed, replications=replications)
+
+
+def _approximation(cell: Cell, method: StudyMethod, points: PointSet, progress: Progress) -> _Found:
+    """The root mean square error of one fit, on points that it has not seen."""
+    source = Local({points.design.generator: points.generator})
+    model = fit(rules.surrogate_request(cell, method), source=source, progress=part(progress, 0, 0.7))
+    test = PointSet(builtin("sobol"), _sobol(cell, cell.dimension, TEST_POINTS, None), points.backend)
+    truth = points.backend.to_host(evaluate(cell.problem, test, part(progress, 0.7, 0.8)))
+    mean = model.predict(test, progress=part(progress, 0.8, 1)).mean
+    details = {name: float(value) for name, value in model.result.items() if isinstance(value, int | float)}
+    return _rms(mean - truth), _rms(truth), details
+
+
+def _refined(cell: Cell) -> Any:
+    if not isinstance(cell.problem, Elliptic):
+        raise InvalidRequest(f"cells: only the elliptic problem has a mesh, not {cell.problem.name}")
+    try:
+        return on_mesh(cell.problem, 2 * cell.problem.cells)
+    except ValueError:
+        raise InvalidRequest(
+            f"cells: the error of {cell.problem.cells} cells is measured on twice as many, which is past "
+            "the limit; take fewer"
+        ) from None
+
+
+def _model_error(cell: Cell, backend: Backend, progress: Progress) -> _Found:
+    """How far the expected value is from that of a better model, which is evaluated at the same points."""
+    problem, dimension = cell.problem, cell.reference_dimension or cell.dimension
+    ours = make_function(problem, cell.dimension, backend)
+    better = problem if cell.quantity == "truncation" else _refined(cell)
+    reference = make_function(better, dimension, backend)
+
+    def visit(unit: Array) -> Floats:
+        y = variables(backend, problem.law, unit.reshape(-1, dimension))
+        values, finer = ours.at(backend.xp.ascontiguousarray(y[:, : cell.dimension])), reference.at(y)
+        if cell.quantity == "truncation":
+            # The further variables with both signs: their first-order effect, whose mean is 0, cancels.
+            y[:, cell.dimension :] *= -1
+            difference = (finer + reference.at(y)) / 2 - values
+        else:
+            if isinstance(problem, Elliptic) and problem.output == "solution":
+                sides = problem.space_dimension
+                finer = finer.reshape(-1, *(2 * problem.cells + 1,) * sides)[
+                    (..., *(slice(None, None, 2),) * sides)
+                ]
+            # The finer mesh has a quarter of the error.
+            difference = (finer.reshape(values.shape) - values) * (4 / 3)
+        return backend.to_host(backend.xp.stack([difference.sum(axis=0), values.sum(axis=0)]))
+
+    points = PointSet(builtin("sobol"), _sobol(cell, dimension, cell.n, cell.replications), backend)
+    rows = batch_rows(backend, dimension + (better.outputs or 0), 3 * better.cost(dimension))
+    totals: Any = sum(sums for _, sums in sweep(points, rows, visit, progress))
+    difference, values = totals / (cell.n * cell.replications)
+    return _rms(difference), _rms(values), {}

@@ -1,0 +1,74 @@
+"""The points on which a method is measured."""
+
+from typing import Any
+
+from pydantic import ValidationError
+
+from lowdisc.construction.requests import GeneratorRequest
+from lowdisc.construction.weights import PowerLaw, Regularity, Weights
+from lowdisc.errors import InvalidRequest
+from lowdisc.points.design import Design
+from lowdisc.studies.requests import INTEGRATORS, Cell, StudyMethod
+from lowdisc.surrogates.contract import SurrogateRequest
+from lowdisc.surrogates.methods import METHODS
+
+CONSTRUCTED = "constructed"
+"""In a cell's design, the name of the generator that is made for it."""
+
+_BUILT_IN = {"monte_carlo": "iid", "dense_gp": "iid", "sobol": "sobol"}
+# The proven bound on Walsh coefficients is so loose that CBC, given b itself, spends the points on high
+# interactions and repeats components. The rate is proven for any multiple of b.
+_WALSH_SCALE = 0.1
+
+
+def _suitable_weights(cell: Cell, method: StudyMethod) -> Weights | None:
+    """The problem's weights for the method's goal, where theory has some."""
+    problem = cell.problem
+    if method.method == "polynomial_lattice":
+        b = PowerLaw(scale=_WALSH_SCALE * problem.b.scale, decay=problem.b.decay)
+        return problem.regularity().model_copy(update={"model": "affine", "b": b})
+    if problem.b.decay <= 1 or problem.b.scale == 0:
+        return None
+    if method.method in INTEGRATORS:
+        return problem.regularity()
+    if method.method == "dnn":
+        return None if problem.law == "lognormal" else problem.regularity("dnn")
+    # Product weights, whose kernel is cheap. The tent makes a function that is not periodic rough.
+    p = None if problem.law == "periodic" else 0.95
+    return Regularity(model="periodic", b=problem.b, p=p, goal="approximation", serendipitous=True)
+
+
+def construction(cell: Cell, method: StudyMethod) -> GeneratorRequest | None:
+    """The generator to construct for the cell, if it takes none that exists."""
+    if method.generator or method.method in _BUILT_IN:
+        return None
+    weights = method.weights or _suitable_weights(cell, method)
+    if weights is None:
+        return None
+    kind = {"kind": "polynomial_lattice", "interlacing": method.interlacing}
+    fields: dict[str, Any] = kind if method.method == "polynomial_lattice" else {}
+    return GeneratorRequest(n=cell.n, dimension=cell.dimension, weights=weights, device=cell.device, **fields)
+
+
+def design(cell: Cell, method: StudyMethod) -> Design:
+    built_in = _BUILT_IN.get(method.method, "lattice")
+    name = CONSTRUCTED if construction(cell, method) else method.generator or built_in
+    fields: dict[str, Any] = {"generator": name, "n": cell.n, "dimension": cell.dimension, "seed": cell.seed}
+    if method.method == "polynomial_lattice":
+        fields["randomize"] = "digital_shift"  # A scramble would undo the construction.
+    else:
+        fields["interlacing"] = method.interlacing
+    if method.method in INTEGRATORS:
+        fields["replications"] = cell.replications
+    elif method.periodization == "tent":
+        fields["transform"] = "tent"
+    return Design(**fields)
+
+
+def surrogate_request(cell: Cell, method: StudyMethod) -> SurrogateRequest:
+    fields = {"design": design(cell, method), "values": {"problem": cell.problem}, "device": cell.device}
+    try:
+        return METHODS[method.method].model_validate(method.settings | fields)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise InvalidRequest(".".join(map(str, ("settings", *fault["loc"]))) + f": {fault['msg']}") from None

@@ -1,0 +1,95 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from lowdisc.errors import InvalidRequest
+from lowdisc.integration.preintegration import distribution
+from lowdisc.points.builtin import builtin
+from lowdisc.points.design import Design
+from lowdisc.points.generate import PointSet
+from lowdisc.problems.evaluate import evaluate
+from lowdisc.problems.models import Algebraic, Asian, Elliptic, Keister
+
+WEIGHTS = np.array([1, 0.5, -0.3, 0.2])
+SPREAD = np.linalg.norm(WEIGHTS)
+
+
+def check(result, law, largest_error):
+    for found, exact, error in (
+        (result.cdf, law.cdf(result.t), result.cdf_standard_error),
+        (result.pdf, law.pdf(result.t), result.pdf_standard_error),
+    ):
+        assert (np.abs(found - exact) <= 5 * np.array(error) + 1e-8).all()
+        assert max(error) < largest_error
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_sum_of_normals(sign):
+    result = distribution(
+        lambda y: 2 + sign * y @ WEIGHTS, [-40, 0, 1.5, 2, 4, 40], dimension=4, measure="normal"
+    )
+    check(result, stats.norm(2, SPREAD), 1e-4)
+
+
+def test_a_lognormal_over_any_variable():
+    weights = np.roll(WEIGHTS, 2)
+    result = distribution(
+        lambda y: np.exp(y @ weights), [-1, 0.3, 1, 5], dimension=4, measure="normal", variable=2
+    )
+    check(result, stats.lognorm(SPREAD), 2e-4)
+
+
+def test_uniform_variables_in_a_box():
+    result = distribution(lambda x: x.sum(axis=1), [1, 2.5, 4.2, 7], dimension=2, lower=1, upper=3)
+    check(result, stats.triang(0.5, 2, 4), 2e-4)
+
+
+def test_one_variable_needs_no_sampling():
+    check(
+        distribution(lambda y: y[:, 0] * 3, [-1, 0.2], dimension=1, measure="normal", n=4),
+        stats.norm(0, 3),
+        1e-12,
+    )
+
+
+def test_the_geometric_average_is_lognormal(backend):
+    times = np.arange(1, 13) / 12
+    law = stats.lognorm(
+        0.2 * np.sqrt(np.minimum.outer(times, times).mean()), 0, 100 * np.exp(0.03 * times.mean())
+    )
+    fields = {"dimension": 12, "n": 256, "device": backend.name}
+    check(distribution(Asian(average="geometric", output="average"), [85, 100, 120], **fields), law, 1e-4)
+    # A call has an atom at 0.
+    call = distribution(Asian(average="geometric"), [-1, 0, 5], **fields)
+    assert call.cdf == pytest.approx([0, law.cdf(100), law.cdf(100 + 5 * np.exp(0.05))], abs=1e-4)
+    put = distribution(Asian(average="geometric", output="put"), [0, 5], **fields)
+    assert put.cdf == pytest.approx(law.sf([100, 100 - 5 * np.exp(0.05)]), abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    "problem",
+    [
+        Algebraic(),
+        Algebraic(model="affine"),
+        Elliptic(model="lognormal", cells=8),
+        Elliptic(model="periodic", space_dimension=2, cells=4),
+    ],
+)
+def test_problems_against_counting(backend, problem):
+    sample = evaluate(
+        problem, PointSet(builtin("sobol"), Design(generator="sobol", n=1 << 15, dimension=5, seed=9))
+    )
+    low, middle, high = np.quantile(sample, [0.45, 0.5, 0.55])
+    result = distribution(problem, [low, middle, high], dimension=5, n=128, device=backend.name)
+    assert result.cdf == pytest.approx([0.45, 0.5, 0.55], abs=2e-3)
+    assert result.pdf[1] == pytest.approx(0.1 / (high - low), rel=0.03)
+
+
+def test_refusals():
+    with pytest.raises(InvalidRequest, match="monotone"):
+        distribution(lambda y: y[:, 0] ** 2 + y[:, 1], [1], dimension=2, measure="normal")
+    for problem in (Keister(), Elliptic(output="point")):
+        with pytest.raises(ValueError, match="monotone"):
+            distribution(problem, [1], dimension=2)
+    with pytest.raises(InvalidRequest, match="replications"):
+        distribution(Algebraic(), [1], dimension=2, replications=1)
