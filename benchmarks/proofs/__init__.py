@@ -25,7 +25,9 @@ def answered(response: httpx.Response, *statuses: int) -> Any:
         response.status_code in statuses,
         f"{request.method} {request.url.path} gave {response.status_code}: {response.text[:300]}",
     )
-    return response.json() if "json" in response.headers.get("content-type", "") else None
+    return (
+        response.json() if response.content and "json" in response.headers.get("content-type", "") else None
+    )
 
 
 def construction(number: int, n: int = 64, dimension: int = 3) -> dict[str, Any]:

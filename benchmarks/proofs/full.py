@@ -73,7 +73,7 @@ def full_store(running: Running) -> Figures:
         ids = _fill(client, "--max-store")
         large = construction(1) | {
             "dimension": 30_000,
-            "weights": {"type": "product", "gamma": [1 / 3] * 30_000},
+            "weights": {"type": "product", "gamma": [1e-4 / 3] * 30_000},
         }
         answered(client.post("/v1/generators", json=large), 507)
         _reads_go_on(client, ids)

@@ -184,8 +184,8 @@ def resumption(running: Running, seconds: float) -> Figures:
     expect(any("resuming" in line["message"] for line in lines), "the job began again from nothing")
     expect(again["result"] | {"created_at": 0} == whole["result"] | {"created_at": 0}, "the result differs")
     return {
-        f"a construction of {whole['seconds']:.1f} s, killed at {job['progress']:.0%}, ends with the same result "
-        "after a further": f"{rest:.1f} s"
+        f"a construction of {whole['seconds']:.1f} s, killed at {job['progress']:.0%}, ends "
+        "with the same result after a further": f"{rest:.1f} s"
     }
 
 
