@@ -18,7 +18,7 @@ from app import problems
 from app.deps import Service
 from app.guard import Guard
 from app.observer import Observer
-from app.routes import generators, health, integrals, jobs, points
+from app.routes import arrays, generators, health, integrals, jobs, points, surrogates
 from app.routes.metrics import router as metrics
 from workers.logs import configure_logging
 
@@ -52,7 +52,7 @@ def create_app(redis_url: str, public: bool = False) -> FastAPI:
     app.add_middleware(Guard, service.access)
     app.add_middleware(Observer)
     problems.install(app)
-    for module in (points, generators, integrals, jobs, health):
+    for module in (points, generators, arrays, surrogates, integrals, jobs, health):
         app.include_router(module.router)
     app.include_router(metrics)
     describe = app.openapi

@@ -71,8 +71,8 @@ def match_rows(x: Floats, points: Floats, field: str) -> Rows | None:
         if surplus.any():
             rows = np.flatnonzero(nearest == surplus.argmax())
             raise InvalidRequest(
-                f"{field}: rows {rows[0]} and {rows[-1]} (counting from 0) are the same point, and the design's "
-                f"row {surplus.argmin()} is missing; give each point once, with enough digits to tell them apart"
+                f"{field}: rows {rows[0]} and {rows[-1]} (counting from 0) are the same point, and the "
+                f"design's row {surplus.argmin()} is missing; give each point once, with enough digits"
             )
     order = np.empty(len(points), np.intp)
     order[np.argsort(own, kind="stable")] = np.argsort(nearest, kind="stable")
@@ -94,6 +94,6 @@ def resembles(columns: Floats, points: Floats) -> bool:
 
 
 def is_index(column: Floats) -> bool:
-    """Whether a column numbers its rows from 0 or from 1, in any order."""
-    first = column.min()
-    return first in (0, 1) and len(column) > 3 and np.array_equal(np.sort(column) - first, range(len(column)))
+    """Whether a column numbers its rows from 0 or from 1, or those of an extension, in any order."""
+    first, n = column.min(), len(column)
+    return first in (0, 1, n, n + 1) and n > 3 and np.array_equal(np.sort(column) - first, np.arange(n))

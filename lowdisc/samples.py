@@ -107,6 +107,9 @@ def arrange(sample: Sample, points: PointSet, source: Source, prefix: str = "") 
     """The values that the user gave, checked against the design, in the shape of `Data.values`."""
     design, name = points.design, f"{prefix}values"
     numbers, whole = _numbers(sample.values, source, name)
+    if whole and numbers.ndim <= 2 and len(numbers) == prod(design.shape[:-1]) + 1:
+        # The header that pandas gives to columns without names.
+        numbers = numbers[int(np.array_equal(numbers[:1].ravel(), np.arange(numbers[0].size))) :]
     table, dimension = _as_rows(numbers, design, name), design.dimension
     indexed = whole and table.shape[1] > 1 and is_index(table[:, 0])
     shuffled = indexed and bool((np.diff(table[:, 0]) != 1).any())

@@ -1,6 +1,7 @@
 """Arrays in the store: little-endian doubles, under an id that follows from their content."""
 
 from collections.abc import Iterator
+from datetime import timedelta
 
 import numpy as np
 from pydantic_core import from_json, to_json
@@ -10,6 +11,8 @@ from workers.store import DOCUMENT, Draft, Manifest, Ref, Store, digest
 
 ARRAYS = "arrays"
 FORMAT = 1
+LIFETIME = timedelta(days=7)
+"""Of an array that nothing depends on, and of a bulk prediction."""
 
 _DATA = "data"
 
@@ -18,7 +21,7 @@ def draft(upload: Upload) -> Draft:
     numbers = np.ascontiguousarray(upload.numbers, "<f8")
     ref = Ref(ARRAYS, digest([fingerprint(numbers), upload.names]))
     document = to_json({"format": FORMAT, "columns": upload.names})
-    return Draft(ref, {"shape": numbers.shape}, {DOCUMENT: document, _DATA: numbers.data})
+    return Draft(ref, {"shape": numbers.shape}, {DOCUMENT: document, _DATA: numbers.data}, lifetime=LIFETIME)
 
 
 def pieces(store: Store, manifest: Manifest) -> Iterator[Floats]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from lowdisc.backend import Backend
-from lowdisc.model import Progress, no_progress
+from lowdisc.model import Model, Progress, no_progress
 from lowdisc.points.design import AnyGenerator
 from lowdisc.points.generate import PointSet
 from lowdisc.samples import Data, arrange, gather
@@ -70,13 +70,10 @@ def load_sample(
     return gather(sample, StoreSource(store), backend, progress, prefix)
 
 
-def echo(request: Sample, limit: int = 4096) -> dict[str, Any]:
+def echo(request: Model, limit: int = 4096) -> dict[str, Any]:
     """A request as its result shows it, where over `limit` inline numbers give way to their shape."""
 
-    def large(sample: Sample) -> dict[str, Any]:
-        return {name: part for name, part in sample if getattr(part, "size", 0) > limit}
-
-    parts = large(request)
+    parts = {name: part for name, part in request if getattr(part, "size", 0) > limit}
     inner = {name: part for name, part in request if isinstance(part, Sample)}
     shown = request.model_dump(mode="json", exclude={*parts, *inner}, exclude_none=True)
     shown |= {name: {"shape": part.shape} for name, part in parts.items()}

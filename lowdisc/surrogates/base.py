@@ -66,6 +66,10 @@ class Surrogate(ABC):
     def work(self, variance: bool) -> float:
         """About how many multiply-adds one point's prediction takes."""
 
+    def design_work(self, points: PointSet, variance: bool) -> float:
+        """As `work`, for one point of this design."""
+        return self.work(variance)
+
     @abstractmethod
     def _mean(self, x: Floats) -> Floats:
         """Of shape (count, outputs), for checked points (count, dimension) in the user's coordinates."""
@@ -101,6 +105,10 @@ class Surrogate(ABC):
         """The gradient of the mean with respect to x, always of shape (count, outputs, dimension)."""
         points, size = self.checked(x), self._batch(False, self.design.dimension)
         return np.concatenate([self._gradient(points[i : i + size]) for i in range(0, len(points), size)])
+
+    def covariance(self, x: npt.ArrayLike) -> Floats:
+        """The posterior covariance between the rows of `x`: (points, points), or that for each output."""
+        raise InvalidRequest(f"covariance: a {self.method} surrogate has none; fit a gp for error bars")
 
     def checked(self, x: npt.ArrayLike) -> Floats:
         """The points as an array (count, dimension), if they lie in the domain."""
@@ -148,8 +156,7 @@ class Surrogate(ABC):
     def _at_points(self, x: npt.ArrayLike | PointSet, variance: bool, progress: Progress) -> list[Floats]:
         size, dimension = self._batch(variance), self.design.dimension
         if isinstance(x, PointSet):
-            if x.design.dimension != dimension:
-                raise InvalidRequest(f"design.dimension: must be the surrogate's, {dimension}")
+            self.domain.check_design(x.design)
             count = x.design.count * (x.design.replications or 1)
             blocks = (x.backend.to_host(block).reshape(-1, dimension) for block in x.blocks())
         else:

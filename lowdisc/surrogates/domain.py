@@ -35,10 +35,24 @@ class Domain:
         if outside.any():
             row, j = divmod(int(outside.argmax()), self.dimension)
             raise InvalidRequest(
-                f"x: in row {first_row + row} (counting from 0), coordinate {j + 1} is {x[row, j]}, outside the "
-                f"design's range from {self.lower[j]:g} to {self.upper[j]:g}; a surrogate does not extrapolate"
+                f"x: in row {first_row + row} (counting from 0), coordinate {j + 1} is {x[row, j]}, outside "
+                f"the design's range, {self.lower[j]:g} to {self.upper[j]:g}; a surrogate cannot extrapolate"
             )
         return np.clip(x, self.lower, self.upper)
+
+    def check_design(self, other: ResolvedDesign) -> None:
+        """Refuse a design whose points can lie outside the domain."""
+        if other.dimension != self.dimension:
+            raise InvalidRequest(
+                f"design.dimension: must be the surrogate's, {self.dimension}, not {other.dimension}"
+            )
+        theirs = Domain(other)
+        if (outside := (theirs.lower < self.lower) | (theirs.upper > self.upper)).any():
+            j = int(outside.argmax())
+            raise InvalidRequest(
+                f"design: its coordinate {j + 1} runs from {theirs.lower[j]:g} to {theirs.upper[j]:g}, but the "
+                f"surrogate's from {self.lower[j]:g} to {self.upper[j]:g}; give it the same measure and bounds"
+            )
 
     def to_unit(self, x: Floats) -> Floats:
         """The points of the closed unit cube that the design's measure maps to `x`."""

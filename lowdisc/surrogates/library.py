@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 
 from lowdisc.backend import Backend, get_backend
 from lowdisc.errors import InvalidRequest
+from lowdisc.generators import DigitalNet, Lattice
 from lowdisc.model import Device, Model, Progress, no_progress
 from lowdisc.points.design import AnyGenerator, ResolvedDesign
 from lowdisc.samples import Local, Source, gather
@@ -96,3 +97,14 @@ def load(file: str | Path | IO[bytes], device: Device = "cpu") -> Surrogate:
     except (BadZipFile, KeyError, ValueError) as error:
         raise InvalidRequest(f"this is not the npz file of a Lowdisc surrogate: {error}") from None
     return from_arrays(arrays, get_backend(device, max(array.size for array in arrays.values())))
+
+
+def warm(device: Device = "cpu") -> None:
+    """Load every kernel of the fast methods, so that no request waits for them."""
+    values = np.arange(4.0) ** 2
+    lattice = {"generator": Lattice(n=4, dimension=1, z=(1,))}
+    net = {"generator": DigitalNet(n=4, dimension=1, bits=2, matrices=((2, 1),))}
+    for design in (lattice, net):
+        fit(design=design, values=values, alpha=2, trend=True, device=device).predict([0.5], variance=True)
+    weights = {"type": "order_dependent", "order": [1]}
+    fit(method="kernel", design=net, values=values, weights=weights, device=device)

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 from pydantic import Field
 
 from lowdisc.surrogates.contract import SurrogateRequest
+from lowdisc.surrogates.dnn.requests import DnnRequest
 from lowdisc.surrogates.requests import GpRequest, KernelRequest, TrigRequest
 
-_REQUESTS: tuple[type[SurrogateRequest], ...] = (GpRequest, KernelRequest, TrigRequest)
+_REQUESTS: tuple[type[SurrogateRequest], ...] = (GpRequest, KernelRequest, TrigRequest, DnnRequest)
 
 METHODS = {request.model_fields["method"].default: request for request in _REQUESTS}
 """Each request class, by the default of its `method`."""

@@ -1,0 +1,65 @@
+"""What can be asked of a stored surrogate: predictions, and an extension to twice the points."""
+
+from typing import Self
+
+from pydantic import ConfigDict, Field, model_validator
+
+from lowdisc.model import Model, Request
+from lowdisc.points.design import Design
+from lowdisc.values import Given, Values
+
+
+class _Intervals(Model):
+    variance: bool = False
+    """Also give the function's `variance`, without the nugget, and the interval `lower` to `upper`."""
+    confidence: float = Field(0.95, gt=0, lt=1)
+
+
+class PredictRequest(_Intervals):
+    """Predict at a few points, at once."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{"x": [[0.1, 0.2, 0.3]], "variance": True}]})
+
+    x: Given
+    """One point a row, in the design's own coordinates."""
+    covariance: bool = False
+    """Also give the covariance between the points."""
+    gradient: bool = False
+    """Also give the gradient of the mean."""
+
+
+class BulkRequest(_Intervals, Request):
+    """Predict at many points, into arrays."""
+
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [{"surrogate": "ID", "design": {"generator": "sobol", "n": 4096, "dimension": 3}}]
+        }
+    )
+
+    surrogate: str = Field(min_length=1, max_length=200)
+    x: Given | None = None
+    """The points, one a row."""
+    array: str | None = Field(None, min_length=1, max_length=200)
+    """Or the id of an array of them."""
+    design: Design | None = None
+    """Or a design."""
+
+    @model_validator(mode="after")
+    def _check_points(self) -> Self:
+        if sum(given is not None for given in (self.x, self.array, self.design)) != 1:
+            raise ValueError("give the points as exactly one of x, array and design")
+        return self
+
+
+class ExtendRequest(Request):
+    """Fit again on twice the points."""
+
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"values": {"problem": {"name": "algebraic"}}}]}
+    )
+
+    values: Values
+    """At rows n to 2n − 1 of the design with twice the points."""
+    x: Given | None = None
+    """Those points as the user has them."""

@@ -1,0 +1,227 @@
+"""The kernel Σ_u γ_u Π_(j∈u) k_j(x_j ⊖ x'_j) of a pairing, always less its constant 1."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy.special import zeta
+
+from lowdisc.backend import Array
+from lowdisc.construction.weights import LogWeights
+from lowdisc.errors import InvalidRequest
+from lowdisc.surrogates import kernels
+from lowdisc.surrogates.kernels import BERNOULLI, COEFFICIENTS, MIRRORED, TILE, WALSH, WALSH_4
+from lowdisc.surrogates.pairing import Integers, Pairing, Words, to_words
+from lowdisc.values import Floats
+
+LARGEST = 1e120
+"""Of a kernel's value, whose square must be finite."""
+
+_SCRATCH_NUMBERS = 1 << 26
+
+
+def _padded(rows: list[list[float]]) -> Floats:
+    return np.array([row + [0] * (COEFFICIENTS - len(row)) for row in rows], float)
+
+
+# Row α − 1 holds the coefficients of ω_α or K̃_α, in the forms of `kernels`.
+_TABLES = {
+    "lattice": 2
+    * zeta([[2], [4], [6], [8]])
+    * _padded([[1, -6], [1, 0, -30], [1, 0, -21, -42], [1, 0, -20, -40, -30]]),
+    "net": _padded([[1, -3], [3 / 2, -5 / 2, 0, 0, 0, -1], [25 / 18, 0, -43 / 18, -5, 5, 0, 1], [1]]),
+}
+_PEAKS = {"lattice": _TABLES["lattice"][:, 0], "net": np.array([1, 3 / 2, 25 / 18, 407 / 294])}
+
+
+def basis_weights(family: str, alpha: int, count: int) -> Floats:
+    """The kernel's coefficient at the frequencies 1 … `count`: of e^(2πihx), or of the Walsh function."""
+    frequencies = np.arange(1, count + 1)
+    if family == "lattice":
+        return np.asarray(frequencies ** (-2.0 * alpha))
+    places = np.zeros(count)
+    for _ in range(alpha):
+        top = np.frexp(frequencies)[1]
+        places += top
+        frequencies = frequencies - (1 << top >> 1)
+    return np.asarray(2 * 4**-places if alpha == 1 else 2**-places)
+
+
+@dataclass(frozen=True)
+class Weights:
+    """SPOD weights. `gamma` has the shape (dimension, σ), and `ratios[ℓ, ν − 1]` is Γ_(ℓ+ν)/Γ_ℓ."""
+
+    gamma: Floats
+    ratios: Floats | None = None
+    """None for product weights. Otherwise the orders that it has no row for are dropped."""
+
+    @classmethod
+    def from_logs(cls, logs: LogWeights) -> Self:
+        """Without the orders that add less than rounding to any kernel value."""
+        with np.errstate(over="ignore"):
+            if logs.order is None:
+                return cls(np.exp(logs.gamma).sum(axis=1, keepdims=True))
+            degree, sums = logs.gamma.shape[1], np.full(len(logs.order), -np.inf)
+            sums[0] = 0
+            for row in logs.gamma + np.log(_PEAKS["lattice"].max()):
+                before = sums.copy()
+                for nu, term in enumerate(row, 1):
+                    sums[nu:] = np.logaddexp(sums[nu:], before[:-nu] + term)
+            sizes = sums + logs.order
+            orders = 1 + int(np.flatnonzero(sizes >= sizes[1:].max(initial=-np.inf) - 45)[-1])
+            # An order whose Γ is 0 still leads to higher ones, so it gets a weight that is 0 to rounding.
+            order = np.maximum(logs.order[:orders], np.where(np.isfinite(logs.order[:orders]), -np.inf, -200))
+            later = np.append(order, np.full(degree, -np.inf))
+            ratios = np.exp(later[np.arange(orders)[:, None] + np.arange(1, degree + 1)] - order[:, None])
+            return cls(np.exp(logs.gamma), ratios)
+
+    def step(self, terms: Floats, j: int) -> Floats:
+        """From the weights of some sets by order, on the last axis, to those of the sets with j added."""
+        if self.ratios is None:
+            return np.asarray(terms * self.gamma[j, 0])
+        out = np.zeros_like(terms)
+        for nu, gamma in enumerate(self.gamma[j], 1):
+            out[..., nu:] += terms[..., :-nu] * (gamma * self.ratios[:-nu, nu - 1])
+        return out
+
+    def step_back(self, worth: Floats, j: int) -> Floats:
+        """The transpose of `step`."""
+        if self.ratios is None:
+            return np.asarray(worth * self.gamma[j, 0])
+        out = np.zeros_like(worth)
+        for nu, gamma in enumerate(self.gamma[j], 1):
+            out[:-nu] += worth[nu:] * (gamma * self.ratios[:-nu, nu - 1])
+        return out
+
+    @property
+    def orders(self) -> int:
+        return 1 if self.ratios is None else len(self.ratios)
+
+
+class Covariance:
+    def __init__(self, pairing: Pairing, alpha: Integers, weights: Weights) -> None:
+        self.pairing, self.alpha, self.weights = pairing, alpha, weights
+        self._peaks = _PEAKS[pairing.family][alpha - 1]
+        self._table = _TABLES[pairing.family][alpha - 1]
+        if weights.ratios is None:
+            self._table, self._peaks = self._table * weights.gamma, self._peaks * weights.gamma[:, 0]
+        lattice = pairing.family == "lattice"
+        self._forms = np.full(len(alpha), BERNOULLI) if lattice else np.where(alpha == 4, WALSH_4, WALSH)
+
+    @cached_property
+    def peak(self) -> float:
+        """The value at x = x', which is the largest. It may be infinite."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            return float(self._combine(self._peaks[None])[0])
+
+    def check(self, field: str) -> None:
+        if not self.peak < LARGEST:
+            raise InvalidRequest(f"{field}: with these the kernel exceeds {LARGEST:g}; let them decay")
+
+    def peak_slopes(self) -> Floats:
+        """The derivatives of log `peak` with respect to log γ_j."""
+        return np.asarray(self._peaks / (1 + self._peaks) * (1 + self.peak) / self.peak)
+
+    def eigenvalues(self) -> Array:
+        """Of the kernel matrix, by bin. Rounding can make them negative, so they are cut at 0."""
+        origin = np.zeros((1, self.pairing.dimension), np.uint64)
+        row = self._rows(origin, origin, self._forms, self._table, self.pairing.bins)[0]
+        return self.pairing.backend.xp.maximum(self.pairing.symmetric(row), 0)
+
+    def slopes(self, adjoint: Array) -> Floats:
+        """The derivatives of Σ_h adjoint_h Λ_h, over all n frequencies, with respect to log γ_j."""
+        pairing, backend, xp = self.pairing, self.pairing.backend, self.pairing.backend.xp
+        shares, scratch, cost = self._shares(-(-pairing.bins // TILE), 2 * pairing.dimension + 1)
+        totals = xp.zeros(shares * pairing.dimension)
+        along_row = pairing.symmetric(adjoint) * pairing.multiplicity
+        factors = (*pairing.tables, xp.asarray(self._forms), xp.asarray(self._table))
+        backend.launch(kernels.weight_slopes, shares, totals, along_row, *factors, scratch, shares, cost=cost)
+        return np.asarray(backend.to_host(totals).reshape(shares, -1).sum(axis=0))
+
+    def rows(self, unit: Floats) -> Array:
+        """Between points of the user's unit cube and the design; if folded, the mean over all preimages."""
+        return self._rows(*self.pairing.relative(unit), *self._seen, self.pairing.n)
+
+    def on_torus(self, offsets: Floats) -> Array:
+        """Between the points at these offsets from point 0 and the design, with no folding."""
+        words = to_words(offsets)
+        return self._rows(words, words, self._forms, self._table, self.pairing.n)
+
+    def derivative_rows(self, unit: Floats, j: int) -> Array:
+        """Of `rows` with respect to coordinate j, on a lattice. The kernel is affine in each factor."""
+        forms, table = (part.copy() for part in self._seen)
+        forms[j], table[j] = MIRRORED, 0
+        words = self.pairing.relative(unit)
+        without = self._rows(*words, forms, table, self.pairing.n)
+        table[j, :4] = -2 * np.arange(1, 5) * self._table[j, 1:5]
+        table[j, 5:] = (0, 0.25, 0, -0.25) if self.pairing.folded else (0, 1, 0, 0)
+        return self._rows(*words, forms, table, self.pairing.n) - without
+
+    def prior(self, unit: Floats) -> Floats:
+        """The variance at these points."""
+        if not self.pairing.folded:
+            return np.full(len(unit), self.peak)
+        return self._combine((self._peaks + self._bernoulli(unit)) / 2)
+
+    def between(self, unit: Floats) -> Floats:
+        """The covariance matrix of these points."""
+        pairing, xp = self.pairing, self.pairing.backend.xp
+        words, mirrors = pairing.relative(unit)
+        blocks = []
+        for begin in range(0, len(unit), TILE):
+            low = np.ascontiguousarray(words[begin : begin + TILE].T)
+            tables = xp.zeros((1, pairing.dimension), np.uint64), xp.asarray(low)
+            blocks.append(self._rows(words, mirrors, *self._seen, low.shape[1], tables))
+        return np.asarray(pairing.backend.to_host(xp.hstack(blocks)))
+
+    @cached_property
+    def _seen(self) -> tuple[Integers, Floats]:
+        """The forms and the table as the user's points see them."""
+        if not self.pairing.folded:
+            return self._forms, self._table
+        table = self._table.copy()
+        table[:, 5:] = 0.5, 0, 0.5, 0
+        return np.full_like(self._forms, MIRRORED), table
+
+    def _bernoulli(self, x: Floats) -> Floats:
+        return np.asarray(np.polynomial.polynomial.polyval(x * (1 - x), self._table[:, :5].T, tensor=False))
+
+    def _combine(self, factors: Floats) -> Floats:
+        """The kernel from the factors (count, dimension), which are never below −1 for product weights."""
+        if self.weights.ratios is None:
+            return np.asarray(np.expm1(np.log1p(factors).sum(axis=1)))
+        terms = np.zeros((len(factors), self.weights.orders))
+        terms[:, 0] = 1
+        for j, factor in enumerate(factors.T):
+            terms += factor[:, None] * self.weights.step(terms, j)
+        return np.asarray(terms[:, 1:].sum(axis=1))
+
+    def _shares(self, tiles: int, rows: int) -> tuple[int, Array, float]:
+        """How many share these tiles, the scratch space of that many `rows` each, and the cost of a share."""
+        backend = self.pairing.backend
+        shares = max(1, min(tiles, backend.width, _SCRATCH_NUMBERS // (rows * TILE)))
+        cost = tiles * TILE * self.pairing.dimension * self.weights.orders / shares
+        # Rows a little longer than a power of 2 do not compete for the same sets of the cache.
+        return shares, backend.xp.empty((shares * rows, TILE + 16)), cost
+
+    def _rows(
+        self,
+        words: Words,
+        mirrors: Words,
+        forms: Integers,
+        table: Floats,
+        length: int,
+        tables: tuple[Array, Array] | None = None,
+    ) -> Array:
+        backend, xp = self.pairing.backend, self.pairing.backend.xp
+        out, tiles = xp.empty((len(words), length)), len(words) * -(-length // TILE)
+        arrays = (words, mirrors, *(tables or self.pairing.tables), forms, table)
+        common = (out, length, *map(xp.ascontiguousarray, map(xp.asarray, arrays)))
+        if self.weights.ratios is None:
+            backend.launch(kernels.product_rows, tiles, *common, cost=min(TILE, length) * len(table) / 2)
+        else:
+            shares, scratch, cost = self._shares(tiles, self.weights.orders + 1)
+            orders = xp.asarray(self.weights.gamma), xp.asarray(self.weights.ratios)
+            backend.launch(kernels.order_rows, shares, *common, *orders, scratch, shares, cost=cost)
+        return out

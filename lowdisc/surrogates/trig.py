@@ -1,0 +1,172 @@
+"""The Fourier series on a weighted hyperbolic cross, with coefficients from one FFT of a lattice's values."""
+
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from lowdisc.backend import Array, Backend
+from lowdisc.errors import InvalidRequest
+from lowdisc.model import Progress
+from lowdisc.points.design import ResolvedDesign
+from lowdisc.points.generate import PointSet
+from lowdisc.samples import Data, Source
+from lowdisc.surrogates.base import Arrays, Surrogate
+from lowdisc.surrogates.copies import shifted_copies
+from lowdisc.surrogates.covariance import Weights, basis_weights
+from lowdisc.surrogates.cross import Cross, largest, with_signs
+from lowdisc.surrogates.expansion import natural_values, per_output
+from lowdisc.surrogates.pairing import make_pairing
+from lowdisc.surrogates.requests import TrigRequest
+from lowdisc.surrogates.standard import periodicity_advice
+from lowdisc.surrogates.threads import serial_blas
+from lowdisc.values import Floats
+
+DEFAULT_TERMS = 1 << 17
+
+
+class TrigonometricSeries(Surrogate):
+    """constant + Re Σ_h coefficients_h e^(2πi h·x), over one of each pair ±h.
+
+    The frequencies are a `Cross` in `dimensions` and `entries`, those with the most factors first. On a tent
+    design each factor is its mean over both preimages, cos(π h_j x_j).
+    """
+
+    method = "trig"
+
+    def __init__(self, design: ResolvedDesign, arrays: Arrays, backend: Backend) -> None:
+        super().__init__(design, len(arrays["constant"]), backend)
+        self.arrays, self.cross = arrays, Cross(arrays["dimensions"], arrays["entries"])
+        self.pairing = make_pairing(backend, design, arrays["generators"], arrays["shift"])
+
+    @classmethod
+    @serial_blas()
+    def fit(cls, request: TrigRequest, data: Data, source: Source, progress: Progress) -> Self:
+        design = data.points.design
+        pairing, values = natural_values(data)
+        backend, n = pairing.backend, pairing.n
+        alpha, logs = request.space(data.points.generator, design.dimension)
+        pairs = ((request.terms or min(n, DEFAULT_TERMS)) - 1) // 2
+        tables = {one: basis_weights("lattice", one, pairs + 1) for one in np.unique(alpha).tolist()}
+        factors = [tables[one] for one in np.full(design.dimension, alpha).tolist()]
+        try:
+            with np.errstate(over="raise"):
+                cross, _ = with_signs(largest(Weights.from_logs(logs), factors, pairs), pairs)
+        except FloatingPointError:
+            raise InvalidRequest("weights: their products overflow; let them decay") from None
+        progress(0.5)
+        # Of the frequencies that the lattice cannot tell apart, the one with the largest weight takes the sum.
+        classes, phases = pairing.characters(*cross)
+        bins, kept = np.unique(np.minimum(classes, n - classes), return_index=True)
+        kept = kept[bins > 0]
+        kept = kept[np.argsort(-cross.orders[kept], kind="stable")]
+        classes, means = classes[kept], values.mean(axis=1)
+        spectra = backend.to_host(pairing.forward(backend.xp.asarray(values - means[:, None])))
+        found = spectra[:, np.minimum(classes, n - classes)]
+        found = np.where(2 * classes > n, found.conj(), found)
+        arrays = {
+            "constant": means,
+            "coefficients": found * (phases[kept].conj() * np.where(2 * classes == n, 1, 2) / n),
+            "dimensions": cross.dimensions[kept],
+            "entries": cross.entries[kept],
+            "generators": pairing.generators,
+            "shift": pairing.shift,
+        }
+        model = cls(design, arrays, backend)
+        model.result = {
+            "alpha": alpha,
+            "terms": 1 + 2 * len(kept),
+            "aliased": 2 * (len(phases) - len(kept)),
+            "integral": {"mean": per_output(means)},
+            "advice": periodicity_advice(pairing, values, design.measure, progress),
+        }
+        return model
+
+    def state(self) -> tuple[dict[str, Any], Arrays]:
+        return {}, self.arrays
+
+    @classmethod
+    def restore(
+        cls, design: ResolvedDesign, settings: dict[str, Any], arrays: Arrays, backend: Backend
+    ) -> Self:
+        return cls(design, arrays, backend)
+
+    def work(self, variance: bool) -> float:
+        factors = np.count_nonzero(self.cross.entries)
+        return float(
+            20 * factors
+            + (300 + 2 * self.outputs) * len(self._factors[0])
+            + self.arrays["coefficients"].size
+            + 100
+        )
+
+    @cached_property
+    def _factors(self) -> tuple[Array, Array, list[Array], Array]:
+        """The distinct one-dimensional factors; which of them the terms have in each place; the coefficients."""
+        xp, dimension = self.backend.xp, self.design.dimension
+        codes, which = np.unique(self.cross.entries * dimension + self.cross.dimensions, return_inverse=True)
+        counts = np.count_nonzero(self.cross.entries, axis=0)
+        places = [xp.asarray(column[:count].copy()) for column, count in zip(which.T, counts, strict=True)]
+        coefficients = (
+            self.arrays["coefficients"].real if self.pairing.folded else self.arrays["coefficients"]
+        )
+        return (
+            xp.asarray(codes % dimension),
+            xp.asarray(codes // dimension),
+            places,
+            xp.asarray(coefficients.copy()),
+        )
+
+    def _sum(self, unit: Floats, along: int | None = None) -> Floats:
+        """The series less its constant, or its derivative `along` a coordinate."""
+        backend, xp, folded = self.backend, self.backend.xp, self.pairing.folded
+        dimensions, entries, places, coefficients = self._factors
+        speeds = ((1 if folded else 2) * np.pi * entries)[:, None]
+
+        def visit(part: Floats) -> Floats:
+            angles = speeds * xp.asarray(part.T.copy())[dimensions]
+            table = xp.cos(angles) if folded else xp.exp(1j * angles)
+            if along is not None:
+                slopes = -speeds * xp.sin(angles) if folded else 1j * speeds * table
+                table = xp.where((dimensions == along)[:, None], slopes, table)
+            terms = table.take(places[0], axis=0)
+            for place in places[1:]:
+                terms[: len(place)] *= table.take(place, axis=0)
+            if along is not None:
+                terms *= xp.asarray(
+                    ((self.cross.dimensions == along) & (self.cross.entries != 0)).any(axis=1)
+                )[:, None]
+            return np.asarray(backend.to_host((coefficients @ terms).real.T))
+
+        step = max(4, max(1 << 17, backend.width << 14) // max(len(places[0]), 1))
+        with serial_blas():
+            parts = [unit[begin : begin + step] for begin in range(0, len(unit), step)]
+            return np.concatenate(backend.map(visit, parts, len(unit) * self.work(False) / 4))
+
+    def _mean(self, x: Floats) -> Floats:
+        return np.asarray(self._sum(self.domain.to_unit(x)) + self.arrays["constant"])
+
+    def _gradient(self, x: Floats) -> Floats:
+        unit = self.domain.to_unit(x)
+        return self.domain.pull_back(unit, np.stack([self._sum(unit, j) for j in range(x.shape[1])], axis=-1))
+
+    def design_work(self, points: PointSet, variance: bool) -> float:
+        fast = shifted_copies(self.pairing, self.design, points) is not None
+        return 100 * (self.outputs + self.design.dimension) if fast else self.work(variance)
+
+    def _on_design(self, points: PointSet, variance: bool, progress: Progress) -> list[Floats] | None:
+        copies = shifted_copies(self.pairing, self.design, points)
+        if copies is None:
+            return None
+        backend, n = self.backend, self.pairing.n
+        mean = np.empty((points.design.count * (points.design.replications or 1), self.outputs))
+        classes, _ = self.pairing.characters(*self.cross)
+        for done, copy in enumerate(copies, 1):
+            turns = (self.cross.entries * copy.points(slice(1))[0][self.cross.dimensions]).sum(axis=1)
+            spectra = backend.xp.zeros((self.outputs, n), complex)
+            spectra[:, classes] = backend.xp.asarray(self.arrays["coefficients"] * np.exp(2j * np.pi * turns))
+            mean[copy.rows] = (
+                backend.to_host(backend.fft.ifft(spectra, norm="forward").real).T + self.arrays["constant"]
+            )
+            progress(done * n / len(mean))
+        return [mean]

@@ -1,0 +1,111 @@
+"""Fitting a surrogate, and extending one to twice the points."""
+
+from typing import Any
+
+import numpy as np
+from pydantic import ValidationError
+
+from lowdisc.backend import get_backend
+from lowdisc.errors import InvalidRequest
+from lowdisc.model import Request
+from lowdisc.points.design import Design
+from lowdisc.points.generate import PointSet
+from lowdisc.samples import Data
+from lowdisc.surrogates.calls import ExtendRequest
+from lowdisc.surrogates.contract import SurrogateRequest
+from lowdisc.surrogates.library import implementation, warm
+from lowdisc.surrogates.methods import METHODS, AnyRequest
+from lowdisc.values import ProblemValues, Sample
+from workers import catalogue, surrogates
+from workers.kinds.base import Context, job_kind
+from workers.records import Order
+from workers.samples import StoreSource, array_refs, load_sample, pin
+from workers.store import Draft, Ref, Store
+from workers.surrogates import SURROGATES
+
+
+class FitJob(Request):
+    fit: AnyRequest
+    extends: str | None = None
+    """The surrogate that has the first half of the values. `fit` then has the second."""
+
+
+def _others(request: SurrogateRequest) -> dict[str, Sample]:
+    return {name: part for name, part in request if isinstance(part, Sample)}
+
+
+def _second_half(request: SurrogateRequest) -> Sample:
+    half = (request.design.n or 0) // 2
+    design = request.design.model_copy(update={"start": half, "count": half})
+    return Sample(design=design, values=request.values, x=request.x)
+
+
+@job_kind("surrogate", FitJob, 1, warm)
+def fitting(job: FitJob, context: Context) -> Draft:
+    store, backend = context.store, get_backend(job.device)
+    request = job.fit.model_copy(update={"device": job.device})
+    sample = _second_half(request) if job.extends else request
+    data = load_sample(store, sample, backend, lambda fraction: context.progress(fraction / 4))
+    if job.extends:
+        earlier = surrogates.values(store, store.manifest(Ref(SURROGATES, job.extends)))
+        points = PointSet(data.points.generator, request.design, backend)
+        data = Data(points, np.concatenate([earlier, data.values], axis=1))
+    model = implementation(request.method).fit(
+        request, data, StoreSource(store), lambda fraction: context.progress((1 + 3 * fraction) / 4)
+    )
+    samples = [request, *_others(request).values()]
+    held = catalogue.stored_refs(*{one.design.generator for one in samples})
+    held += array_refs(*(given for one in samples for given in (one.values, one.x)))
+    more = {"extends": job.extends} if job.extends else {}
+    return surrogates.draft(model, request, data.values, context.key, held, **more)
+
+
+def order_fit(store: Store, request: SurrogateRequest, extends: Ref | None = None) -> Order:
+    own = pin(store, _second_half(request) if extends else request)
+    others = {name: pin(store, part, f"{name}.") for name, part in _others(request).items()}
+    design = request.design.model_copy(update={"generator": own.sample.design.generator})
+    request = request.model_copy(
+        update={"design": design} | {name: one.sample for name, one in others.items()}
+    )
+    if extends and own.outputs != (outputs := store.manifest(extends).summary["outputs"]):
+        raise InvalidRequest(f"values: the surrogate has {outputs} outputs, but these have {own.outputs}")
+    resolved = design.resolve(own.points.generator)
+    size, passes, memory = request.demand(own.points.generator, resolved, own.outputs)
+    if isinstance(request.values, ProblemValues):
+        passes += request.values.problem.cost(resolved.dimension)
+    pinned = [own, *others.values()]
+    return fitting.order(
+        FitJob(fit=request, extends=extends.id if extends else None, device=request.device),
+        [request.version, request.options(), extends, [one.meaning for one in pinned]],
+        size=size,
+        passes=passes,
+        memory=memory,
+        dependencies=(*{ref for one in pinned for ref in one.dependencies}, *([extends] if extends else [])),
+    )
+
+
+def _doubled(store: Store, design: Design) -> Design:
+    generator = catalogue.load(store, design.generator)
+    old = design.resolve(generator)
+    remedy = "fit a new surrogate on `lattice`, `sobol`, or a generator that was constructed with n_min"
+    if old.count != old.n:
+        raise InvalidRequest("design: only a whole point set can be extended, without start and count")
+    if 2 * old.n > generator.n:
+        raise InvalidRequest(f"design.generator: it has no more than {generator.n} points; {remedy}")
+    if old.order == "linear":
+        raise InvalidRequest(
+            "design.order: in linear order the next points do not follow the first; "
+            f"fit a new surrogate on n = {2 * old.n}, whose even rows are the points that you have"
+        )
+    return design.model_copy(update={"n": 2 * old.n, "count": None})
+
+
+def order_extension(store: Store, id_: str, extension: ExtendRequest) -> Order:
+    manifest = store.manifest(Ref(SURROGATES, id_))
+    fields: dict[str, Any] = surrogates.options(store, manifest) | dict(extension)
+    try:
+        fields["design"] = _doubled(store, Design.model_validate(fields["design"]))
+        request = METHODS[fields["method"]].model_validate(fields)
+    except ValidationError as error:
+        raise InvalidRequest(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
+    return order_fit(store, request, manifest.ref)

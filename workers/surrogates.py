@@ -1,0 +1,82 @@
+"""Surrogates in the store, and a cache of the loaded ones."""
+
+import io
+from threading import Lock
+from typing import Any
+
+import numpy as np
+from cachetools import LRUCache, cached
+from pydantic_core import from_json, to_json
+
+from lowdisc.model import Device
+from lowdisc.surrogates import library
+from lowdisc.surrogates.base import Surrogate
+from lowdisc.surrogates.contract import SurrogateRequest
+from lowdisc.values import Floats
+from workers.samples import echo
+from workers.store import DOCUMENT, Draft, Manifest, Ref, Store
+
+SURROGATES = "surrogates"
+MODEL = "model"
+"""The part that is the exported npz file, which carries its own format version."""
+
+_VALUES = "values"
+_OPTIONS = "options"
+_CACHED_BYTES = 1 << 30
+
+
+def draft(
+    model: Surrogate, request: SurrogateRequest, values: Floats, key: str, held: tuple[Ref, ...], **more: Any
+) -> Draft:
+    """The model with what an extension needs: its values in the design's order, and the rest of its request."""
+    design = model.design
+    summary = {
+        "method": model.method,
+        "n": design.count,
+        "dimension": design.dimension,
+        "outputs": model.outputs,
+    }
+    document = {
+        "design": design.model_dump(exclude_none=True),
+        **model.result,
+        "request": echo(request),
+        **more,
+    }
+    parts: dict[str, bytes | memoryview] = {
+        DOCUMENT: to_json(document),
+        MODEL: model.export(),
+        _VALUES: np.ascontiguousarray(values, "<f8").data,
+        _OPTIONS: request.model_dump_json(exclude={"values", "x"}, exclude_none=True).encode(),
+    }
+    return Draft(Ref(SURROGATES, key), summary, parts, held)
+
+
+def _weight(entry: tuple[Surrogate, int]) -> int:
+    """The file, and the transforms that a variance adds to it."""
+    model, size = entry
+    return min(size + 8 * model.design.count * (8 + model.result.get("trend_terms", 0)), _CACHED_BYTES)
+
+
+@cached(LRUCache(_CACHED_BYTES, _weight), key=lambda _, manifest: manifest.upload, lock=Lock())
+def _cached(store: Store, manifest: Manifest) -> tuple[Surrogate, int]:
+    return read(store, manifest, "cpu"), manifest.sizes[MODEL]
+
+
+def read(store: Store, manifest: Manifest, device: Device) -> Surrogate:
+    return library.load(io.BytesIO(store.read(manifest, MODEL)), device)
+
+
+def load(store: Store, id_: str) -> Surrogate:
+    """The model on the CPU. Its manifest is read every time, so a deleted one is gone at once."""
+    return _cached(store, store.manifest(Ref(SURROGATES, id_)))[0]
+
+
+def options(store: Store, manifest: Manifest) -> dict[str, Any]:
+    """Its request without `values` and `x`."""
+    return dict(from_json(store.read(manifest, _OPTIONS)))
+
+
+def values(store: Store, manifest: Manifest) -> Floats:
+    """Of shape (replications or 1, count, outputs)."""
+    shape = (-1, manifest.summary["n"], manifest.summary["outputs"])
+    return np.frombuffer(store.read(manifest, _VALUES), "<f8").reshape(shape)
