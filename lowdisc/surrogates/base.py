@@ -13,7 +13,7 @@ from scipy.special import ndtri
 
 from lowdisc.backend import Backend
 from lowdisc.errors import InvalidRequest
-from lowdisc.model import Progress, no_progress
+from lowdisc.model import Checkpoints, Progress, no_progress
 from lowdisc.points.design import ResolvedDesign
 from lowdisc.points.generate import PointSet
 from lowdisc.samples import Data, Local, Source, read_points
@@ -51,6 +51,13 @@ class Surrogate(ABC):
     @abstractmethod
     def fit(cls, request: Any, data: Data, source: Source, progress: Progress) -> Self:
         """Fit on the device `data.points.backend`. `gather` reads any further sample from `source`."""
+
+    @classmethod
+    def fit_resumably(
+        cls, request: Any, data: Data, source: Source, progress: Progress, checkpoints: Checkpoints
+    ) -> Self:
+        """Like `fit`. A method whose fits are long overrides it, to keep its state in `checkpoints`."""
+        return cls.fit(request, data, source, progress)
 
     @abstractmethod
     def state(self) -> tuple[dict[str, Any], Arrays]:

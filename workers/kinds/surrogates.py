@@ -50,8 +50,12 @@ def fitting(job: FitJob, context: Context) -> Draft:
         earlier = surrogates.values(store, store.manifest(Ref(SURROGATES, job.extends)))
         points = PointSet(data.points.generator, request.design, backend)
         data = Data(points, np.concatenate([earlier, data.values], axis=1))
-    model = implementation(request.method).fit(
-        request, data, StoreSource(store), lambda fraction: context.progress((1 + 3 * fraction) / 4)
+    model = implementation(request.method).fit_resumably(
+        request,
+        data,
+        StoreSource(store),
+        lambda part: context.progress((1 + 3 * part) / 4),
+        context.checkpoints,
     )
     samples = [request, *_others(request).values()]
     held = catalogue.stored_refs(*{one.design.generator for one in samples})

@@ -17,7 +17,7 @@ _MAX_OUTPUTS = 4
 _FIRST_POINTS = 128
 _FIRST_DAMPING = 1e-3
 # The error on all points is this many times that on the fitted ones when it is time to take more.
-_OVERFIT = 3
+_OVERFIT = 2
 # A rung is left, and the last one given up, if so many epochs lower its error by less than this factor.
 _PATIENCE, _GAIN = 10, 0.98
 
@@ -39,7 +39,7 @@ def climb(task: Task, state: State) -> Run:
         residuals = task.residuals(layers)
         error, recent = size_of(residuals), [*recent[-_PATIENCE:], size_of(residuals[:, :count])]
         stalled = better is None or (len(recent) > _PATIENCE and recent[-1] > _GAIN * recent[0])
-        if stalled or error > _OVERFIT * recent[-1]:
+        if stalled or recent[-1] <= max(task.tolerance, error / _OVERFIT):
             # A count of 0 says that nothing is left to try.
             count, recent = min(2 * count, task.count) if count < task.count else 0, []
             damping *= 4

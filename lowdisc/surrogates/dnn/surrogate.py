@@ -40,13 +40,12 @@ class NeuralSurrogate(Surrogate):
         self.network = network
 
     @classmethod
-    def fit(
-        cls,
-        request: DnnRequest,
-        data: Data,
-        source: Source,
-        progress: Progress,
-        checkpoints: Checkpoints = NO_CHECKPOINTS,
+    def fit(cls, request: DnnRequest, data: Data, source: Source, progress: Progress) -> Self:
+        return cls.fit_resumably(request, data, source, progress, NO_CHECKPOINTS)
+
+    @classmethod
+    def fit_resumably(
+        cls, request: DnnRequest, data: Data, source: Source, progress: Progress, checkpoints: Checkpoints
     ) -> Self:
         design, backend = data.points.design, data.points.backend
         x, values = (part[_spread_evenly(design)] for part in rows(data))

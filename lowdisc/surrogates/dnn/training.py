@@ -79,15 +79,11 @@ def _published(request: DnnRequest, task: Task, saved: State) -> _Plan:
     single = not 0 < tolerance < 1e-6 * gradient
     if b is not None and request.penalizes:
         weights = request.tailored_penalty ** (1 / power) * len(request.widths) / b
-        gradient = max(
-            gradient,
-            power
-            * float(weights.max()) ** power
-            * np.abs(layers[0][0]).max() ** (power - 1)
-            / layers[0][0].size,
-        )
+        matrix = np.abs(layers[0][0])
+        steepest = power * weights.max() ** power * matrix.max() ** (power - 1) / matrix.size
+        gradient = max(gradient, steepest)
     # Adam squares the gradient. Were that to overflow, the weights would silently stop moving.
-    dtype = np.float32 if single and gradient < 1e19 else np.float64
+    dtype = np.float32 if single and max(gradient, request.learning_rate) < 1e19 else np.float64
     recipe, start = Recipe(request.learning_rate, request.l2_penalty, weights), saved or named(layers)
     run = adam(replace(task, tolerance=tolerance), recipe, power, dtype, _BLOW_UP * first, start)
     return _Plan(run, start, tolerance, first)

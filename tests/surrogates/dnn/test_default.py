@@ -1,0 +1,145 @@
+"""`optimizer: auto`."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax.flatten_util import ravel_pytree
+
+from lowdisc.backend import get_backend
+from lowdisc.generators import Lattice
+from lowdisc.points.generate import points
+from lowdisc.surrogates import fit
+from lowdisc.surrogates.dnn.marquardt import Linearization
+from lowdisc.surrogates.dnn.network import Activation, convert, forward, glorot
+from lowdisc.surrogates.dnn.quasi_newton import gradient
+from lowdisc.surrogates.dnn.task import Task
+
+ALGEBRAIC = {"problem": {"name": "algebraic"}}
+
+
+def smooth(x):
+    return np.exp(x @ np.arange(1.0, x.shape[1] + 1) ** -2)
+
+
+def lattice(n, dimension):
+    return {"generator": "lattice", "n": n, "dimension": dimension, "seed": 1}
+
+
+@pytest.mark.parametrize(
+    "activation", [Activation(name) for name in ("sigmoid", "tanh", "relu")] + [Activation("swish", 3)]
+)
+def test_the_gram_matrix_and_the_gradient_are_those_of_the_jacobian(backend, activation):
+    random, xp = np.random.default_rng(0), backend.xp
+    layers = [(matrix, random.normal(size=len(bias))) for matrix, bias in glorot([3, 5, 4, 2], 1)]
+    inputs, targets = random.normal(size=(3, 90)), random.normal(size=(2, 90))
+    with jax.enable_x64(True):
+        flat, unflatten = ravel_pytree(layers)
+        outputs = lambda weights: forward(jnp, unflatten(weights), activation, inputs).ravel()  # noqa: E731
+        jacobian = np.asarray(jax.jit(jax.jacfwd(outputs))(flat))
+    task = Task(xp.asarray(inputs), xp.asarray(targets), activation, None, 0, 1, backend)
+    start, dual = convert(layers, xp.asarray), random.normal(size=180)
+
+    linear = Linearization(task, start)
+    moved = convert(linear.moved(start, xp.asarray(dual)), backend.to_host)
+    step = np.concatenate([part.ravel() for layer in moved for part in layer]) - np.asarray(flat)
+    gram = backend.to_host(linear.gram())
+    np.testing.assert_allclose((np.tril(gram) + np.tril(gram, -1).T) @ dual, jacobian @ step, atol=1e-10)
+
+    excess = (forward(np, layers, activation, inputs) - targets).ravel()
+    loss, parts = gradient(task, start)
+    found = [piece.ravel() for part in map(backend.to_host, parts) for piece in (part[:, :-1], part[:, -1])]
+    assert loss == pytest.approx(np.mean(excess**2) / 2)
+    np.testing.assert_allclose(np.concatenate(found), excess @ jacobian / 180, atol=1e-13)
+
+
+def test_it_beats_the_recipe_on_the_published_problem(backend):
+    common = {"method": "dnn", "design": lattice(1024, 50), "values": ALGEBRAIC, "device": backend.name}
+    result, tight = fit(**common).result, fit(**common, tolerance=1e-5).result
+    assert (result["parameters"], result["converged"], result["validation_points"]) == (3777, True, 1 << 15)
+    assert result["epochs"] < 20
+    assert result["generalization_error"] < 1e-3
+    assert tight["generalization_error"] < 1e-3 / 20
+    assert result["gap"] == abs(result["generalization_error"] - result["training_error"]) > 0
+
+
+def test_the_deep_network_trains_too():
+    result = fit(method="dnn", design=lattice(256, 50), values=ALGEBRAIC, depth=12, width=30).result
+    assert (result["parameters"], result["converged"]) == (11791, True)
+    assert result["generalization_error"] < 3e-3
+
+
+def test_steering_by_b_lowers_the_error():
+    standard, tailored = (
+        fit(method="dnn", design=lattice(128, 50), values=ALGEBRAIC, regularization=kind).result
+        for kind in ("standard", "tailored")
+    )
+    assert tailored["generalization_error"] < standard["generalization_error"] / 10
+
+
+@pytest.mark.parametrize("activation", ["sigmoid", "tanh", "swish", "relu"])
+def test_every_activation_fits_several_outputs(train, activation):
+    model = train(lambda x: np.column_stack([smooth(x), x[:, 1] ** 2]), activation=activation, width=[24, 16])
+    assert model.result["converged"] or activation == "relu"
+    assert model.result["generalization_error"] < (0.03 if activation == "relu" else 0.005)
+
+
+@pytest.mark.parametrize(("factor", "offset"), [(1e-8, 0), (1, 1e6), (1e-200, 0), (1e140, 0)])
+def test_the_units_of_the_values_do_not_matter(train, factor, offset):
+    x = points("iid", n=20, dimension=4, seed=0)
+    plain, other = train(smooth), train(lambda x: factor * smooth(x) + offset)
+    np.testing.assert_allclose((other.predict(x).mean - offset) / factor, plain.predict(x).mean, atol=1e-6)
+    assert other.result["training_error"] / factor == pytest.approx(plain.result["training_error"], rel=1e-3)
+
+
+def test_the_units_of_the_points_do_not_matter(train):
+    box = train(lambda x: smooth((x - 1e4) / 500), design={"lower": 1e4, "upper": 1e4 + 500})
+    assert box.result["generalization_error"] == pytest.approx(
+        train(smooth).result["generalization_error"], rel=1e-3
+    )
+
+
+def test_without_b_it_finds_inputs_that_no_regression_would(train):
+    def hidden(x):
+        return 4 * (x[:, 7] - 0.5) * (x[:, 2] - 0.5) + 4 * (x[:, 9] - 0.5) ** 2
+
+    found, blind = train(hidden, 256, 12).result, train(hidden, 256, 12, regularization="standard").result
+    assert np.flatnonzero(np.array(found["importance"]) > 0.1).tolist() == [2, 7, 9]
+    assert found["generalization_error"] < blind["generalization_error"] / 5
+
+
+def test_noise_is_smoothed_when_the_tolerance_is_its_size(train):
+    noisy = smooth(points(**lattice(512, 4))) + 0.01 * np.random.default_rng(0).normal(size=512)
+    assert train(smooth, 512, values=noisy, tolerance=0.011).result["generalization_error"] < 0.007
+
+
+def test_constant_values_give_that_constant(train):
+    model = train(lambda x: np.full((len(x), 2), [0.1, -7]), 16)
+    assert model.predict([[0.3] * 4]).mean.tolist() == [[0.1, -7]]
+    assert (model.result["training_error"], model.result["converged"]) == (0, True)
+
+
+def test_the_whole_solution_of_the_pde_is_fitted_by_the_first_order_method(backend):
+    values = {"problem": {"name": "elliptic", "output": "solution"}}
+    model = fit(method="dnn", design=lattice(256, 10), values=values, device=backend.name)
+    assert (model.outputs, model.result["converged"]) == (33, True)
+    assert model.result["history"][-1]["training_error"] == pytest.approx(model.result["training_error"])
+    assert model.result["generalization_error"] < 3 * model.result["tolerance"] < 3e-5
+
+
+def test_rows_in_linear_order_are_spread_before_the_first_are_taken():
+    design = {"generator": Lattice(n=1021, dimension=3, z=(1, 374, 428)), "seed": 1}
+    result = fit(method="dnn", design=design, values=ALGEBRAIC, max_epochs=8).result
+    assert result["generalization_error"] < 0.003
+
+
+def test_a_tolerance_out_of_reach_ends_when_nothing_more_is_gained(train):
+    result = train(smooth, width=2, depth=1, tolerance=0, max_epochs=10_000).result
+    assert not result["converged"]
+    assert result["epochs"] < 500
+
+
+def test_a_seed_reproduces_a_run(train, backend):
+    first, again, other = (train(smooth, seed=seed, device=backend.name) for seed in (3, 3, 4))
+    assert first.result == again.result != other.result
+    assert get_backend(backend.name) is first.backend
