@@ -103,8 +103,11 @@ class Estimator:
     def inputs(self, points: PointSet, unit: Array) -> tuple[Array, Array | None]:
         """The rows at which a user's function is evaluated, and their Jacobians."""
         cube, jacobian = transform(points.backend, self.periodization, unit)
-        x = points.backend.xp.empty((cube.size // cube.shape[-1], cube.shape[-1]), points.design.dtype)
-        points.measure.apply(x, cube.reshape(x.shape))
+        design, rows = points.design, cube.reshape(-1, cube.shape[-1])
+        if (design.lower, design.upper, design.dtype) == ((0,), (1,), "float64"):
+            return rows, jacobian
+        x = points.backend.xp.empty(rows.shape, design.dtype)
+        points.measure.apply(x, rows)
         return x, jacobian
 
     @property

@@ -11,12 +11,13 @@ from typing import Annotated, Literal, Self
 import numpy as np
 import numpy.typing as npt
 from pydantic import Field, model_validator
-from scipy.special import exprel, hyp1f1, i0e, ndtr, zeta
+from scipy.special import hyp1f1, zeta
 
 from lowdisc.construction.weights import Floats, PowerLaw, Regularity
 from lowdisc.errors import InvalidRequest
 from lowdisc.model import Model
 from lowdisc.points.design import ResolvedDesign
+from lowdisc.problems.exact import lognormal_payoff, mean_reciprocal
 
 Law = Literal["affine", "periodic", "lognormal"]
 """y = u − ½, y = sin 2πu and y = Φ⁻¹(u)."""
@@ -124,7 +125,7 @@ class Keister(_Problem):
 
 class _RandomField(_Problem):
     model: Law
-    scale: float = Field(0.5, ge=0, le=4)
+    scale: float = Field(0.5, ge=0, le=2)
     decay: float = Field(2.5, gt=1, le=100)
     """Term j of the coefficient has the size scale · j^−decay."""
 
@@ -170,13 +171,7 @@ class Algebraic(_RandomField):
         return 2 * dimension + 4
 
     def exact(self, dimension: int) -> float:
-        """1/a = ∫ exp(−t a) dt, whose mean is a product. The trapezoidal rule in log t converges fast."""
-        sizes, step = _AMPLITUDES[self.model] * self.terms(dimension), 0.125
-        least, total = 1 - sizes.sum(), 0.0
-        for t in np.exp(step * np.arange(-320, log(50 / least) / step)):
-            factors = i0e(t * sizes) if self.model == "periodic" else exprel(-2 * t * sizes)
-            total += t * exp(-t * least) * factors.prod()
-        return float(step * total)
+        return mean_reciprocal(_AMPLITUDES[self.model] * self.terms(dimension), self.model == "periodic")
 
 
 class Elliptic(_RandomField):
@@ -261,6 +256,15 @@ class Asian(_Problem):
     construction: Literal["pca", "bridge", "steps"] = "pca"
     """How the variables make the Brownian path."""
 
+    @model_validator(mode="after")
+    def _check_spread(self) -> Self:
+        if self.b.scale > 2:
+            raise ValueError(
+                f"volatility · √maturity is {self.b.scale:.3g}, and the limit is 2: beyond it the mean "
+                "price comes from paths too rare to sample"
+            )
+        return self
+
     @property
     def b(self) -> PowerLaw:
         decay = {"pca": 1, "bridge": 0.5, "steps": 0}[self.construction]
@@ -277,15 +281,12 @@ class Asian(_Problem):
         times = self.maturity * np.arange(1, dimension + 1) / dimension
         if self.average == "arithmetic":
             return float(self.spot * np.exp(self.rate * times).mean()) if self.output == "average" else None
-        # The geometric average is lognormal.
         centre = log(self.spot) + (self.rate - self.volatility**2 / 2) * float(times.mean())
-        spread = self.volatility * sqrt(self.maturity * (1 + 1 / dimension) * (2 + 1 / dimension) / 6)
-        mean = exp(centre + spread**2 / 2)
+        spread = self.b.scale * sqrt((1 + 1 / dimension) * (2 + 1 / dimension) / 6)
         if self.output == "average":
-            return mean
-        sign, d = 1 if self.output == "call" else -1, (centre - log(self.strike)) / spread
-        payoff = sign * (mean * ndtr(sign * (d + spread)) - self.strike * ndtr(sign * d))
-        return float(exp(-self.rate * self.maturity) * payoff)
+            return exp(centre + spread**2 / 2)
+        payoff = lognormal_payoff(centre, spread, self.strike, 1 if self.output == "call" else -1)
+        return exp(-self.rate * self.maturity) * payoff
 
     def _has_measure(self, design: ResolvedDesign) -> bool:
         return design.measure == "normal" or design.construction == self.construction

@@ -113,7 +113,7 @@ def _integral(cell: Cell, method: StudyMethod, points: PointSet, progress: Progr
     """The root mean square error of one randomisation."""
     exact, spread, details = cell.problem.exact(cell.dimension), None, {}
     if method.method not in ("bayesian", "dense_gp"):
-        estimator = Estimator(Accuracy(), method.periodization)
+        estimator = Estimator(Accuracy(), method.periodization or "none")
         estimator.add(cell.problem, points, progress)
         estimates = estimator.tally.means
         if points.generator.kind == "iid":  # Then every value, not only every mean, tells of the error.
@@ -128,7 +128,7 @@ def _integral(cell: Cell, method: StudyMethod, points: PointSet, progress: Progr
             if method.method == "dense_gp":
                 estimates[r] = _dense(cell, method, one, report)
             else:
-                estimator = Estimator(Accuracy(method="bayesian"), method.periodization)
+                estimator = Estimator(Accuracy(method="bayesian"), method.periodization or "none")
                 estimator.add(cell.problem, one, part(report, 0, 0.5))
                 result = estimator.result(one, part(report, 0.5, 1))
                 estimates[r], errors[r] = result.estimate, result.standard_error
@@ -143,7 +143,7 @@ def _integral(cell: Cell, method: StudyMethod, points: PointSet, progress: Progr
 def _dense(cell: Cell, method: StudyMethod, points: PointSet, progress: Progress) -> Floats:
     backend, unit = points.backend, points.array()
     progress(0)
-    x, jacobian = transform(backend, method.periodization, unit.copy())
+    x, jacobian = transform(backend, method.periodization or "none", unit.copy())
     values = make_function(cell.problem, cell.dimension, backend)(x).reshape(cell.n, -1)
     terms = values if jacobian is None else values * jacobian[:, None]
     return dense_cubature(backend.to_host(unit), backend.to_host(terms))

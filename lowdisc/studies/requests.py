@@ -17,6 +17,7 @@ INTEGRATORS = ("monte_carlo", "lattice", "sobol", "polynomial_lattice", "bayesia
 """Every other method is a surrogate's."""
 
 MAX_CELLS = 512
+MAX_METHOD_BYTES = 1 << 17
 MAX_DENSE = 2048
 REFERENCE_FACTOR = 4
 """Truncation is measured against this many times the largest dimension."""
@@ -73,8 +74,8 @@ class StudyMethod(Model):
     """Construct the generator for these, in place of the problem's `regularity` weights."""
     interlacing: int | None = Field(None, ge=1, le=4)
     """For nets and polynomial lattice rules."""
-    periodization: Periodization = "none"
-    """A surrogate takes only `tent`, as its design's transform."""
+    periodization: Periodization | None = None
+    """By default none, but `tent` for a surrogate that assumes a periodic function where there is none."""
     max_n: int | None = Field(None, ge=1)
     """Leave out the larger n."""
     settings: dict[str, Any] = Field(default_factory=dict)
@@ -90,10 +91,15 @@ class StudyMethod(Model):
             raise InvalidRequest(f"settings: only a surrogate has them, not {self.method}")
         if taken := self.settings.keys() & {"method", "design", "values", "x", "device", "validation"}:
             raise InvalidRequest(f"settings: the study sets {', '.join(sorted(taken))}; leave it out")
-        if self.method in METHODS and self.periodization not in ("none", "tent"):
+        if self.method in METHODS and self.periodization not in (None, "none", "tent"):
             raise InvalidRequest(f"periodization: a surrogate takes none or tent, not {self.periodization}")
         if self.weights and (self.generator or self.method in ("monte_carlo", "sobol", "dense_gp")):
             raise InvalidRequest("weights: this method's generator is not constructed; leave them out")
+        if len(self.model_dump_json()) > MAX_METHOD_BYTES:
+            raise InvalidRequest(
+                f"weights, settings: every cell carries them, so the limit is {MAX_METHOD_BYTES} bytes of "
+                "JSON; give a formula in place of a list"
+            )
         return self
 
     @property
@@ -115,6 +121,11 @@ class Cell(Request):
     replications: int
     seed: int
     reference_dimension: int | None = None
+
+    @property
+    def key(self) -> tuple[Any, ...]:
+        """What tells it from the other cells of its study."""
+        return self.quantity, self.method and self.method.name, self.n, self.dimension, self.problem
 
 
 class Line(NamedTuple):
@@ -205,9 +216,7 @@ class StudyRequest(Request):
 
     def all_cells(self) -> list[Cell]:
         """Each once, though curves share the cell at the largest sizes."""
-        return list(
-            {cell.model_dump_json(): cell for line in self.lines() for cell in line.cells.values()}.values()
-        )
+        return list({cell.key: cell for line in self.lines() for cell in line.cells.values()}.values())
 
     def title(self) -> str:
         """The problem, with the sizes that stay fixed."""
@@ -216,7 +225,7 @@ class StudyRequest(Request):
         return ", ".join([self.problem.name, *field, *fixed])
 
     def meaning(self) -> dict[str, Any]:
-        return {"lines": [[cell.meaning() for cell in line.cells.values()] for line in self.lines()]}
+        return super().meaning() | {"cells": None} | dict(self.sizes().items())
 
     def _model_errors(self, varied: list[Variable]) -> Iterator[tuple[Quantity, Variable]]:
         if isinstance(self.problem, Elliptic) and varied != ["n"]:

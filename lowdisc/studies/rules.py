@@ -50,6 +50,10 @@ def construction(cell: Cell, method: StudyMethod) -> GeneratorRequest | None:
     return GeneratorRequest(n=cell.n, dimension=cell.dimension, weights=weights, device=cell.device, **fields)
 
 
+def _needs_tent(cell: Cell, method: StudyMethod) -> bool:
+    return method.method != "dnn" and method.generator != "sobol" and cell.problem.law != "periodic"
+
+
 def design(cell: Cell, method: StudyMethod) -> Design:
     built_in = _BUILT_IN.get(method.method, "lattice")
     name = CONSTRUCTED if construction(cell, method) else method.generator or built_in
@@ -60,7 +64,7 @@ def design(cell: Cell, method: StudyMethod) -> Design:
         fields["interlacing"] = method.interlacing
     if method.method in INTEGRATORS:
         fields["replications"] = cell.replications
-    elif method.periodization == "tent":
+    elif method.periodization == "tent" or (method.periodization is None and _needs_tent(cell, method)):
         fields["transform"] = "tent"
     return Design(**fields)
 

@@ -43,13 +43,11 @@ def fitted_rate(x: Sequence[int], found: Sequence[Measurement]) -> float | None:
 
 def assemble(request: StudyRequest, measurements: Sequence[Measurement]) -> Study:
     """The study, from the measurements of `request.all_cells()` in that order."""
-    by_cell = {
-        cell.model_dump_json(): one for cell, one in zip(request.all_cells(), measurements, strict=True)
-    }
+    by_cell = {cell.key: one for cell, one in zip(request.all_cells(), measurements, strict=True)}
 
     def curve(line: Line) -> Curve:
         found, first = (
-            [by_cell[cell.model_dump_json()] for cell in line.cells.values()],
+            [by_cell[cell.key] for cell in line.cells.values()],
             line.cells[min(line.cells)],
         )
         return Curve(

@@ -1,0 +1,30 @@
+"""Formulas for the integrals of the problems."""
+
+from math import exp, log
+
+import numpy as np
+from scipy.special import exprel, i0e, ndtr
+
+from lowdisc.construction.weights import Floats
+
+_STEP = 0.125
+
+
+def mean_reciprocal(sizes: Floats, periodic: bool) -> float:
+    """The mean of 1/a for a = 1 + Σ sizes_j v_j, where v_j is sin 2πu_j, or else uniform on [−1, 1].
+
+    1/a = ∫ exp(−t a) dt, whose mean is a product. The trapezoidal rule in log t converges fast.
+    """
+    least = 1 - sizes.sum()
+    t = np.exp(_STEP * np.arange(-40 / _STEP, log(50 / least) / _STEP))
+    integrand = t * np.exp(-t * least)
+    for first in range(0, len(sizes), 256):
+        x = np.outer(sizes[first : first + 256], t)
+        integrand *= (i0e(x) if periodic else exprel(-2 * x)).prod(axis=0)
+    return float(_STEP * integrand.sum())
+
+
+def lognormal_payoff(centre: float, spread: float, strike: float, sign: int) -> float:
+    """The mean of max(sign · (X − strike), 0), where log X is normal with this centre and spread."""
+    mean, d = exp(centre + spread**2 / 2), (centre - log(strike)) / spread
+    return float(sign * (mean * ndtr(sign * (d + spread)) - strike * ndtr(sign * d)))
