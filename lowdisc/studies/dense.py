@@ -8,6 +8,7 @@ from scipy.optimize import minimize_scalar
 from scipy.spatial.distance import cdist
 from scipy.special import erf
 
+from lowdisc.backend.dense import blas_threads
 from lowdisc.values import Floats
 
 _NUGGET = 1e-8
@@ -36,5 +37,6 @@ def dense_cubature(x: Floats, y: Floats) -> Floats:
         return loss, centre + mean + integrals @ weights
 
     bounds = np.log(sqrt(x.shape[1]) * np.array([0.01, 10]))
-    best = minimize_scalar(lambda at: fit(at)[0], bounds=bounds, method="bounded", options={"xatol": 0.1})
-    return fit(best.x)[1]
+    with blas_threads():
+        best = minimize_scalar(lambda at: fit(at)[0], bounds=bounds, method="bounded", options={"xatol": 0.1})
+        return fit(best.x)[1]

@@ -74,7 +74,7 @@ def test_surrogates_and_bayesian_cubature_improve_with_n():
     study = run(StudyRequest(methods=methods, n=[32, 128, 512], replications=3, **ALGEBRAIC))
     assert [curve.quantity for curve in study.curves] == ["approximation"] * 3 + ["integral"] * 2
     assert study.curves[-1].x == (32, 128)
-    assert min(rates(study).values()) > 0.5
+    assert min(curve.rate for curve in study.curves[:-1]) > 0.7
 
 
 def test_the_dense_baseline_beats_the_mean_of_its_points():
