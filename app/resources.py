@@ -1,5 +1,6 @@
 """Stored resources as JSON, and the routes that every collection has."""
 
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -23,17 +24,22 @@ class Stored(Model):
     """Only for what can expire, and null while something stored depends on it."""
 
 
+def summaries(store: Store, manifests: Sequence[Manifest]) -> Iterator[dict[str, Any]]:
+    """Resources in a list."""
+    marks = store.names_and_owners(manifest.ref for manifest in manifests)
+    for manifest, (names, owners) in zip(manifests, marks, strict=True):
+        yield {
+            "id": manifest.ref.id,
+            **manifest.summary,
+            "names": names,
+            "created_at": manifest.created_at,
+            **({"owners": list(filter(None, owners))} if any(owners) else {}),
+            **({} if manifest.lifetime is None else {"expires_at": store.expires_at(manifest)}),
+        }
+
+
 def summary(store: Store, manifest: Manifest) -> dict[str, Any]:
-    """A resource in a list."""
-    owners = [owner for owner in store.owners(manifest.ref) if owner]
-    return {
-        "id": manifest.ref.id,
-        **manifest.summary,
-        "names": store.names(manifest.ref),
-        "created_at": manifest.created_at,
-        **({"owners": owners} if owners else {}),
-        **({} if manifest.lifetime is None else {"expires_at": store.expires_at(manifest)}),
-    }
+    return next(summaries(store, [manifest]))
 
 
 def resource(store: Store, ref: Ref) -> dict[str, Any]:
@@ -49,7 +55,7 @@ def add_collection(router: APIRouter, collection: str, model: type[Stored]) -> N
     def list_all(service: TheService, cursor: Cursor = None, limit: Limit = 100) -> Response:
         """Summaries, newest first."""
         found = ((manifest.position, manifest) for manifest in service.store.scan(collection, cursor))
-        return page(found, limit, lambda manifest: summary(service.store, manifest))
+        return page(found, limit, lambda manifests: summaries(service.store, manifests))
 
     @router.get(f"/{collection}/{{id}}", name=f"get_from_{collection}", response_model=model)
     def get(service: TheService, id: str) -> Response:

@@ -38,10 +38,12 @@ def respond(content: Any, status: int = 200, location: str | None = None) -> Res
     )
 
 
-def page(found: Iterable[tuple[str, Item]], limit: int, show: Callable[[Item], Any]) -> Response:
+def page(
+    found: Iterable[tuple[str, Item]], limit: int, show: Callable[[list[Item]], Iterable[Any]]
+) -> Response:
     """The first `limit` of these (position, item) pairs."""
     first = list(islice(found, limit + 1))
-    items = [show(item) for _, item in first[:limit]]
+    items = list(show([item for _, item in first[:limit]]))
     return respond({"items": items, "next": first[limit - 1][0] if len(first) > limit else None})
 
 

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Iterator
+from itertools import chain, repeat
 from typing import Any, TypeVar, cast
 
 from redis import Redis
@@ -20,7 +21,7 @@ FORMAT = 1
 FULL = "the store's disk or memory is full, so it takes no changes; free some, and it will recover by itself"
 
 _OLDEST_REDIS = (6, 2)
-_BATCH = 200
+_BATCHES = (16, 112, 256)
 _SILENCE_SECONDS = 5
 
 Result = TypeVar("Result")
@@ -79,6 +80,14 @@ def patiently(write: Callable[[], Result]) -> Result:
         time.sleep(0.5)
 
 
+def together(redis: Redis, *reads: tuple[str, ...]) -> list[Any]:
+    """The replies to several reads, in one trip: each trip may wait for another client's fsync."""
+    pipe = redis.pipeline(transaction=False)
+    for read in reads:
+        pipe.execute_command(*read)
+    return pipe.execute()
+
+
 def members(redis: Redis, name: str) -> list[str]:
     """A set of strings, sorted."""
     return sorted(member.decode() for member in cast(set[bytes], redis.smembers(name)))
@@ -91,14 +100,16 @@ def position(identifier: str) -> str:
 
 def newest_first(redis: Redis, index: str, prefix: str, cursor: str | None) -> Iterator[tuple[str, bytes]]:
     """The (position, value at `prefix`:id) of the index's members that come after `cursor`."""
-    while True:
+    for count in chain(_BATCHES, repeat(_BATCHES[-1])):  # Most readers want only the first few.
         start = f"({cursor}" if cursor else "+"
-        batch = cast(list[bytes], redis.zrevrangebylex(index, start, "-", 0, _BATCH))
+        batch = cast(list[bytes], redis.zrevrangebylex(index, start, "-", 0, count))
         if not batch:
             return
         positions = [member.decode() for member in batch]
         values = cast(list[bytes | None], redis.mget([f"{prefix}:{p.partition('-')[2]}" for p in positions]))
         yield from ((p, value) for p, value in zip(positions, values, strict=True) if value is not None)
+        if len(batch) < count:
+            return
         cursor = positions[-1]
 
 

@@ -11,7 +11,7 @@ from redis.client import Pipeline
 
 from lowdisc.errors import Conflict, InvalidRequest
 from workers.callers import owner_among, writer
-from workers.database import atomically, check_writable, key, log
+from workers.database import atomically, check_writable, key, log, together
 from workers.drafts import OVERHEAD
 from workers.ledger import TOTALS, Ledger, place
 from workers.limits import require_place, require_room
@@ -110,17 +110,21 @@ class Jobs(Ledger):
             claim(pipe, manifest, [owner])
         return manifest is not None
 
-    def _loads(self, pipe: Pipeline, members: list[Member]) -> Counter[str]:
-        queues = {member.queue for member in members}
-        if queues:
-            pipe.watch(*(key("load", name) for name in queues))
-        return Counter({name: pipe.scard(key("load", name)) for name in queues})
+    def _loads(self, members: list[Member]) -> Counter[str]:
+        queues = list({member.queue for member in members})
+        counts = together(self.redis, *(("SCARD", key("load", name)) for name in queues))
+        return Counter(dict(zip(queues, counts, strict=True)))
 
     def _route(self, pipe: Pipeline, need: Need) -> str:
         members = self.roster.members()
         if not members:
             check_writable(self.redis)  # Workers cannot renew their leases on a full disk.
-        return choose_queue(need, members, self._loads(pipe, members))
+        queue = choose_queue(need, members, self._loads(members))
+        if need.quick and any(one.queue == queue and not one.quick for one in members):
+            # It was chosen for being free, and a long job must not slip in ahead.
+            pipe.watch(key("load", queue))
+            queue = choose_queue(need, members, self._loads(members))
+        return queue
 
     def cancel(self, job_id: str) -> Record:
         """Withdraw the caller from a job, which ends if nobody else asked for it.
@@ -193,9 +197,8 @@ class Jobs(Ledger):
         total = sum(order.work for order in orders)
 
         def update(pipe: Pipeline, old: Record) -> Record:
-            # The loads and the room are not watched: on a busy service so long a change would never land.
             members, parts = self.roster.members(), []
-            loads = Counter({one.queue: self.redis.scard(key("load", one.queue)) for one in members})
+            loads = self._loads(members)
             for index, (order, payload) in enumerate(zip(orders, payloads, strict=True)):
                 # Many quick parts are not quick together, and must not crowd the quick workers.
                 inherited = {"device": old.need.device, "quick": total <= QUICK_WORK}
@@ -216,6 +219,7 @@ class Jobs(Ledger):
                     )
                 )
             require(pipe, {ref for order in orders for ref in order.dependencies})
+            # The room is not watched: on a busy service so long a change would never land.
             require_room(self.redis, sum(part.size for part in parts))
             pipe.multi()
             for part, payload in zip(parts, payloads, strict=True):

@@ -1,18 +1,20 @@
 """Limits on what the store holds. They are kept in Redis, so every API process and worker has the same."""
 
-from typing import cast
+from math import inf
 
 from pydantic import ByteSize
 from redis import Redis
 from redis.client import Pipeline
 
 from lowdisc.errors import LowdiscError
-from workers.database import key
+from workers.database import key, together
 
 LIMITS = key("limits")
 """A hash: `store` and `disk` both bound the stored bytes, and `queued` the unfinished jobs of a key."""
 USED = key("used")
 """The stored bytes. It changes in the transaction that stores or removes them."""
+
+_CROWD = 1000
 
 
 class StoreFull(LowdiscError):
@@ -41,16 +43,18 @@ def set_limits(redis: Redis, store: int | None, queued: int) -> None:
 
 def usage(redis: Redis) -> tuple[int, dict[str, int]]:
     """The stored bytes, and the limits that are set."""
-    limits = cast(dict[bytes, bytes], redis.hgetall(LIMITS))
-    used = int(cast(bytes | None, redis.get(USED)) or 0)
-    return used, {name.decode(): int(value) for name, value in limits.items()}
+    used, limits = together(redis, ("GET", USED), ("HGETALL", LIMITS))
+    return int(used or 0), {name.decode(): int(value) for name, value in limits.items()}
 
 
 def require_room(redis: Redis, size: int) -> None:
     """Refuse `size` more bytes if they would pass the limit. In a transaction, that holds at its end."""
-    if isinstance(redis, Pipeline):
-        redis.watch(USED)
     used, limits = usage(redis)
+    spare = min((limits[name] - used for name in ("store", "disk") if name in limits), default=inf)
+    # Watching makes all writers take turns, so it is left out while there is room for a crowd of them.
+    if isinstance(redis, Pipeline) and spare < _CROWD * (size + (1 << 16)):
+        redis.watch(USED)
+        used, limits = usage(redis)
     for name, what, remedy in (
         ("store", "the store", "raise --max-store"),
         ("disk", "the store's disk", "free some of the disk"),
@@ -65,6 +69,8 @@ def require_room(redis: Redis, size: int) -> None:
 def require_place(pipe: Pipeline, owner: str) -> None:
     """Make a transaction conditional on `owner` being allowed another unfinished job."""
     pipe.watch(key("asked", owner))
-    limit = int(cast(bytes | None, pipe.hget(LIMITS, "queued")) or 0)
-    if 0 < limit <= pipe.scard(key("asked", owner)):
-        raise TooManyJobs(f"you have {limit} unfinished jobs, which is the limit; wait for one, or cancel it")
+    limit, count = together(pipe, ("HGET", LIMITS, "queued"), ("SCARD", key("asked", owner)))
+    if limit and count >= int(limit):
+        raise TooManyJobs(
+            f"you have {int(limit)} unfinished jobs, which is the limit; wait for one, or cancel it"
+        )

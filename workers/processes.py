@@ -6,6 +6,8 @@ import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
+_NICENESS = 10
+
 
 def python(module: str, *arguments: object) -> list[str]:
     """The command that runs a module. -P keeps a user's own app.py or workers.py from shadowing ours."""
@@ -41,6 +43,11 @@ class Process:
     def status(self) -> int | None:
         """The exit status, minus the signal's number if one ended it; None while it runs."""
         return self._process.poll()
+
+    def yield_cpu(self) -> None:
+        """Let the API, Redis and quick jobs go first when the cores are short."""
+        with suppress(OSError):  # It has ended already.
+            os.setpriority(os.PRIO_PROCESS, self._process.pid, os.nice(0) + _NICENESS)
 
     def ask_to_stop(self) -> None:
         self._process.terminate()

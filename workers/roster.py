@@ -1,13 +1,13 @@
 """Which workers there are, and which of their queues a job should join."""
 
 from collections.abc import Mapping
-from typing import Literal, cast
+from typing import Literal
 
 from redis import Redis
 
 from lowdisc.errors import InvalidRequest, Unavailable
 from lowdisc.model import Device, Model
-from workers.database import key
+from workers.database import key, together
 
 LEASE_SECONDS = 6.0
 """A worker that has been silent for this long has lost its job."""
@@ -59,12 +59,9 @@ class Roster:
     def __init__(self, redis: Redis) -> None:
         self.redis = redis
 
-    def _now(self) -> float:
-        seconds, microseconds = self.redis.time()
-        return seconds + microseconds / 1e6
-
     def announce(self, member: Member) -> None:
-        entry = _Entry(member=member, until=self._now() + LEASE_SECONDS)
+        seconds, microseconds = self.redis.time()
+        entry = _Entry(member=member, until=seconds + microseconds / 1e6 + LEASE_SECONDS)
         self.redis.hset(_ROSTER, member.name, entry.model_dump_json())
 
     def leave(self, name: str) -> None:
@@ -80,8 +77,9 @@ class Roster:
                 self.announce(member.model_copy(update={"state": "lost"}))
 
     def members(self, *, prune: bool = False) -> list[Member]:
-        now, members = self._now(), []
-        for stored in cast(list[bytes], self.redis.hvals(_ROSTER)):
+        (seconds, microseconds), entries = together(self.redis, ("TIME",), ("HVALS", _ROSTER))
+        now, members = seconds + microseconds / 1e6, []
+        for stored in entries:
             entry = _Entry.model_validate_json(stored)
             if now < entry.until:
                 members.append(entry.member)

@@ -10,7 +10,7 @@ from redis.client import Pipeline
 
 from lowdisc.errors import Conflict, NotFound, Unavailable
 from workers.callers import owner_among, writer
-from workers.database import FORMAT, atomically, key, members, newest_first, position
+from workers.database import FORMAT, atomically, key, members, newest_first, position, together
 from workers.drafts import CHUNK, DOCUMENT, Draft, Manifest, Ref, chunk_keys, digest
 from workers.limits import USED, require_room
 
@@ -243,6 +243,12 @@ class Store:
         """The id that a name is bound to, which may have been deleted."""
         owner = cast(bytes | None, self.redis.get(key("name", collection, name)))
         return owner.decode() if owner else None
+
+    def names_and_owners(self, refs: Iterable[Ref]) -> list[tuple[list[str], list[str]]]:
+        """Of many resources, in one trip to Redis."""
+        reads = [("SMEMBERS", key(kind, *ref)) for ref in refs for kind in ("names", "owners")]
+        found = [sorted(member.decode() for member in one) for one in together(self.redis, *reads)]
+        return list(zip(found[::2], found[1::2], strict=True))
 
     def names(self, ref: Ref) -> list[str]:
         return members(self.redis, key("names", *ref))

@@ -67,7 +67,7 @@ class Worker(SimpleWorker):
 
     def __init__(self, redis_url: str, options: Options) -> None:
         self._url = redis_url
-        self._child = Child(redis_url, options.device)
+        self._child = Child(redis_url, options.device, options.quick)
         found = self._child.receive()
         if found["device"] is None:
             raise NoGpu("device: no GPU is usable here; install the `gpu` extra, or use `--device cpu`")
@@ -120,7 +120,7 @@ class Worker(SimpleWorker):
         if self._child.process.status() is not None:
             patiently(lambda: self._announce(state="warming"))
             self._child.close()
-            self._child = Child(self._url, self._member.device)
+            self._child = Child(self._url, self._member.device, self._member.quick)
             self._child.receive()
         if self._member.state == "warming":
             self._child.receive()
@@ -206,4 +206,5 @@ if __name__ == "__main__":
     except NoGpu:
         sys.exit(NO_GPU)
     except LowdiscError as error:
-        sys.exit(str(error))
+        log.error("%s", error)
+        sys.exit(1)

@@ -8,7 +8,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import PlainTextResponse
 
 from app.deps import TheService
-from app.resources import Stored, add_collection, resource, summary
+from app.resources import Stored, add_collection, resource, summaries
 from app.routes.jobs import JOB_ROUTE, Submit
 from app.routing import Cursor, Json, Limit, Page, new_router, page, respond
 from lowdisc.construction.regularity import Prescription
@@ -101,7 +101,7 @@ def search_generators(
         for manifest in _candidates(service.store, name, cursor)
         if all(value in (None, manifest.summary[field]) for field, value in wanted.items())
     )
-    return page(found, limit, lambda manifest: summary(service.store, manifest))
+    return page(found, limit, lambda manifests: summaries(service.store, manifests))
 
 
 @router.post(

@@ -113,7 +113,7 @@ def list_jobs(
         for place, record in service.jobs.scan(cursor)
         if state in (None, record.state) and kind in (None, record.kind)
     )
-    return page(found, limit, lambda record: _show(service.store, record, brief=True))
+    return page(found, limit, lambda records: (_show(service.store, one, brief=True) for one in records))
 
 
 @router.get("/jobs/{id}", response_model=Job)

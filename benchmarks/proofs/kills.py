@@ -145,7 +145,7 @@ def storm(running: Running, count: int, rounds: int, seed: int) -> Figures:
         "jobs accepted, each stored once with the undisturbed result": len(ended),
         "jobs that ran more than once": sum(job["attempts"] > 1 for job in ended),
         "faults that struck while a job ran": f"{struck.pop('amid work')} of {len(plan)}",
-        **{name: f"{struck[name]} times" for name in faults},
+        **{f"times: {name}": struck[name] for name in faults},
         "duration": f"{time.monotonic() - began:.0f} s",
     }
 
