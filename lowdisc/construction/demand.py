@@ -11,6 +11,7 @@ from lowdisc.construction.groups import lattice_levels
 from lowdisc.construction.integers import factorize
 from lowdisc.construction.interpreters import LIMB_BITS
 from lowdisc.construction.limbs import digit_plan, limbs_of
+from lowdisc.construction.machine import ONE_AT_A_TIME
 from lowdisc.construction.recurrence import Recurrence
 from lowdisc.construction.requests import EvaluateRequest, GeneratorRequest
 from lowdisc.construction.search import FINEST, limbs_needed
@@ -79,10 +80,13 @@ def memory(setting: Setting, recurrence: Recurrence, n: int, searching: bool) ->
     each += 32 if recurrence.omega.varies else 8
     total = each * stored + recurrence.host_bytes(limbs * LIMB_BITS)
     if searching:
-        spectra = 3 + 2 * recurrence.tables
+        # Arrays as long as a transform: those kept for every level, and those of a level at work.
+        kept, passing = recurrence.tables, 2 + 2 * recurrence.tables
         if least / n < 2.0**-44:  # Float64 may leave too many candidates.
-            spectra += 3 + 2 * digit_plan(stored, recurrence.tables, 1e-3 * least)[1]
-        total += 4 * (len(factorize(n)) - 1) * stored + 8 * spectra * sum(padded)
+            digits = 1 + digit_plan(stored, recurrence.tables, 1e-3 * least)[1]
+            kept, passing = kept + digits, passing + digits + 2
+        at_work = sum(padded) if stored < ONE_AT_A_TIME else max(padded)
+        total += 4 * (len(factorize(n)) - 1) * stored + 8 * (kept * sum(padded) + passing * at_work)
     return total
 
 

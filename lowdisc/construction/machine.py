@@ -20,7 +20,7 @@ Result = TypeVar("Result")
 # Between rows of memory, so that their blocks do not all fall on the same cache lines.
 _GAP = 80
 # From this size, levels are transformed in turn, which halves the memory that transforms take.
-_ONE_AT_A_TIME = 1 << 23
+ONE_AT_A_TIME = 1 << 23
 
 
 @dataclass
@@ -176,7 +176,7 @@ class Machine(ABC):
         """Apply `function` to these levels, at a `cost` for each entry. The largest starts first."""
         levels = self._group.levels
         total = sum(levels[index].size for index in indices)
-        together = total < _ONE_AT_A_TIME
+        together = total < ONE_AT_A_TIME
 
         def run(index: int) -> Result:
             with self._backend.fft_share(levels[index].size, levels[index].size / total if together else 1):

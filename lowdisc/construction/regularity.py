@@ -136,11 +136,16 @@ def _first_order(draft: _Draft) -> dict[str, Any]:
 
 
 def _interlaced(draft: _Draft) -> dict[str, Any]:
-    """The affine model with an interlaced polynomial lattice rule: SPOD weights."""
+    """The affine model with an interlaced polynomial lattice rule: SPOD weights.
+
+    A Walsh coefficient whose index has ν digits (or more, if ν = α) is at most 2^(−μ − ν) times the
+    ν-th derivative (Yoshiki, 2017), and interlacing takes at most (α − 1) + … + (α − ν) off its μ. The
+    usual constant, 2^(α(α−1)/2) for every ν, gives weights so heavy that CBC repeats its components.
+    """
     alpha = draft.choices.interlacing or draft.choices.alpha or min(floor(1 / draft.p) + 1, MAX_ALPHA)
     draft.limit_rate(alpha, 0, f"an interlacing of {alpha}")
     nu = np.arange(1, alpha + 1)
-    gamma = np.outer(draft.log_b, nu) + log(2) * (alpha * (alpha - 1) / 2 + (nu == alpha))
+    gamma = np.outer(draft.log_b, nu) + log(2) * (np.cumsum(alpha - nu) - nu)
     weights = Spod(gamma=_values(gamma), order=draft.order(1))
     fields = {"space": "walsh", "alpha": alpha, "interlacing": alpha, "criterion_bounds": "error"}
     return fields | {"weights": weights, "lambda_": draft.p, "rate": 1 / draft.p}

@@ -25,7 +25,7 @@ def compile_for_gpu(kernel):
             for t in signature[2:]
         )
         # The translator asks the device for its warp mask.
-        with mock.patch("cupy._core._full_mask", lambda: 0xFFFFFFFF):
+        with mock.patch("cupy._core._full_mask", return_value=0xFFFFFFFF):
             name, code, options = cuda.translate(kernel, arguments)
         options = (*options, f"-I{core._get_header_dir_path()}", *core._get_cccl_include_options())
         options = (*options, f"-I{find_nvidia_header_directory('cudart')}")

@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 from scipy.integrate import quad
-from scipy.special import ndtr, ndtri, zeta
+from scipy.special import i0, ndtr, ndtri, zeta
 
 from lowdisc.construction.lognormal import Lognormal
 from lowdisc.construction.requests import WeightsRequest
+from lowdisc.points.generate import points
 from tests.construction import oracle
 from tests.construction.oracle import build
 
@@ -64,12 +65,49 @@ def test_the_supremum_norm_bounds_the_error_itself():
 
 def test_polynomial_lattices_are_interlaced_as_the_decay_asks():
     plan = explain(regularity("affine", p=0.4), kind="polynomial_lattice")
-    np.testing.assert_allclose(plan.weights.gamma, [[8 * b, 8 * b**2, 16 * b**3] for b in B])
+    np.testing.assert_allclose(plan.weights.gamma, [[2 * b, 2 * b**2, b**3] for b in B])
     assert (plan.space, plan.interlacing, plan.rate, plan.criterion_bounds) == ("walsh", 3, 2.5, "error")
     assert (
         len(build(n=64, dimension=3, kind="polynomial_lattice", weights=regularity("affine", p=0.4)).z) == 9
     )
     assert explain(regularity("affine", p=0.4), kind="polynomial_lattice", interlacing=1).space == "sobolev"
+
+
+@pytest.mark.parametrize("alpha", [2, 3, 4])
+@pytest.mark.parametrize("b", [0.01, 0.4, 3])
+def test_interlaced_weights_bound_the_walsh_coefficients(alpha, b):
+    """The ν-th derivative of exp(b (y − 1)) is at most b^ν, and its Walsh coefficients are products."""
+    weights = regularity("affine", b=[b, 0, 0], p=0.5)
+    gamma = explain(weights, kind="polynomial_lattice", interlacing=alpha).weights.gamma[0]
+    tightest = 0
+    for k in range(1, 1 << 12):
+        places = [place for place in range(1, 13) if k >> place - 1 & 1]
+        coefficient = -np.expm1(-b) / b * np.prod(np.tanh(b / 2 / 2.0 ** np.array(places)))
+        # Digit `place` of the coordinate is digit ⌈place / α⌉ of one of its components.
+        leading = {place % alpha: -(-place // alpha) for place in places}
+        bound = gamma[min(len(places), alpha) - 1] * 2.0 ** (-alpha * sum(leading.values()))
+        tightest = max(tightest, coefficient / bound)
+    assert 0.3 < tightest <= 1
+
+
+@pytest.mark.parametrize(
+    ("model", "fields", "rate"),
+    [("affine", {}, 0.85), ("affine", {"kind": "polynomial_lattice"}, 1.9), ("periodic", {}, 1.6)],
+)
+def test_tailored_rules_converge_at_their_rates(model, fields, rate):
+    psi = 0.2 * np.arange(1, 9) ** -2.5
+    weights = regularity(model, b=list(psi / (1 - psi.sum())))
+
+    def means(n):
+        rule = build(n=n, dimension=8, weights=weights, **fields)
+        y = points(rule)[None] if fields else points(rule, seed=1, replications=16)
+        return (1 / (1 + (np.sin(2 * pi * y) if model == "periodic" else y - 0.5) @ psi)).mean(axis=1)
+
+    # E[1/a] = ∫ E[exp(−t a)] dt
+    factor = i0 if model == "periodic" else lambda x: np.sinh(x / 2) / (x / 2)
+    exact = quad(lambda t: exp(-t) * factor(t * psi).prod(), 0, 80, epsabs=1e-13, epsrel=1e-13)[0]
+    errors = [sqrt(np.mean((means(2**m) - exact) ** 2)) for m in range(6, 14)]
+    assert -np.polyfit(range(6, 14), np.log2(errors), 1)[0] > rate
 
 
 @pytest.mark.parametrize("b", [{"scale": 0.5, "decay": 2.5}, [0.5 * j**-2.5 for j in (2, 1, 3, 4)]])
