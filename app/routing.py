@@ -99,6 +99,11 @@ class _StrictRoute(APIRoute):
         return strictly
 
 
+def example(body: Any) -> dict[str, Any]:
+    """`openapi_extra` for a route whose model has no example of its own."""
+    return {"requestBody": {"content": {"application/json": {"example": body}}}}
+
+
 def new_router(tag: str) -> APIRouter:
     """A router under /v1 that refuses unknown and repeated parameters."""
     return APIRouter(prefix="/v1", tags=[tag], route_class=_StrictRoute)

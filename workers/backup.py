@@ -25,7 +25,7 @@ from workers.drafts import OVERHEAD, chunk_keys
 from workers.keys import Entry
 from workers.ledger import ENDED, RECORD_SECONDS, Ledger, place
 from workers.records import Record
-from workers.store import CHUNK, EXPIRING, Manifest, Ref, Store, bind, enter, hold
+from workers.store import CHUNK, Manifest, Ref, Store, bind, enter, hold
 
 _HEADER = "lowdisc.json"
 
@@ -47,7 +47,6 @@ class _Header(Model):
 class _Resource(Model):
     manifest: Manifest
     owners: list[str]
-    expires: float | None
 
 
 class _Job(Model):
@@ -72,8 +71,7 @@ def _jobs(ledger: Ledger) -> Iterator[_Job]:
 
 
 def _copy(store: Store, manifest: Manifest, archive: ZipFile) -> None:
-    expires = store.redis.zscore(EXPIRING, str(manifest.ref))
-    about = _Resource(manifest=manifest, owners=store.owners(manifest.ref), expires=expires)
+    about = _Resource(manifest=manifest, owners=store.owners(manifest.ref))
     archive.writestr(f"resources/{manifest.ref}.json", about.model_dump_json())
     for part in manifest.sizes:
         with archive.open(f"resources/{manifest.ref}/{part}", "w", force_zip64=True) as file:
@@ -128,9 +126,7 @@ def _restore_resource(redis: Redis, about: _Resource, archive: ZipFile) -> None:
             for name in chunk_keys(manifest.upload, part, size):
                 redis.set(name, file.read(CHUNK))
     with redis.pipeline() as pipe:
-        enter(pipe, manifest, about.owners)
-        if about.expires is not None:
-            pipe.zadd(EXPIRING, {str(manifest.ref): about.expires})
+        enter(pipe, manifest, about.owners)  # Its lifetime, if it has one, begins again.
         pipe.execute()
 
 

@@ -23,9 +23,13 @@ from workers.store import Ref, Store, let_go
 
 RECORD_SECONDS = 7 * 86400
 """A job's record stays this long after its end, and then for as long as it answers equal requests."""
+MAX_RECORDS = 50_000
+"""Beyond this many, the oldest are treated as if their time had come."""
 UNFINISHED = key("unfinished")
 ENDED = key("ended")
 """The jobs that have ended, scored by when their records may go."""
+KEPT = key("kept")
+"""Those whose time has come but which answer equal requests, scored by when to look again."""
 TOTALS = key("totals")
 """Counters for the metrics."""
 
@@ -169,12 +173,13 @@ class Ledger:
             latest = pipe.get(meaning) == job_id.encode()
             answers = latest and record.result and self.store.find(record.result)
             pipe.multi()
+            pipe.zrem(ENDED, job_id)
             if answers:
-                pipe.zadd(ENDED, {job_id: time.time() + RECORD_SECONDS})
+                pipe.zadd(KEPT, {job_id: time.time() + RECORD_SECONDS})
                 return
             pipe.unlink(key("job", job_id), *([meaning] if latest else []))
             pipe.zrem(key("index", "jobs"), place(record))
-            pipe.zrem(ENDED, job_id)
+            pipe.zrem(KEPT, job_id)
 
         atomically(self.redis, change, key("job", job_id))
 

@@ -5,7 +5,7 @@ from typing import cast
 
 from workers.database import check_writable, log
 from workers.jobs import Jobs, Record
-from workers.ledger import ENDED
+from workers.ledger import ENDED, KEPT, MAX_RECORDS
 from workers.roster import Member
 from workers.store import EXPIRING, Ref
 
@@ -28,7 +28,9 @@ class Reaper:
         self._rescue()
         for member in self._due(EXPIRING):
             self.jobs.store.expire(Ref(*member.split("/", 1)))
-        for job_id in self._due(ENDED):
+        excess = min(self.jobs.redis.zcard(ENDED) - MAX_RECORDS, _BATCH)
+        oldest = cast(list[bytes], self.jobs.redis.zrange(ENDED, 0, excess - 1) if excess > 0 else [])
+        for job_id in {*self._due(ENDED), *self._due(KEPT), *(member.decode() for member in oldest)}:
             self.jobs.forget(job_id)
 
     def _due(self, name: str) -> list[str]:

@@ -10,7 +10,7 @@ from fastapi.responses import PlainTextResponse
 from app.deps import TheService
 from app.resources import Stored, add_collection, resource, summaries
 from app.routes.jobs import JOB_ROUTE, Submit
-from app.routing import Cursor, Json, Limit, Page, new_router, page, respond
+from app.routing import Cursor, Json, Limit, Page, example, new_router, page, respond
 from lowdisc.construction.regularity import Prescription
 from lowdisc.construction.requests import EvaluateRequest, GeneratorRequest, WeightsRequest
 from lowdisc.formats.generator_files import FORMATS, read_generator, write_lddata
@@ -24,6 +24,9 @@ from workers.store import Manifest, Ref, Store
 router = new_router("generators")
 
 GeneratorKind = Literal["lattice", "polynomial_lattice", "digital_net"]
+
+_PRODUCT = {"type": "product", "gamma": {"scale": 1, "decay": 2}}
+_REGULARITY = {"type": "regularity", "model": "periodic", "b": {"scale": 0.1, "decay": 3}, "p": 0.4}
 
 
 class _Catalogued(Stored):
@@ -71,7 +74,9 @@ def _show(store: Store, id_or_name: str) -> dict[str, Any]:
     return {"id": ref.id, "n_min": None, "origin": "built_in", "names": [ref.id, *store.names(ref)], **fields}
 
 
-@router.post("/generators", **JOB_ROUTE)
+@router.post(
+    "/generators", openapi_extra=example({"n": 1024, "dimension": 10, "weights": _PRODUCT}), **JOB_ROUTE
+)
 async def construct_generator(request: Json[GeneratorRequest], submit: Submit) -> Response:
     """Construct a generator, component by component."""
     return await submit(lambda store: order_construction(store, request))
@@ -163,13 +168,15 @@ def name_generator(service: TheService, id: str, name: str) -> Response:
     return respond(_show(service.store, id))
 
 
-@router.post("/generators/{id}/evaluate", **JOB_ROUTE)
+@router.post("/generators/{id}/evaluate", openapi_extra=example({"weights": _PRODUCT}), **JOB_ROUTE)
 async def evaluate_generator(id: str, request: Json[EvaluateRequest], submit: Submit) -> Response:
     """The generator's criterion, in any space and for any weights."""
     return await submit(lambda store: order_evaluation(store, id, request))
 
 
-@router.post("/weights", response_model=Prescription)
+@router.post(
+    "/weights", response_model=Prescription, openapi_extra=example({"dimension": 10, "weights": _REGULARITY})
+)
 def explain_weights(request: Json[WeightsRequest]) -> Response:
     """The explicit weights, the space and the proven rate that `regularity` weights stand for."""
     return respond(request.explain().model_dump(mode="json", exclude_none=True))

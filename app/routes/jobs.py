@@ -34,7 +34,7 @@ class Job(Model):
     device: Literal["cpu", "gpu"] | None
     """Null until a worker takes the job."""
     seconds: float
-    """How long its last attempt has computed."""
+    """How long it has computed, summed over its parts if it has any."""
     attempts: int
     """Above 1 if a worker died under it."""
     created_at: datetime

@@ -25,7 +25,7 @@ import requests
 import schemathesis
 
 from app.guard import MAX_BODY
-from benchmarks.proofs import Figures, construction, expect, mebibytes, show
+from benchmarks.proofs import Figures, answered, expect, mebibytes, show
 from benchmarks.service import Running, client_for, temporary
 
 MOST_SECONDS = 10
@@ -121,9 +121,9 @@ class _Prober:
         return status
 
     def stored_id(self, path: str) -> str | None:
-        """The id of something in the collection that a path begins with."""
-        found = self.client.get(path.partition("/{")[0], params={"limit": 1}).json().get("items")
-        return found[0]["id"] if found else None
+        """The id of an early member of the collection that a path begins with."""
+        found = self.client.get(path.partition("/{")[0], params={"limit": 1000}).json().get("items")
+        return found[-1]["id"] if found else None
 
 
 def _schemathesis(prober: _Prober, document: Any, cases: int, seed: int) -> None:
@@ -204,10 +204,17 @@ def fuzz(running: Running, cases: int, seed: int, size: int = MAX_BODY) -> Figur
             )
             prober.statuses, prober.slowest = Counter(), 0.0
 
-        for path, example in [("/v1/generators", construction(0)), *_examples(document)]:
+        for path, example in _examples(document):
+            if "surrogate" in example:
+                example["surrogate"] = prober.stored_id("/v1/surrogates")
             url = path.replace("{id}", str(prober.stored_id(path))) if "{id}" in path else path
-            for body in [example, *(_spoiled(example, chance) for _ in range(cases))]:
-                prober.send("POST", url, json=body)
+            if "location" in (response := client.post(url, json=example)).headers:
+                response = client.get(
+                    response.headers["location"], params={"wait": 80} if response.status_code == 202 else {}
+                )
+            expect(not answered(response, 200).get("error"), f"the example of {path} fails")
+            for _ in range(cases):
+                prober.send("POST", url, json=_spoiled(example, chance))
         count("spoiled examples")
         _schemathesis(prober, document, cases, seed)
         count("Schemathesis")

@@ -32,11 +32,12 @@ def latencies(url: str, key: str | None) -> Figures:
             call("POST", "/v1/generators?wait=9", construction(next(_numbers), 1024, 8)) for _ in range(60)
         ]
         stored = json.loads(jobs[0][1])["result"]["id"]
+        rate = 2**27 / median(f"{_POINTS}sobol&n=1048576&dimension=16", 5)
         figures = {
             "a tiny job": f"{statistics.median(seconds for seconds, _ in jobs) * 1e3:.1f} ms",
             "1024 × 8 points of sobol": f"{median(f'{_POINTS}sobol&n=1024&dimension=8', 300) * 1e3:.2f} ms",
             "1024 × 8 points of a stored lattice": f"{median(_POINTS + stored, 300) * 1e3:.2f} ms",
-            "a stream of 128 MiB": f"{2**27 / median(f'{_POINTS}sobol&n=1048576&dimension=16', 5) / 1e9:.2f} GB/s",
+            "a stream of 128 MiB, read by http.client": f"{rate / 1e9:.2f} GB/s",
         }
     return {f"{name}, {'with' if key else 'without'} a key": value for name, value in figures.items()}
 

@@ -126,7 +126,7 @@ class _Lab:
 
 
 def _prove(lab: _Lab) -> Figures:
-    def call(api: str, path: str, body: Any = None, *, keyed: bool = True) -> Any:
+    def fetch(api: str, path: str, body: Any = None, *, keyed: bool = True) -> str:
         curl = [
             "curl",
             "--silent",
@@ -135,7 +135,10 @@ def _prove(lab: _Lab) -> Figures:
             f"http://{lab.addresses[api]['public']}:8000/v1/{path}",
         ]
         curl += ["--oauth2-bearer", key] * keyed + ["--data", json.dumps(body)] * (body is not None)
-        return json.loads(lab.run("user", None, *curl).stdout)
+        return lab.run("user", None, *curl).stdout
+
+    def call(api: str, path: str, body: Any = None) -> Any:
+        return json.loads(fetch(api, path, body))
 
     def ready() -> int:
         return sum(worker["state"] == "ready" for worker in call("api1", "health").get("workers", ()))
@@ -154,7 +157,7 @@ def _prove(lab: _Lab) -> Figures:
         lab.wait_until_healthy(machine, "api")
     eventually(lambda: ready() == 2)
 
-    expect(call("api1", "jobs", keyed=False)["status"] == 401, "a call without a key was served")
+    expect("Unauthorized" in fetch("api1", "jobs", keyed=False), "a call without a key was served")
     ping = ("redis-cli", "-h", "redis", "ping")
     expect("unreachable" in lab.run("user", None, *ping).stderr, "a user can reach Redis")
     expect("NOAUTH" in lab.run("worker1", None, *ping).stdout, "Redis asks for no password")
@@ -178,6 +181,16 @@ def _prove(lab: _Lab) -> Figures:
     expect(running(first)["attempts"] == 2, "the worker that came back disturbed its old job")
     for job in (first, second):
         expect(call("api2", f"jobs/{job['id']}/cancel", {})["state"] == "cancelled", "a job did not cancel")
+
+    study = {
+        "problem": {"name": "algebraic"},
+        "dimension": 200,
+        "methods": ["sobol"],
+        "n": [1 << 15, 1 << 16, 1 << 17],
+    }
+    job = call("api1", "studies", study)
+    eventually(lambda: 'unfinished_jobs{state="running"} 3' in fetch("api2", "../metrics"))  # Two are cells.
+    expect(call("api2", f"jobs/{job['id']}?wait=90")["state"] == "succeeded", "the study did not succeed")
 
     for process in processes:
         process.terminate()

@@ -13,7 +13,7 @@ from workers.backup import backup, restore
 from workers.database import FORMAT, check, connect, key
 from workers.jobs import Jobs
 from workers.ledger import ENDED, TOTALS
-from workers.store import CHUNK
+from workers.store import CHUNK, EXPIRING
 
 _READ = {b"string": "get", b"hash": "hgetall", b"set": "smembers"}
 
@@ -25,7 +25,7 @@ def contents(redis):
             getattr(redis, _READ[kind])(name) if kind in _READ else redis.zrange(name, 0, -1, withscores=True)
         )
 
-    passing = {key("workers"), key("format"), TOTALS, ENDED}
+    passing = {key("workers"), key("format"), TOTALS, ENDED, EXPIRING}
     return {name: read(name) for name in redis.keys(key("*")) if name.decode() not in passing}
 
 
@@ -56,6 +56,7 @@ def filled(jobs):
 def test_a_restored_store_equals_the_original(filled, empty):
     restore(empty, saved(filled))
     assert contents(empty) == contents(filled)
+    assert empty.zscore(EXPIRING, "things/base") > filled.zscore(EXPIRING, "things/base")
     with pytest.raises(Conflict, match="not empty"):
         restore(empty, saved(filled))
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from tests.service.by_hand import draft, order, sweep_twice, take
 from workers.database import key
-from workers.ledger import ENDED
+from workers.ledger import ENDED, KEPT
 from workers.limits import usage
 from workers.store import EXPIRING
 
@@ -48,7 +48,9 @@ def test_what_is_needed_stays_until_it_is_not(jobs):
 
 def test_an_old_record_stays_only_while_it_answers_equal_requests(jobs):
     def age():
-        jobs.redis.zadd(ENDED, dict.fromkeys(jobs.redis.zrange(ENDED, 0, -1), 0))
+        for name in (ENDED, KEPT):
+            for job_id in jobs.redis.zrange(name, 0, -1):
+                jobs.redis.zadd(name, {job_id: 0})
         sweep_twice(jobs)
         return [record.id for _, record in jobs.scan()]
 
@@ -58,4 +60,13 @@ def test_an_old_record_stays_only_while_it_answers_equal_requests(jobs):
     assert age() == [done.id] == [jobs.submit(order(0)).id]
     jobs.store.delete(draft().ref)
     assert age() == []
-    assert not any(map(jobs.redis.keys, (key("job*"), key("meaning*"), key("index*"), ENDED)))
+    assert not any(map(jobs.redis.keys, (key("job*"), key("meaning*"), key("index*"), ENDED, KEPT)))
+
+
+def test_only_the_newest_records_stay(jobs, monkeypatch):
+    monkeypatch.setattr("workers.reaper.MAX_RECORDS", 2)
+    done = jobs.submit(order("done"))
+    jobs.succeed(take(jobs, done), draft(), 1)
+    cancelled = [jobs.cancel(jobs.submit(order(number)).id).id for number in range(4)]
+    sweep_twice(jobs)
+    assert {record.id for _, record in jobs.scan()} == {done.id, *cancelled[2:]}

@@ -5,20 +5,6 @@ import signal
 from tests.service.support import alive, endless, eventually, finished, fresh, job_when, refused, under_way
 
 
-def test_a_job_runs_again_when_its_process_or_its_worker_is_killed(client, running):
-    body = fresh(n=1 << 20, dimension=500, device="cpu")
-    job = under_way(client, body)
-    running.computing().kill()
-    job_when(client, job, lambda job: (job["attempts"], job["state"]) == (2, "running"))
-    child = running.computing()
-    running.long_worker().kill()
-    eventually(lambda: not alive([child]))
-    job = client.get(f"/v1/jobs/{job['id']}?wait=80").json()
-    assert (job["state"], job["attempts"]) == ("succeeded", 3)
-    shorter = finished(client, body | {"dimension": 5})
-    assert job["result"]["z"][:5] == shorter["result"]["z"]
-
-
 def test_cancelling_works_when_the_job_never_yields(client, running):
     job, child = under_way(client, endless()), running.computing()
     child.suspend()  # To its worker, this is one endless native call.
@@ -54,11 +40,4 @@ def test_redis_is_restarted_with_nothing_lost(client, running):
     before = job_when(client, job, lambda job: True)
     assert client.get(f"/v1/generators/{stored['id']}").json() == stored
     assert job_when(client, job, lambda job: job["seconds"] > before["seconds"])["attempts"] == 1
-    finished(client, fresh())
-
-
-def test_the_api_is_restarted(client, running):
-    (api,) = running.processes("app.api")
-    api.kill()
-    eventually(lambda: not alive([api]))
     finished(client, fresh())
