@@ -16,6 +16,8 @@ from typing import Any
 import numpy as np
 
 from lowdisc.backend import get_backend
+from lowdisc.construction.build import construct
+from lowdisc.construction.requests import GeneratorRequest
 from lowdisc.points.generate import points
 from lowdisc.problems.models import Algebraic
 from lowdisc.surrogates import fit
@@ -137,21 +139,34 @@ def bare_epoch(n: int, epochs: int) -> float:
 
 
 def recipe() -> None:
-    runs = {
+    requests = {
         "`adam`": request(optimizer="adam"),
         "default": request(),
         "default, `tolerance` 1e-5": request(tolerance=1e-5),
-        "default, `tolerance` 1e-6": request(tolerance=1e-6),
     }
-    found = {name: warm_fit(fields) for name, fields in runs.items()}
-    theirs, epochs, error = pytorch()
+    found = {name: warm_fit(fields) for name, fields in requests.items()}
+    own, (theirs, epochs, error) = found["`adam`"][0], pytorch()
     print("| n = 1024, L = 3 | seconds | epochs | E_G | sooner than PyTorch | than `adam` | E_G smaller by |")
     print("|---|---|---|---|---|---|---|")
     print(f"| the recipe in PyTorch | {theirs:.1f} | {epochs} | {error:.1e} | | | |")
     for name, (seconds, result) in found.items():
         ours = result["generalization_error"]
-        ratios = f"{theirs / seconds:.1f}× | {found['`adam`'][0] / seconds:.1f}× | {error / ours:.1f}×"
+        ratios = f"{theirs / seconds:.1f}× | {own / seconds:.1f}× | {error / ours:.1f}×"
         print(f"| {name} | {seconds:.2f} | {result['epochs']} | {ours:.1e} | {ratios} |")
+    # How small the error can get depends on the points, since two coordinates may all but coincide.
+    tailored = construct(GeneratorRequest(n=N, dimension=DIMENSION, weights=Algebraic().regularity("dnn")))
+    for name, generator in ("built-in", "lattice"), ("tailored", tailored):
+        designs = (
+            {"generator": generator, "n": N, "dimension": DIMENSION, "seed": seed} for seed in range(9)
+        )
+        runs = [timed(partial(fit, **request(design=design, tolerance=1e-6))) for design in designs]
+        seconds = np.median([seconds for seconds, _ in runs])
+        low, middle, high = np.quantile(
+            [model.result["generalization_error"] for _, model in runs], [0, 0.5, 1]
+        )
+        row = f"default, `tolerance` 1e-6, {name} lattice, median of 9 shifts | {seconds:.2f} | "
+        ratios = f"{theirs / seconds:.1f}× | {own / seconds:.1f}× | {error / middle:.1f}×"
+        print(f"| {row} | {middle:.1e} ({low:.0e} to {high:.0e}) | {ratios} |")
     print(f"\nA worker's first job: the default takes {cold_fit(request()):.2f} s, and one epoch of `adam`")
     print(f"{cold_fit(request(optimizer='adam', max_epochs=1)):.1f} s, to import JAX and compile.\n")
 
