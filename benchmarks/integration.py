@@ -24,7 +24,6 @@ from lowdisc.studies.results import Curve
 from lowdisc.studies.study import run
 
 PLOTS = Path(__file__).parent.parent / "docs" / "plots"
-SEEDS = 200
 
 
 def row(*cells: Any) -> None:
@@ -116,7 +115,7 @@ def speed() -> None:
         row(label, dimension, f"{tolerance:g}", our_cell, peer_cell, f"{peer / mine:.1f}×")
 
 
-def coverage() -> None:
+def coverage(seeds: range = range(200)) -> None:
     """How many of the nominal 95% intervals hold the exact integral."""
     problems: list[tuple[str, AnyProblem, int, float]] = [
         ("Keister", Keister(), 3, 1e-4),
@@ -132,7 +131,7 @@ def coverage() -> None:
         for method, replications in (("replications", 16), ("bayesian", None)):
             design = {"n": 1024, "dimension": dimension, "replications": replications}
             covered, met = np.zeros(3), 0
-            for seed in range(SEEDS):
+            for seed in seeds:
                 results: list[Any] = [
                     integrate(problem, method=method, design=design | {"generator": name, "seed": seed})
                     for name in ("lattice", "sobol")
@@ -142,7 +141,7 @@ def coverage() -> None:
                 )
                 covered += [one.lower <= one.exact <= one.upper for one in (*results, last)]
                 met += last.converged and abs(last.estimate - last.exact) <= tolerance
-            shares = [f"{count / SEEDS:.1%}" for count in (*covered, met)]
+            shares = [f"{count / len(seeds):.1%}" for count in (*covered, met)]
             row(label, dimension, method, *shares[:3], f"{tolerance:g}", shares[3])
 
 

@@ -48,7 +48,9 @@ def checked_values(returned: Any, x: Array, xp: Any) -> Array:
 class Estimator:
     """Takes the values on a design, or on its consecutive slices, and holds no more of them than it must."""
 
-    def __init__(self, accuracy: Accuracy, periodization: Periodization) -> None:
+    def __init__(self, accuracy: Accuracy, periodization: Periodization, sequential: bool = False) -> None:
+        """`sequential` says that the results decide when the values end."""
+        self._sequential = sequential
         self.accuracy, self.periodization = accuracy, periodization
         self._tally: Tally | None = None
         self._terms: list[Floats] = []
@@ -121,8 +123,8 @@ class Estimator:
         return self._tally
 
     def _summarize(self, points: PointSet, values: Array, jacobian: Array | None) -> Batch:
-        squares, keep = isinstance(points.generator, Iid), self.accuracy.method == "bayesian"
-        return summarize(points.backend, values, jacobian, squares=squares, keep=keep)
+        scatter, keep = isinstance(points.generator, Iid), self.accuracy.method == "bayesian"
+        return summarize(points.backend, values, jacobian, scatter=scatter, keep=keep)
 
     def _add(self, points: PointSet, place: Place, batch: Batch) -> None:
         outputs = batch.sums.shape[1]
@@ -171,6 +173,14 @@ class Estimator:
         """The spread, widened where the values can agree without being right."""
         tally, notes = self.tally, []
         half = np.maximum(spread.half_width, _ROUNDING * tally.size)
+        if self._sequential and self.accuracy.method == "replications":
+            # A rule stops when the spread happens to be small. This margin, a little under the relative
+            # error of a standard deviation, gives back the 3 or 4 points of coverage that it loses so.
+            half *= 1 + 0.6 / (len(tally.sums) - 1) ** 0.5
+            # Replications that have all missed a long tail are both low and close.
+            if tally.skewed().any():
+                half *= 1 + tally.skewed()
+                notes.append("The values have a long tail on one side, so the interval is doubled.")
         stepped = tally.stepped()
         unseen = stepped * tally.unseen(self.accuracy.confidence)
         if (unseen > half).any():

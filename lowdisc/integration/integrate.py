@@ -69,8 +69,9 @@ def compute(
 
 
 def rule_for(request: IntegralRequest, source: Source, device: Device) -> StoppingRule:
-    periodic = request.problem is not None and request.problem.law == "periodic"
-    return StoppingRule(request, periodic=periodic, source=source, device=device)
+    problem = request.problem
+    periodic, outputs = (problem.law == "periodic", problem.outputs or 1) if problem else (False, 1)
+    return StoppingRule(request, periodic=periodic, outputs=outputs, source=source, device=device)
 
 
 def checked_points(accuracy: Accuracy, design: Design, source: Source, device: Device) -> PointSet:

@@ -20,6 +20,15 @@ FEWEST_POINTS = 32
 MAX_THRESHOLDS = 10_000
 # In more dimensions, the Jacobian of a smooth transform adds more variance than its smoothness removes.
 _SMOOTH_DIMENSION = 4
+MAX_JACOBIAN_DIMENSION = 10
+
+
+def check_periodization(name: str | None, dimension: int) -> None:
+    if name not in (None, "auto", "none", "tent") and dimension > MAX_JACOBIAN_DIMENSION:
+        raise InvalidRequest(
+            f"periodization: {name} takes up to {MAX_JACOBIAN_DIMENSION} dimensions, not {dimension}. Beyond "
+            "that its Jacobian is near 0 at almost every point, which hides the error; take tent"
+        )
 
 
 class Accuracy(Model):
@@ -44,6 +53,7 @@ class Accuracy(Model):
 
     def check_design(self, generator: AnyGenerator, design: ResolvedDesign) -> None:
         """Raise `InvalidRequest` unless values on this design give an interval."""
+        check_periodization(self.periodization, design.dimension)
         if self.method == "bayesian":
             if (design.replications or 1) > 1:
                 raise InvalidRequest(
@@ -63,8 +73,8 @@ class Tolerance(Accuracy):
     seed: int = Field(0, ge=0, lt=1 << 64)
     min_n: int | None = Field(None, ge=FEWEST_POINTS, le=1 << 40)
     """The points of a replication at the first step; by default 256, or 4096 for `bayesian`."""
-    max_n: int = Field(1 << 20, ge=2, le=1 << 40)
-    """The budget: no replication gets more points than this, or than the generator has."""
+    max_n: int | None = Field(None, ge=2, le=1 << 40)
+    """The budget: no replication gets more points than this, or than the generator has. By default 2^20."""
     replications: int | None = Field(None, ge=8, le=1024)
     """For the method `replications`; by default 16."""
     generator: str | None = Field(None, min_length=1, max_length=200)
@@ -75,6 +85,7 @@ class Tolerance(Accuracy):
             raise InvalidRequest("abs_tol, rel_tol: give one of them, or give a design")
         if self.dimension is None:
             raise InvalidRequest("dimension: give the number of variables")
+        check_periodization(self.periodization, self.dimension)
         if self.method == "bayesian" and self.replications is not None:
             raise InvalidRequest("replications: method = bayesian takes one point set; leave it out")
 
@@ -92,7 +103,7 @@ class Tolerance(Accuracy):
             return "none"
         return "c1sin" if (self.dimension or 0) <= _SMOOTH_DIMENSION else "tent"
 
-    def sizes(self, generator: AnyGenerator) -> list[int]:
+    def sizes(self, generator: AnyGenerator, outputs: int = 1) -> list[int]:
         """n at each step."""
         least = 1 if isinstance(generator, Iid) else generator.n_min
         if least is None:
@@ -100,9 +111,13 @@ class Tolerance(Accuracy):
                 f"generator: it was built for n = {generator.n} alone, so n cannot double; "
                 "construct a lattice with n_min, or give a design in place of the tolerance"
             )
-        if least > self.max_n:
+        # The Bayesian method keeps every value, so by default many outputs get fewer points.
+        most = self.max_n or max(
+            least, min(1 << 20, (1 << 24) // outputs if self.method == "bayesian" else 1 << 20)
+        )
+        if least > most:
             raise InvalidRequest(f"max_n: this generator starts at n = {least}; allow at least that")
-        last = min(self.max_n, generator.n).bit_length() - 1
+        last = min(most, generator.n).bit_length() - 1
         wanted = self.min_n or (4096 if self.method == "bayesian" else 256)
         first = min((max(wanted, least) - 1).bit_length(), last)
         return [1 << level for level in range(first, last + 1)]

@@ -24,7 +24,8 @@ class StoppingRule:
     """Each step adds as many points as there are already, and keeps every earlier value.
 
     The `fields` are those of `Tolerance`, where `generator` may be a generator itself, and a design's
-    `measure`, `lower`, `upper` and `construction`. `periodic` says that the integrand needs no periodising.
+    `measure`, `lower`, `upper` and `construction`. `periodic` says that the integrand needs no periodising,
+    and `outputs` lets the default budget allow for the memory of many.
 
     >>> rule = StoppingRule(dimension=3, abs_tol=1e-4)
     >>> while not rule.done:
@@ -38,6 +39,7 @@ class StoppingRule:
         /,
         *,
         periodic: bool = False,
+        outputs: int = 1,
         source: Source | None = None,
         device: Device = "cpu",
         **fields: Any,
@@ -50,10 +52,10 @@ class StoppingRule:
         tolerance.check_tolerance()
         self._name, self._device = tolerance.chosen_generator(periodic), device
         self._generator = (source or local).generator(self._name)
-        self.sizes = tolerance.sizes(self._generator)
+        self.sizes = tolerance.sizes(self._generator, outputs)
         """n after each step."""
         self.periodization = tolerance.chosen_periodization(self._generator, periodic)
-        self._estimator = Estimator(tolerance, self.periodization)
+        self._estimator = Estimator(tolerance, self.periodization, sequential=True)
         self.history: list[Integral] = []
         """The result after each step so far."""
         self.largest = self._points(self.sizes[-1], 0, "cpu")

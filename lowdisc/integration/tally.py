@@ -1,7 +1,7 @@
 """What is kept of a stream of values: enough for a Student interval, and for doubting it."""
 
 from dataclasses import dataclass
-from math import log
+from math import log, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from lowdisc.values import Floats
 
 # Fewer values than this, off a plateau, say nothing about how far the others may lie from it.
 _FEW = 16
+_LOPSIDED = 16
 
 
 class Spread(NamedTuple):
@@ -41,8 +42,8 @@ class Batch:
     rows: int
     sums: Floats
     """Of the values times their Jacobians, of shape (replications, outputs)."""
-    squares: Floats | None
-    """Of all those products' distances from their mean."""
+    scatter: Floats | None
+    """The norm of all those products' distances from their mean."""
     top: Extreme
     bottom: Extreme
     """Of the negated values."""
@@ -50,8 +51,16 @@ class Batch:
     """The products themselves."""
 
 
+def _scatter(rows: Array) -> Array:
+    """The norm of each row less its mean. Without scaling, the squares of tiny values would be 0."""
+    centred = rows - rows.mean(axis=1, keepdims=True)
+    size = abs(centred).max(axis=1, keepdims=True)
+    centred /= size + (size == 0)
+    return size[:, 0] * (centred * centred).sum(axis=1) ** 0.5
+
+
 def summarize(
-    backend: Backend, values: Array, jacobian: Array | None, *, squares: bool = False, keep: bool = False
+    backend: Backend, values: Array, jacobian: Array | None, *, scatter: bool = False, keep: bool = False
 ) -> Batch:
     """`values` has the shape (replications, rows, outputs), and `jacobian` lacks the last axis."""
     host = backend.to_host
@@ -63,7 +72,7 @@ def summarize(
         Extreme(sign * host(value), host((flat == value[:, None]).sum(axis=1)))
         for sign, value in ((1, flat.max(axis=1)), (-1, flat.min(axis=1)))
     )
-    spread = host(terms.var(axis=(1, 2))) * flat.shape[1] if squares else None
+    spread = host(_scatter(terms.reshape(flat.shape))) if scatter else None
     kept = host(terms[:, 0].T).copy() if keep else None
     return Batch(values.shape[2], host(terms.sum(axis=2)).T, spread, top, bottom, kept)
 
@@ -72,19 +81,17 @@ class Tally:
     def __init__(self, replications: int, outputs: int) -> None:
         self.count = 0
         self.sums = np.zeros((replications, outputs))
-        self._squares: Floats | None = None
+        self._scatter: Floats | None = None
         self._top = self._bottom = Extreme(np.full(outputs, -np.inf), np.zeros(outputs))
 
     def add(self, replications: slice, batch: Batch) -> None:
         count = batch.rows * len(batch.sums)
-        if self._squares is None or batch.squares is None:
-            self._squares = batch.squares
+        if self._scatter is None or batch.scatter is None:
+            self._scatter = batch.scatter
         else:
-            gap = batch.sums.sum(axis=0) / count - self._total / self.count
-            self._squares = (
-                self._squares + batch.squares + gap**2 * (count * self.count / (count + self.count))
-            )
-        self._total: Floats = batch.sums.sum(axis=0) + (self._total if self.count else 0)
+            gap = batch.sums.sum(axis=0) / count - self.sums.sum(axis=0) / self.count
+            between = gap * sqrt(count * self.count / (count + self.count))
+            self._scatter = np.hypot(np.hypot(self._scatter, batch.scatter), between)
         self.sums[replications] += batch.sums
         self.count += count
         self._top, self._bottom = self._top.merged(batch.top), self._bottom.merged(batch.bottom)
@@ -96,11 +103,11 @@ class Tally:
 
     def student(self, confidence: float) -> Spread:
         """From the replications' means, or from all the values if they are independent."""
-        if self._squares is None:
-            units, variance = len(self.sums), self.means.var(axis=0, ddof=1)
+        if self._scatter is None:
+            units, scatter = len(self.sums), _scatter(self.means.T)
         else:
-            units, variance = self.count, self._squares / (self.count - 1)
-        error = np.sqrt(variance / units)
+            units, scatter = self.count, self._scatter
+        error = scatter / sqrt(units * (units - 1))
         return Spread(self.means.mean(axis=0), error, stdtrit(units - 1, (1 + confidence) / 2) * error)
 
     @property
@@ -125,6 +132,12 @@ class Tally:
         plateau = np.maximum(self._top.count, self._bottom.count) > 2 + self.count / 256
         gaps = np.diff(np.sort(self.means, axis=0), axis=0)
         return plateau & ((gaps <= 1e-14 * self.size).sum(axis=0) * 2 >= len(gaps))
+
+    def skewed(self) -> Array:
+        """Which outputs reach far further to one side of their mean than to the other."""
+        mean = self.means.mean(axis=0)
+        above, below = self._top.value - mean, self._bottom.value + mean
+        return np.maximum(above, below) > _LOPSIDED * np.abs(np.minimum(above, below))
 
     def unseen(self, confidence: float, at_least: Floats | float = 0.0) -> Floats:
         """The effect of a region that all the points have missed, with values as far apart as those seen."""

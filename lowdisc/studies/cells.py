@@ -14,7 +14,7 @@ from lowdisc.generators import Lattice, PolynomialLattice
 from lowdisc.integration import bayesian
 from lowdisc.integration.estimator import Estimator
 from lowdisc.integration.periodization import transform
-from lowdisc.integration.requests import Accuracy
+from lowdisc.integration.requests import Accuracy, check_periodization
 from lowdisc.model import Progress, no_progress
 from lowdisc.points.builtin import builtin
 from lowdisc.points.design import AnyGenerator, Design
@@ -75,6 +75,7 @@ def check(cell: Cell, source: Source) -> Demand:
     design, request = rules.design(cell, method), rules.construction(cell, method)
     generator = _stand_in(request) if request else source.generator(design.generator)
     resolved = design.resolve(generator)
+    check_periodization(method.periodization, dimension)
     further = Demand(0, 0, 0)
     if cell.quantity == "approximation":
         further = rules.surrogate_request(cell, method).demand(generator, resolved, outputs)

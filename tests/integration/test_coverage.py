@@ -17,6 +17,12 @@ def test_intervals_cover_under_the_stopping_rule(problem, dimension, tolerance, 
     assert sum(result.lower <= result.exact <= result.upper for result in results) >= 0.9 * seeds
 
 
+def test_a_long_tail_does_not_stop_the_rule_early():
+    fields = {"dimension": 1, "generator": "sobol", "abs_tol": 3e-3}
+    results = [integrate(lambda x: x[:, 0] ** -0.3, seed=seed, **fields) for seed in range(100)]
+    assert sum(result.lower <= 1 / 0.7 <= result.upper for result in results) >= 90
+
+
 def test_a_cusp_that_looks_smooth_is_covered():
     # Where the shift straddles the boundary, the likeliest process is smooth, and far too sure.
     designs = ({"generator": "lattice", "n": 64, "dimension": 1, "seed": seed} for seed in range(30))

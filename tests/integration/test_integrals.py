@@ -42,6 +42,18 @@ def test_independent_points_need_no_replications():
     assert integrate(values, design=design).standard_error == pytest.approx(stats.sem(values), rel=1e-9)
 
 
+@pytest.mark.parametrize(
+    "fields", [{"generator": "iid"}, {"generator": "sobol"}, {"generator": "sobol", "method": "bayesian"}]
+)
+@pytest.mark.parametrize("unit", [1e-200, 1e140])
+def test_units_do_not_matter(fields, unit):
+    plain, scaled = (
+        integrate(lambda x, factor=factor: factor * exponential(x), dimension=2, rel_tol=1e-2, **fields)
+        for factor in (1, unit)
+    )
+    assert scaled.standard_error / unit == pytest.approx(plain.standard_error, rel=1e-2)
+
+
 def test_values_a_function_and_a_problem_agree():
     problem = Algebraic(model="affine")
 
@@ -209,6 +221,7 @@ def test_a_few_points_meet_no_tolerance(method):
             {"dimension": 2, "abs_tol": 1, "generator": Lattice(n=13, dimension=2, z=(1, 5))},
             "n_min",
         ),
+        (exponential, {"dimension": 11, "abs_tol": 1, "periodization": "c1sin"}, "take tent"),
         (lambda x: 1.0, {"dimension": 2, "abs_tol": 1}, "shape"),
         (lambda x: 1j * x, {"dimension": 2, "abs_tol": 1}, "real numbers"),
         (Keister(), {"design": DESIGN, "seed": 4}, "seed"),
