@@ -79,7 +79,7 @@ def match_rows(x: Floats, points: Floats, field: str) -> Rows | None:
     return order
 
 
-def resembles(columns: Floats, points: Floats) -> bool:
+def _resembles(columns: Floats, points: Floats) -> bool:
     """Whether each column is spread like that coordinate, as it is even under another seed or order."""
     step = max(1, len(points) // _INSPECTED_ROWS)
     slack = max(1, len(points) // 100) + 1
@@ -91,6 +91,20 @@ def resembles(columns: Floats, points: Floats) -> bool:
         if np.mean((below - margin <= theirs) & (theirs <= above + margin)) < 0.8:
             return False
     return True
+
+
+def find_points(table: Floats, points: Floats) -> list[int]:
+    """The columns of a wider table that hold the points, or none."""
+    width, dimension = table.shape[1], points.shape[1]
+    for first in (0, width - dimension):
+        if _resembles(table[:, first : first + dimension], points):
+            return list(range(first, first + dimension))
+    # With enough rows to rule out chance, they may also lie among a few other columns.
+    found: list[int] = []
+    for column in range(width if len(table) >= 64 and width <= dimension + 64 else 0):
+        if len(found) < dimension and _resembles(table[:, [column]], points[:, [len(found)]]):
+            found.append(column)
+    return found if len(found) == dimension else []
 
 
 def is_index(column: Floats) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 
 from lowdisc.backend import Backend
 from lowdisc.errors import InvalidRequest, NotFound
-from lowdisc.matching import is_index, match_rows, resembles
+from lowdisc.matching import find_points, is_index, match_rows
 from lowdisc.model import Progress, no_progress
 from lowdisc.points.builtin import builtin
 from lowdisc.points.design import AnyGenerator, ResolvedDesign
@@ -118,10 +118,11 @@ def arrange(sample: Sample, points: PointSet, source: Source, prefix: str = "") 
     x, x_name = None, f"{prefix}x"
     if wide or sample.x is not None:
         ours = np.asarray(points.backend.to_host(points.array()), np.float64).reshape(-1, dimension)
-    if wide and resembles(table[:, :dimension], ours):
-        x, table, x_name = table[:, :dimension], table[:, dimension:], f"{name} (the points in it)"
-    elif wide and resembles(table[:, -dimension:], ours):
-        x, table, x_name = table[:, -dimension:], table[:, :-dimension], f"{name} (the points in it)"
+    if wide and (columns := find_points(table, ours)):
+        x, table = table[:, columns], np.delete(table, columns, axis=1)
+        x_name = (
+            f"{name} (its columns {str(columns)[:60]} are taken for the points; `columns` overrides that)"
+        )
     if sample.x is not None:
         x, x_name = read_points(sample.x, dimension, source, f"{prefix}x"), f"{prefix}x"
         if len(x) != len(table):

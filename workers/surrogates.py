@@ -28,7 +28,7 @@ _CACHED_BYTES = 1 << 30
 def draft(
     model: Surrogate, request: SurrogateRequest, values: Floats, key: str, held: tuple[Ref, ...], **more: Any
 ) -> Draft:
-    """The model with what an extension needs: its values in the design's order, and the rest of its request."""
+    """The model with what an extension needs: its values in the design's order, and its options."""
     design = model.design
     summary = {
         "method": model.method,

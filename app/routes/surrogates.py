@@ -32,7 +32,7 @@ MAX_DIRECT_WORK = 1 << 34
 """In multiply-adds: about a second's."""
 MAX_DIRECT_NUMBERS = 1 << 23
 
-_EXAMPLE = {
+_EXAMPLE: dict[str, Any] = {
     "method": "gp",
     "design": {"generator": "lattice", "n": 1024, "dimension": 3, "seed": 1},
     "values": {"problem": {"name": "algebraic"}},

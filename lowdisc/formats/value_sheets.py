@@ -39,7 +39,8 @@ def _separator(lines: list[str]) -> str:
     for separator in ";\t|":
         if any(separator in line.strip() for line in sample):
             return separator
-    if any(re.search(r"[^\s,] +[^\s,]", line) for line in sample[-1:]):
+    # Beside spaces, a comma can only be decimal.
+    if not any(re.search(r"\D,|,\D|,\S*[.,]|\.\S*,", line) for line in sample) and " " in sample[-1].strip():
         return " "
     halves = [_TWO_INTEGERS.fullmatch(line) for line in sample]
     fractions = [half[1] for half in halves if half and half[1]]
@@ -142,12 +143,14 @@ def read_sheet(text: str) -> Upload:
     margin = next((j for j in range(width) if any(_number(cells[j]) is not None for cells in typical)), 0)
 
     names, start = None, 0
-    for cells in _cells(lines[:_HEADING_LINES], separator):
-        if not _is_heading(cells, margin, width):
+    for number, cells in enumerate(_cells(lines[:_HEADING_LINES], separator), 1):
+        if not any(cells):
+            continue
+        if not _is_heading(cells, margin, width) or (names and re.search(r"\d\.\d{3}", cells[-1])):
             break
         # R leaves out the header of its row names.
-        cells = ["", *cells] if len(cells) == width - 1 > 0 and '"' in lines[-1][:1] else cells
-        names, start = [cell.strip() for cell in cells[margin:]] if len(cells) == width else names, start + 1
+        cells = ["", *cells] if len(cells) == width - 1 and lines[-1].startswith('"') else cells
+        names, start = [cell.strip() for cell in cells[margin:]] if len(cells) == width else names, number
     if start == len(lines):
         raise InvalidRequest(f"the file has no numbers below its header, {lines[-1][:40]!r}")
     rows, step = _cells(lines[start:], separator), max(1, _CHUNK_CELLS // width)

@@ -10,12 +10,13 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from lowdisc.backend import Array
-from lowdisc.surrogates.gram import Gram, power, products
+from lowdisc.surrogates.gram import Gram, power
 from lowdisc.values import Floats
 
 Z = float(ndtri(0.975))
 
 _PROBES = 4
+_SELECTION = 16
 
 
 class Factors(NamedTuple):
@@ -47,7 +48,7 @@ def _by_frequencies(gram: Gram, powers: Array, scales: Floats) -> Floats:
     shares[0] = 0
     shares /= (shares * pairing.multiplicity).sum()
     freedom = max(3, 1 / float((shares**2 * pairing.multiplicity).sum()))
-    implied = pairing.backend.to_host(products(xp, powers, (shares * gram.metric)[None]))[:, 0]
+    implied = pairing.backend.to_host(powers @ (shares * gram.metric))
     return np.asarray(np.maximum(implied / scales, 1) * (stdtrit(freedom, 0.975) / Z) ** 2)
 
 
@@ -65,11 +66,13 @@ def calibrate(
     the `powers` of the values' transform less the trend."""
     xp = gram.pairing.backend.xp
     factors = np.maximum(_by_points(gram, scores), _by_frequencies(gram, powers, scales))
-    noise = gram.nugget / variances
-    if not fitted_nugget or float(noise.max()) < 0.01:
-        return Factors(factors, factors)
-    # A fitted nugget may be detail that the kernel cannot resolve. New points have that too, and then the
-    # function's variance must cover the residuals by itself.
-    alone = _by_points(gram, scores / xp.sqrt(xp.maximum(1 - noise, 1e-9)))
-    noisy = _noise_like(gram, scores) & (float(noise.mean()) > 0.8)
-    return Factors(np.maximum(factors, np.where(noisy, np.minimum(alone, 3 * factors), alone)), factors)
+    noise, function = gram.nugget / variances, factors
+    if fitted_nugget and float(noise.max()) > 0.01:
+        # A fitted nugget may be detail that the kernel cannot resolve. New points have that too, and then
+        # the function's variance must cover the residuals by itself.
+        alone = _by_points(gram, scores / xp.sqrt(xp.maximum(1 - noise, 1e-9)))
+        noisy = _noise_like(gram, scores) & (float(noise.mean()) > 0.8)
+        function = np.maximum(factors, np.where(noisy, np.minimum(alone, 3 * factors), alone))
+    # The model was chosen on the same residuals, which flatters them where the distinct points are few.
+    margin = (1 + _SELECTION / np.sqrt(gram.pairing.n)) * (3 if gram.pairing.mirrored else 1)
+    return Factors(function * margin, factors)

@@ -11,7 +11,7 @@ from lowdisc.backend import Array
 from lowdisc.construction.weights import LogWeights
 from lowdisc.errors import InvalidRequest
 from lowdisc.surrogates import kernels
-from lowdisc.surrogates.kernels import BERNOULLI, COEFFICIENTS, MIRRORED, TILE, WALSH, WALSH_4
+from lowdisc.surrogates.kernels import COEFFICIENTS, MIRRORED, TILE
 from lowdisc.surrogates.pairing import Integers, Pairing, Words, to_words
 from lowdisc.values import Floats
 
@@ -31,6 +31,10 @@ _TABLES = {
     * zeta([[2], [4], [6], [8]])
     * _padded([[1, -6], [1, 0, -30], [1, 0, -21, -42], [1, 0, -20, -40, -30]]),
     "net": _padded([[1, -3], [3 / 2, -5 / 2, 0, 0, 0, -1], [25 / 18, 0, -43 / 18, -5, 5, 0, 1], [1]]),
+}
+_FORMS = {
+    "lattice": np.array([kernels.SHORT_BERNOULLI] * 2 + [kernels.BERNOULLI] * 2),
+    "net": np.array([kernels.SHORT_WALSH] * 2 + [kernels.WALSH, kernels.WALSH_4]),
 }
 _PEAKS = {"lattice": _TABLES["lattice"][:, 0], "net": np.array([1, 3 / 2, 25 / 18, 407 / 294])}
 
@@ -106,8 +110,7 @@ class Covariance:
         self._table = _TABLES[pairing.family][alpha - 1]
         if weights.ratios is None:
             self._table, self._peaks = self._table * weights.gamma, self._peaks * weights.gamma[:, 0]
-        lattice = pairing.family == "lattice"
-        self._forms = np.full(len(alpha), BERNOULLI) if lattice else np.where(alpha == 4, WALSH_4, WALSH)
+        self._forms = _FORMS[pairing.family][alpha - 1]
 
     @cached_property
     def peak(self) -> float:
@@ -150,7 +153,7 @@ class Covariance:
 
     def derivative_rows(self, unit: Floats, j: int) -> Array:
         """Of `rows` with respect to coordinate j, on a lattice. The kernel is affine in each factor."""
-        forms, table = (part.copy() for part in self._seen)
+        forms, table = self._seen[0].copy(), self._seen[1].copy()
         forms[j], table[j] = MIRRORED, 0
         words = self.pairing.relative(unit)
         without = self._rows(*words, forms, table, self.pairing.n)

@@ -38,7 +38,7 @@ class Domain:
                 f"x: in row {first_row + row} (counting from 0), coordinate {j + 1} is {x[row, j]}, outside "
                 f"the design's range, {self.lower[j]:g} to {self.upper[j]:g}; a surrogate cannot extrapolate"
             )
-        return np.clip(x, self.lower, self.upper)
+        return np.asarray(np.clip(x, self.lower, self.upper))
 
     def check_design(self, other: ResolvedDesign) -> None:
         """Refuse a design whose points can lie outside the domain."""
@@ -50,8 +50,8 @@ class Domain:
         if (outside := (theirs.lower < self.lower) | (theirs.upper > self.upper)).any():
             j = int(outside.argmax())
             raise InvalidRequest(
-                f"design: its coordinate {j + 1} runs from {theirs.lower[j]:g} to {theirs.upper[j]:g}, but the "
-                f"surrogate's from {self.lower[j]:g} to {self.upper[j]:g}; give it the same measure and bounds"
+                f"design: its coordinate {j + 1} runs from {theirs.lower[j]:g} to {theirs.upper[j]:g}, but "
+                f"the surrogate's from {self.lower[j]:g} to {self.upper[j]:g}; give it the same measure"
             )
 
     def to_unit(self, x: Floats) -> Floats:

@@ -1,7 +1,6 @@
 """A kernel expansion with a trend: the mean of a Gaussian process, and a kernel interpolant."""
 
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
 from functools import cached_property
 from typing import Any, Self
 
@@ -16,7 +15,7 @@ from lowdisc.surrogates.base import Arrays, Surrogate
 from lowdisc.surrogates.copies import Copy, shifted_copies
 from lowdisc.surrogates.covariance import Covariance, Weights
 from lowdisc.surrogates.cross import Cross
-from lowdisc.surrogates.gram import Gram, products
+from lowdisc.surrogates.gram import Gram
 from lowdisc.surrogates.pairing import Pairing, make_pairing, pairing_of
 from lowdisc.surrogates.threads import serial_blas
 from lowdisc.surrogates.trend import Trend
@@ -51,7 +50,7 @@ class Expansion(Surrogate):
         self.kernel, self.pairing, self.trend = covariance, covariance.pairing, trend
         super().__init__(design, len(arrays["constant"]), self.pairing.backend)
         self.arrays = dict(arrays)
-        """On the host: `constant`, `coefficients` (outputs, n), `trend_coefficients`, and the method's own."""
+        """On the host: `constant`, `coefficients` (outputs, n), `trend_coefficients`, and any others."""
 
     def state(self) -> tuple[dict[str, Any], Arrays]:
         arrays = self.arrays | {"generators": self.pairing.generators, "shift": self.pairing.shift}
@@ -86,11 +85,11 @@ class Expansion(Surrogate):
     def _in_batches(self, unit: Floats, visit: Callable[[Floats], Any], variance: bool = False) -> list[Any]:
         """Apply `visit` to as many points at a time as keep their kernel rows in the cache."""
         batches = [unit[rows] for rows in self.pairing.batches(len(unit), 4 if self.outputs > 16 else 1)]
-        with serial_blas() if len(batches) > 1 else nullcontext():
+        with serial_blas():
             return self.backend.map(visit, batches, len(unit) * self.work(variance) / 4)
 
     def _apply(self, rows: Array) -> Floats:
-        return np.asarray(self.backend.to_host(products(self.backend.xp, rows, self.coefficients)))
+        return np.asarray(self.backend.to_host(rows @ self.coefficients.T))
 
     def _polynomial(self, unit: Floats) -> Floats:
         """The constant and the trend."""
@@ -98,7 +97,7 @@ class Expansion(Surrogate):
         if self.trend is not None:
             for begin in range(0, len(unit), _TREND_POINTS):
                 basis = self.trend.at(unit[begin : begin + _TREND_POINTS])
-                out[begin : begin + _TREND_POINTS] += products(np, basis, self.arrays["trend_coefficients"])
+                out[begin : begin + _TREND_POINTS] += basis @ self.arrays["trend_coefficients"].T
         return out
 
     def _kernel_part(self, unit: Floats) -> Floats:

@@ -13,7 +13,7 @@ from lowdisc.samples import Data, Source
 from lowdisc.surrogates.calibration import Factors, Z, calibrate
 from lowdisc.surrogates.copies import Copy
 from lowdisc.surrogates.expansion import Expansion, natural_values, per_output
-from lowdisc.surrogates.gram import Gram, nugget_floor, power, products
+from lowdisc.surrogates.gram import Gram, nugget_floor, power
 from lowdisc.surrogates.likelihood import Estimate, Fixed, noise
 from lowdisc.surrogates.requests import GpRequest
 from lowdisc.surrogates.selection import advice, select
@@ -61,7 +61,7 @@ class GaussianProcess(Expansion):
         solution = gram.solve(level.spectra if standard.all_lead else standard.spectra(pairing))
         spectra = solution.residual * gram.inverse
         powers = power(solution.residual)
-        fits = host(products(pairing.backend.xp, powers, gram.metric[None]))[:, 0]
+        fits = host(powers @ gram.metric)
         found = noise(fixed, covariance, choice.estimate.level)
         scales = fits / pairing.n if found.scale is None else np.full(len(fits), found.scale)
         sizes = standard.sizes

@@ -30,12 +30,6 @@ def power(spectra: Array) -> Array:
     return spectra.real**2 + spectra.imag**2 if spectra.dtype.kind == "c" else spectra**2
 
 
-def products(xp: Array, left: Array, right: Array) -> Array:
-    """left · rightᵀ. BLAS would start its own threads for a thin product, and gain nothing."""
-    thin = xp is np and min(len(left), len(right)) == 1
-    return xp.einsum("ik,jk->ij", left, right) if thin else left @ right.T
-
-
 class Solution(NamedTuple):
     """The posterior mean is prior mean + offset + trend · b(x) + Σ a_i k(x, x_i). Rows are outputs."""
 
@@ -90,7 +84,7 @@ class Gram:
     def _project(self, spectra: Array) -> Floats:
         """vᵀ A⁻¹ B for each row v̂ of `spectra`."""
         weighted = (spectra * self.metric).view(np.float64)
-        return np.asarray(self._host(products(self._xp, weighted, self._basis.view(np.float64))))
+        return np.asarray(self._host(weighted @ self._basis.view(np.float64).T))
 
     def _combine(self, coefficients: Floats) -> Array:
         """The transforms of B c, for each row c."""
@@ -118,9 +112,7 @@ class Gram:
         for size in sizes:
             for begin in range(done, size, step):
                 rows = self.leverages(slice(begin, min(begin + step, size)))
-                left -= (
-                    self._xp.einsum("ki,ki->i", rows, rows) if self._xp is np else (rows * rows).sum(axis=0)
-                )
+                left -= (rows * rows).sum(axis=0)
             found.append(self._xp.maximum(left, 1e-9 * whole))
             done = size
         return found
@@ -136,7 +128,7 @@ class Gram:
 
     def variance(self, prior: Floats, spectra: Array) -> Floats:
         """The posterior variance but for the trend's part, from the transforms of the kernel rows."""
-        explained = self._host(products(self._xp, power(spectra), self.metric[None]))[:, 0]
+        explained = self._host(power(spectra) @ self.metric)
         constant = self._share * (self._rest - 2 * self._host(spectra[:, 0].real)) / self.pairing.n
         return np.asarray(np.maximum(prior - explained + constant, 8 * EPSILON * prior))
 

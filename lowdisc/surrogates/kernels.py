@@ -25,6 +25,10 @@ WALSH = 2
 """c_0 + c_1 t + c_2 t² + (c_3 + c_4 t) x + (c_5 + c_6 x) β x, where t = 2^−β is x's first digit."""
 WALSH_4 = 3
 """c_0 K̃_4."""
+SHORT_BERNOULLI = 4
+"""`BERNOULLI` with c_3 = c_4 = 0."""
+SHORT_WALSH = 5
+"""`WALSH` with only c_0, c_1 and c_5."""
 COEFFICIENTS = 9
 
 U = np.uint64
@@ -46,16 +50,17 @@ def _first_digit(x: Any) -> Any:
 _fraction.py_func, _first_digit.py_func = _fraction, _first_digit  # type: ignore[attr-defined]
 
 
-@overload(_fraction)  # type: ignore[untyped-decorator]
+@overload(_fraction, jit_options={"forceinline": True})
 def _fraction_from_bits(word):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
     return lambda word: U(word | U(1023 << 52)).view(np.float64) - 1.0
 
 
-@overload(_first_digit)  # type: ignore[untyped-decorator]
+@overload(_first_digit, jit_options={"forceinline": True})
 def _first_digit_from_bits(x):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
     def read(x):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
-        exponent = np.float64(x).view(np.uint64) >> U(52)
-        return np.float64(np.int32(U(1023) - exponent)), U(exponent << U(52)).view(np.float64)
+        t = U(np.float64(x).view(np.uint64) & U(2047 << 52))
+        # Below the exponent of 2¹¹, the exponent of t is read as a whole number.
+        return 3071.0 - U(t >> U(11) | U(1034 << 52)).view(np.float64), t.view(np.float64)
 
     return read
 
@@ -70,6 +75,12 @@ def _octal(word: Any) -> Any:
     bits = (bits | bits << U(4)) & U(0x10C30C30C30C30C3)
     bits = (bits | bits << U(2)) & U(0x1249249249249249)
     return _fraction(bits << U(1))
+
+
+@formula
+def _length(entry: int) -> Any:
+    """An entry of a shape, in a type that CUDA's `min` accepts."""
+    return np.int64(U(entry))
 
 
 @formula
@@ -95,7 +106,17 @@ def _multiply(
     """Multiply 1 + out by 1 + factor j, between the coordinate `word` and the tile that starts at `base`."""
     c0, c1, c2, c3, c4 = table[j, 0], table[j, 1], table[j, 2], table[j, 3], table[j, 4]
     c5, c6, c7, c8 = table[j, 5], table[j, 6], table[j, 7], table[j, 8]
-    if forms[j] == BERNOULLI:
+    if forms[j] == SHORT_BERNOULLI:
+        for i in range(lane(), count, lanes()):
+            e = _fraction((word - base - low[j, U(i)]) & U(MASK)) - 0.5
+            w = 0.25 - e * e
+            out[row, U(begin + i)] += (c0 + w * (c1 + w * c2)) * (1 + out[row, U(begin + i)])
+    elif forms[j] == SHORT_WALSH:
+        for i in range(lane(), count, lanes()):
+            x = _fraction(word ^ base ^ low[j, U(i)])
+            beta, t = _first_digit(x)
+            out[row, U(begin + i)] += (c0 + c1 * t + c5 * x * beta) * (1 + out[row, U(begin + i)])
+    elif forms[j] == BERNOULLI:
         for i in range(lane(), count, lanes()):
             e = _fraction((word - base - low[j, U(i)]) & U(MASK)) - 0.5
             w = 0.25 - e * e
@@ -169,7 +190,7 @@ def order_rows(
     shares: int,
 ) -> None:
     """As `product_rows` for SPOD weights, where `ratios[ℓ, ν − 1]` is Γ_(ℓ+ν)/Γ_ℓ. An item is a share."""
-    orders, degree = len(ratios), np.int64(U(gamma.shape[1]))
+    orders, degree = len(ratios), _length(gamma.shape[1])
     for share in range(first, last):
         own = share * (orders + 1)  # Rows own + ℓ hold the terms of order ℓ, and the next one the factor.
         for item in range(share, (length + TILE - 1) // TILE * len(words), shares):

@@ -82,7 +82,9 @@ def from_arrays(arrays: Arrays, backend: Backend) -> Surrogate:
     if header["format"] > FORMAT or header["method"] not in METHODS:
         raise InvalidRequest("this surrogate comes from a later release of Lowdisc; upgrade to read it")
     # A stored design was valid once, and stays so whatever later releases ask of a new one.
-    fields = {name: tuple(v) if isinstance(v, list) else v for name, v in header["design"].items()}
+    fields: dict[str, Any] = {
+        name: tuple(v) if isinstance(v, list) else v for name, v in header["design"].items()
+    }
     design = ResolvedDesign.model_construct(**fields)
     model = implementation(header["method"]).restore(design, header["settings"], arrays, backend)
     model.result = header["result"]
@@ -92,7 +94,7 @@ def from_arrays(arrays: Arrays, backend: Backend) -> Surrogate:
 def load(file: str | Path | IO[bytes], device: Device = "cpu") -> Surrogate:
     """The surrogate in an npz file, from `Surrogate.save` or the service's export. Nothing is unpickled."""
     try:
-        with np.lib.npyio.NpzFile(file, allow_pickle=False) as stored:
+        with np.lib.npyio.NpzFile(cast(Any, file), allow_pickle=False) as stored:
             arrays = {HEADER: stored[HEADER], **stored}
     except (BadZipFile, KeyError, ValueError) as error:
         raise InvalidRequest(f"this is not the npz file of a Lowdisc surrogate: {error}") from None

@@ -13,7 +13,7 @@ from scipy.optimize import OptimizeResult, minimize
 from lowdisc.backend import Array
 from lowdisc.model import Progress
 from lowdisc.surrogates.covariance import LARGEST, Covariance, Weights
-from lowdisc.surrogates.gram import nugget_floor, power, products
+from lowdisc.surrogates.gram import nugget_floor, power
 from lowdisc.surrogates.pairing import Integers, Pairing
 from lowdisc.values import Floats
 
@@ -108,7 +108,7 @@ class Objective:
         inverse = 1 / shifted
 
         def means(rows: Array, weights: Array) -> Floats:
-            return np.asarray(stride * host(products(xp, rows, weights[None]))[:, 0])
+            return np.asarray(stride * host(rows @ weights))
 
         def pooled(sizes: Floats) -> Array:
             return powers[0] / sizes[0] if len(sizes) == 1 else xp.asarray(1 / (len(sizes) * sizes)) @ powers
@@ -125,7 +125,7 @@ class Objective:
         return _Terms(loss, inverse, pooled(scales) * inverse * inverse, 1 - (fits / scales).mean())
 
     def _by_ratio(self, adjoint: Array, noise: Noise) -> float:
-        return noise.ratio * float(products(self._xp, adjoint[None], self._counts[None])[0, 0])
+        return noise.ratio * float(adjoint @ self._counts)
 
     def evaluate(self, estimate: Estimate, curvature: bool = False) -> tuple[float, Floats, Floats]:
         """The loss, its gradient by (log γ, level) and, if asked, a guess at the Hessian's diagonal."""
@@ -175,8 +175,8 @@ class Objective:
             return replace(start, loss=loss)
         origin = np.append(np.log(np.maximum(start.gamma, 1e-300)), start.level)
         sizes = np.sqrt(curvature[free])
-        limits = np.array([_LOG_GAMMA] * len(start.gamma) + [level_range or _LOG_LEVEL])
-        # No round moves a variable by more than a few orders of magnitude, which the scaling would not survive.
+        limits: Floats = np.array([_LOG_GAMMA] * len(start.gamma) + [level_range or _LOG_LEVEL])
+        # No round moves a variable by more than a few orders of magnitude, over which the scaling holds.
         reach = np.clip(limits - origin[:, None], (-7, 0), (0, 7))[free] * sizes[:, None]
 
         def at(step: Floats) -> Estimate:

@@ -74,6 +74,11 @@ class Pairing(ABC):
         step = max(numbers // self.n, min(4, (1 << 22) // self.n), 1)
         return [slice(begin, min(begin + step, count)) for begin in range(0, count, step)]
 
+    @property
+    def mirrored(self) -> bool:
+        """Whether the user sees the points in coinciding pairs."""
+        return not np.array_equal(self.mirror_images(np.arange(2)), [0, 1])
+
     def mirror_images(self, index: Integers) -> Integers:
         """The other point that the user sees in the same place as each of these, or else the point itself."""
         return index
@@ -235,7 +240,7 @@ class NetPairing(Pairing):
         return slice(number * size, (number + 1) * size)
 
     def characters(self, dimensions: Integers, frequencies: Integers) -> tuple[Integers, Array]:
-        # Digit d of a coordinate adds a row of its matrix to the frequency, and the shift's digit to the sign.
+        # Digit d of a coordinate adds a row of its matrix to the frequency, and one of the shift to the sign.
         digits = int(frequencies.max(initial=1)).bit_length()
         places = np.arange(DIGITS - 1, DIGITS - 1 - digits, -1, dtype=np.uint64)
         bits = np.vstack([self.shift, self.generators])[:, :, None] >> places & np.uint64(1)

@@ -38,10 +38,11 @@ def subgroup_size(n: int) -> int:
     return n
 
 
-def most_terms(n: int, dimension: int) -> int:
+def most_terms(pairing: Pairing) -> int:
     """As many as the data can bear, while they cost about what the rest of the fit does."""
+    n, dimension = pairing.n, pairing.dimension
     affordable = max(min(_MOST_TERMS, (1 << 21) // n), 32, min(3 * dimension, 2 * _MOST_TERMS))
-    return max(1, min(n // 4, affordable, MAX_TREND_NUMBERS // n))
+    return max(1, min(n // (8 if pairing.mirrored else 4), affordable, MAX_TREND_NUMBERS // n))
 
 
 class Level:
@@ -91,17 +92,23 @@ class Level:
         return found
 
     def smoothest(self, choice: Choice) -> Choice:
-        """From a fit at α = 2, go up or down while the loss falls."""
-        best = choice
-        for alphas in ((3, 4), (1,)):
-            for alpha in alphas:
-                estimate = replace(best.estimate, alpha=np.full_like(best.estimate.alpha, alpha))
-                trial = self.refine(replace(best, estimate=estimate), 3, 1)
-                if trial.estimate.loss >= best.estimate.loss:
-                    break
-                best = trial
-            if best is not choice:
-                break
+        """From a fit at α = 2, go up while the loss falls, and down if it does not.
+
+        K̃_1 is no member of the family of the other digital kernels, so on a net it is always tried.
+        """
+
+        def trial(start: Choice, alpha: int) -> Choice:
+            estimate = replace(start.estimate, alpha=np.full_like(start.estimate.alpha, alpha))
+            return self.refine(replace(start, estimate=estimate), 3, 1)
+
+        def better(one: Choice, other: Choice) -> Choice:
+            return min(one, other, key=lambda fit: fit.estimate.loss)
+
+        best = better(choice, trial(choice, 3))
+        if best is not choice:
+            best = better(best, trial(best, 4))
+        if best is choice or self.pairing.family == "net":
+            best = better(best, trial(choice, 1))
         return best
 
     def shortened(self, choice: Choice, trend: Trend) -> tuple[Choice, float, float]:
@@ -137,7 +144,7 @@ class Level:
 def select(level: Level, alpha: Integers | None, measure: str, trend: bool | None) -> Choice:
     """The model for the values of `level`, with its hyperparameters fitted to all of them."""
     coarse = level.coarser()
-    choice = coarse.choose(alpha, measure, trend, most_terms(level.pairing.n, level.pairing.dimension))
+    choice = coarse.choose(alpha, measure, trend, most_terms(level.pairing))
     if coarse is level:
         return choice
     basis = None if choice.trend is None else choice.trend.spectra(level.pairing)
@@ -146,6 +153,8 @@ def select(level: Level, alpha: Integers | None, measure: str, trend: bool | Non
 
 def advice(pairing: Pairing, gain: float) -> list[str]:
     """What to tell a user whose values a trend explained `gain` times better."""
+    if pairing.mirrored:
+        return ["Half of this tent design's points coincide with the rest. With a seed, all would differ."]
     if pairing.family != "lattice" or pairing.folded or gain < 1.3:
         return []
     return [

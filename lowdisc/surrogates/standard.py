@@ -64,7 +64,7 @@ class Standardised:
 def periodicity_advice(pairing: Pairing, values: Floats, measure: str, progress: Progress) -> list[str]:
     """For methods without a trend: what a quick Gaussian process with one has to say of the design."""
     if pairing.family != "lattice" or pairing.folded:
-        return []
+        return advice(pairing, 1)
     level = Standardised(values, Hyperparameters()).level(pairing, Fixed(), progress).coarser()
-    terms = min(16, most_terms(level.pairing.n, pairing.dimension))
+    terms = min(16, most_terms(level.pairing))
     return advice(pairing, level.choose(np.full(pairing.dimension, 2), measure, None, terms).gain)

@@ -55,7 +55,7 @@ class TrigonometricSeries(Surrogate):
         except FloatingPointError:
             raise InvalidRequest("weights: their products overflow; let them decay") from None
         progress(0.5)
-        # Of the frequencies that the lattice cannot tell apart, the one with the largest weight takes the sum.
+        # Of the frequencies that the lattice cannot tell apart, the heaviest takes their sum.
         classes, phases = pairing.characters(*cross)
         bins, kept = np.unique(np.minimum(classes, n - classes), return_index=True)
         kept = kept[bins > 0]
@@ -102,7 +102,7 @@ class TrigonometricSeries(Surrogate):
 
     @cached_property
     def _factors(self) -> tuple[Array, Array, list[Array], Array]:
-        """The distinct one-dimensional factors; which of them the terms have in each place; the coefficients."""
+        """The distinct one-dimensional factors, those of the terms by place, and the coefficients."""
         xp, dimension = self.backend.xp, self.design.dimension
         codes, which = np.unique(self.cross.entries * dimension + self.cross.dimensions, return_inverse=True)
         counts = np.count_nonzero(self.cross.entries, axis=0)

@@ -21,7 +21,7 @@ from workers.store import DOCUMENT, Draft, Ref, Store
 from workers.surrogates import MODEL, SURROGATES
 
 PREDICTIONS = "predictions"
-MAX_NUMBERS = 1 << 26
+MAX_NUMBERS = 1 << 25
 """In all the arrays of one prediction."""
 
 
@@ -83,8 +83,8 @@ def order_prediction(store: Store, request: BulkRequest) -> Order:
     per_point = model.outputs * (4 if request.variance else 1)
     if count * per_point > MAX_NUMBERS:
         raise InvalidRequest(
-            f"the limit is {MAX_NUMBERS:,} numbers a prediction, here {MAX_NUMBERS // per_point:,} points, not "
-            f"{count:,}; predict in slices, with a design's start and count"
+            f"the limit is {MAX_NUMBERS:,} numbers, which here is {MAX_NUMBERS // per_point:,} points, "
+            f"not {count:,}; predict in slices, with a design's start and count"
         )
     # A pass over an array is worth about ten multiply-adds.
     size = max(count, model.design.count)

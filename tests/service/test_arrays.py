@@ -1,0 +1,41 @@
+import io
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from tests.service.support import refused
+
+
+def upload(client, array):
+    file = io.BytesIO()
+    np.save(file, array)
+    return client.post("/v1/arrays", content=file.getvalue())
+
+
+@pytest.mark.parametrize("shape", [(5,), (140_000,), (20_000, 7), (3, 9000, 5), (2, 3, 1)])
+def test_an_array_comes_back_in_every_format(client, shape):
+    array = np.random.default_rng(len(shape)).normal(size=shape)
+    created = upload(client, array)
+    assert (created.status_code, created.json()["shape"]) == (201, list(shape))
+    url = created.headers["location"]
+    assert_array_equal(client.get(url).json()["values"], array)
+    assert_array_equal(np.load(io.BytesIO(client.get(url, params={"format": "npy"}).content)), array)
+    table = np.loadtxt(io.BytesIO(client.get(url, params={"format": "csv"}).content), delimiter=",", ndmin=2)
+    assert_array_equal(table, array.reshape(-1, shape[-1] if len(shape) > 1 else 1))
+    assert client.delete(url).status_code == 204
+    refused(client.get(url), 404)
+
+
+def test_equal_numbers_are_stored_once_and_expire(client):
+    first = client.post("/v1/arrays", content="1.25\n2.5\n-3\n").json()
+    again = client.post("/v1/arrays", json=[1.25, 2.5, -3])
+    assert (again.status_code, again.json()["id"]) == (200, first["id"])
+    assert first["expires_at"] > first["created_at"]
+
+
+def test_a_bad_file_is_refused_and_not_stored(client):
+    before = client.get("/v1/arrays").json()
+    refused(client.post("/v1/arrays", content="y\n1.5\nNaN\n"), 422, "line 3", "row 1")
+    refused(client.post("/v1/arrays", files={"file": b"1\n2\n"}), 422, "--data-binary")
+    assert client.get("/v1/arrays").json() == before
