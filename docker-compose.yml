@@ -5,6 +5,8 @@ x-lowdisc: &lowdisc
   build: { context: ., target: cpu }
   environment:
     LOWDISC_REDIS_URL: redis://:${LOWDISC_REDIS_PASSWORD:?put a password of letters and digits in .env}@redis:6379
+    LOWDISC_MAX_STORE: ${LOWDISC_MAX_STORE:-}
+    LOWDISC_MAX_QUEUED: ${LOWDISC_MAX_QUEUED:-}
   depends_on:
     redis: { condition: service_healthy }
   networks: [private]

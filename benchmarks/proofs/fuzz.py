@@ -14,7 +14,7 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 from typing import Any
 
@@ -181,10 +181,10 @@ def _damaged(data: bytes, chance: random.Random) -> bytes:
 
 
 def _oversize(size: int) -> Iterator[tuple[str, bytes]]:
-    """Input that is short of the limit for a body, and would be far larger if it were parsed."""
+    """Input that fits in a body, is invalid at its end, and would be far larger if parsed."""
     for path in (_IMPORT, _ARRAYS, "/v1/generators"):
-        for unit in (b"[", b"[],", b"9", b"\n", b"1,", b"x\n"):
-            yield path, b"[" + unit * (size // len(unit) - 1)
+        for start, unit in product((b"[", b"1"), (b"[", b"[],", b"9", b"\n", b"1,", b"1\n", b"x\n", b'"')):
+            yield path, start + unit * (size // len(unit) - 4) + b"\n1x"
         yield path, b" " * (MAX_BODY + 1)
     yield _IMPORT, b"# dnet\n2\n1000000000\n64\n64\n1\n"
     yield _ARRAYS, _npy(np.zeros(1)).replace(b"(1,), }" + b" " * 12, b"(1000000000000,), }")

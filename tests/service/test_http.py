@@ -1,8 +1,12 @@
+import asyncio
 import json
 
+import httpx
 import pytest
+from fastapi import FastAPI, Request
 
-from app.guard import MAX_BODY
+from app.access import Access
+from app.guard import MAX_BODY, Guard
 from app.routing import MAX_JSON_VALUES
 from tests.service.support import fresh, refused
 
@@ -87,3 +91,31 @@ def test_the_api_describes_itself_without_the_internet(client):
     page = client.get("/docs").text
     assert "swagger-ui" in page
     assert "https://" not in page
+
+
+def test_stalled_bodies_time_out_and_crowd_out_only_large_ones(monkeypatch):
+    monkeypatch.setattr("app.guard.MAX_BODIES", 3 << 20)
+    monkeypatch.setattr("app.guard._STALL_SECONDS", 0.3)
+    api, access = FastAPI(), Access(public=False)
+    access.update({})
+    api.add_middleware(Guard, access)
+
+    @api.post("/")
+    async def read(request: Request):
+        return len(await request.body())
+
+    async def stalling():
+        yield bytes(3 << 20)
+        await asyncio.sleep(5)
+
+    async def statuses():
+        async with httpx.AsyncClient(transport=httpx.ASGITransport(api), base_url="http://localhost") as http:
+            stalled = asyncio.create_task(http.post("/", content=stalling()))
+            await asyncio.sleep(0.05)
+            during = [await http.post("/", content=bytes(size)) for size in (10, 2 << 20)]
+            return [
+                one.status_code
+                for one in (*during, await stalled, await http.post("/", content=bytes(2 << 20)))
+            ]
+
+    assert asyncio.run(statuses()) == [200, 429, 408, 200]
