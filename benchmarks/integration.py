@@ -83,7 +83,8 @@ def speed() -> None:
     affine, bayesian = Algebraic(model="affine"), {"method": "bayesian"}
     cases: list[tuple[str, AnyProblem, int, float, dict[str, Any], bool, str]] = [
         ("Keister, replications", Keister(), 3, 1e-5, {}, True, ""),
-        ("the same on QMCPy's points, Sobol'", Keister(), 3, 1e-5, {"generator": "sobol"}, True, ""),
+        ("the same, a NumPy function", Keister(), 3, 1e-5, {"user": True}, True, ""),
+        ("Keister, replications of Sobol' points", Keister(), 3, 1e-5, {"generator": "sobol"}, True, ""),
         ("the same, a NumPy function", Keister(), 3, 1e-5, {"generator": "sobol", "user": True}, True, ""),
         ("Keister, replications", Keister(), 8, 1e-2, {}, True, ""),
         ("Keister, replications", Keister(), 3, 1e-2, {}, True, ""),
