@@ -134,7 +134,7 @@ def predict(service: TheService, id: str, request: Json[PredictRequest]) -> Resp
         found["gradient"] = model.gradient(x)[:, 0 if model.outputs == 1 else slice(None)]
     arrays = {name: np.ascontiguousarray(array) for name, array in found.items() if array is not None}
     if not all(np.isfinite(array).all() for array in arrays.values()):
-        raise InvalidRequest("x: the prediction overflows at these points; fit the values in smaller units")
+        raise InvalidRequest("x: the prediction overflows at these points; fit the values in larger units")
     return Response(orjson.dumps(arrays, option=orjson.OPT_SERIALIZE_NUMPY), media_type="application/json")
 
 

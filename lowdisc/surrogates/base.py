@@ -137,7 +137,11 @@ class Surrogate(ABC):
             "settings": settings,
             "result": self.result,
         }
-        return {**arrays, HEADER: np.frombuffer(json.dumps(header, allow_nan=False).encode(), np.uint8)}
+        try:
+            text = json.dumps(header, allow_nan=False)
+        except ValueError:
+            raise InvalidRequest("values: the fit's results overflow; give them in larger units") from None
+        return {**arrays, HEADER: np.frombuffer(text.encode(), np.uint8)}
 
     def export(self, format: str = "npz") -> bytes:
         """A file that predicts without the service. A method with more `formats` extends this."""
