@@ -142,9 +142,9 @@ class Covariance:
         backend.launch(kernels.weight_slopes, shares, totals, along_row, *factors, scratch, shares, cost=cost)
         return np.asarray(backend.to_host(totals).reshape(shares, -1).sum(axis=0))
 
-    def rows(self, unit: Floats) -> Array:
+    def rows(self, unit: Floats, out: Array | None = None) -> Array:
         """Between points of the user's unit cube and the design; if folded, the mean over all preimages."""
-        return self._rows(*self.pairing.relative(unit), *self._seen, self.pairing.n)
+        return self._rows(*self.pairing.relative(unit), *self._seen, self.pairing.n, out=out)
 
     def on_torus(self, offsets: Floats) -> Array:
         """Between the points at these offsets from point 0 and the design, with no folding."""
@@ -216,9 +216,11 @@ class Covariance:
         table: Floats,
         length: int,
         tables: tuple[Array, Array] | None = None,
+        out: Array | None = None,
     ) -> Array:
         backend, xp = self.pairing.backend, self.pairing.backend.xp
-        out, tiles = xp.empty((len(words), length)), len(words) * -(-length // TILE)
+        out = xp.empty((len(words), length)) if out is None else out
+        tiles = len(words) * -(-length // TILE)
         arrays = (words, mirrors, *(tables or self.pairing.tables), forms, table)
         common = (out, length, *map(xp.ascontiguousarray, map(xp.asarray, arrays)))
         if self.weights.ratios is None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from queue import Empty, SimpleQueue
 from typing import Any, Self
 
 import numpy as np
@@ -82,14 +83,28 @@ class Expansion(Surrogate):
         per_node = self.design.dimension * factor + self.outputs / 2 + 3 + variance * (60 + terms)
         return self.pairing.n * per_node + 100 * terms + 10 * self.outputs
 
-    def _in_batches(self, unit: Floats, visit: Callable[[Floats], Any], variance: bool = False) -> list[Any]:
-        """Apply `visit` to as many points at a time as keep their kernel rows in the cache."""
+    def _in_batches(self, unit: Floats, visit: Callable[[Floats, Array], Any]) -> list[Any]:
+        """Apply `visit` to as many points at a time as keep their kernel rows in the cache.
+
+        It is given room for those rows, which is used again: fresh pages would cost as much as the kernel.
+        """
         batches = [unit[rows] for rows in self.pairing.batches(len(unit), 4 if self.outputs > 16 else 1)]
+        spare: SimpleQueue[Array] = SimpleQueue()
+
+        def with_room(part: Floats) -> Any:
+            try:
+                room = spare.get_nowait()
+            except Empty:
+                room = self.backend.xp.empty((len(batches[0]), self.pairing.n))
+            found = visit(part, room[: len(part)])
+            spare.put(room)
+            return found
+
         with serial_blas():
-            return self.backend.map(visit, batches, len(unit) * self.work(variance) / 4)
+            return self.backend.map(with_room, batches, len(unit) * self.work(False) / 4)
 
     def _apply(self, rows: Array) -> Floats:
-        return np.asarray(self.backend.to_host(rows @ self.coefficients.T))
+        return np.asarray(self.backend.to_host(self.backend.xp.dot(rows, self.coefficients.T)))
 
     def _polynomial(self, unit: Floats) -> Floats:
         """The constant and the trend."""
@@ -101,7 +116,9 @@ class Expansion(Surrogate):
         return out
 
     def _kernel_part(self, unit: Floats) -> Floats:
-        return np.concatenate(self._in_batches(unit, lambda part: self._apply(self.kernel.rows(part))))
+        return np.concatenate(
+            self._in_batches(unit, lambda part, room: self._apply(self.kernel.rows(part, room)))
+        )
 
     def _mean(self, x: Floats) -> Floats:
         unit = self.domain.to_unit(x)
@@ -109,7 +126,7 @@ class Expansion(Surrogate):
 
     def _slope(self, unit: Floats, j: int) -> Floats:
         if self.pairing.family == "lattice":
-            parts = self._in_batches(unit, lambda part: self._apply(self.kernel.derivative_rows(part, j)))
+            parts = self._in_batches(unit, lambda part, _: self._apply(self.kernel.derivative_rows(part, j)))
             return np.concatenate(parts)
         step = _SECANT * (np.arange(unit.shape[1]) == j)
         left, right = np.clip(unit - step, 0, 1), np.clip(unit + step, 0, 1)

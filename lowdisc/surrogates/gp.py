@@ -132,8 +132,8 @@ class GaussianProcess(Expansion):
         if self.trend is not None:
             gram.whitening  # noqa: B018 (Computed once, before the threads want it.)
 
-        def visit(unit: Floats) -> tuple[Floats, Floats]:
-            rows = self.kernel.rows(unit)
+        def visit(unit: Floats, room: Array) -> tuple[Floats, Floats]:
+            rows = self.kernel.rows(unit, room)
             spectra = self.pairing.forward(rows)
             variance = gram.variance(self.kernel.prior(unit), spectra)
             if self.trend is not None:
@@ -141,7 +141,7 @@ class GaussianProcess(Expansion):
             return self._apply(rows), variance
 
         unit = self.domain.to_unit(x)
-        mean, variance = map(np.concatenate, zip(*self._in_batches(unit, visit, True), strict=True))
+        mean, variance = map(np.concatenate, zip(*self._in_batches(unit, visit), strict=True))
         return mean + self._polynomial(unit), variance[:, None] * self.arrays["spread"]
 
     def _copy_variance(self, copy: Copy, row: Array) -> Floats:

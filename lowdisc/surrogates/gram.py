@@ -77,6 +77,11 @@ class Gram:
         factor = np.linalg.cholesky(matrix / sizes / sizes[:, None] + _RIDGE * np.eye(len(basis)))
         return np.asarray(dtrtri(factor, lower=1)[0] / sizes)
 
+    @cached_property
+    def _metric_by_part(self) -> Array:
+        """For a spectrum's real and imaginary parts in turn, where it has both."""
+        return self._xp.repeat(self.metric, 1 + (self.pairing.family == "lattice"))
+
     @property
     def _basis(self) -> Array:
         return self.basis
@@ -128,7 +133,8 @@ class Gram:
 
     def variance(self, prior: Floats, spectra: Array) -> Floats:
         """The posterior variance but for the trend's part, from the transforms of the kernel rows."""
-        explained = self._host(power(spectra) @ self.metric)
+        parts = spectra.view(np.float64)
+        explained = self._host(self._xp.einsum("ij,ij,j->i", parts, parts, self._metric_by_part))
         constant = self._share * (self._rest - 2 * self._host(spectra[:, 0].real)) / self.pairing.n
         return np.asarray(np.maximum(prior - explained + constant, 8 * EPSILON * prior))
 
