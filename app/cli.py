@@ -12,7 +12,7 @@ from typing import Annotated
 
 import typer
 
-from app import admin_cli
+from app import admin_cli, commands
 from app.options import DATA_DIR, DataDir, RedisUrl, reporting, size
 from lowdisc.errors import InvalidRequest, Unavailable
 
@@ -23,6 +23,7 @@ main = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+main.add_typer(commands.commands)
 main.add_typer(admin_cli.commands)
 
 

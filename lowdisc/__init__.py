@@ -1,1 +1,48 @@
-"""Quasi-Monte Carlo as a plain library: the mathematics behind the Lowdisc service."""
+"""Quasi-Monte Carlo: a `Client` for the Lowdisc service, and the service's mathematics as a plain library.
+
+Names are imported on first use. The library's calls load Numba, and `Client` does not.
+`points` is a subpackage, so that call is `lowdisc.points.generate.points`.
+"""
+
+from typing import TYPE_CHECKING
+
+from lowdisc.client.errors import Forbidden, JobCancelled, JobFailed, StoreFull
+from lowdisc.errors import Conflict, InvalidRequest, LowdiscError, NotFound, Unavailable
+from lowdisc.lazy import lazy_names
+
+__all__ = [
+    "Client",
+    "Conflict",
+    "Forbidden",
+    "GeneratorRequest",
+    "InvalidRequest",
+    "JobCancelled",
+    "JobFailed",
+    "LowdiscError",
+    "NotFound",
+    "StoreFull",
+    "Unavailable",
+    "construct",
+    "fit",
+    "integrate",
+    "load",
+]
+
+if TYPE_CHECKING:
+    from lowdisc.client.calls import Client
+    from lowdisc.construction.build import construct
+    from lowdisc.construction.requests import GeneratorRequest
+    from lowdisc.integration.integrate import integrate
+    from lowdisc.surrogates.library import fit, load
+else:
+    __getattr__ = lazy_names(
+        __name__,
+        {
+            "Client": "client.calls",
+            "GeneratorRequest": "construction.requests",
+            "construct": "construction.build",
+            "fit": "surrogates.library",
+            "integrate": "integration.integrate",
+            "load": "surrogates.library",
+        },
+    )

@@ -1,0 +1,157 @@
+"""The options that several commands share."""
+
+import json
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from app.commands.running import Group, read
+from lowdisc.errors import InvalidRequest
+
+if TYPE_CHECKING:
+    from lowdisc.client.calls import Client
+    from lowdisc.client.transport import Transport
+
+BUILT_IN = ("lattice", "sobol", "iid")
+
+_POWER = re.compile(r"2(?:\^|\*\*)(\d\d?)")
+
+
+def count(text: str) -> int:
+    """A whole number, which may be written 2^20."""
+    try:
+        return 1 << int(power[1]) if (power := _POWER.fullmatch(text)) else int(text)
+    except ValueError:
+        raise typer.BadParameter("write a whole number, such as 1024 or 2^10") from None
+
+
+def option(help: str, *names: str, **more: Any) -> Any:
+    return typer.Option(*names, help=help, show_default=False, **more)
+
+
+def counted(help: str, *names: str) -> Any:
+    return option(help, *names, parser=count, metavar="N")
+
+
+def stated(**fields: Any) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def is_file(name: str) -> bool:
+    """Whether an argument that may be an id or a name is a file."""
+    return name not in BUILT_IN and (name == "-" or "/" in name or Path(name[:255]).is_file())
+
+
+@dataclass(frozen=True)
+class _Service:
+    url: Annotated[
+        str | None, option("The service, by default http://127.0.0.1:8000.", envvar="LOWDISC_URL")
+    ] = None
+    quiet: Annotated[bool, option("No progress bar, even on a terminal.", "--quiet", "-q")] = False
+
+    @property
+    def progress(self) -> bool | None:
+        return False if self.quiet else None
+
+    def transport(self) -> "Transport":
+        from lowdisc.client.transport import Transport
+
+        return Transport(self.url, progress=self.progress)
+
+    @cached_property
+    def client(self) -> "Client":
+        from lowdisc.client.calls import Client
+
+        return Client(self.url, progress=self.progress)
+
+    def generator(self, name: str) -> str:
+        """An id or a name. A file is imported."""
+        return self.client.import_generator(read(name)).id if is_file(name) else name
+
+
+Service = Annotated[_Service, Group(_Service)]
+
+
+def _design(
+    n: Annotated[int | None, counted("The size of the point set, such as 1024 or 2^10.", "-n", "--n")] = None,
+    dimension: Annotated[int | None, counted("By default the generator's.", "--dimension", "-d")] = None,
+    seed: Annotated[int | None, option("Without it the points are not randomised.")] = None,
+    replications: Annotated[int | None, counted("Independent randomisations.")] = None,
+    start: Annotated[int | None, counted("The first row, from 0.")] = None,
+    count: Annotated[int | None, counted("How many rows.")] = None,
+    order: Annotated[str | None, option("radical_inverse, gray or linear.")] = None,
+    randomize: Annotated[str | None, option("shift; for a net lms, digital_shift or owen.")] = None,
+    shift: Annotated[str | None, option("A lattice's shift, comma separated, in place of a seed.")] = None,
+    interlacing: Annotated[int | None, option("For a higher-order net.")] = None,
+    transform: Annotated[str | None, option("tent.")] = None,
+    measure: Annotated[str | None, option("uniform, normal, chebyshev or brownian.")] = None,
+    lower: Annotated[str | None, option("For uniform: one number, or one a dimension.")] = None,
+    upper: Annotated[str | None, option("For uniform: one number, or one a dimension.")] = None,
+    construction: Annotated[str | None, option("For brownian: pca, bridge or steps.")] = None,
+    dtype: Annotated[str | None, option("float64 or float32.")] = None,
+) -> dict[str, Any]:
+    return stated(**locals())
+
+
+DesignFields = Annotated[dict[str, Any], Group(_design)]
+
+
+def parse_json(text: str | bytes, source: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InvalidRequest(f"{source}: not valid JSON: {error}") from None
+
+
+def _merged(under: Any, over: Any) -> Any:
+    if not (isinstance(under, dict) and isinstance(over, dict)):
+        return over
+    return under | {name: _merged(under.get(name), value) for name, value in over.items()}
+
+
+@dataclass(frozen=True)
+class _Job:
+    request: Annotated[
+        str | None, option("A file with the request's JSON. Options override it.", metavar="FILE")
+    ] = None
+    settings: Annotated[
+        list[str] | None,
+        option("Any field of the request, such as device=gpu or a.b=[1,2].", "--set", metavar="FIELD=VALUE"),
+    ] = None
+    recompute: Annotated[bool, option("Compute even if the result is stored.", "--recompute")] = False
+    no_wait: Annotated[bool, option("Print the job at once, in place of its result.", "--no-wait")] = False
+
+    def body(self, fields: dict[str, Any]) -> dict[str, Any]:
+        """The request: the file's fields, then those of the options, then those of --set."""
+        body = parse_json(read(self.request), self.request) if self.request else {}
+        if not isinstance(body, dict):
+            raise InvalidRequest(f"{self.request}: a request is a JSON object")
+        body = _merged(body, fields)
+        for setting in self.settings or ():
+            place, equals, text = setting.partition("=")
+            if not equals:
+                raise InvalidRequest(f"--set {setting}: write FIELD=VALUE")
+            try:
+                value = parse_json(text, f"--set {place}")
+            except InvalidRequest:
+                if text.startswith(("{", "[")):
+                    raise
+                value = text
+            for name in reversed(place.split(".")):
+                value = {name: value}
+            body = _merged(body, value)
+        return dict(body)
+
+    def run(self, service: _Service, call: str, body: dict[str, Any]) -> dict[str, Any]:
+        """The result, or with --no-wait the job."""
+        body = {"recompute": self.recompute} | body
+        if self.no_wait:
+            return service.client.submit(call, **body).model_dump(mode="json")
+        return service.client.run(call, **body)
+
+
+JobOptions = Annotated[_Job, Group(_Job)]

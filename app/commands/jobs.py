@@ -1,0 +1,63 @@
+"""`jobs`: listing, showing, awaiting and cancelling them."""
+
+import os
+from itertools import islice
+from typing import Annotated
+
+import typer
+
+from app.commands.groups import Service, option
+from app.commands.running import Get, command, show
+from lowdisc.errors import InvalidRequest
+
+commands = typer.Typer()
+
+_Id = Annotated[str, typer.Argument(help="The job's id.")]
+
+
+@commands.callback(invoke_without_command=True)
+@command
+def jobs(
+    context: typer.Context,
+    *,
+    state: Annotated[str | None, option("queued, running, succeeded, failed or cancelled.")] = None,
+    kind: Annotated[str | None, option("Such as generator or surrogate.")] = None,
+    limit: Annotated[int, typer.Option(min=1, help="The most to list.")] = 20,
+    as_json: Annotated[bool, option("One JSON object a line.", "--json")] = False,
+    service: Service,
+) -> None:
+    """List jobs, newest first; or show, wait for or cancel one."""
+    if context.invoked_subcommand:
+        if service.url not in (None, os.environ.get("LOWDISC_URL")):
+            raise InvalidRequest(f"--url: put it after `{context.invoked_subcommand}`")
+        return
+    for job in islice(service.client.search("jobs", state=state, kind=kind, limit=min(limit, 1000)), limit):
+        columns = f"{job['id']}  {job['kind']:12} {job['state']:9} {job['progress']:4.0%}"
+        show(job if as_json else f"{columns} {job['seconds']:8.2f}s  {job['created_at'][:19]}Z")
+
+
+@commands.command("show")
+@command
+def show_job(id: _Id, *, get: Get = None, service: Service) -> None:
+    """Print a job as it stands."""
+    show(service.client.get("jobs", id), get)
+
+
+@commands.command()
+@command
+def wait(
+    id: _Id,
+    *,
+    timeout: Annotated[float | None, option("Fail after so many seconds. The job goes on.", min=0)] = None,
+    get: Get = None,
+    service: Service,
+) -> None:
+    """Print a job's result once it has one."""
+    show(service.client.wait(id, timeout), get)
+
+
+@commands.command()
+@command
+def cancel(id: _Id, *, get: Get = None, service: Service) -> None:
+    """Cancel a job, and print it."""
+    show(service.client.cancel(id).model_dump(mode="json"), get)

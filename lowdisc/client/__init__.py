@@ -1,0 +1,23 @@
+"""The Python client of the service, and the only part of the library that speaks HTTP.
+
+>>> from lowdisc import Client
+>>> Client("http://127.0.0.1:8000").points("sobol", n=1024, dimension=8, seed=7)
+
+Names are imported on first use, so a command that needs only `transport` does not wait for NumPy.
+"""
+
+from typing import TYPE_CHECKING
+
+from lowdisc.lazy import lazy_names
+
+__all__ = ["Client", "Engine", "Job", "RemoteSurrogate"]
+
+if TYPE_CHECKING:
+    from lowdisc.client.calls import Client
+    from lowdisc.client.engine import Engine
+    from lowdisc.client.resources import Job
+    from lowdisc.client.surrogate import RemoteSurrogate
+else:
+    __getattr__ = lazy_names(
+        __name__, {"Client": "calls", "Engine": "engine", "Job": "resources", "RemoteSurrogate": "surrogate"}
+    )

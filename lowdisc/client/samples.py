@@ -1,0 +1,126 @@
+"""The user's values on their way to the service: a function's, an array's or a file's."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import numpy.typing as npt
+
+from lowdisc.client.bars import bar
+from lowdisc.client.session import File, Session, check_upload, plain
+from lowdisc.errors import InvalidRequest
+from lowdisc.model import Model
+from lowdisc.points.design import ResolvedDesign
+from lowdisc.problems.models import AnyProblem
+from lowdisc.values import MAX_MAGNITUDE, Floats, as_numbers
+
+if TYPE_CHECKING:
+    from lowdisc.client.calls import Client
+
+Function = Callable[[npt.NDArray[Any]], npt.ArrayLike]
+Values = Function | npt.ArrayLike | File | Model | Mapping[str, Any]
+"""A function, an array, a file, a built-in problem, or the `values` of an HTTP request."""
+
+_INLINE = 4096
+_FETCHED = 1 << 22
+"""The most coordinates that are held at a time."""
+_BATCHES, _SMALLEST_BATCH = 32, 32
+
+
+def given(session: Session, values: Any, replications: int | None = None) -> Any:
+    """The `values` or the `x` of a request."""
+    if isinstance(values, AnyProblem):
+        return {"problem": plain(values)}
+    if values is None or isinstance(values, Model | Mapping):
+        return plain(values)
+    if isinstance(values, str | PathLike | bytes):
+        return {"array": session.upload(values)}
+    array = as_numbers(values)
+    if array.size <= _INLINE:
+        return array.tolist()
+    if array.ndim == 1 or (array.ndim == 2 and len(array) == replications):
+        array = array[..., None]
+    # Without `columns`, the service would look for an index and for the points, as it does in a file.
+    return {"array": session.upload(array), "columns": range(array.shape[-1])}
+
+
+def with_sample(session: Session, values: Any, fields: Mapping[str, Any]) -> dict[str, Any]:
+    """A request's fields, with its arrays and files uploaded."""
+    replications = (plain(fields.get("design")) or {}).get("replications")
+    body = {**fields, "values": given(session, values, replications)}
+    if fields.get("x") is not None:
+        body["x"] = given(session, fields["x"])
+    if isinstance(other := fields.get("validation"), Mapping) and "values" in other:
+        body["validation"] = with_sample(session, other["values"], other)
+    return body
+
+
+def refuse_points(fields: Mapping[str, Any]) -> None:
+    if fields.get("x") is not None:
+        raise InvalidRequest("x: a function is evaluated at the design's own points; leave x out")
+
+
+def _checked(returned: Any, x: npt.NDArray[Any], outputs: int | None) -> Floats:
+    values = np.asarray(returned)
+    real = values.dtype.kind in "fiub" and values.ndim in (1, 2) and len(values) == len(x)
+    if not (real and values.size and outputs in (None, values.size // len(x))):
+        raise InvalidRequest(
+            f"values: given {len(x)} points, one a row, the function must return real numbers of shape "
+            f"({len(x)},) or ({len(x)}, {outputs or 'outputs'}), not {values.dtype} of shape {values.shape}"
+        )
+    return np.asarray(values, np.float64).reshape(len(x), -1)
+
+
+def evaluate(
+    client: "Client",
+    function: Function,
+    design: ResolvedDesign,
+    batch: int | None,
+    points: Callable[[ResolvedDesign], npt.NDArray[Any]] | None = None,
+) -> Floats:
+    """The function on a design, in the shape [replications ×] count × outputs.
+
+    `points` gives its arguments for a slice of the design, if they are not the design's points.
+    """
+    if batch is not None and batch < 1:
+        raise InvalidRequest(f"batch: must be at least 1, not {batch}")
+    layers = design.replications or 1
+    total, done = layers * design.count, 0
+    check_upload(total)
+    batch = batch or max(_SMALLEST_BATCH, total // _BATCHES)
+    step = max(1, _FETCHED // (layers * design.dimension))
+    outputs, slices = None, []
+    with bar("evaluating", client.transport.progress) as progress:
+        for start in range(0, design.count, step):
+            rows = {"start": design.start + start, "count": min(step, design.count - start)}
+            x = (points or client.points)(design.model_copy(update=rows)).reshape(-1, design.dimension)
+            parts = []
+            for begin in range(0, len(x), batch):
+                some = x[begin : begin + batch]
+                # Copied, since a function may write its next values to the same array.
+                values = _checked(function(some), some, outputs).copy()
+                outputs, done = values.shape[1], done + len(some)
+                check_upload(total * outputs)
+                if (bad := ~(np.abs(values) <= MAX_MAGNITUDE).all(axis=1)).any():
+                    raise InvalidRequest(
+                        f"values: the function is {values[bad][0]} at the point {some[bad][0]}, "
+                        f"but it must be finite and within ±{MAX_MAGNITUDE:g}"
+                    )
+                parts.append(values)
+                progress(done / total)
+            slices.append(np.concatenate(parts).reshape(layers, rows["count"], -1))
+    return np.concatenate(slices, axis=1).reshape(*design.shape[:-1], -1)
+
+
+@contextmanager
+def keeping(values: Floats) -> Iterator[None]:
+    """Values may have taken days, so whatever goes wrong after them carries them as `values`."""
+    try:
+        yield
+    except BaseException as error:
+        if not hasattr(error, "values"):
+            vars(error)["values"] = values
+            error.add_note("The function's values are kept in this exception's `values`.")
+        raise

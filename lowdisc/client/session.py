@@ -1,0 +1,204 @@
+"""What the calls are made of: request bodies, arrays in and out, jobs and lists."""
+
+import io
+import json
+import time
+from collections.abc import Iterator, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import httpx
+import numpy as np
+import numpy.typing as npt
+import orjson
+from pydantic import BaseModel
+
+from lowdisc.client.bars import bar
+from lowdisc.client.errors import JobCancelled, JobFailed
+from lowdisc.client.resources import Job, Stored
+from lowdisc.client.transport import Query, Transport, path
+from lowdisc.errors import InvalidRequest, NotFound
+from lowdisc.generators import DigitalNet, Lattice, PolynomialLattice
+from lowdisc.model import Request
+
+MAX_UPLOAD = (8 << 20) - 16
+"""The doubles that fit in a request's 64 MiB, after the npy header."""
+
+_POLL_SECONDS = 0.5
+_QUIET_POLL_SECONDS = 10.0
+
+File = str | PathLike[str] | bytes
+"""A path, or a file's content."""
+
+
+def content(file: File) -> bytes:
+    return file if isinstance(file, bytes) else Path(file).read_bytes()
+
+
+def plain(value: Any) -> Any:
+    """The JSON of a request's field, in which a stored result stands for its id."""
+    if isinstance(value, Stored):
+        return value.id
+    if isinstance(value, Lattice | PolynomialLattice | DigitalNet):
+        raise InvalidRequest("generator: the service does not have this one; store it with import_generator")
+    if isinstance(value, BaseModel):
+        device = {"device": value.device} if isinstance(value, Request) else {}
+        return value.model_dump(mode="json", by_alias=True, exclude_none=True) | device
+    if isinstance(value, Mapping):
+        return {name: plain(part) for name, part in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [plain(part) for part in value]
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+
+
+def encode(fields: Mapping[str, Any]) -> bytes:
+    try:
+        return json.dumps(plain(fields), allow_nan=False).encode()
+    except (TypeError, ValueError) as error:
+        if isinstance(error, InvalidRequest):
+            raise
+        raise InvalidRequest(f"a request holds only text, finite numbers, lists and dicts: {error}") from None
+
+
+def inline(array: npt.NDArray[np.float64]) -> bytes:
+    """Finite doubles as exact JSON."""
+    return orjson.dumps(np.ascontiguousarray(array), option=orjson.OPT_SERIALIZE_NUMPY)
+
+
+def check_upload(count: int) -> None:
+    if count > MAX_UPLOAD:
+        raise InvalidRequest(
+            f"values: the service takes {MAX_UPLOAD:,} numbers at a time, not {count:,}; use fewer points or "
+            "outputs, or the library's lowdisc.fit and lowdisc.integrate, which have no such limit"
+        )
+
+
+def id_of(resource: Stored | str) -> str:
+    return str(plain(resource))
+
+
+class Session:
+    """The part of `Client` that is the same for every kind of result."""
+
+    def __init__(
+        self,
+        url: str | None = None,
+        key: str | None = None,
+        *,
+        timeout: float = 60,
+        retry_seconds: float = 30,
+        progress: bool | None = None,
+    ) -> None:
+        """`url` and `key` default to LOWDISC_URL and LOWDISC_KEY.
+
+        A call breaks off after `timeout` seconds of silence, and is tried again for up to `retry_seconds`
+        where that is safe. `progress` turns the bars on or off; by default a terminal has them.
+        """
+        self.transport = Transport(url, key, timeout=timeout, retry_seconds=retry_seconds, progress=progress)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.transport.url!r})"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.transport.close()
+
+    def get(self, collection: str, resource: Stored | str) -> dict[str, Any]:
+        """The JSON of a stored result, such as `get("integrals", id)`."""
+        return dict(self.transport.json("GET", path(collection, id_of(resource))))
+
+    def search(self, collection: str, **filters: Any) -> Iterator[dict[str, Any]]:
+        """Summaries of all that match, newest first, such as `search("jobs", state="running")`."""
+        page: dict[str, Any] = {"next": None}
+        while True:
+            page = self.transport.json("GET", path(collection), plain(filters) | {"cursor": page["next"]})
+            yield from page["items"]
+            if page["next"] is None:
+                return
+
+    def delete(self, collection: str, resource: Stored | str) -> None:
+        self.transport.json("DELETE", path(collection, id_of(resource)), repeatable=False)
+
+    def upload(self, numbers: File | npt.ArrayLike) -> str:
+        """Store an array, or an npy, CSV or JSON file, and return its id."""
+        if isinstance(numbers, str | PathLike | bytes):
+            body = content(numbers)
+        else:
+            from lowdisc.values import as_numbers
+
+            array, file = as_numbers(numbers), io.BytesIO()
+            check_upload(array.size)
+            np.save(file, array, allow_pickle=False)
+            body = file.getvalue()
+        return str(self.transport.json("POST", path("arrays"), body=body)["id"])
+
+    def array(self, id: str) -> npt.NDArray[np.float64]:
+        """The numbers of a stored array."""
+        return self._fetch(path("arrays", id), {})
+
+    def _fetch(self, path: str, parameters: Query) -> npt.NDArray[Any]:
+        return self.transport.call("GET", path, {**parameters, "format": "npy"}, read=self._read_npy)
+
+    def _read_npy(self, response: httpx.Response) -> npt.NDArray[Any]:
+        """The bytes go straight to their place, so an array takes no more memory than its own."""
+        chunks = self.transport.chunks(response)
+        if "content-length" in response.headers and "content-encoding" not in response.headers:
+            data, filled = np.empty(int(response.headers["content-length"]), np.uint8).data, 0
+            for chunk in chunks:
+                data[filled : filled + len(chunk)] = chunk
+                filled += len(chunk)
+        else:
+            data = memoryview(bytearray().join(chunks))
+        header = io.BytesIO(data[:4096])
+        try:
+            np.lib.format.read_magic(header)
+            shape, _, dtype = np.lib.format.read_array_header_1_0(header)
+            return np.frombuffer(data, dtype, offset=header.tell()).reshape(shape)
+        except ValueError:
+            raise self.transport.stranger("with something that is not an array") from None
+
+    def submit(self, call: str, /, *, recompute: bool = False, **fields: Any) -> Job:
+        """Start a job and return at once. `call` is its path under /v1, such as `generators`."""
+        return self._submit(call, fields, recompute, 0)
+
+    def _submit(self, call: str, fields: Mapping[str, Any], recompute: bool, wait: float) -> Job:
+        # An equal request joins the job, so it can be repeated; one that recomputes could run twice.
+        parameters = {"wait": wait, "recompute": recompute}
+        target, body = path(*call.split("/")), encode(fields)
+        return Job.read(self.transport.json("POST", target, parameters, body, repeatable=not recompute))
+
+    def run(self, call: str, /, *, recompute: bool = False, **fields: Any) -> dict[str, Any]:
+        """`submit` and `wait`, in one trip if the job is short."""
+        return self.wait(self._submit(call, fields, recompute, _POLL_SECONDS))
+
+    def job(self, job: Job | str) -> Job:
+        """The job as it stands."""
+        return Job.read(self.get("jobs", job))
+
+    def cancel(self, job: Job | str) -> Job:
+        return Job.read(self.transport.json("POST", path("jobs", id_of(job), "cancel"), repeatable=False))
+
+    def wait(self, job: Job | str, timeout: float | None = None) -> dict[str, Any]:
+        """The JSON of the job's result. Neither `TimeoutError` nor Ctrl-C cancels the job."""
+        job = job if isinstance(job, Job) else self.job(job)
+        deadline = time.monotonic() + (np.inf if timeout is None else timeout)
+        with bar(job.kind, False if job.ended else self.transport.progress) as progress:
+            while not job.ended:
+                if (left := deadline - time.monotonic()) <= 0:
+                    raise TimeoutError(f"job {job.id} is still {job.state} after {timeout:g} seconds")
+                progress(job.progress)
+                hold = _QUIET_POLL_SECONDS if self.transport.progress is False else _POLL_SECONDS
+                job = Job.read(self.transport.json("GET", path("jobs", job.id), {"wait": min(hold, left)}))
+        if job.state == "cancelled":
+            raise JobCancelled(f"job {job.id} was cancelled")
+        if job.state == "failed":
+            raise JobFailed(f"job {job.id} failed: {job.error}")
+        if job.result is None:
+            raise NotFound(f"the result of job {job.id} has been deleted; ask for it again")
+        return job.result

@@ -1,0 +1,198 @@
+"""HTTP: where the service is, which calls may be repeated, and how an answer becomes an error."""
+
+import os
+import random
+import re
+import ssl
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from email.utils import mktime_tz, parsedate_tz
+from itertools import count
+from typing import IO, Any, TypeVar
+
+import httpx
+import orjson
+
+from lowdisc.client.bars import bar
+from lowdisc.client.errors import BY_STATUS
+from lowdisc.errors import InvalidRequest, LowdiscError, Unavailable
+
+DEFAULT_URL = "http://127.0.0.1:8000"
+
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0
+_SEGMENT = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
+_NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
+
+Answer = TypeVar("Answer")
+Query = Mapping[str, Any]
+
+
+def path(*segments: str) -> str:
+    """A path under /v1. No id or name can lead it to another call."""
+    for segment in segments:
+        if not _SEGMENT.fullmatch(segment):
+            raise InvalidRequest(
+                f"{segment[:100]!r} is no id or name: those have ASCII letters, digits, '.', '_' and '-', "
+                "and begin with a letter or digit"
+            )
+    return "/".join(("/v1", *segments))
+
+
+def _query(parameters: Query | None) -> dict[str, Any]:
+    return {
+        name: ",".join(map(str, value)) if isinstance(value, list | tuple) else value
+        for name, value in (parameters or {}).items()
+        if value is not None
+    }
+
+
+def _retry_after(response: httpx.Response) -> float:
+    text = response.headers.get("retry-after", "")
+    if text.isdecimal():
+        return float(text)
+    date = parsedate_tz(text)
+    return mktime_tz(date) - time.time() if date else 0
+
+
+def _address(url: str) -> httpx.URL:
+    with suppress(httpx.InvalidURL):
+        address = httpx.URL(url)
+        if address.scheme in ("http", "https") and address.host:
+            return address
+    raise InvalidRequest(f"url: give the service's address in full, such as {DEFAULT_URL}")
+
+
+class Transport:
+    """Calls one service. The arguments are those of `Client`."""
+
+    def __init__(
+        self,
+        url: str | None = None,
+        key: str | None = None,
+        *,
+        timeout: float = 60,
+        retry_seconds: float = 30,
+        progress: bool | None = None,
+    ) -> None:
+        address = _address(url or os.environ.get("LOWDISC_URL") or DEFAULT_URL)
+        self.url = str(address.copy_with(username=None, password=None)).rstrip("/")
+        self.timeout, self.retry_seconds, self.progress = timeout, retry_seconds, progress
+        self._reached = False
+        headers = {"Accept-Encoding": "identity"}
+        if key := (os.environ.get("LOWDISC_KEY", "") if key is None else key).strip():
+            if not (key.isascii() and key.isprintable()):
+                raise InvalidRequest("key: give only the one line that `lowdisc keys create` printed")
+            headers["Authorization"] = f"Bearer {key}"
+        # A proxy cannot reach this machine's loopback, and must not see the key.
+        local = address.scheme == "http" and address.host in ("localhost", "127.0.0.1", "::1")
+        # Plain HTTP needs no certificates, and loading them takes longer than a call.
+        verify = address.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        self._http = httpx.Client(
+            base_url=address, headers=headers, timeout=timeout, verify=verify, trust_env=not local
+        )
+
+    def close(self) -> None:
+        self._http.close()
+
+    def call(
+        self,
+        method: str,
+        path: str,
+        parameters: Query | None = None,
+        body: bytes | None = None,
+        *,
+        read: Callable[[httpx.Response], Answer],
+        repeatable: bool = True,
+    ) -> Answer:
+        """What `read` makes of a successful answer.
+
+        A call that is not `repeatable` is sent again only if the service cannot have acted on it.
+        """
+        query = _query(parameters)
+        timeout = self.timeout + query.get("wait", 0)
+        deadline = None
+        for attempt in count():
+            asked = 0.0
+            try:
+                with self._http.stream(method, path, params=query, content=body, timeout=timeout) as response:
+                    self._reached = True
+                    if response.is_success:
+                        return read(response)
+                    error, asked = self._refusal(response), _retry_after(response)
+                    again = response.status_code == 429 or (repeatable and isinstance(error, Unavailable))
+            except httpx.InvalidURL:
+                raise InvalidRequest("the URL is too long; give a seed in place of a shift") from None
+            except httpx.RequestError as fault:
+                unsent = isinstance(fault, _NEVER_SENT)
+                error = self._outage(fault, unsent)
+                # A service that has never answered is more likely absent than restarting.
+                again = self._reached if unsent else repeatable
+            pause = max(
+                asked, min(_FIRST_PAUSE * 2 ** min(attempt, 10), _LONGEST_PAUSE) * random.uniform(0.5, 1)
+            )
+            deadline = deadline or time.monotonic() + self.retry_seconds
+            left = deadline - time.monotonic() - pause
+            if not again or left <= 0:
+                break
+            time.sleep(pause)
+            timeout = min(self.timeout, max(left, 1)) + query.get("wait", 0)
+        raise error
+
+    def json(
+        self,
+        method: str,
+        path: str,
+        parameters: Query | None = None,
+        body: bytes | None = None,
+        *,
+        repeatable: bool = True,
+    ) -> Any:
+        content = self.call(method, path, parameters, body, read=httpx.Response.read, repeatable=repeatable)
+        try:
+            return orjson.loads(content or b"null")
+        except ValueError:
+            raise self.stranger("with something that is not JSON") from None
+
+    def chunks(self, response: httpx.Response) -> Iterator[bytes]:
+        """An answer's body, with a bar if its length is known."""
+        length = int(response.headers.get("content-length", 0))
+        with bar("downloading", self.progress if length > 1 << 20 else False) as progress:
+            for chunk in response.iter_bytes():
+                yield chunk
+                progress(response.num_bytes_downloaded / max(length, 1))
+
+    def download(self, path: str, parameters: Query, file: IO[bytes]) -> None:
+        """Write an answer as it comes. What was written cannot be taken back, so a break is an error."""
+
+        def write(response: httpx.Response) -> None:
+            try:
+                file.writelines(self.chunks(response))
+            except httpx.RequestError as fault:
+                raise self._outage(fault, False) from None
+
+        self.call("GET", path, parameters, read=write)
+
+    def _refusal(self, response: httpx.Response) -> LowdiscError:
+        status, content = response.status_code, response.read()
+        if response.headers.get("content-type") == "application/problem+json":
+            with suppress(ValueError, LookupError, TypeError):
+                remedy = "; a client takes it from `key` or LOWDISC_KEY" if status == 401 else ""
+                return BY_STATUS.get(status, LowdiscError)(orjson.loads(content)["detail"] + remedy)
+        said = f"{status} {response.reason_phrase}"
+        if response.has_redirect_location:
+            said += f", pointing to {response.headers['location']}"
+        # A proxy answers for the service when that is down, or when a request is past the proxy's limits.
+        kind = BY_STATUS.get(status, LowdiscError)
+        return kind(f"{self.url} answered {said}") if status >= 400 and status != 404 else self.stranger(said)
+
+    def stranger(self, how: str) -> LowdiscError:
+        return LowdiscError(f"{self.url} answered {how}; check that this is the address of a Lowdisc service")
+
+    def _outage(self, fault: httpx.RequestError, unsent: bool) -> Unavailable:
+        reason = str(fault) or type(fault).__name__
+        if unsent:
+            return Unavailable(
+                f"cannot reach {self.url}: {reason}; start it with `lowdisc serve`, or set LOWDISC_URL"
+            )
+        return Unavailable(f"the call to {self.url} broke off: {reason}")
