@@ -97,4 +97,6 @@ def evaluate(generator: Generator, request: EvaluateRequest, progress: Progress 
 def warm(device: Device) -> None:
     """Load every kernel, compiling it if the cache lacks it."""
     weights = Product(gamma=PowerLaw(decay=2))
-    construct(GeneratorRequest(n=1 << 15, dimension=2, alpha=2, weights=weights, device=device))
+    construct(
+        GeneratorRequest(n=1 << 15, n_min=1 << 14, dimension=2, alpha=2, weights=weights, device=device)
+    )

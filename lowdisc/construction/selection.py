@@ -9,8 +9,8 @@ from typing import NamedTuple, Self
 import numpy as np
 import numpy.typing as npt
 
-from lowdisc.backend import Array
-from lowdisc.construction.groups import Group
+from lowdisc.backend import Array, kernel, lane, lanes
+from lowdisc.construction.groups import BLOCK, Group
 from lowdisc.construction.weights import Floats
 
 TIE = 1e-9
@@ -62,6 +62,18 @@ class Shortlist:
         return replace(self, z=self.z[which], values=self.values[:, which])
 
 
+@kernel
+def _raise(
+    first: int, last: int, out: Array, below: Array, scores: Array, run: int, intercept: float, slope: float
+) -> None:
+    """out ← the larger of `below`, repeated, and a line in the scores, a `run` of entries at a time."""
+    for item in range(first, last):
+        start = item * run
+        for i in range(lane(), run, lanes()):
+            own = intercept + slope * scores[np.uint64(start + i)]
+            out[np.uint64(start + i)] = max(own, below[np.uint64(start % len(below) + i)])
+
+
 class Scan(NamedTuple):
     """T = constants + weight · scores, to within the errors, at each of an objective's levels."""
 
@@ -84,9 +96,19 @@ def shortlist(group: Group, objective: Objective, scan: Scan, excluded: Integers
         # With powers of 2, a candidate's place in a lower level is its own, modulo that level's size.
         envelope, shift, slope = xp.full(1, -np.inf), 0, 1
         for level, intercept, factor in zip(levels, intercepts, slopes, strict=True):
-            own = (scores[level.span] * factor).reshape(-1, len(envelope))
-            own += intercept
-            envelope = xp.maximum(own, envelope, out=own).reshape(-1)
+            below, envelope = envelope, xp.empty(level.size)
+            run = min(len(below), BLOCK)
+            backend.launch(
+                _raise,
+                level.size // run,
+                envelope,
+                below,
+                scores[level.span],
+                run,
+                intercept,
+                factor,
+                cost=run,
+            )
     if len(excluded):
         envelope[group.positions[xp.asarray(excluded)] - levels[-1].offset] = np.inf
 
