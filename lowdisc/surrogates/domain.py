@@ -56,7 +56,7 @@ class Domain:
 
     def to_unit(self, x: Floats) -> Floats:
         """The points of the closed unit cube that the design's measure maps to `x`."""
-        return np.clip(self._measure.invert(x), 0, 1)
+        return np.asarray(np.clip(self._measure.invert(x), 0, 1))
 
     def pull_back(self, unit: Floats, gradient: Floats) -> Floats:
         """A gradient (count, outputs, dimension) at the points `unit` of the cube, with respect to x."""
