@@ -7,6 +7,7 @@ import socket
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import cache
 from ipaddress import ip_address
 from typing import Any, cast
 
@@ -16,9 +17,10 @@ from fastapi_offline import FastAPIOffline
 
 from app import problems
 from app.deps import Service
+from app.examples import add_examples
 from app.guard import Guard
 from app.observer import Observer
-from app.routes import arrays, generators, health, integrals, jobs, points, surrogates
+from app.routes import arrays, generators, health, integrals, jobs, points, surrogates, umbridge, web
 from app.routes.metrics import router as metrics
 from workers.logs import configure_logging
 
@@ -50,16 +52,19 @@ def create_app(redis_url: str, public: bool = False) -> FastAPI:
     )
     app.state.service = service
     app.add_middleware(Guard, service.access)
+    app.add_middleware(umbridge.Dialect)
     app.add_middleware(Observer)
     problems.install(app)
-    for module in (points, generators, arrays, surrogates, integrals, jobs, health):
+    for module in (points, generators, arrays, surrogates, integrals, jobs, health, umbridge, web):
         app.include_router(module.router)
     app.include_router(metrics)
     describe = app.openapi
 
+    @cache
     def with_keys() -> dict[str, Any]:
         """As a dependency, the scheme would cost every request time; `Guard` reads the keys."""
         document = describe()
+        add_examples(document, service.store)
         document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
         return document | {"security": [{"key": []}, {}]}
 

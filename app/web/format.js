@@ -1,0 +1,40 @@
+// Numbers, times and names as people read them.
+
+const SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹";
+
+export const count = (value) => value?.toLocaleString("en-US");
+export const words = (identifier) => identifier?.replaceAll("_", " ");
+export const shortId = (id) => id.slice(0, 10);
+export const title = (resource) => resource.names?.join(", ") || shortId(resource.id);
+export const several = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+
+export function figure(value, digits = 4) {
+  if (value == null) return undefined;
+  const size = Math.abs(value);
+  const plain = size === 0 || (size >= 1e-3 && size < 1e5);
+  return (plain ? String(Number(value.toPrecision(digits))) : value.toExponential(digits - 1)).replaceAll("-", "−");
+}
+
+/** A number of points, as a power of 2 if it is a large one. */
+export function size(n) {
+  const bits = n.toString(2);
+  if (n < 1 << 14 || !/^10+$/.test(bits)) return count(n);
+  return `2${String(bits.length - 1).replace(/\d/g, (digit) => SUPERSCRIPTS[digit])}`;
+}
+
+export const sizes = ({ n, n_min }) => (n_min && n_min !== n ? `${size(n_min)} to ${size(n)}` : size(n));
+
+export const duration = (seconds) => (seconds < 120 ? `${seconds.toFixed(2)} s` : `${(seconds / 60).toFixed(1)} min`);
+
+export const when = (time) => time && new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+
+/** The id of a resource, when it was made, and for whom. */
+export function provenance({ id, created_at, owners }) {
+  return [id, when(created_at), owners?.join(", ")].filter(Boolean).join(" · ");
+}
+
+/** Indented JSON, with each list of numbers on one line. */
+export function json(value) {
+  const text = JSON.stringify(value, (_, part) => (typeof part === "bigint" ? JSON.rawJSON(String(part)) : part), 2);
+  return text.replace(/\[\n[-+.,\de\s]+\]/g, (list) => list.replace(/\s+/g, "").replaceAll(",", ", "));
+}

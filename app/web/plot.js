@@ -1,0 +1,70 @@
+// Plots in the page's colours. Plotly is large, so it loads with the first one.
+
+import { attempt, h } from "./dom.js";
+
+const PALETTE = ["#e07b1a", "#1f9d72", "#c8459b", "#8064d8", "#1aa3c4", "#d1483f", "#8a9420"];
+// Plotly would otherwise offer to upload the data to its makers' site.
+const CONFIG = { responsive: true, displaylogo: false, showSendToCloud: false, modeBarButtons: [["toImage", "resetScale2d"]] };
+
+let loading;
+
+function plotly() {
+  loading ??= new Promise((resolve, reject) => {
+    const onerror = () => {
+      loading = undefined;
+      reject(new Error("The plotting library did not load."));
+    };
+    document.head.append(h("script", { src: "/static/plotly.min.js", onload: () => resolve(window.Plotly), onerror }));
+  });
+  return loading;
+}
+
+// A plot listens to the window, which would keep it and its data alive after it has left the page.
+const drawn = new Set();
+new MutationObserver(() => {
+  for (const element of drawn) if (!element.isConnected && drawn.delete(element)) window.Plotly.purge(element);
+}).observe(document.body, { childList: true, subtree: true });
+
+export const colour = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`);
+
+// Plotly reads a few HTML tags in labels, links among them.
+const literal = (text) => text?.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+
+function axis({ title, ...more }) {
+  const line = colour("line");
+  const frame = { gridcolor: line, linecolor: line, showline: true, zeroline: false, automargin: true };
+  const logarithmic = more.type === "log" && { minorloglabels: "complete", hoverformat: ".4~g" };
+  return { title: { text: literal(title), standoff: 8 }, exponentformat: "power", ...frame, ...logarithmic, ...more };
+}
+
+/** An element that shows the traces, once it is in the page. `x` and `y` are axes, each with a `title`. */
+export function plot(traces, { x, y, shape, ...more }) {
+  const element = h(shape ? `div.plot.${shape}` : "div.plot", { role: "figure", ariaLabel: `${y.title ?? "value"} against ${x.title}` });
+  const layout = {
+    xaxis: axis(x),
+    yaxis: axis(y),
+    margin: { l: 8, r: 12, t: 8, b: 8 },
+    font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: colour("muted") },
+    paper_bgcolor: colour("card"),
+    plot_bgcolor: colour("card"),
+    colorway: [colour("accent"), ...PALETTE],
+    showlegend: traces.some((trace) => trace.name),
+    legend: { orientation: "h", x: 0, y: 1.02, yanchor: "bottom" },
+    hoverlabel: { namelength: -1 },
+    ...more,
+  };
+  attempt(element, async () => {
+    const library = await plotly();
+    await new Promise((resolve) => setTimeout(resolve));
+    if (!element.isConnected) return;
+    drawn.add(element);
+    await library.newPlot(element, traces.map((trace) => ({ ...trace, name: literal(trace.name) ?? "" })), layout, CONFIG);
+  });
+  return element;
+}
+
+/** 1, 2, …, count. */
+export const upTo = (count) => Array.from({ length: count }, (_, index) => index + 1);
+
+/** An axis of 1, 2, …, count, with no ticks between them. */
+export const counting = (title, count) => ({ title, ...(count <= 12 && { dtick: 1 }) });

@@ -1,0 +1,32 @@
+// Asking a surrogate about points.
+
+import { post } from "../api.js";
+
+// The service takes a million JSON values in a request.
+const MOST_VALUES = 900_000;
+
+/** The interval to look at for input j, from 0. For an unbounded measure, three standard deviations. */
+export function range({ measure, lower, upper, dimension }, j) {
+  if (measure === "uniform") return [lower[j] ?? lower[0], upper[j] ?? upper[0]];
+  const reach = { chebyshev: 1, normal: 3, brownian: 3 / Math.sqrt(dimension) }[measure];
+  return [-reach, reach];
+}
+
+/** The entry for an output, from 1, of something that the service lists by output only if there are several. */
+export const ofOutput = (surrogate, value, output) => (surrogate.outputs > 1 && Array.isArray(value) ? value[output - 1] : value);
+
+/** The lists of a prediction at the rows `x`, for one output. What is too much for one call takes several. */
+export async function predict(surrogate, x, options, output, signal) {
+  if (x.length * (surrogate.dimension + 1) <= MOST_VALUES) {
+    try {
+      const answer = await post(`/v1/surrogates/${surrogate.id}/predict`, { x, ...options }, signal);
+      const lists = Object.entries(answer).map(([name, list]) => [name, list.map((entry) => ofOutput(surrogate, entry, output))]);
+      return Object.fromEntries(lists);
+    } catch (error) {
+      if (x.length === 1 || !error.message.includes("fewer at a time")) throw error;
+    }
+  }
+  const first = await predict(surrogate, x.slice(0, x.length >> 1), options, output, signal);
+  const second = await predict(surrogate, x.slice(x.length >> 1), options, output, signal);
+  return Object.fromEntries(Object.entries(first).map(([name, list]) => [name, list.concat(second[name])]));
+}
