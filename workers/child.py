@@ -22,13 +22,11 @@ class ChildDied(Exception):
 
 
 class Child:
-    def __init__(self, redis_url: str, device: Device, quick: bool) -> None:
+    def __init__(self, redis_url: str, device: Device) -> None:
         self._pipe, theirs = Pipe()
         with theirs:
             command = python("workers.compute", theirs.fileno(), device)
             self.process = Process(command, {"LOWDISC_REDIS_URL": redis_url}, [theirs.fileno()])
-        if not quick:
-            self.process.yield_cpu()
 
     def send(self, message: Any) -> None:
         with suppress(OSError):  # The next `receive` reports the death.

@@ -6,6 +6,8 @@ import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
+import psutil
+
 _NICENESS = 10
 
 
@@ -46,8 +48,11 @@ class Process:
 
     def yield_cpu(self) -> None:
         """Let the API, Redis and quick jobs go first when the cores are short."""
-        with suppress(OSError):  # It has ended already.
-            os.setpriority(os.PRIO_PROCESS, self._process.pid, os.nice(0) + _NICENESS)
+        with suppress(OSError, psutil.Error):  # It has ended already.
+            # On Linux each thread has its own priority, which the threads that it starts inherit.
+            threads = psutil.Process(self._process.pid).threads() if psutil.LINUX else ()
+            for task in (self._process.pid, *(thread.id for thread in threads)):
+                os.setpriority(os.PRIO_PROCESS, task, os.nice(0) + _NICENESS)
 
     def ask_to_stop(self) -> None:
         self._process.terminate()

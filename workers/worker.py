@@ -67,7 +67,7 @@ class Worker(SimpleWorker):
 
     def __init__(self, redis_url: str, options: Options) -> None:
         self._url = redis_url
-        self._child = Child(redis_url, options.device, options.quick)
+        self._child = Child(redis_url, options.device)
         found = self._child.receive()
         if found["device"] is None:
             raise NoGpu("device: no GPU is usable here; install the `gpu` extra, or use `--device cpu`")
@@ -120,10 +120,12 @@ class Worker(SimpleWorker):
         if self._child.process.status() is not None:
             patiently(lambda: self._announce(state="warming"))
             self._child.close()
-            self._child = Child(self._url, self._member.device, self._member.quick)
+            self._child = Child(self._url, self._member.device)
             self._child.receive()
         if self._member.state == "warming":
             self._child.receive()
+            if not self._member.quick:  # Not sooner, or a busy machine would take minutes to start.
+                self._child.process.yield_cpu()
             patiently(lambda: self._announce(state="ready"))
 
     def dequeue_job_and_maintain_ttl(

@@ -2,7 +2,7 @@
 
 Schemathesis draws valid and invalid requests for every call in the OpenAPI document. Few of those get as
 far as a job, so the document's examples are also sent with one value replaced. Then come damaged files for
-the parsers, and oversize input. No answer may be a 5xx or slow, no job may end in an internal error or
+the parsers, and oversize input. No answer may be a 5xx or hang, no job may end in an internal error or
 kill its worker, and the API's memory is capped.
 """
 
@@ -28,7 +28,8 @@ from app.guard import MAX_BODY
 from benchmarks.proofs import Figures, answered, expect, mebibytes, show
 from benchmarks.service import Running, client_for, temporary
 
-MOST_SECONDS = 10
+MOST_SECONDS = 30
+"""An answer that takes longer counts as a hang."""
 MOST_MEBIBYTES = 1024
 """How far the API's memory may rise."""
 

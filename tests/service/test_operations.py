@@ -1,5 +1,6 @@
-"""Metrics, and backups from the command line."""
+"""Metrics, priorities, and backups from the command line."""
 
+import os
 import stat
 import subprocess
 
@@ -35,6 +36,12 @@ def test_metrics_follow_what_happens(client):
     assert sample(client, "stored_bytes_limit", by="store") > sample(client, "stored_bytes")
     client.get("/unheard-of")
     assert "unheard-of" not in client.get("/metrics").text
+
+
+def test_only_long_jobs_yield_the_cores(client, running):
+    (quick,) = set(running.processes("workers.compute", " cpu")) - {running.computing()}
+    assert running.computing().nice() == min(19, os.nice(0) + 10)
+    assert quick.nice() == os.nice(0)
 
 
 def test_a_running_service_is_backed_up_and_restored(client, running, tmp_path):
