@@ -49,7 +49,7 @@ def studies(options: argparse.Namespace) -> dict[str, tuple[str, StudyRequest]]:
     """By the name of its plot, each study's title and request."""
 
     def study(methods: list[dict[str, Any]], **fields: Any) -> StudyRequest:
-        common = {"problem": {"name": "algebraic"}, "dimension": 50, "n": {"from": 32, "to": 4096}}
+        common = {"problem": {"name": "algebraic"}, "dimension": 50, "n": {"from": 32, "to": options.n}}
         return StudyRequest.model_validate(common | {"methods": methods} | fields)
 
     activations = [
@@ -68,7 +68,12 @@ def studies(options: argparse.Namespace) -> dict[str, tuple[str, StudyRequest]]:
         "activations": ("Activations: 3 layers, adam, lattice", study(activations, n=options.activations_n)),
         "solution": (
             "The elliptic problem's solution at 33 nodes, 20 variables",
-            study(solution, problem=elliptic, dimension=20, n={"from": 32, "to": 1024}),
+            study(
+                solution,
+                problem=elliptic,
+                dimension=20,
+                n={"from": 32, "to": min(options.n, options.solution_n)},
+            ),
         ),
     }
 
@@ -89,6 +94,8 @@ def measured(cell: Cell, keep: Path) -> Measurement:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("plots", nargs="*", help="of shallow, deep, activations and solution; by default all")
+    parser.add_argument("--n", type=int, default=4096, help="the most points for any method")
+    parser.add_argument("--solution-n", type=int, default=1024, help="the most points for the PDE")
     parser.add_argument("--shallow-n", type=int, default=4096, help="the most points for Adam with 3 layers")
     parser.add_argument("--deep-n", type=int, default=4096, help="the most points for Adam with 12 layers")
     parser.add_argument("--activations-n", type=int, nargs="+", default=[1 << m for m in range(5, 13)])

@@ -41,29 +41,21 @@ def _loss(layers: Layers, activation: Activation, power: int, recipe: Recipe, da
 
 @cache
 def _block(backend: Backend, activation: Activation, power: int) -> Callable[..., Any]:
-    def block(state: Any, epochs: int, span: Any, recipe: Recipe, limits: Limits | None, data: Any) -> Any:
-        """Up to so many epochs, while the training error stays within `span`. It is noted after each."""
+    def block(state: Any, epochs: int, recipe: Recipe, limits: Limits | None, data: Any) -> Any:
+        """The mean square error before each of so many epochs and after the last, and the new state."""
         optimizer = optax.adam(recipe.learning_rate)
 
-        def measure(layers: Layers) -> tuple[Any, Layers]:
+        def epoch(done: Any, carry: Any) -> Any:
+            squares, (layers, moments) = carry
             gradient, square = jax.grad(_loss, has_aux=True)(layers, activation, power, recipe, data)
-            return jnp.sqrt(square), gradient
+            updates, moments = optimizer.update(gradient, moments)
+            layers = project(jnp, optax.apply_updates(layers, updates), activation, limits)
+            return jax.lax.dynamic_update_index_in_dim(squares, square, done, 0), (layers, moments)
 
-        def epoch(carry: Any) -> Any:
-            done, errors, _, (layers, moments) = carry
-            error, gradient = measure(layers)
-            updates, advanced = optimizer.update(gradient, moments)
-            moved = project(jnp, optax.apply_updates(layers, updates), activation, limits)
-            going = (done < epochs) & (span[0] < error) & (error < span[1])
-            # The pass that ends a block only measures.
-            layers, moments = jax.tree.map(
-                lambda new, old: jnp.where(going, new, old), (moved, advanced), (layers, moments)
-            )
-            return done + 1, errors.at[done].set(error), going, (layers, moments)
-
-        start = (0, jnp.zeros(_MOST_EPOCHS + 1, data[1].dtype), True, state)
-        done, errors, _, state = jax.lax.while_loop(lambda carry: carry[2], epoch, start)
-        return done, errors, state
+        squares, state = jax.lax.fori_loop(
+            0, epochs, epoch, (jnp.zeros(_MOST_EPOCHS + 1, data[1].dtype), state)
+        )
+        return squares.at[epochs].set(_loss(state[0], activation, power, recipe, data)[1]), state
 
     return jax.jit(block, compiler_options=compiler_options(backend))
 
@@ -76,7 +68,7 @@ def adam(task: Task, recipe: Recipe, power: int, dtype: type, ceiling: float, st
 
     block, size, done = _block(task.backend, task.activation, power), 1, int(state.get("epochs", 0))
     with on_device(task.backend):
-        fixed = place(((task.tolerance, ceiling), recipe, task.limits, (task.inputs, task.targets)))
+        fixed = place((recipe, task.limits, (task.inputs, task.targets)))
         layers = place(from_named(state))
         moments, form = jax.tree.flatten(optax.adam(1).init(layers))
         saved = [jnp.asarray(state.get(f"moment{i}", part)) for i, part in enumerate(moments)]
@@ -84,12 +76,17 @@ def adam(task: Task, recipe: Recipe, power: int, dtype: type, ceiling: float, st
     while True:
         size, began = min(size, _MOST_EPOCHS, task.max_epochs - done), time.perf_counter()
         with on_device(task.backend):
-            passes, errors, current = block(current, size, *fixed)
-            errors = np.asarray(errors, float)[1 : int(passes)]
+            squares, advanced = block(current, size, *fixed)
+            errors = np.sqrt(np.asarray(squares, float)[: size + 1])
+            # A test after each epoch would slow them all, so a block that went too far is run again.
+            stops = np.flatnonzero(~((task.tolerance < errors) & (errors < ceiling)))
+            made = int(stops[0]) if len(stops) else size
+            current = advanced if made == size else block(current, made, *fixed)[1]
+            errors = errors[1 : made + 1]
         done += len(errors)
         layers, moments = jax.device_get(current)
         state = {f"moment{i}": part for i, part in enumerate(jax.tree.leaves(moments))}
         yield named(convert(layers, np.float64)) | state | {"epochs": np.asarray(done)}, errors
-        if len(errors) < size or done == task.max_epochs:
+        if len(stops) or done == task.max_epochs:
             return
         size = max(1, min(16 * size, int(size * _SECONDS / (time.perf_counter() - began))))
