@@ -8,7 +8,9 @@ export const key = {
 
 /** A path with those of the parameters that have a value. */
 export function url(path, parameters) {
-  const query = new URLSearchParams(Object.entries(parameters).filter(([, value]) => value != null && value !== ""));
+  const query = new URLSearchParams(
+    Object.entries(parameters).filter(([, value]) => value != null && value !== ""),
+  );
   return query.size ? `${path}?${query}` : path;
 }
 
@@ -19,7 +21,9 @@ export async function call(path, options) {
     throw error.name === "AbortError" ? error : new Error("The service is not answering.");
   });
   if (response.ok) return response;
-  const { detail } = await response.json().catch(() => ({ detail: `The service answered ${response.status}.` }));
+  const { detail } = await response
+    .json()
+    .catch(() => ({ detail: `The service answered ${response.status}.` }));
   if (response.status === 401) dispatchEvent(new Event("unauthorized"));
   throw Object.assign(new Error(detail), { status: response.status });
 }
@@ -33,7 +37,9 @@ const read = async (response) => JSON.parse(await response.text(), exactly);
 export const get = async (path, signal) => read(await call(path, { signal }));
 
 export async function post(path, body, signal) {
-  return read(await call(path, { method: "POST", body: body instanceof Blob ? body : JSON.stringify(body), signal }));
+  return read(
+    await call(path, { method: "POST", body: body instanceof Blob ? body : JSON.stringify(body), signal }),
+  );
 }
 
 /** The numbers of a design, row after row. */
@@ -42,6 +48,7 @@ export async function points(design, signal) {
   return new Float64Array(await response.arrayBuffer());
 }
 
-export const giveName = (id, name) => call(`/v1/generators/${id}/names/${encodeURIComponent(name)}`, { method: "PUT" });
+export const giveName = (id, name) =>
+  call(`/v1/generators/${id}/names/${encodeURIComponent(name)}`, { method: "PUT" });
 
 export const pause = (seconds) => new Promise((resolve) => setTimeout(resolve, 1000 * seconds));

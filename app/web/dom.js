@@ -27,7 +27,10 @@ export function heading(title, subtitle, ...actions) {
 /** Labelled figures. Those with no value are left out. */
 export function facts(values) {
   const known = Object.entries(values).filter(([, value]) => value);
-  return h("dl.facts", known.map(([label, value]) => h("div", h("dt", label), h("dd", value))));
+  return h(
+    "dl.facts",
+    known.map(([label, value]) => h("div", h("dt", label), h("dd", value))),
+  );
 }
 
 /** Runs `work`, and shows in `place` why it failed, if it does. */

@@ -6,7 +6,9 @@ const query = () => new URLSearchParams(location.hash.split("?")[1]);
 
 function control({ name, value = "", options, placeholder = "" }) {
   const choices = options && Object.entries(options).map(([value, label]) => h("option", { value }, label));
-  const element = choices ? h("select", choices) : h("input", { placeholder, autocomplete: "off", spellcheck: false });
+  const element = choices
+    ? h("select", choices)
+    : h("input", { placeholder, autocomplete: "off", spellcheck: false });
   return Object.assign(element, { name, value: query().get(name) ?? value });
 }
 
@@ -67,8 +69,12 @@ export function whole(text, label) {
 
 /** Numbers with commas or spaces between them. */
 export function numbers(text, label) {
-  const list = text.split(/[\s,;]+/).filter(Boolean).map(Number);
-  if (!list.length || !list.every(Number.isFinite)) throw new Error(`${label}: “${text}” is not a number or a list of them`);
+  const list = text
+    .split(/[\s,;]+/)
+    .filter(Boolean)
+    .map(Number);
+  if (!list.length || !list.every(Number.isFinite))
+    throw new Error(`${label}: “${text}” is not a number or a list of them`);
   return list;
 }
 
@@ -80,6 +86,7 @@ export function number(text, label) {
 /** A position that counts from 1 up to `most`. */
 export function position(text, label, most) {
   const value = Number(text);
-  if (!Number.isInteger(value) || value < 1 || value > most) throw new Error(`${label}: choose from 1 to ${most}`);
+  if (!Number.isInteger(value) || value < 1 || value > most)
+    throw new Error(`${label}: choose from 1 to ${most}`);
   return value;
 }

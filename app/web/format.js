@@ -12,7 +12,10 @@ export function figure(value, digits = 4) {
   if (value == null) return undefined;
   const size = Math.abs(value);
   const plain = size === 0 || (size >= 1e-3 && size < 1e5);
-  return (plain ? String(Number(value.toPrecision(digits))) : value.toExponential(digits - 1)).replaceAll("-", "−");
+  return (plain ? String(Number(value.toPrecision(digits))) : value.toExponential(digits - 1)).replaceAll(
+    "-",
+    "−",
+  );
 }
 
 /** A number of points, as a power of 2 if it is a large one. */
@@ -24,9 +27,11 @@ export function size(n) {
 
 export const sizes = ({ n, n_min }) => (n_min && n_min !== n ? `${size(n_min)} to ${size(n)}` : size(n));
 
-export const duration = (seconds) => (seconds < 120 ? `${seconds.toFixed(2)} s` : `${(seconds / 60).toFixed(1)} min`);
+export const duration = (seconds) =>
+  seconds < 120 ? `${seconds.toFixed(2)} s` : `${(seconds / 60).toFixed(1)} min`;
 
-export const when = (time) => time && new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+export const when = (time) =>
+  time && new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
 
 /** The id of a resource, when it was made, and for whom. */
 export function provenance({ id, created_at, owners }) {
@@ -35,6 +40,10 @@ export function provenance({ id, created_at, owners }) {
 
 /** Indented JSON, with each list of numbers on one line. */
 export function json(value) {
-  const text = JSON.stringify(value, (_, part) => (typeof part === "bigint" ? JSON.rawJSON(String(part)) : part), 2);
+  const text = JSON.stringify(
+    value,
+    (_, part) => (typeof part === "bigint" ? JSON.rawJSON(String(part)) : part),
+    2,
+  );
   return text.replace(/\[\n[-+.,\de\s]+\]/g, (list) => list.replace(/\s+/g, "").replaceAll(",", ", "));
 }

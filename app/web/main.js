@@ -22,7 +22,9 @@ const SECTIONS = new Map([
   ["jobs", [jobs, job]],
 ]);
 
-const [main, health, forget] = ["main", "#health", "#forget"].map((selector) => document.querySelector(selector));
+const [main, health, forget] = ["main", "#health", "#forget"].map((selector) =>
+  document.querySelector(selector),
+);
 let current;
 
 function show(view, id) {
@@ -40,7 +42,8 @@ function missing() {
 
 function route() {
   const [, section = "generators", id] = location.hash.match(/^#\/([^/?]+)(?:\/([^?]+))?/) ?? [];
-  for (const tab of document.querySelectorAll("nav a")) tab.ariaCurrent = tab.hash === `#/${section}` ? "page" : null;
+  for (const tab of document.querySelectorAll("nav a"))
+    tab.ariaCurrent = tab.hash === `#/${section}` ? "page" : null;
   // An id goes into the path of a call, so it must not be able to name another.
   const view = !id || /^\w[\w.-]*$/.test(id) ? SECTIONS.get(section)?.[id ? 1 : 0] : null;
   show(view ?? missing, id);

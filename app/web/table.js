@@ -8,8 +8,16 @@ const SCREENFUL = 50;
 /** A column is [label, a function from an item to its cell], and "number" if it is aligned right. */
 export function table(columns, items) {
   const cell = (tag, kind, content) => h(kind ? `${tag}.${kind}` : tag, content);
-  const head = h("tr", columns.map(([label, , kind]) => cell("th", kind, label)));
-  const rows = items.map((item) => h("tr", columns.map(([, show, kind]) => cell("td", kind, show(item)))));
+  const head = h(
+    "tr",
+    columns.map(([label, , kind]) => cell("th", kind, label)),
+  );
+  const rows = items.map((item) =>
+    h(
+      "tr",
+      columns.map(([, show, kind]) => cell("td", kind, show(item))),
+    ),
+  );
   return h("div.scroll", h("table", h("thead", head), h("tbody", rows)));
 }
 

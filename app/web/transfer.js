@@ -42,10 +42,12 @@ async function save({ path, file }) {
       stream.enqueue(chunk);
     },
   });
-  const blob = await new Response(response.body.pipeThrough(limit, { signal: stop.signal })).blob().catch(() => {
-    const cause = stop.signal.aborted ? `is over this page's limit of ${MOST_MEBIBYTES} MiB` : "broke off";
-    throw new Error(`The download ${cause}. Copy its curl command instead.`);
-  });
+  const blob = await new Response(response.body.pipeThrough(limit, { signal: stop.signal }))
+    .blob()
+    .catch(() => {
+      const cause = stop.signal.aborted ? `is over this page's limit of ${MOST_MEBIBYTES} MiB` : "broke off";
+      throw new Error(`The download ${cause}. Copy its curl command instead.`);
+    });
   const href = URL.createObjectURL(blob);
   h("a", { href, download: file }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);

@@ -14,7 +14,10 @@ export const resultRoute = (job) => job.result && VIEWS[job.kind] && `${VIEWS[jo
 export function cancelButton(job, place) {
   return action("Cancel", place, async () => {
     const after = await post(`/v1/jobs/${job.id}/cancel`);
-    fill(place, unfinished(after) && note("You have left this job. It goes on for the others who asked for it."));
+    fill(
+      place,
+      unfinished(after) && note("You have left this job. It goes on for the others who asked for it."),
+    );
   });
 }
 
@@ -25,7 +28,11 @@ export async function watch(place, job, signal) {
   fill(place, h("div.row.spread", status, cancel), bar, messages, outage);
   for (;;) {
     const details = [`${Math.floor(100 * job.progress)}%`, duration(job.seconds), job.device?.toUpperCase()];
-    fill(status, badge(job), note(details.filter(Boolean).join(" · "), " · ", link(`jobs/${job.id}`, `job ${shortId(job.id)}`)));
+    fill(
+      status,
+      badge(job),
+      note(details.filter(Boolean).join(" · "), " · ", link(`jobs/${job.id}`, `job ${shortId(job.id)}`)),
+    );
     bar.value = job.progress;
     if (!unfinished(job)) break;
     try {

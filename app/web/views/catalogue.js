@@ -6,7 +6,12 @@ import { live, whole } from "../form.js";
 import { count, figure, sizes, title, when, words } from "../format.js";
 import { listing } from "../table.js";
 
-const KINDS = { "": "Any", lattice: "Lattice", polynomial_lattice: "Polynomial lattice", digital_net: "Digital net" };
+const KINDS = {
+  "": "Any",
+  lattice: "Lattice",
+  polynomial_lattice: "Polynomial lattice",
+  digital_net: "Digital net",
+};
 
 const FIELDS = [
   { name: "search", label: "Search", placeholder: "Part of a name, id or owner", wide: true },
@@ -27,13 +32,18 @@ const COLUMNS = [
 
 function search(values, place, signal) {
   const text = values.search.toLowerCase();
-  const matches = (one) => [one.id, ...one.names, ...(one.owners ?? [])].some((name) => name.toLowerCase().includes(text));
+  const matches = (one) =>
+    [one.id, ...one.names, ...(one.owners ?? [])].some((name) => name.toLowerCase().includes(text));
   const nothing = Object.values(values).some(Boolean)
     ? "No generator matches."
     : ["The catalogue is empty. ", link("construct", "Construct a generator"), ", or import a file."];
   return listing(place, "/v1/generators", {
     columns: COLUMNS,
-    filters: { kind: values.kind, n: whole(values.n, "Points"), dimension: whole(values.dimension, "Dimension") },
+    filters: {
+      kind: values.kind,
+      n: whole(values.n, "Points"),
+      dimension: whole(values.dimension, "Dimension"),
+    },
     keep: text ? matches : undefined,
     empty: h("p.empty", nothing),
     signal,

@@ -6,12 +6,19 @@ import { form, number, numbers, whole } from "../form.js";
 import { json } from "../format.js";
 import { launcher } from "../watch.js";
 
-const TYPES = { product: "Product", pod: "Product and order-dependent", order_dependent: "Order-dependent", regularity: "From a random field's decay" };
+const TYPES = {
+  product: "Product",
+  pod: "Product and order-dependent",
+  order_dependent: "Order-dependent",
+  regularity: "From a random field's decay",
+};
 const FORMULAS = {
   product: "A set u of coordinates has the weight Π γⱼ, where γⱼ = scale / j^decay.",
   pod: "A set u of coordinates has the weight (|u|!)^power · Π γⱼ, where γⱼ = scale / j^decay.",
-  order_dependent: "A set u of coordinates has the weight of its order |u|, and 0 beyond the end of the list.",
-  regularity: "The field's terms have the sizes bⱼ = scale / j^decay. Theory then chooses the weights and the space.",
+  order_dependent:
+    "A set u of coordinates has the weight of its order |u|, and 0 beyond the end of the list.",
+  regularity:
+    "The field's terms have the sizes bⱼ = scale / j^decay. Theory then chooses the weights and the space.",
 };
 const ORDERS = { "": "Automatic", 1: "1", 2: "2", 3: "3", 4: "4" };
 const GOALS = { integration: "Integration", approximation: "Approximation" };
@@ -23,7 +30,12 @@ const hasFormula = (values) => hasSequence(values) && !values.terms;
 
 const FIELDS = [
   "Rule",
-  { name: "kind", label: "Kind", value: "lattice", options: { lattice: "Lattice", polynomial_lattice: "Polynomial lattice" } },
+  {
+    name: "kind",
+    label: "Kind",
+    value: "lattice",
+    options: { lattice: "Lattice", polynomial_lattice: "Polynomial lattice" },
+  },
   { name: "n", label: "Points", value: "2^16" },
   { name: "dimension", label: "Dimension", value: "100" },
   { name: "n_min", label: "Embedded from", placeholder: "Not embedded", when: isLattice },
@@ -31,41 +43,87 @@ const FIELDS = [
   { name: "name", label: "Permanent name", placeholder: "Optional", wide: true },
   "Weights",
   { name: "type", label: "Type", value: "product", options: TYPES, wide: true },
-  { name: "model", label: "Field", value: "affine", options: { affine: "Affine", periodic: "Periodic", lognormal: "Lognormal" }, when: isField },
+  {
+    name: "model",
+    label: "Field",
+    value: "affine",
+    options: { affine: "Affine", periodic: "Periodic", lognormal: "Lognormal" },
+    when: isField,
+  },
   { name: "power", label: "Factorial power", value: "1", when: ({ type }) => type === "pod" },
   { name: "order", label: "Weights by order", value: "1, 0.1, 0.01", when: (values) => !hasSequence(values) },
   { name: "scale", label: "Scale", value: "0.5", when: hasFormula },
   { name: "decay", label: "Decay", value: "2", when: hasFormula },
   { name: "terms", label: "Or list the terms", placeholder: "1, 0.5, 0.25, …", when: hasSequence },
   "Error to minimise",
-  { name: "criterion", label: "Purpose", value: "integration", options: GOALS, when: (values) => !isField(values) },
-  { name: "goal", label: "Purpose", value: "integration", options: { ...GOALS, dnn: "Neural network" }, when: isField },
-  { name: "space", label: "Space", options: { "": "Automatic", korobov: "Korobov", sobolev: "Sobolev" }, when: isLattice },
+  {
+    name: "criterion",
+    label: "Purpose",
+    value: "integration",
+    options: GOALS,
+    when: (values) => !isField(values),
+  },
+  {
+    name: "goal",
+    label: "Purpose",
+    value: "integration",
+    options: { ...GOALS, dnn: "Neural network" },
+    when: isField,
+  },
+  {
+    name: "space",
+    label: "Space",
+    options: { "": "Automatic", korobov: "Korobov", sobolev: "Sobolev" },
+    when: isLattice,
+  },
   { name: "alpha", label: "Smoothness α", options: ORDERS, when: isLattice },
 ];
 
 function weights({ type, model, goal, terms, scale, decay, power, order }) {
   if (type === "order_dependent") return { type, order: numbers(order, "Weights by order") };
-  const sequence = terms ? numbers(terms, "Terms") : { scale: number(scale, "Scale"), decay: number(decay, "Decay") };
+  const sequence = terms
+    ? numbers(terms, "Terms")
+    : { scale: number(scale, "Scale"), decay: number(decay, "Decay") };
   if (type === "regularity") return { type, model, b: sequence, goal };
-  return { type, gamma: sequence, order: type === "pod" ? { factorial_power: number(power, "Factorial power") } : undefined };
+  return {
+    type,
+    gamma: sequence,
+    order: type === "pod" ? { factorial_power: number(power, "Factorial power") } : undefined,
+  };
 }
 
 function request(values) {
-  const integer = (name) => (values[name] ? Number(whole(values[name], FIELDS.find((field) => field.name === name).label)) : undefined);
-  const integers = Object.fromEntries(["n", "n_min", "dimension", "interlacing", "alpha"].map((name) => [name, integer(name)]));
-  return { kind: values.kind, ...integers, space: values.space || undefined, criterion: values.criterion, weights: weights(values) };
+  const integer = (name) =>
+    values[name] ? Number(whole(values[name], FIELDS.find((field) => field.name === name).label)) : undefined;
+  const integers = Object.fromEntries(
+    ["n", "n_min", "dimension", "interlacing", "alpha"].map((name) => [name, integer(name)]),
+  );
+  return {
+    kind: values.kind,
+    ...integers,
+    space: values.space || undefined,
+    criterion: values.criterion,
+    weights: weights(values),
+  };
 }
 
 export function construct(signal) {
   const preview = h("div.stack");
   const body = () => request(values());
-  const refresh = () => attempt(preview, () => fill(preview, note(FORMULAS[values().type]), h("pre", json(body()))));
+  const refresh = () =>
+    attempt(preview, () => fill(preview, note(FORMULAS[values().type]), h("pre", json(body()))));
   const { element, values } = form(FIELDS, refresh);
   const name = ({ id }) => values().name && giveName(id, values().name);
   refresh();
   return [
-    heading("Construct a generator", "Component by component. A request that was made before is answered from the catalogue."),
-    h("div.columns.top", card(null, element), card("Request", preview, launcher("Construct", "/v1/generators", body, signal, name))),
+    heading(
+      "Construct a generator",
+      "Component by component. A request that was made before is answered from the catalogue.",
+    ),
+    h(
+      "div.columns.top",
+      card(null, element),
+      card("Request", preview, launcher("Construct", "/v1/generators", body, signal, name)),
+    ),
   ];
 }

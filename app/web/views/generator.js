@@ -4,22 +4,37 @@ import { get, giveName, url } from "../api.js";
 import { action, card, facts, fill, folded, h, heading, note } from "../dom.js";
 import { live } from "../form.js";
 import { count, figure, json, provenance, size, sizes, title, words } from "../format.js";
-import { counting, plot, upTo } from "../plot.js";
+import { plot, upTo } from "../plot.js";
 import { downloads } from "../transfer.js";
 import { axisFields, MOST_POINTS, project } from "./projection.js";
 
 function errors({ criterion_by_dimension: y }) {
-  if (!y) return card("Error by dimension", h("p.empty", "Only a constructed generator has weights, and so an error."));
+  if (!y)
+    return card(
+      "Error by dimension",
+      h("p.empty", "Only a constructed generator has weights, and so an error."),
+    );
   const trace = { x: upTo(y.length), y, mode: y.length > 50 ? "lines" : "lines+markers" };
+  const x = {
+    title: "dimension",
+    type: "log",
+    tickvals: [1, 10, 100, 1e3, 1e4, 1e5].flatMap((power) => [power, 2 * power, 5 * power]),
+  };
   return card(
     "Error by dimension",
-    note("The criterion that the construction minimised, for the first 1, 2, … coordinates. Where it levels off, further coordinates cost little."),
-    plot([trace], { x: y.length > 50 ? { title: "dimension", type: "log" } : counting("dimension", y.length), y: { title: "criterion", type: "log" }, shape: "medium" }),
+    note(
+      "The criterion that the construction minimised, for the first 1, 2, … coordinates. Where it levels off, further coordinates cost little.",
+    ),
+    plot([trace], { x, y: { title: "criterion", type: "log" }, shape: "large" }),
   );
 }
 
 function levels({ loss_by_level: losses }) {
-  const trace = { x: Object.keys(losses).map((n) => size(Number(n))), y: Object.values(losses), type: "bar" };
+  const trace = {
+    x: Object.keys(losses).map((n) => size(Number(n))),
+    y: Object.values(losses),
+    mode: "lines+markers",
+  };
   return card(
     "Price of embedding",
     note("The error at each n, over that of a vector constructed for that n alone."),
@@ -28,11 +43,19 @@ function levels({ loss_by_level: losses }) {
 }
 
 function projection({ id, n, n_min, dimension }, signal) {
-  const served = n_min ? upTo(13).map((level) => 2 ** (level - 1)).filter((m) => m >= n_min && m <= Math.min(Number(n), MOST_POINTS)) : [];
+  const served = n_min
+    ? upTo(13)
+        .map((level) => 2 ** (level - 1))
+        .filter((m) => m >= n_min && m <= Math.min(Number(n), MOST_POINTS))
+    : [];
   const choices = served.length ? served : [n_min ?? n];
   const options = Object.fromEntries(choices.map((m) => [m, size(m)]));
-  const fields = [...axisFields(dimension), { name: "n", label: "Points", value: String(choices.findLast((m) => m <= 1024) ?? choices[0]), options }];
-  const draw = (values, place, signal) => project(place, { generator: id, n: values.n, dimension }, values, signal);
+  const fields = [
+    ...axisFields(dimension),
+    { name: "n", label: "Points", value: String(choices.findLast((m) => m <= 1024) ?? choices[0]), options },
+  ];
+  const draw = (values, place, signal) =>
+    project(place, { generator: id, n: values.n, dimension }, values, signal, "medium");
   const { element, place } = live(fields, signal, draw);
   return card("Projection", element, place);
 }
@@ -44,7 +67,11 @@ function naming(generator) {
     await giveName(generator.id, name.value.trim());
     dispatchEvent(new Event("hashchange"));
   });
-  return [note("A name works wherever the id does. It never moves to another generator."), h("div.row", name, add), messages];
+  return [
+    note("A name works wherever the id does. It never moves to another generator."),
+    h("div.row", name, add),
+    messages,
+  ];
 }
 
 export async function generator(signal, idOrName) {
@@ -53,7 +80,11 @@ export async function generator(signal, idOrName) {
     path: url(`/v1/generators/${one.id}`, { format }),
     file: `${one.names[0] ?? one.id}.${format === "json" ? "json" : "txt"}`,
   });
-  const design = { generator: one.id, n: one.origin === "constructed" || one.n <= 1 << 20 ? one.n : 1 << 20, dimension: one.dimension };
+  const design = {
+    generator: one.id,
+    n: one.origin === "constructed" || one.n <= 1 << 20 ? one.n : 1 << 20,
+    dimension: one.dimension,
+  };
   const figures = facts({
     Kind: words(one.kind),
     Points: sizes(one),
@@ -66,12 +97,23 @@ export async function generator(signal, idOrName) {
     "Bound on the criterion": figure(one.theoretical_bound),
   });
   return [
-    heading(title(one), provenance(one), h("a.button.primary", { href: url("#/points", design) }, "Get points")),
+    heading(
+      title(one),
+      provenance(one),
+      h("a.button.primary", { href: url("#/points", design) }, "Get points"),
+    ),
     card(null, figures),
     h("div.columns", errors(one), projection(one, signal)),
     one.loss_by_level && levels(one),
-    h("div.columns.top", card("File", downloads({ lddata: "LDData", json: "JSON" }, locate),
-      one.z && folded("Generating vector", h("pre", one.z.join(", "))),
-      one.request && folded("Request", h("pre", json(one.request)))), card("Names", naming(one))),
+    h(
+      "div.columns.top",
+      card(
+        "File",
+        downloads({ lddata: "LDData", json: "JSON" }, locate),
+        one.z && folded("Generating vector", h("pre", one.z.join(", "))),
+        one.request && folded("Request", h("pre", json(one.request))),
+      ),
+      card("Names", naming(one)),
+    ),
   ];
 }

@@ -8,13 +8,26 @@ import { table } from "../table.js";
 import { badge, cancelButton, resultRoute, unfinished, watch } from "../watch.js";
 
 const LATEST = 100;
-const STATES = { "": "Any", queued: "Queued", running: "Running", succeeded: "Succeeded", failed: "Failed", cancelled: "Cancelled" };
+const STATES = {
+  "": "Any",
+  queued: "Queued",
+  running: "Running",
+  succeeded: "Succeeded",
+  failed: "Failed",
+  cancelled: "Cancelled",
+};
 
 const columns = (messages) => [
   ["Job", (job) => link(`jobs/${job.id}`, shortId(job.id))],
   ["Kind", (job) => job.kind],
   ["State", badge],
-  ["", (job) => (unfinished(job) ? cancelButton(job, messages) : job.result && link(resultRoute(job) ?? `jobs/${job.id}`, "Result"))],
+  [
+    "",
+    (job) =>
+      unfinished(job)
+        ? cancelButton(job, messages)
+        : job.result && link(resultRoute(job) ?? `jobs/${job.id}`, "Result"),
+  ],
   ["Progress", (job) => unfinished(job) && h("progress")],
   ["Time", () => "", "number"],
   ["Device", (job) => job.device?.toUpperCase()],
@@ -37,13 +50,24 @@ function show(place, { items, next }, messages) {
 
 export function jobs(signal) {
   const messages = h("div.stack");
-  const { element, place } = live([{ name: "state", label: "State", options: STATES }], signal, async ({ state }, place, signal) => {
-    while (!signal.aborted) {
-      if (!document.hidden) await attempt(place, async () => show(place, await get(url("/v1/jobs", { state, limit: LATEST }), signal), messages));
-      await pause(1);
-    }
-  });
-  return [heading("Jobs", "What the workers are doing, and what they have done."), messages, card(null, element, place)];
+  const { element, place } = live(
+    [{ name: "state", label: "State", options: STATES }],
+    signal,
+    async ({ state }, place, signal) => {
+      while (!signal.aborted) {
+        if (!document.hidden)
+          await attempt(place, async () =>
+            show(place, await get(url("/v1/jobs", { state, limit: LATEST }), signal), messages),
+          );
+        await pause(1);
+      }
+    },
+  );
+  return [
+    heading("Jobs", "What the workers are doing, and what they have done."),
+    messages,
+    card(null, element, place),
+  ];
 }
 
 export async function job(signal, id) {

@@ -13,14 +13,18 @@ export function range({ measure, lower, upper, dimension }, j) {
 }
 
 /** The entry for an output, from 1, of something that the service lists by output only if there are several. */
-export const ofOutput = (surrogate, value, output) => (surrogate.outputs > 1 && Array.isArray(value) ? value[output - 1] : value);
+export const ofOutput = (surrogate, value, output) =>
+  surrogate.outputs > 1 && Array.isArray(value) ? value[output - 1] : value;
 
 /** The lists of a prediction at the rows `x`, for one output. What is too much for one call takes several. */
 export async function predict(surrogate, x, options, output, signal) {
   if (x.length * (surrogate.dimension + 1) <= MOST_VALUES) {
     try {
       const answer = await post(`/v1/surrogates/${surrogate.id}/predict`, { x, ...options }, signal);
-      const lists = Object.entries(answer).map(([name, list]) => [name, list.map((entry) => ofOutput(surrogate, entry, output))]);
+      const lists = Object.entries(answer).map(([name, list]) => [
+        name,
+        list.map((entry) => ofOutput(surrogate, entry, output)),
+      ]);
       return Object.fromEntries(lists);
     } catch (error) {
       if (x.length === 1 || !error.message.includes("fewer at a time")) throw error;

@@ -22,7 +22,12 @@ export async function project(place, design, values, signal, shape) {
   const numbers = await points({ ...design, dimension, count: rows }, signal);
   const [x, y] = axes.map((j) => Array.from({ length: rows }, (_, row) => numbers[row * dimension + j - 1]));
   const marker = { size: Math.max(2.5, Math.min(9, 115 / Math.sqrt(rows))) };
-  const frame = { showgrid: false, mirror: true, constrain: "domain", ...(!design.measure && { range: [-0.02, 1.02], dtick: 0.25 }) };
+  const frame = {
+    showgrid: false,
+    mirror: true,
+    constrain: "domain",
+    ...(!design.measure && { range: [-0.02, 1.02], dtick: 0.25 }),
+  };
   fill(
     place,
     plot([{ x, y, mode: "markers", marker, hovertemplate: "row %{pointNumber}: %{x:.6f}, %{y:.6f}" }], {
@@ -30,6 +35,9 @@ export async function project(place, design, values, signal, shape) {
       y: { title: `coordinate ${axes[1]}`, scaleanchor: "x", ...frame },
       shape,
     }),
-    rows < design.n && note(`The first ${count(rows)} of ${size(BigInt(design.n))} points, which can be less even than the whole set.`),
+    rows < design.n &&
+      note(
+        `The first ${count(rows)} of ${size(BigInt(design.n))} points, which can be less even than the whole set.`,
+      ),
   );
 }

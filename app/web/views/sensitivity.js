@@ -11,32 +11,63 @@ const SAMPLES = 128;
 /** Bars for the inputs that are largest in the last of the series, each of which is [name, values]. */
 function bars(series, title, explanation) {
   const ranked = series.at(-1)[1];
-  const inputs = upTo(ranked.length).sort((i, j) => ranked[j - 1] - ranked[i - 1]).slice(0, MOST_BARS).sort((i, j) => i - j);
-  const traces = series.map(([name, values]) => ({ name, type: "bar", x: inputs.map(String), y: inputs.map((j) => values[j - 1]) }));
+  const inputs = upTo(ranked.length)
+    .sort((i, j) => ranked[j - 1] - ranked[i - 1])
+    .slice(0, MOST_BARS)
+    .sort((i, j) => i - j);
+  const traces = series.map(([name, values]) => ({
+    name,
+    type: "bar",
+    x: inputs.map(String),
+    y: inputs.map((j) => values[j - 1]),
+  }));
   return [
-    note(explanation, ranked.length > MOST_BARS && ` These are the ${MOST_BARS} largest of ${ranked.length}.`),
+    note(
+      explanation,
+      ranked.length > MOST_BARS && ` These are the ${MOST_BARS} largest of ${ranked.length}.`,
+    ),
     plot(traces, { x: { title: "input", type: "category" }, y: { title }, shape: "low" }),
   ];
 }
 
 function sobolIndices(surrogate, output) {
-  const series = ["main", "total"].map((name) => [name, ofOutput(surrogate, surrogate.sensitivity[name], output)]);
-  return bars(series, "share of the variance", "Sobol' indices: each input alone, and with all its interactions.");
+  const series = ["main", "total"].map((name) => [
+    name,
+    ofOutput(surrogate, surrogate.sensitivity[name], output),
+  ]);
+  return bars(
+    series,
+    "share of the variance",
+    "Sobol' indices: each input alone, and with all its interactions.",
+  );
 }
 
 async function slopes(surrogate, output, signal) {
   const { measure, construction, dimension } = surrogate.design;
-  const numbers = await points({ generator: "sobol", n: SAMPLES, dimension, seed: 0, measure, construction }, signal);
+  const numbers = await points(
+    { generator: "sobol", n: SAMPLES, dimension, seed: 0, measure, construction },
+    signal,
+  );
   const ranges = upTo(dimension).map((j) => range(surrogate.design, j - 1));
   const place = (value, [low, high]) => (measure === "uniform" ? low + (high - low) * value : value);
-  const x = upTo(SAMPLES).map((row) => ranges.map((ends, j) => place(numbers[(row - 1) * dimension + j], ends)));
+  const x = upTo(SAMPLES).map((row) =>
+    ranges.map((ends, j) => place(numbers[(row - 1) * dimension + j], ends)),
+  );
   const { gradient } = await predict(surrogate, x, { gradient: true }, output, signal);
-  const sizes = ranges.map(([low, high], j) => ((high - low) * Math.hypot(...gradient.map((row) => row[j]))) / Math.sqrt(SAMPLES));
-  return bars([[undefined, sizes]], "slope × range", `Each input's root mean square slope at ${SAMPLES} points, times its range.`);
+  const sizes = ranges.map(
+    ([low, high], j) => ((high - low) * Math.hypot(...gradient.map((row) => row[j]))) / Math.sqrt(SAMPLES),
+  );
+  return bars(
+    [[undefined, sizes]],
+    "slope × range",
+    `Each input's root mean square slope at ${SAMPLES} points, times its range.`,
+  );
 }
 
 export function sensitivity(surrogate, output, signal) {
   const place = h("div.stack");
-  attempt(place, async () => fill(place, await (surrogate.sensitivity ? sobolIndices : slopes)(surrogate, output, signal)));
+  attempt(place, async () =>
+    fill(place, await (surrogate.sensitivity ? sobolIndices : slopes)(surrogate, output, signal)),
+  );
   return card("Sensitivity", place);
 }

@@ -12,13 +12,19 @@ function anchor({ design, dimension }, text) {
   if (!text) return upTo(dimension).map((j) => range(design, j - 1).reduce((low, high) => (low + high) / 2));
   const given = numbers(text, "Through the point");
   if (given.length === 1) return Array(dimension).fill(given[0]);
-  if (given.length !== dimension) throw new Error(`Through the point: give one number for all inputs, or ${dimension}`);
+  if (given.length !== dimension)
+    throw new Error(`Through the point: give one number for all inputs, or ${dimension}`);
   return given;
 }
 
 function traces({ along, mean, lower, upper }) {
   const edge = { x: along, mode: "lines", line: { width: 0, color: colour("accent") } };
-  const band = lower ? [{ ...edge, y: lower }, { ...edge, y: upper, fill: "tonexty", fillcolor: `${colour("accent")}38` }] : [];
+  const band = lower
+    ? [
+        { ...edge, y: lower },
+        { ...edge, y: upper, fill: "tonexty", fillcolor: `${colour("accent")}38` },
+      ]
+    : [];
   return [...band, { x: along, y: mean, mode: "lines", line: { width: 2, color: colour("accent") } }];
 }
 
@@ -31,23 +37,55 @@ async function draw(surrogate, output, values, place, signal) {
   for (const j of inputs) {
     const [low, high] = range(surrogate.design, j - 1);
     const along = upTo(STEPS + 1).map((step) => low + ((high - low) * (step - 1)) / STEPS);
-    slices.push({ j, along, ...(await predict(surrogate, along.map((value) => point.with(j - 1, value)), options, output, signal)) });
+    slices.push({
+      j,
+      along,
+      ...(await predict(
+        surrogate,
+        along.map((value) => point.with(j - 1, value)),
+        options,
+        output,
+        signal,
+      )),
+    });
   }
   const heights = slices.flatMap(({ mean, lower = [], upper = [] }) => [...mean, ...lower, ...upper]);
   const [bottom, top] = [Math.min(...heights), Math.max(...heights)];
   const margin = (top - bottom || Math.abs(top) || 1) / 20;
   const panel = (slice) =>
-    plot(traces(slice), { x: { title: `input ${slice.j}` }, y: { range: [bottom - margin, top + margin] }, shape: "small", hovermode: "x" });
-  const legend = options.variance ? `The mean and its ${100 * options.confidence}% interval` : `A ${surrogate.method} surrogate has no intervals. Its prediction`;
-  fill(place, h("div.multiples", slices.map(panel)), note(`${legend}, on one scale, with the other inputs fixed. Drag to zoom in.`));
+    plot(traces(slice), {
+      x: { title: `input ${slice.j}` },
+      y: { range: [bottom - margin, top + margin] },
+      shape: "small",
+      hovermode: "x",
+    });
+  const legend = options.variance
+    ? `The mean and its ${100 * options.confidence}% interval`
+    : "Only a Gaussian process has intervals. This is the prediction";
+  fill(
+    place,
+    h("div.multiples", slices.map(panel)),
+    note(`${legend}, on one scale, with the other inputs fixed. Drag to zoom in.`),
+  );
 }
 
 export function slices(surrogate, output, signal) {
   const levels = { 0.5: "50%", 0.9: "90%", 0.95: "95%", 0.99: "99%" };
   const fields = [
     { name: "inputs", label: "Inputs", value: upTo(Math.min(4, surrogate.dimension)).join(", ") },
-    { name: "through", label: "Through the point", placeholder: "The centre, or one number, or a list", wide: true },
-    { name: "confidence", label: "Interval", value: "0.95", options: levels, when: () => surrogate.method === "gp" },
+    {
+      name: "through",
+      label: "Through the point",
+      placeholder: "The centre, or one number, or a list",
+      wide: true,
+    },
+    {
+      name: "confidence",
+      label: "Interval",
+      value: "0.95",
+      options: levels,
+      when: () => surrogate.method === "gp",
+    },
   ];
   const { element, place } = live(fields, signal, (...view) => draw(surrogate, output, ...view));
   return card("Slices", element, place);

@@ -21,14 +21,19 @@ const COLUMNS = [
 const RATES = [
   ["Method", (curve) => curve.label],
   ["Error of", (curve) => words(curve.quantity)],
-  ["Rate", (curve) => curve.rate?.toFixed(2) ?? "none", "number"],
+  ["Rate", (curve) => (curve.rate === null ? "none" : figure(Number(curve.rate.toFixed(2)))), "number"],
   ["Last error", (curve) => figure(curve.error.at(-1), 3), "number"],
   ["Time", (curve) => duration(curve.seconds.reduce((sum, part) => sum + part, 0)), "number"],
 ];
 
 function newStudy(problems, signal) {
   const { element, values } = form([
-    { name: "problem", label: "Problem", value: "algebraic", options: Object.fromEntries(problems.map(({ name }) => [name, name])) },
+    {
+      name: "problem",
+      label: "Problem",
+      value: "algebraic",
+      options: Object.fromEntries(problems.map(({ name }) => [name, name])),
+    },
     { name: "dimension", label: "Dimension", value: "20" },
     { name: "from", label: "Points, from", value: "2^6" },
     { name: "to", label: "Points, to", value: "2^13" },
@@ -48,23 +53,41 @@ function newStudy(problems, signal) {
 
 export async function studies(signal) {
   const place = h("div.stack");
-  await listing(place, "/v1/studies", { columns: COLUMNS, empty: h("p.empty", "There are no studies yet."), signal });
+  await listing(place, "/v1/studies", {
+    columns: COLUMNS,
+    empty: h("p.empty", "There are no studies yet."),
+    signal,
+  });
   const { items } = await get("/v1/problems", signal);
-  return [heading("Studies", "How fast the error of each method falls, on a built-in problem."), newStudy(items, signal), card(null, place)];
+  return [
+    heading("Studies", "How fast the error of each method falls, on a built-in problem."),
+    newStudy(items, signal),
+    card(null, place),
+  ];
 }
 
 function convergence(variable, curves) {
   const traces = curves.map(({ label, x, error }) => ({ name: label, x, y: error, mode: "lines+markers" }));
   const tickvals = [...new Set(curves.flatMap(({ x }) => x))];
   const x = { title: VARIABLES[variable], type: "log", tickvals, ticktext: tickvals.map(size) };
-  const rates = h("div.stack", table(RATES, curves), note("A rate r means an error near c / xʳ, fitted by least squares."));
-  return card(`Error against ${x.title}`, h("div.columns", plot(traces, { x, y: { title: "error", type: "log" }, shape: "medium" }), rates));
+  const rates = h(
+    "div.stack",
+    table(RATES, curves),
+    note("A rate r means an error near c / xʳ, fitted by least squares."),
+  );
+  return card(
+    `Error against ${x.title}`,
+    h("div.columns", plot(traces, { x, y: { title: "error", type: "log" }, shape: "medium" }), rates),
+  );
 }
 
 export async function study(signal, id) {
   const one = await get(`/v1/studies/${id}`, signal);
   const { dimension, replications } = one.request;
-  const quadrature = Object.entries(one.split?.quadrature ?? {}).map(([label, error]) => [`Quadrature, ${label}`, figure(error, 3)]);
+  const quadrature = Object.entries(one.split?.quadrature ?? {}).map(([label, error]) => [
+    `Quadrature, ${label}`,
+    figure(error, 3),
+  ]);
   const figures = facts({
     Dimension: Array.isArray(dimension) ? dimension.map(count).join(", ") : count(dimension),
     Replications: count(replications),
@@ -73,11 +96,18 @@ export async function study(signal, id) {
     "Finite elements": figure(one.split?.finite_elements, 3),
     ...Object.fromEntries(quadrature),
   });
-  const locate = (format) => ({ path: format === "svg" ? one.plot : `/v1/studies/${one.id}`, file: `${one.id}.${format}` });
+  const locate = (format) => ({
+    path: format === "svg" ? one.plot : `/v1/studies/${one.id}`,
+    file: `${one.id}.${format}`,
+  });
   return [
     heading(`Study of ${one.problem}`, provenance(one)),
     card(null, figures),
     [...Map.groupBy(one.curves, ({ variable }) => variable)].map((group) => convergence(...group)),
-    card("File", downloads({ svg: "SVG plot", json: "JSON" }, locate), folded("Request", h("pre", json(one.request)))),
+    card(
+      "File",
+      downloads({ svg: "SVG plot", json: "JSON" }, locate),
+      folded("Request", h("pre", json(one.request))),
+    ),
   ];
 }

@@ -12,7 +12,12 @@ import { ofOutput } from "./prediction.js";
 import { sensitivity } from "./sensitivity.js";
 import { slices } from "./slices.js";
 
-const METHODS = { gp: "Gaussian process", kernel: "Kernel interpolant", trig: "Fourier series", dnn: "Neural network" };
+const METHODS = {
+  gp: "Gaussian process",
+  kernel: "Kernel interpolant",
+  trig: "Fourier series",
+  dnn: "Neural network",
+};
 const EXAMPLE = {
   method: "gp",
   design: { generator: "lattice", n: 128, dimension: 6, seed: 1, transform: "tent" },
@@ -34,7 +39,10 @@ const COLUMNS = [
 export async function surrogates(signal) {
   const place = h("div.stack");
   const empty = [
-    h("p", "There are no surrogates yet. Fit one to your own values with the client, the command line or the API, or try a built-in problem."),
+    h(
+      "p",
+      "There are no surrogates yet. Fit one to your own values with the client, the command line or the API, or try a built-in problem.",
+    ),
     launcher("Fit an example", "/v1/surrogates", () => EXAMPLE, signal),
   ];
   await listing(place, "/v1/surrogates", { columns: COLUMNS, empty, signal });
@@ -61,7 +69,8 @@ function figures(one, output) {
 
 function losses({ history, tolerance, generalization_error }) {
   const x = history.map(({ epoch }) => epoch);
-  const level = (name, value, dash) => value > 0 && { name, x: [0, x.at(-1)], y: [value, value], mode: "lines", line: { dash, width: 1.5 } };
+  const level = (name, value, dash) =>
+    value > 0 && { name, x: [0, x.at(-1)], y: [value, value], mode: "lines", line: { dash, width: 1.5 } };
   const traces = [
     { name: "training", x, y: history.map(({ training_error }) => training_error), mode: "lines" },
     level("on new points, at the end", generalization_error, "dash"),
@@ -75,7 +84,10 @@ function losses({ history, tolerance, generalization_error }) {
 }
 
 function usage(one) {
-  const locate = (format) => ({ path: url(`/v1/surrogates/${one.id}/export`, { format }), file: `${one.id}.${format}` });
+  const locate = (format) => ({
+    path: url(`/v1/surrogates/${one.id}/export`, { format }),
+    file: `${one.id}.${format}`,
+  });
   const { request, history, ...result } = one;
   return card(
     "Use it",
@@ -90,17 +102,27 @@ function usage(one) {
 
 export async function surrogate(signal, id) {
   const one = await get(`/v1/surrogates/${id}`, signal);
-  const fields = [{ name: "output", label: `Output, of ${one.outputs}`, value: "1", when: () => one.outputs > 1 }];
+  const fields = [
+    { name: "output", label: `Output, of ${one.outputs}`, value: "1", when: () => one.outputs > 1 },
+  ];
   const { element, place } = live(fields, signal, (values, place, signal) => {
     const output = position(values.output ?? 1, "Output", one.outputs);
     fill(
       place,
-      card(null, figures(one, output), one.advice?.map((sentence) => h("p.advice", sentence))),
+      card(
+        null,
+        figures(one, output),
+        one.advice?.map((sentence) => h("p.advice", sentence)),
+      ),
       slices(one, output, signal),
       h("div.columns", sensitivity(one, output, signal), one.history ? losses(one) : usage(one)),
       one.history && usage(one),
     );
   });
   const problem = one.request.values?.problem?.name;
-  return [heading(problem ? `${method(one)} of ${problem}` : method(one), provenance(one)), one.outputs > 1 && element, place];
+  return [
+    heading(problem ? `${method(one)} of ${problem}` : method(one), provenance(one)),
+    one.outputs > 1 && element,
+    place,
+  ];
 }
