@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from lowdisc.construction.requests import GeneratorRequest
-from lowdisc.construction.weights import PowerLaw, Regularity, Weights
+from lowdisc.construction.weights import Regularity, Weights
 from lowdisc.errors import InvalidRequest
 from lowdisc.points.design import Design
 from lowdisc.studies.requests import INTEGRATORS, Cell, StudyMethod
@@ -16,17 +16,13 @@ CONSTRUCTED = "constructed"
 """In a cell's design, the name of the generator that is made for it."""
 
 _BUILT_IN = {"monte_carlo": "iid", "dense_gp": "iid", "sobol": "sobol"}
-# The proven bound on Walsh coefficients is so loose that CBC, given b itself, spends the points on high
-# interactions and repeats components. The rate is proven for any multiple of b.
-_WALSH_SCALE = 0.1
 
 
 def _suitable_weights(cell: Cell, method: StudyMethod) -> Weights | None:
     """The problem's weights for the method's goal, where theory has some."""
     problem = cell.problem
     if method.method == "polynomial_lattice":
-        b = PowerLaw(scale=_WALSH_SCALE * problem.b.scale, decay=problem.b.decay)
-        return problem.regularity().model_copy(update={"model": "affine", "b": b})
+        return problem.regularity().model_copy(update={"model": "affine"})
     if problem.b.decay <= 1 or problem.b.scale == 0:
         return None
     if method.method in INTEGRATORS:
