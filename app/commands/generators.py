@@ -118,11 +118,10 @@ def construct(
         if local or not (needs_service or service.url):
             found = _construct_here(body, service.progress)
         else:
-            found = job.run(
-                service, "generators", body | stated(extend=(base and service.generator(base)) or None)
-            )
+            body |= {"extend": service.generator(base)} if base else {}
+            found = job.run(service, body, "generators")
             if name:
-                found["names"] = service.client.name(found["id"], name).model_dump()["names"]
+                found = service.call("PUT", "generators", found["id"], "names", name)
         file.write(_as_lddata(found) if format == "lddata" else render(found, get))
 
 
@@ -169,9 +168,8 @@ def points(
         shown = False if file.isatty() else service.progress
         if local or is_file(generator) or (generator in BUILT_IN and not service.url):
             return _points_here(generator, fields, file, shown)
-        transport = service.transport()
-        transport.progress = shown
-        return transport.download("/v1/points", {"generator": generator, **fields}, file)
+        service.transport.progress = shown
+        return service.transport.download("/v1/points", {"generator": generator, **fields}, file)
 
 
 @commands.command("import")
@@ -186,12 +184,8 @@ def import_generator(
     service: Service,
 ) -> None:
     """Store a generator file in the catalogue."""
-    from lowdisc.client.transport import path
-
-    transport = service.transport()
-    naming = path("names", name).removeprefix(path()) if name else ""
-    found = transport.json("POST", path("generators", "import"), {"format": format, "n": n}, read(file))
-    show(transport.json("PUT", path("generators", found["id"]) + naming) if name else found, get)
+    found = service.call("POST", "generators", "import", body=read(file), format=format, n=n)
+    show(service.call("PUT", "generators", found["id"], "names", name) if name else found, get)
 
 
 @commands.command()
@@ -208,16 +202,16 @@ def export(
     """Write a generator's file, or a surrogate's."""
     from lowdisc.client.transport import path
 
-    transport, format = service.transport(), format or format_of(output, _EXPORTS)
+    format = format or format_of(output, _EXPORTS)
     if format not in (None, *_EXPORTS.values()):
         raise InvalidRequest(f"--format: must be one of {', '.join(_EXPORTS.values())}")
     if format is None:
         try:
-            transport.json("GET", path("surrogates", id))
+            service.call("GET", "surrogates", id)
             format = "npz"
         except NotFound:
             format = "lddata"
     surrogate = format in ("npz", "onnx")
     with writing(output, binary=surrogate) as file:
         source = path("surrogates", id, "export") if surrogate else path("generators", id)
-        transport.download(source, {"format": format}, file)
+        service.transport.download(source, {"format": format}, file)

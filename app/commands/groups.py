@@ -13,7 +13,6 @@ from app.commands.running import Group, read
 from lowdisc.errors import InvalidRequest
 
 if TYPE_CHECKING:
-    from lowdisc.client.calls import Client
     from lowdisc.client.transport import Transport
 
 BUILT_IN = ("lattice", "sobol", "iid")
@@ -57,20 +56,20 @@ class _Service:
     def progress(self) -> bool | None:
         return False if self.quiet else None
 
+    @cached_property
     def transport(self) -> "Transport":
         from lowdisc.client.transport import Transport
 
         return Transport(self.url, progress=self.progress)
 
-    @cached_property
-    def client(self) -> "Client":
-        from lowdisc.client.calls import Client
+    def call(self, method: str, *segments: str, body: bytes | None = None, **parameters: Any) -> Any:
+        from lowdisc.client.transport import path
 
-        return Client(self.url, progress=self.progress)
+        return self.transport.json(method, path(*segments), parameters, body)
 
     def generator(self, name: str) -> str:
         """An id or a name. A file is imported."""
-        return self.client.import_generator(read(name)).id if is_file(name) else name
+        return self.call("POST", "generators", "import", body=read(name))["id"] if is_file(name) else name
 
 
 Service = Annotated[_Service, Group(_Service)]
@@ -146,12 +145,14 @@ class _Job:
             body = _merged(body, value)
         return dict(body)
 
-    def run(self, service: _Service, call: str, body: dict[str, Any]) -> dict[str, Any]:
+    def run(self, service: _Service, body: dict[str, Any], *segments: str) -> dict[str, Any]:
         """The result, or with --no-wait the job."""
-        body = {"recompute": self.recompute} | body
-        if self.no_wait:
-            return service.client.submit(call, **body).model_dump(mode="json")
-        return service.client.run(call, **body)
+        from lowdisc.client import jobs
+        from lowdisc.client.transport import path
+
+        hold, content = 0 if self.no_wait else jobs.HOLD_SECONDS, json.dumps(body).encode()
+        job = jobs.submit(service.transport, path(*segments), content, recompute=self.recompute, hold=hold)
+        return job if self.no_wait else jobs.result(service.transport, job)
 
 
 JobOptions = Annotated[_Job, Group(_Job)]

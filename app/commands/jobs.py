@@ -31,7 +31,10 @@ def jobs(
         if service.url not in (None, os.environ.get("LOWDISC_URL")):
             raise InvalidRequest(f"--url: put it after `{context.invoked_subcommand}`")
         return
-    for job in islice(service.client.search("jobs", state=state, kind=kind, limit=min(limit, 1000)), limit):
+    from lowdisc.client.jobs import search
+
+    filters = {"state": state, "kind": kind, "limit": min(limit, 1000)}
+    for job in islice(search(service.transport, "jobs", filters), limit):
         columns = f"{job['id']}  {job['kind']:12} {job['state']:9} {job['progress']:4.0%}"
         show(job if as_json else f"{columns} {job['seconds']:8.2f}s  {job['created_at'][:19]}Z")
 
@@ -40,7 +43,7 @@ def jobs(
 @command
 def show_job(id: _Id, *, get: Get = None, service: Service) -> None:
     """Print a job as it stands."""
-    show(service.client.get("jobs", id), get)
+    show(service.call("GET", "jobs", id), get)
 
 
 @commands.command()
@@ -53,11 +56,15 @@ def wait(
     service: Service,
 ) -> None:
     """Print a job's result once it has one."""
-    show(service.client.wait(id, timeout), get)
+    from lowdisc.client.jobs import result
+
+    show(result(service.transport, service.call("GET", "jobs", id), timeout), get)
 
 
 @commands.command()
 @command
 def cancel(id: _Id, *, get: Get = None, service: Service) -> None:
     """Cancel a job, and print it."""
-    show(service.client.cancel(id).model_dump(mode="json"), get)
+    from lowdisc.client.jobs import cancel
+
+    show(cancel(service.transport, id), get)

@@ -25,7 +25,7 @@ commands = typer.Typer()
 
 _Confidence = Annotated[float | None, option("Of the interval; by default 0.95.")]
 _TABLES = {".csv": "csv", ".json": "json", ".npy": "npy"}
-_OF_TOLERANCE = ("dimension", "seed", "replications")
+_OF_TOLERANCE = {"dimension", "seed", "replications"}
 
 
 def _sample(
@@ -54,7 +54,7 @@ _Sample = Annotated[dict[str, str], Group(_sample)]
 def _uploaded(sample: dict[str, str], service: Service) -> dict[str, Any]:
     """The request's `values` and `x`."""
     fields: dict[str, Any] = {
-        name: {"array": service.client.upload(read(sample[name]))}
+        name: {"array": service.call("POST", "arrays", body=read(sample[name]))["id"]}
         for name in ("values", "x")
         if name in sample
     }
@@ -83,16 +83,14 @@ def fit(
     service: Service,
 ) -> None:
     """Fit a surrogate to values, given the options that made their points."""
-    from lowdisc.client.transport import path
-
     if extend and (design or method or "generator" in sample):
         raise InvalidRequest("--extend: the design and the method are the surrogate's; leave them out")
     fields = stated(design=(design | _generator(sample, service)) or None, method=method)
     body = job.body(fields | _uploaded(sample, service))
     if extend:
-        found = job.run(service, path("surrogates", extend, "extend").removeprefix(f"{path()}/"), body)
+        found = job.run(service, body, "surrogates", extend, "extend")
     else:
-        found = job.run(service, "surrogates", {"method": "gp"} | body)
+        found = job.run(service, {"method": "gp"} | body, "surrogates")
     for advice in found.get("advice") or ():
         note(advice)
     show(found, get)
@@ -113,6 +111,7 @@ def predict(
     """Predict at the points of a file."""
     import numpy as np
 
+    from lowdisc.client.calls import Client
     from lowdisc.client.session import inline
     from lowdisc.formats.tables import Table
     from lowdisc.formats.value_files import read_values
@@ -131,7 +130,7 @@ def predict(
                 model: Any = load(BytesIO(read(surrogate)))
                 asked["progress"] = progress
             else:
-                model = service.client.surrogate(surrogate)
+                model = Client(service.url, progress=service.progress).surrogate(surrogate)
             points = read_points(
                 ArrayRef(array="x"), model.design.dimension, Local({}, {"x": read_values(read(x))})
             )
@@ -169,10 +168,11 @@ def integrate(
     The exit status is 8 if it is not.
     """
     fields = stated(abs_tol=abs_tol, rel_tol=rel_tol, max_n=max_n, method=method, confidence=confidence)
-    doubling = "values" not in sample and (abs_tol or rel_tol) and design.keys() <= set(_OF_TOLERANCE)
+    doubling = "values" not in sample and design.keys() <= _OF_TOLERANCE
+    doubling &= bool(abs_tol or rel_tol) or "generator" not in sample
     design |= _generator(sample, service)
     fields |= design if doubling or not design else {"design": design}
-    found = job.run(service, "integrals", job.body(fields | _uploaded(sample, service)))
+    found = job.run(service, job.body(fields | _uploaded(sample, service)), "integrals")
     show(found, get)
     for text in found.get("notes", ()):
         note(text)

@@ -1,7 +1,4 @@
-"""`Client`: one method for each thing that the service does.
-
-What only surrogates, integrals or an engine need is imported by their methods, since it brings SciPy.
-"""
+"""`Client`: one method for each thing that the service does."""
 
 import io
 from collections.abc import Mapping
@@ -9,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, cast
 
 import numpy.typing as npt
 
+from lowdisc.client.integrals import integrate
 from lowdisc.client.resources import (
     StoredDistribution,
     StoredEvaluation,
@@ -19,7 +17,9 @@ from lowdisc.client.resources import (
     StoredStudy,
     as_generator,
 )
+from lowdisc.client.samples import Values
 from lowdisc.client.session import File, Session, content, encode, id_of, plain
+from lowdisc.client.surrogate import RemoteSurrogate, fit
 from lowdisc.client.transport import path
 from lowdisc.construction.regularity import Prescription
 from lowdisc.construction.requests import EvaluateRequest, GeneratorRequest
@@ -30,8 +30,6 @@ from lowdisc.points.design import AnyGenerator, Design
 
 if TYPE_CHECKING:
     from lowdisc.client.engine import Engine
-    from lowdisc.client.samples import Values
-    from lowdisc.client.surrogate import RemoteSurrogate
     from lowdisc.integration.requests import DistributionRequest
     from lowdisc.studies.requests import StudyRequest
 
@@ -61,7 +59,7 @@ class Client(Session):
 
     def engine(self, generator: Known, /, *, dimension: int | None = None, **design: Any) -> "Engine":
         """The generator's sequence as a `scipy.stats.qmc.QMCEngine`."""
-        from lowdisc.client.engine import Engine
+        from lowdisc.client.engine import Engine  # scipy.stats is slow to import.
 
         return Engine(self, id_of(generator), dimension=dimension, **design)
 
@@ -116,37 +114,31 @@ class Client(Session):
 
     def fit(
         self,
-        values: "Values",
+        values: Values,
         /,
         *,
         design: Design | Mapping[str, Any],
         method: Literal["gp", "kernel", "trig", "dnn"] = "gp",
         batch: int | None = None,
         **fields: Any,
-    ) -> "RemoteSurrogate":
+    ) -> RemoteSurrogate:
         """Fit a surrogate to a function, an array, a file or a built-in problem.
 
         A function is called here, on `batch` points at a time, as `f(x)` with x of shape
         (count, dimension). It returns (count,) or (count, outputs).
         """
-        from lowdisc.client.surrogate import fit
-
         return fit(self, values, {"design": design, "method": method, **fields}, batch)
 
-    def surrogate(self, id: str) -> "RemoteSurrogate":
+    def surrogate(self, id: str) -> RemoteSurrogate:
         """A surrogate that was fitted before."""
-        from lowdisc.client.surrogate import RemoteSurrogate
-
         return RemoteSurrogate(self, self.get("surrogates", id))
 
-    def integrate(self, values: "Values", /, *, batch: int | None = None, **fields: Any) -> StoredIntegral:
+    def integrate(self, values: Values, /, *, batch: int | None = None, **fields: Any) -> StoredIntegral:
         """The expected value of what `fit` takes: on a `design`, or to `abs_tol` or `rel_tol`.
 
         To a tolerance, a function also takes `periodic=True`, and a design's `measure`, `lower`,
         `upper` and `construction`.
         """
-        from lowdisc.client.integrals import integrate
-
         return integrate(self, values, fields, batch)
 
     def distribution(

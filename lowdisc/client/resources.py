@@ -4,6 +4,7 @@ from typing import Any, Literal, Self
 
 from pydantic import ConfigDict
 
+from lowdisc.client.jobs import UNFINISHED
 from lowdisc.construction.requests import Evaluation
 from lowdisc.generators import DigitalNet, Lattice, PolynomialLattice
 from lowdisc.integration.results import Distribution, Integral
@@ -33,7 +34,7 @@ class Job(Stored):
 
     @property
     def ended(self) -> bool:
-        return self.state not in ("queued", "running")
+        return self.state not in UNFINISHED
 
 
 class StoredLattice(Lattice, Stored):

@@ -2,7 +2,6 @@
 
 import io
 import json
-import time
 from collections.abc import Iterator, Mapping
 from os import PathLike
 from pathlib import Path
@@ -14,19 +13,17 @@ import numpy.typing as npt
 import orjson
 from pydantic import BaseModel
 
-from lowdisc.client.bars import bar
-from lowdisc.client.errors import JobCancelled, JobFailed
+from lowdisc.client import jobs
 from lowdisc.client.resources import Job, Stored
 from lowdisc.client.transport import Query, Transport, path
-from lowdisc.errors import InvalidRequest, NotFound
+from lowdisc.errors import InvalidRequest
 from lowdisc.generators import DigitalNet, Lattice, PolynomialLattice
 from lowdisc.model import Request
+from lowdisc.values import as_numbers
 
 MAX_UPLOAD = (8 << 20) - 16
 """The doubles that fit in a request's 64 MiB, after the npy header."""
 
-_POLL_SECONDS = 0.5
-_QUIET_POLL_SECONDS = 10.0
 
 File = str | PathLike[str] | bytes
 """A path, or a file's content."""
@@ -115,12 +112,7 @@ class Session:
 
     def search(self, collection: str, **filters: Any) -> Iterator[dict[str, Any]]:
         """Summaries of all that match, newest first, such as `search("jobs", state="running")`."""
-        page: dict[str, Any] = {"next": None}
-        while True:
-            page = self.transport.json("GET", path(collection), plain(filters) | {"cursor": page["next"]})
-            yield from page["items"]
-            if page["next"] is None:
-                return
+        return jobs.search(self.transport, collection, plain(filters))
 
     def delete(self, collection: str, resource: Stored | str) -> None:
         self.transport.json("DELETE", path(collection, id_of(resource)), repeatable=False)
@@ -130,8 +122,6 @@ class Session:
         if isinstance(numbers, str | PathLike | bytes):
             body = content(numbers)
         else:
-            from lowdisc.values import as_numbers
-
             array, file = as_numbers(numbers), io.BytesIO()
             check_upload(array.size)
             np.save(file, array, allow_pickle=False)
@@ -165,40 +155,24 @@ class Session:
 
     def submit(self, call: str, /, *, recompute: bool = False, **fields: Any) -> Job:
         """Start a job and return at once. `call` is its path under /v1, such as `generators`."""
-        return self._submit(call, fields, recompute, 0)
-
-    def _submit(self, call: str, fields: Mapping[str, Any], recompute: bool, wait: float) -> Job:
-        # An equal request joins the job, so it can be repeated; one that recomputes could run twice.
-        parameters = {"wait": wait, "recompute": recompute}
-        target, body = path(*call.split("/")), encode(fields)
-        return Job.read(self.transport.json("POST", target, parameters, body, repeatable=not recompute))
+        return Job.read(self._submit(call, fields, recompute, 0))
 
     def run(self, call: str, /, *, recompute: bool = False, **fields: Any) -> dict[str, Any]:
         """`submit` and `wait`, in one trip if the job is short."""
-        return self.wait(self._submit(call, fields, recompute, _POLL_SECONDS))
+        return jobs.result(self.transport, self._submit(call, fields, recompute, jobs.HOLD_SECONDS))
+
+    def _submit(self, call: str, fields: Mapping[str, Any], recompute: bool, hold: float) -> dict[str, Any]:
+        return jobs.submit(
+            self.transport, path(*call.split("/")), encode(fields), recompute=recompute, hold=hold
+        )
 
     def job(self, job: Job | str) -> Job:
         """The job as it stands."""
         return Job.read(self.get("jobs", job))
 
     def cancel(self, job: Job | str) -> Job:
-        return Job.read(self.transport.json("POST", path("jobs", id_of(job), "cancel"), repeatable=False))
+        return Job.read(jobs.cancel(self.transport, id_of(job)))
 
     def wait(self, job: Job | str, timeout: float | None = None) -> dict[str, Any]:
         """The JSON of the job's result. Neither `TimeoutError` nor Ctrl-C cancels the job."""
-        job = job if isinstance(job, Job) else self.job(job)
-        deadline = time.monotonic() + (np.inf if timeout is None else timeout)
-        with bar(job.kind, False if job.ended else self.transport.progress) as progress:
-            while not job.ended:
-                if (left := deadline - time.monotonic()) <= 0:
-                    raise TimeoutError(f"job {job.id} is still {job.state} after {timeout:g} seconds")
-                progress(job.progress)
-                hold = _QUIET_POLL_SECONDS if self.transport.progress is False else _POLL_SECONDS
-                job = Job.read(self.transport.json("GET", path("jobs", job.id), {"wait": min(hold, left)}))
-        if job.state == "cancelled":
-            raise JobCancelled(f"job {job.id} was cancelled")
-        if job.state == "failed":
-            raise JobFailed(f"job {job.id} failed: {job.error}")
-        if job.result is None:
-            raise NotFound(f"the result of job {job.id} has been deleted; ask for it again")
-        return job.result
+        return jobs.result(self.transport, self.get("jobs", job), timeout)
