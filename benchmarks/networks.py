@@ -154,9 +154,7 @@ def recipe() -> None:
         ratios = f"{theirs / seconds:.1f}× | {own / seconds:.1f}× | {error / ours:.1f}×"
         print(f"| {name} | {seconds:.2f} | {result['epochs']} | {ours:.1e} | {ratios} |")
     # How small the error can get depends on the points, since two coordinates may all but coincide.
-    tailored = construct(
-        GeneratorRequest(n=N, dimension=DIMENSION, weights=Algebraic().regularity("dnn"), distinct=True)
-    )
+    tailored = construct(GeneratorRequest(n=N, dimension=DIMENSION, weights=Algebraic().regularity("dnn")))
     for name, generator in ("built-in", "lattice"), ("tailored", tailored):
         designs = (
             {"generator": generator, "n": N, "dimension": DIMENSION, "seed": seed} for seed in range(9)

@@ -45,7 +45,7 @@ def _criterion_fields(setting: Setting, run: Run) -> dict[str, Any]:
 
 def _guarantee(request: GeneratorRequest, work: Work) -> float:
     """The bound for plain CBC, on the candidates that `distinct` leaves."""
-    taken = request.distinct * (request.dimension * work.setting.interlacing - 1)
+    taken = request.avoids_repeats * (request.dimension * work.setting.interlacing - 1)
     candidates = totient(request.n) - 2 * taken if request.kind == "lattice" else (request.n - 1 - taken) / 2
     if work.setting.criterion != "integration" or candidates <= 0:
         return inf
@@ -73,9 +73,9 @@ def construct(
     bound = _guarantee(request, work)
     if request.n_min is None:
         group = _group(work.backend, n, fields.get("modulus"))
-        run = work.complete(work.run("plain", kept), group, distinct=request.distinct)
+        run = work.complete(work.run("plain", kept), group, distinct=request.avoids_repeats)
     else:
-        run, losses = embed(work, request.n_min, n, kept, request.distinct)
+        run, losses = embed(work, request.n_min, n, kept, request.avoids_repeats)
         fields |= {"n_min": request.n_min, "loss_by_level": losses}
         bound *= max(losses[n], 1) ** 2
     fields |= _criterion_fields(setting, run)

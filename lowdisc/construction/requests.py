@@ -99,8 +99,13 @@ class GeneratorRequest(_ForRule, Request):
     """Polynomial lattices: an irreducible polynomial of degree log2(n). By default the smallest."""
     extend: str | None = Field(None, min_length=1, max_length=200)
     """The id or name of a generator whose components are kept."""
-    distinct: bool = False
-    """Take no component twice while others remain."""
+    distinct: bool | None = None
+    """Take no component twice while others remain. By default only for the goal `dnn`."""
+
+    @property
+    def avoids_repeats(self) -> bool:
+        for_network = isinstance(self.weights, Regularity) and self.weights.goal == "dnn"
+        return for_network if self.distinct is None else self.distinct
 
     @model_validator(mode="after")
     def _check_size(self) -> Self:
@@ -133,8 +138,8 @@ class GeneratorRequest(_ForRule, Request):
         modulus = self.modulus
         if self.kind == "polynomial_lattice" and self.extend is None:
             modulus = modulus or gf2.smallest_irreducible(self.n.bit_length() - 1)
-        fields = self.model_dump(include={"n", "n_min", "extend", "distinct"})
-        return fields | {"modulus": modulus} | self.setting().meaning()
+        fields = self.model_dump(include={"n", "n_min", "extend"})
+        return fields | {"distinct": self.avoids_repeats, "modulus": modulus} | self.setting().meaning()
 
 
 class EvaluateRequest(_InSpace, Request):

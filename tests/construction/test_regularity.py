@@ -125,6 +125,12 @@ def test_p_is_raised_to_suit_the_smoothness(model, fields, alpha):
     assert "p was raised" in plan.notes[-1]
 
 
+def test_a_rule_for_a_network_repeats_no_component_unless_asked():
+    weights = regularity("periodic", b={"scale": 1.5, "decay": 2.5}, goal="dnn")
+    assert len(set(build(n=256, dimension=30, weights=weights).z)) == 30
+    assert len(set(build(n=256, dimension=30, weights=weights, distinct=False).z)) < 20
+
+
 def test_another_space_than_the_theorys_proves_nothing():
     plan = explain(regularity("lognormal"), space="sobolev")
     assert (plan.space, plan.rate, plan.a) == ("sobolev", None, None)
