@@ -5,20 +5,17 @@ import { action, fill, h } from "./dom.js";
 
 const SCREENFUL = 50;
 
-/** A column is [label, a function from an item to its cell], and "number" if it is aligned right. */
-export function table(columns, items) {
+/**
+ * A column is [label, a function from an item to its cell], and "number" if it is aligned right.
+ * One with nothing in it is left out.
+ */
+export function table(allColumns, items) {
+  const columns = allColumns.filter(([, show]) => items.some(show));
   const cell = (tag, kind, content) => h(kind ? `${tag}.${kind}` : tag, content);
-  const head = h(
-    "tr",
-    columns.map(([label, , kind]) => cell("th", kind, label)),
-  );
-  const rows = items.map((item) =>
-    h(
-      "tr",
-      columns.map(([, show, kind]) => cell("td", kind, show(item))),
-    ),
-  );
-  return h("div.scroll", h("table", h("thead", head), h("tbody", rows)));
+  const labels = columns.map(([label, , kind]) => cell("th", kind, label));
+  const cells = (item) => columns.map(([, show, kind]) => cell("td", kind, show(item)));
+  const rows = items.map((item) => h("tr", cells(item)));
+  return h("div.scroll", h("table", h("thead", h("tr", labels)), h("tbody", rows)));
 }
 
 /** Fills `place` with a collection's items that pass the service's `filters` and then `keep`. */

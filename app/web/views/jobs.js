@@ -29,7 +29,7 @@ const columns = (messages) => [
         : job.result && link(resultRoute(job) ?? `jobs/${job.id}`, "Result"),
   ],
   ["Progress", (job) => unfinished(job) && h("progress")],
-  ["Time", () => "", "number"],
+  ["Time", (job) => duration(job.seconds), "number"],
   ["Device", (job) => job.device?.toUpperCase()],
   ["Owners", (job) => job.owners.join(", ")],
   ["Created", (job) => when(job.created_at)],

@@ -6,6 +6,8 @@ import { alert, h, note } from "../dom.js";
 export function signIn(refused, proceed) {
   const secret = h("input", {
     type: "password",
+    placeholder: "API key",
+    autocomplete: "current-password",
     ariaLabel: "API key",
     required: true,
     pattern: "\\s*[!-~]+\\s*",
