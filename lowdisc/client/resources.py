@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, Self
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, ValidationError
 
 from lowdisc.client.jobs import UNFINISHED
 from lowdisc.construction.requests import Evaluation
@@ -80,4 +80,9 @@ _GENERATORS: dict[str, type[StoredGenerator]] = {
 
 
 def as_generator(fields: dict[str, Any]) -> StoredGenerator:
-    return _GENERATORS[fields["kind"]].read(fields)
+    kind = _GENERATORS[fields["kind"]]
+    try:
+        return kind.read(fields)
+    except ValidationError:
+        # Another release made it, from a request that this one would refuse.
+        return kind.read(fields | {"request": None})

@@ -120,7 +120,7 @@ def keeping(values: Floats) -> Iterator[None]:
     try:
         yield
     except BaseException as error:
-        if not hasattr(error, "values"):
+        if values.size and not hasattr(error, "values"):
             vars(error)["values"] = values
             error.add_note("The function's values are kept in this exception's `values`.")
         raise

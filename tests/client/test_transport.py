@@ -147,6 +147,13 @@ def test_another_kind_of_server_is_named(server, answer):
             call()
 
 
+def test_a_generator_of_another_release_opens(server):
+    stored = {"id": "g", "kind": "lattice", "n": 13, "dimension": 2, "z": [1, 5], "later": 1}
+    server.script = [ok(stored | {"request": {"space": "later"}})]
+    generator = server.client.generator("g")
+    assert (generator.z, generator.later, generator.request) == ((1, 5), 1, None)
+
+
 def test_a_failed_job_raises(server):
     server.script = [ok(JOB | {"state": "running"}), ok(JOB | {"state": "failed", "error": "why"})]
     with pytest.raises(lowdisc.JobFailed, match="job j failed: why"):
