@@ -36,9 +36,9 @@ router.responses = {
     }
 }
 
-_NAME = {"name": "ID"}
-_AT = _NAME | {"input": [[0.1, 0.2, 0.3]]}
-_DERIVATIVE = _AT | {"outWrt": 0, "inWrt": 0}
+_NAME: dict[str, Any] = {"name": "ID"}
+_AT: dict[str, Any] = _NAME | {"input": [[0.1, 0.2, 0.3]]}
+_DERIVATIVE: dict[str, Any] = _AT | {"outWrt": 0, "inWrt": 0}
 
 
 def _empty(config: Any) -> None:

@@ -195,7 +195,7 @@ def test_keys_downloads_and_commands(page, lab, tmp_path):  # noqa: F811
 
 def test_try_it_out_in_the_docs(page):
     page.goto("/docs")
-    for name in ("get_points", "fit_surrogate", "predict"):
+    for name in ("get_points", "evaluate_generator"):
         call = page.locator(f".opblock[id$='-{name}']")
         call.locator(".opblock-summary-control").click()
         press(call, "Try it out")
