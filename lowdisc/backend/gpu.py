@@ -52,7 +52,8 @@ class Gpu(Backend):
         return np.asarray(cupy.asnumpy(array))
 
     def total_memory(self) -> int:
-        return int(cupy.cuda.Device().mem_info[1])
+        # The rest is for cuFFT's plans, and the copies that CuPy makes for its transforms.
+        return int(0.7 * cupy.cuda.Device().mem_info[1])
 
     def release(self) -> None:
         cupy.fft.config.get_plan_cache().clear()

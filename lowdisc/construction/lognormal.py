@@ -47,6 +47,11 @@ def _integral(a: float, x: float) -> float:
     return float(scale * x * _WEIGHTS @ (np.expm1(log_ndtr(s) - log(x)) * slope))
 
 
+def peaks(tails: Floats) -> Floats:
+    """θ(0) for each a."""
+    return np.array([2 * _integral(a, 0.5) for a in tails])
+
+
 def _rule_error(a: float, n: int) -> float:
     """∫g minus its mean over k/n: the mean of θ, without the cancellation of summing it."""
     last = min(n // 2, _DIRECT)
@@ -68,7 +73,7 @@ class Lognormal(Omega):
 
     def __init__(self, tails: Floats) -> None:
         self._tails = tails
-        self._peaks = np.array([2 * _integral(a, 0.5) for a in tails])
+        self._peaks = peaks(tails)
         self.log_peak = log(self._peaks)
         self._grid: tuple[Group, Floats, Floats] | None = None
 

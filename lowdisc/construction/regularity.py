@@ -32,6 +32,8 @@ from lowdisc.model import Model
 MAX_ALPHA = 4
 # How far a rate stays below the limit of its space, at which the constant of the bound is infinite.
 _DELTA = 0.05
+# About the b_j at which a lognormal term weighs most.
+_STRONG = 0.3
 
 
 class Prescription(Model):
@@ -84,7 +86,7 @@ def _exponent(given: Regularity, notes: list[str]) -> float:
         if given.p is not None and given.p * decay <= 1:
             notes.append("Σ b_j^p diverges for this p, so the constant of the rate grows with the dimension.")
     if given.p is not None:
-        return given.p
+        return max(given.p, 0.01)  # Any smaller one is raised anyway.
     if not isinstance(given.b, PowerLaw):
         terms = sorted(filter(None, given.b), reverse=True)
         if len(terms) < 2:
@@ -101,8 +103,10 @@ def _exponent(given: Regularity, notes: list[str]) -> float:
 
 
 def _values(logs: Floats) -> Any:
-    if logs.max() > 700:
-        raise InvalidRequest("weights.b is so large that the weights overflow; scale it down")
+    if 700 < abs(logs.max()) < np.inf:
+        raise InvalidRequest(
+            "weights.b is so large or so small that its weights leave float64's range; rescale it"
+        )
     return np.exp(logs).tolist()
 
 
@@ -113,26 +117,49 @@ def _stirling(n: int) -> Floats:
     )
 
 
+def _lognormal_terms(log_b: Floats, lam: float) -> tuple[Floats, Floats]:
+    """a_j and log γ_j, as published."""
+    b, eta = np.exp(log_b), (2 * lam - 1) / (4 * lam)
+    a = (b + np.sqrt(b**2 + 2 * eta)) / 2
+    # a − b = η/(2a), without the cancellation.
+    norm = log(2 * log(2) ** 2 * eta / (2 * a)) + 2 * b**2 + log_ndtr(2 * b)
+    return a, (2 * log_b - norm - lognormal.log_rho(a, lam)) / (1 + lam)
+
+
+def _lognormal(draft: _Draft, lam: float) -> tuple[Floats, dict[str, Any]]:
+    """log γ_j, and the fields of the space.
+
+    The published γ_j falls like exp(−b_j²/η), so CBC would ignore the largest terms of a strong field.
+    Raising finitely many weights keeps the proven rate.
+    """
+    log_b, fields = draft.log_b, dict[str, Any](space="lognormal")
+    if log_b.max() > log(2):
+        log_b, fields["rate"] = np.minimum(log_b, log(_STRONG)), None
+        draft.notes.append(
+            f"With b_j above 2 the proof's kernel cannot rank rules. Terms count as {_STRONG} at most, "
+            "and no rate is proven."
+        )
+    a, log_gamma = _lognormal_terms(log_b, lam)
+    if log_b.max() > 0:
+        strong = log_b > log(_STRONG)
+        a_limit, log_limit = _lognormal_terms(log([_STRONG]), lam)
+        least = log_limit + log(lognormal.peaks(a_limit) / lognormal.peaks(a[strong]))
+        log_gamma[strong] = np.maximum(log_gamma[strong], least)
+        draft.notes.append(f"Terms above {_STRONG} weigh at least as much as one of that size.")
+    return log_gamma, fields | {"a": a.tolist()}
+
+
 def _first_order(draft: _Draft) -> dict[str, Any]:
     """The affine and lognormal models with a randomly shifted rule: POD weights."""
     lam = draft.p / (2 - draft.p) if draft.p > 2 / 3 else 1 / (2 - 2 * _DELTA)
-    fields: dict[str, Any] = {"space": "sobolev", "alpha": 1, "lambda_": lam, "rate": 1 / (2 * lam)}
+    polynomial = draft.choices.kind == "polynomial_lattice"
     if draft.given.model == "lognormal":
-        b, eta = np.array(_values(draft.log_b)), (2 * lam - 1) / (4 * lam)
-        if b.max() > 10:
-            raise InvalidRequest("weights.b: the lognormal model takes terms up to 10; scale them down")
-        a = (b + np.sqrt(b**2 + 2 * eta)) / 2
-        log_rho = lognormal.log_rho(a, lam)
-        # a − b = η/(2a), without the cancellation.
-        log_rho += log(2 * log(2) ** 2 * eta / (2 * a)) + 2 * b**2 + log_ndtr(2 * b)
-        fields |= {"space": "lognormal", "a": a.tolist()}
-    elif draft.choices.kind == "polynomial_lattice":
-        log_rho = log(3**-lam / (4**lam - 2))
-        fields["interlacing"] = 1
+        log_gamma, own = _lognormal(draft, lam)
     else:
-        log_rho = log(2 * zeta(2 * lam) / (2 * pi**2) ** lam)
-    gamma = _values((2 * draft.log_b - log_rho) / (1 + lam))
-    return fields | {"weights": Pod(gamma=gamma, order=draft.order(2 / (1 + lam)))}
+        rho = 3**-lam / (4**lam - 2) if polynomial else 2 * zeta(2 * lam) / (2 * pi**2) ** lam
+        log_gamma, own = (2 * draft.log_b - log(rho)) / (1 + lam), {"interlacing": 1} if polynomial else {}
+    weights = Pod(gamma=_values(log_gamma), order=draft.order(2 / (1 + lam)))
+    return {"space": "sobolev", "alpha": 1, "lambda_": lam, "rate": 1 / (2 * lam), "weights": weights} | own
 
 
 def _interlaced(draft: _Draft) -> dict[str, Any]:
@@ -219,8 +246,16 @@ def prescribe(given: Regularity, choices: Choices, dimension: int) -> Prescripti
         )
         fields["rate"] /= 2
 
-    for name in ("space", "alpha", "criterion"):
-        chosen = getattr(choices, name)
+    wanted = {"space": choices.space, "alpha": choices.alpha, "criterion": choices.criterion}
+    if (
+        choices.space is None
+        and choices.kind == "lattice"
+        and (choices.criterion == "approximation" or (choices.alpha or 1) > 1)
+    ):
+        wanted["space"] = "korobov"
+    if choices.alpha is None and choices.space == "sobolev":
+        wanted["alpha"] = 1
+    for name, chosen in wanted.items():
         if chosen not in (None, fields[name]):
             notes.append(f"The theory takes {name} = {fields[name]}; no rate is proven for {chosen}.")
             fields |= {name: chosen, "rate": None}

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 from scipy.integrate import quad
-from scipy.special import i0, ndtr, ndtri, zeta
+from scipy.special import expit, i0, ndtr, ndtri, zeta
 
 from lowdisc.construction.lognormal import Lognormal
 from lowdisc.construction.requests import WeightsRequest
@@ -120,7 +120,7 @@ def test_p_follows_from_the_decay(b):
     [("periodic", {}, 4), ("periodic", {"alpha": 2}, 2), ("affine", {"kind": "polynomial_lattice"}, 4)],
 )
 def test_p_is_raised_to_suit_the_smoothness(model, fields, alpha):
-    plan = explain(regularity(model, p=0.05), **fields)
+    plan = explain(regularity(model, p=5e-324), **fields)
     assert (plan.alpha, plan.rate) == (alpha, pytest.approx(alpha - 0.05))
     assert "p was raised" in plan.notes[-1]
 
@@ -131,9 +131,17 @@ def test_a_rule_for_a_network_repeats_no_component_unless_asked():
     assert len(set(build(n=256, dimension=30, weights=weights, distinct=False).z)) < 20
 
 
-def test_another_space_than_the_theorys_proves_nothing():
-    plan = explain(regularity("lognormal"), space="sobolev")
-    assert (plan.space, plan.rate, plan.a) == ("sobolev", None, None)
+@pytest.mark.parametrize(
+    ("model", "fields", "space"),
+    [
+        ("lognormal", {"space": "sobolev"}, "sobolev"),
+        ("periodic", {"space": "sobolev"}, "sobolev"),
+        ("affine", {"criterion": "approximation"}, "korobov"),
+    ],
+)
+def test_another_space_than_the_theorys_proves_nothing(model, fields, space):
+    plan = explain(regularity(model), **fields)
+    assert (plan.space, plan.alpha, plan.rate, plan.a) == (space, 1, None, None)
 
 
 @pytest.mark.parametrize("model", ["affine", "periodic"])
@@ -153,6 +161,7 @@ def test_the_explained_weights_give_the_same_generator(model):
         (regularity("affine", b=[1, 0.1]), {}, "weights.b has 2 terms, but dimension is 3"),
         (regularity("affine", b=[1, 0, 0]), {}, "too few non-zero terms .* give weights.p"),
         (regularity("affine", b={"decay": 1}), {}, "needs a decay above 1"),
+        (regularity("affine", b={"scale": 1e-260, "decay": 2}), {}, "leave float64's range"),
         (regularity("affine", goal="approximation"), {}, "needs the periodic model"),
         (regularity("periodic", serendipitous=True), {}, "with the goal approximation"),
         (regularity("lognormal", goal="dnn"), {}, "affine or the periodic model"),
@@ -177,6 +186,18 @@ def test_lognormal_weights():
         assert gamma ** (1 + lam) == pytest.approx(
             b * b / (2 * log(2) ** 2 * exp(2 * b * b) * ndtr(2 * b) * (a - b) * rho)
         )
+
+
+@pytest.mark.parametrize(("scale", "proven"), [(1.5, True), (2, True), (5, False), (12, False)])
+def test_a_strong_lognormal_field_gets_a_rule_that_converges(scale, proven):
+    b = scale / np.arange(1, 9) ** 2
+    weights = regularity("lognormal", b=list(b))
+    rule = build(n=4096, dimension=8, weights=weights)
+    values = expit(points(rule, seed=1, replications=8, measure="normal") @ b)
+    # The mean is ½ by symmetry. Independent points would err by 5e-3.
+    assert sqrt(np.mean((values.mean(axis=1) - 0.5) ** 2)) < 1e-3
+    assert len(set(rule.z)) == 8
+    assert (explain(weights).rate is not None) == proven
 
 
 def theta(a, x):

@@ -21,3 +21,10 @@ def train():
         )
 
     return run
+
+
+@pytest.fixture
+def backend(backend, request):
+    if backend.name == "gpu" and request.config.getoption("--simulate-gpu"):
+        pytest.skip("JAX and cuBLAS need a real GPU")
+    return backend
