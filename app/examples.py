@@ -14,7 +14,7 @@ from lowdisc.formats.value_files import read_values
 from lowdisc.integration.requests import DistributionRequest, IntegralRequest
 from lowdisc.studies.requests import StudyRequest
 from workers import arrays, catalogue
-from workers.jobs import _meaning
+from workers.jobs import job_meaning
 from workers.kinds.generators import order_evaluation
 from workers.kinds.integrals import order_distribution, order_integral
 from workers.kinds.studies import order_study
@@ -54,7 +54,7 @@ def _ids(document: dict[str, Any], store: Store) -> dict[str, str]:
         "distributions": order_distribution(store, DistributionRequest(**body("distributions"))),
         "studies": order_study(store, StudyRequest(**body("studies"))),
     }
-    return {collection: _meaning(order) for collection, order in orders.items()} | {
+    return {collection: job_meaning(order) for collection, order in orders.items()} | {
         "generators": catalogue.imported(read_generator(to_json(body("generators")))).ref.id,
         "arrays": arrays.draft(read_values(to_json(body("arrays")))).ref.id,
     }

@@ -29,7 +29,7 @@ MAX_PARTS = 1000
 _PARTS_PROGRESS = 0.99
 
 
-def _meaning(order: Order) -> str:
+def job_meaning(order: Order) -> str:
     return digest([order.kind, order.version, order.meaning, order.inputs])
 
 
@@ -53,7 +53,7 @@ class Jobs(Ledger):
 
     def submit(self, order: Order, *, recompute: bool = False) -> Record:
         """The job that answers an order: an equal one that is unfinished or has its result, or a new one."""
-        owner, meaning, job_id = writer().name, _meaning(order), uuid4().hex
+        owner, meaning, job_id = writer().name, job_meaning(order), uuid4().hex
         payload = b""
 
         def change(pipe: Pipeline) -> Record:
@@ -211,7 +211,7 @@ class Jobs(Ledger):
                     _new(
                         order,
                         payload,
-                        key=_meaning(order),
+                        key=job_meaning(order),
                         need=need,
                         queue=queue,
                         owners=old.owners,
