@@ -63,9 +63,9 @@ def _to_tolerance(
             new = _evaluate(client, function, rest, periodization, batch)
             found, done = np.concatenate([found, new], axis=-2) if done else new, n
         with keeping(found):
-            result = integrate(client, found, {"design": design, **accuracy, **job}, batch)
-        if tolerance.method == "replications":
-            result = _with_margin(result, found, tolerance)
+            result = integrate(
+                client, found, {"design": design, "sequential": True, **accuracy, **job}, batch
+            )
         if result.converged:
             return result
         if 2 * found.size > MAX_UPLOAD:
@@ -75,19 +75,6 @@ def _to_tolerance(
         limit = "the service takes no more values; lowdisc.integrate has no such limit"
     note = f"The tolerance is not met at n = {done}, and {limit}."
     return result.model_copy(update={"notes": (*result.notes, note)})
-
-
-def _with_margin(result: StoredIntegral, values: Floats, tolerance: Tolerance) -> StoredIntegral:
-    """The service takes each design as fixed. A rule that may stop needs the margin of `Estimator`."""
-    estimate = np.asarray(result.estimate)
-    above, below = values.max(axis=(0, 1)) - estimate, estimate - values.min(axis=(0, 1))
-    skewed = (np.maximum(above, below) > 16 * np.abs(np.minimum(above, below))).reshape(estimate.shape)
-    half = (np.asarray(result.upper) - estimate) * (1 + 0.6 / (len(values) - 1) ** 0.5) * (1 + skewed)
-    allowed = np.maximum(tolerance.abs_tol or 0, (tolerance.rel_tol or 0) * (np.abs(estimate) - half))
-    notes = ["The values have a long tail on one side, so the interval is doubled."] if skewed.any() else []
-    changes = {"lower": estimate - half, "upper": estimate + half, "notes": [*notes, *result.notes]}
-    converged = result.converged and (half <= allowed).all()
-    return StoredIntegral.read(dict(result) | plain(changes | {"converged": converged}))
 
 
 def _evaluate(

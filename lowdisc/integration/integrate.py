@@ -57,9 +57,10 @@ def compute(
     if sample is not None:
         points = checked_points(request, sample.design, source, request.device)
         if problem is None:
-            return _on_design(request, arrange(sample, points, source), points, progress)
+            return _on_design(request, arrange(sample, points, source), points, progress, request.sequential)
         problem.check_design(points.design)
-        result, dimension = _on_design(request, problem, points, progress), points.design.dimension
+        result = _on_design(request, problem, points, progress, request.sequential)
+        dimension = points.design.dimension
     elif problem is not None:
         rule = rule_for(request, source, request.device)
         result, dimension = _run(rule, problem, progress), rule.largest.design.dimension
@@ -83,8 +84,10 @@ def checked_points(accuracy: Accuracy, design: Design, source: Source, device: D
     return PointSet(generator, design, get_backend(device, prod(resolved.shape)))
 
 
-def _on_design(accuracy: Accuracy, integrand: Any, points: PointSet, progress: Progress) -> Integral:
-    estimator = Estimator(accuracy, accuracy.given_periodization)
+def _on_design(
+    accuracy: Accuracy, integrand: Any, points: PointSet, progress: Progress, sequential: bool = False
+) -> Integral:
+    estimator = Estimator(accuracy, accuracy.given_periodization, sequential)
     share = 0.5 if accuracy.method == "bayesian" else 1.0
     estimator.add(integrand, points, lambda fraction: progress(share * fraction))
     return estimator.result(points, lambda fraction: progress(share + (1 - share) * fraction))

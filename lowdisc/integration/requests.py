@@ -147,6 +147,8 @@ class IntegralRequest(Tolerance, Request):
     design: Design | None = None
     x: Given | None = None
     """The design's points as the user has them, row for row with `values`, in any order."""
+    sequential: bool = False
+    """With a design: the result decides whether more values follow, so it needs a wider margin."""
 
     @model_validator(mode="after")
     def _check_mode(self) -> Self:

@@ -59,7 +59,7 @@ def order_integral(store: Store, request: IntegralRequest) -> Order:
         pinned = pin(store, sample)
         request = request.model_copy(update={"design": pinned.sample.design})
         points = integrate.checked_points(request, pinned.sample.design, source, "cpu")
-        meaning += [pinned.meaning, request.given_periodization]
+        meaning += [pinned.meaning, request.given_periodization, request.sequential]
         outputs, dependencies, expected = pinned.outputs, pinned.dependencies, points.design.count
     else:
         if request.generator:
