@@ -36,7 +36,7 @@ def create_app(redis_url: str, public: bool = False) -> FastAPI:
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         listening = asyncio.create_task(service.watcher.listen())
         await service.watcher.started.wait()
-        gc.freeze()  # A full collection would walk all of Numba and SymPy in the middle of a request.
+        gc.freeze()  # A full collection would walk all of Numba in the middle of a request.
         yield
         listening.cancel()
 

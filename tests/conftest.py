@@ -12,6 +12,14 @@ def pytest_addoption(parser):
     parser.addoption("--simulate-gpu", action="store_true", help="run the GPU tests on a stand-in")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share the service run in one process, and so always in the same order."""
+    for item in items:
+        if "running" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("service"))
+
+
 @pytest.fixture(params=["cpu", "gpu"])
 def backend(request, monkeypatch):
     if request.param == "gpu" and request.config.getoption("--simulate-gpu"):
