@@ -41,6 +41,10 @@ class Backend(ABC):
     def map(self, function: Callable[[Item], Result], items: Iterable[Item], cost: float) -> list[Result]:
         """Apply `function` to independent items, at once if their total `cost` repays it."""
 
+    def unshared(self) -> "Backend":
+        """The backend for an item of `map` that is long enough to keep its thread busy by itself."""
+        return self
+
     @abstractmethod
     def fft_share(self, size: int, fraction: float = 1) -> AbstractContextManager[None]:
         """Within this context, transforms of `size` elements may use `fraction` of the device."""

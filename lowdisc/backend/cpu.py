@@ -16,7 +16,7 @@ from lowdisc.backend.base import Array, Backend, Item, Result
 from lowdisc.backend.kernels import Kernel
 
 # Waking a thread takes about as long as this many simple array elements.
-_THREAD_COST = 1 << 17
+_THREAD_COST = 1 << 18
 _CGROUP_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
@@ -29,10 +29,13 @@ class Cpu(Backend):
     batched_fft = True  # SciPy vectorises across transforms, never within one.
     dense_limit = 64
 
-    def __init__(self) -> None:
+    def __init__(self, threads: int | None = None) -> None:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        self.width = max(1, int(os.environ.get("LOWDISC_THREADS", cores)))
+        self.width = threads or max(1, int(os.environ.get("LOWDISC_THREADS", cores)))
         self._pool = ThreadPoolExecutor(max(1, self.width - 1), "lowdisc")
+
+    def unshared(self) -> Backend:
+        return Cpu(1)
 
     def _threads(self, count: int, cost: float) -> int:
         return max(1, min(self.width, count, int(cost) // _THREAD_COST))

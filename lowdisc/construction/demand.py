@@ -99,4 +99,7 @@ def demand(request: GeneratorRequest | EvaluateRequest, generator: Generator | N
         raise InvalidRequest("an evaluation needs a generator")
     else:
         setting, n = request.setting(generator), request.n or generator.n
-    return Demand(n, memory(setting, checked_criterion(setting), n, isinstance(request, GeneratorRequest)))
+    needed = memory(setting, checked_criterion(setting), n, isinstance(request, GeneratorRequest))
+    # The plain searches of a small embedded rule run at once, and their sizes sum to 2n.
+    at_once = getattr(request, "n_min", None) is not None and n < ONE_AT_A_TIME
+    return Demand(n, needed * (1 + at_once))

@@ -10,6 +10,7 @@ from math import exp
 import numpy as np
 
 from lowdisc.construction.groups import IntegerGroup
+from lowdisc.construction.machine import ONE_AT_A_TIME
 from lowdisc.construction.search import FINEST, CoarseObjective, Record, Search
 from lowdisc.construction.selection import Objective
 from lowdisc.construction.work import Run, Work
@@ -46,8 +47,13 @@ def _objective(search: Search, plain: Record) -> Objective:
 def _complete(work: Work, run: Run, plain: dict[int, Run], distinct: bool, tolerance: float) -> Record:
     """Complete the plain runs and then `run`. Returns what the plain ones reach."""
     work.plan([*plain, max(plain)])
-    for n, alone in plain.items():
-        work.complete(alone, IntegerGroup(work.backend, n), tolerance)
+    together = max(plain) < ONE_AT_A_TIME
+    backend = work.backend.unshared() if together else work.backend
+    work.backend.map(
+        lambda n: work.complete(plain[n], IntegerGroup(backend, n), tolerance),
+        reversed(plain),
+        together * max(plain) * work.setting.dimension / 4,
+    )
     steps = zip(*(alone.records for alone in plain.values()), strict=True)
     best = [Record(*map(np.concatenate, zip(*step, strict=True))) for step in steps]
 

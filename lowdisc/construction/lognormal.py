@@ -9,6 +9,7 @@ The table is evaluated in float64 on the host, and the search is exact for that 
 
 from math import pi, sqrt
 from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.polynomial.laguerre import laggauss
@@ -75,7 +76,7 @@ class Lognormal(Omega):
         self._tails = tails
         self._peaks = peaks(tails)
         self.log_peak = log(self._peaks)
-        self._grid: tuple[Group, Floats, Floats] | None = None
+        self._grids: WeakKeyDictionary[Group, tuple[Floats, Floats]] = WeakKeyDictionary()
 
     def log_rho(self, exponent: float) -> Floats:
         return log_rho(self._tails, exponent)
@@ -84,10 +85,10 @@ class Lognormal(Omega):
         return np.array([_rule_error(self._tails[j], int(n)) / self._peaks[j] for n in points])
 
     def table(self, group: "Group", j: int) -> tuple["Array", Program]:
-        if self._grid is None or self._grid[0] is not group:
+        if group not in self._grids:
             x = group.backend.to_host(group.residues) / group.n
-            self._grid = group, x, ndtri(x)
-        _, x, t = self._grid
+            self._grids[group] = x, ndtri(x)
+        x, t = self._grids[group]
         values = np.empty(group.size)
 
         def fill(start: int) -> None:

@@ -159,14 +159,14 @@ class Search:
 
         def accurate(found: Shortlist) -> bool:
             least = before.totals + scales * np.maximum(found.values[:, 0] - found.errors, 0)
-            return bool(np.all(8 * scales * found.errors <= self._tolerance * least - before.errors))
+            return bool((8 * scales * found.errors <= self._tolerance * least - before.errors).all())
 
         if found is None or not accurate(found):
             found = min(
                 filter(None, [found, self._score(self._fast, candidate)]), key=lambda one: one.errors[-1]
             )
-        while not accurate(found):
-            target = min(self._tolerance / 64 * self._size(found), 2.0**-20 * found.errors[-1])
-            found = self._score(self._machine(target), candidate)
+            while not accurate(found):
+                target = min(self._tolerance / 64 * self._size(found), 2.0**-20 * found.errors[-1])
+                found = self._score(self._machine(target), candidate)
         values = np.maximum(found.values[:, 0], 0)
         self.record = Record(before.totals + scales * values, before.errors + scales * found.errors, values)

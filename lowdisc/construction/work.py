@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from threading import Lock
 
 import numpy as np
 
@@ -60,11 +61,16 @@ class Work:
         }
         self._steps = setting.dimension * setting.interlacing
         self._done = 0.0
+        self._lock = Lock()  # Searches may run in several threads.
         self.plan([n])
 
     def run(self, name: str, components: Sequence[int]) -> Run:
         """The run of that name as a checkpoint has it, or else a new one from these components."""
         return self._runs.setdefault(name, Run(list(components)))
+
+    def _heartbeat(self) -> None:
+        with self._lock:
+            self._progress(min(self._done, 1))
 
     def _save(self) -> None:
         arrays = {}
@@ -87,22 +93,22 @@ class Work:
         objective: Callable[[Search], Objective] | None = None,
     ) -> Run:
         """Account for the run's components, and choose the rest."""
-        search = Search(
-            group, self.recurrence, lambda: self._progress(min(self._done, 1)), levels, tolerance, distinct
-        )
+        search = Search(group, self.recurrence, self._heartbeat, levels, tolerance, distinct)
         share = self._rate * (group.n + _STEP_COST)
         if run.records:
             search.resume(run.components[: len(run.records)], run.records[-1], run.limbs)
-            self._done += share * len(run.records)
+            with self._lock:
+                self._done += share * len(run.records)
         for index in range(len(run.records), self._steps):
             if index < len(run.components):
                 search.add(run.components[index])
             else:
                 search.add(objective=objective(search) if objective else None)
-                run.components.append(search.components[-1])
-            run.records.append(search.record)
-            run.limbs = search.limbs
-            self._done += share
-            if self._checkpoints.due():
-                self._save()
+            with self._lock:
+                run.components += search.components[len(run.components) :]
+                run.records.append(search.record)
+                run.limbs = search.limbs
+                self._done += share
+                if self._checkpoints.due():
+                    self._save()
         return run

@@ -89,6 +89,9 @@ class Simulated(Cpu):
     def map(self, function, items, cost):
         return [function(item) for item in items]
 
+    def unshared(self):
+        return self
+
     def fft_share(self, size, fraction=1):
         return nullcontext()
 
