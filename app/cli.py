@@ -138,7 +138,7 @@ def worker(
             envvar="LOWDISC_MEMORY",
             parser=size,
             metavar="SIZE",
-            help="The most that a job may take, such as 16GiB. By default all of the device's.",
+            help="The most that a job may take, such as 16GiB. By default all that the device offers.",
         ),
     ] = None,
 ) -> None:

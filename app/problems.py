@@ -12,11 +12,10 @@ from pydantic_core import from_json
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from lowdisc.errors import Conflict, InvalidRequest, LowdiscError, NotFound, Unavailable
+from lowdisc.errors import Conflict, Forbidden, InvalidRequest, LowdiscError, NotFound, StoreFull, Unavailable
 from lowdisc.model import Model
-from workers.callers import Forbidden
 from workers.database import FULL, is_full, log
-from workers.limits import StoreFull, TooManyJobs
+from workers.limits import TooManyJobs
 
 MEDIA_TYPE = "application/problem+json"
 

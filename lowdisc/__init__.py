@@ -6,8 +6,8 @@ Names are imported on first use. The library's calls load Numba, and `Client` do
 
 from typing import TYPE_CHECKING
 
-from lowdisc.client.errors import Forbidden, JobCancelled, JobFailed, StoreFull
-from lowdisc.errors import Conflict, InvalidRequest, LowdiscError, NotFound, Unavailable
+from lowdisc.client.errors import JobCancelled, JobFailed
+from lowdisc.errors import Conflict, Forbidden, InvalidRequest, LowdiscError, NotFound, StoreFull, Unavailable
 from lowdisc.lazy import lazy_names
 
 __all__ = [

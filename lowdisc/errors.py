@@ -19,3 +19,11 @@ class Conflict(LowdiscError):
 
 class Unavailable(LowdiscError):
     """Something that the request needs, such as a GPU or the store, is not there."""
+
+
+class Forbidden(LowdiscError):
+    """The key is missing, unknown or revoked, or does not allow this."""
+
+
+class StoreFull(LowdiscError):
+    """The service has no room for more."""

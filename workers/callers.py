@@ -4,13 +4,9 @@ from collections.abc import Collection
 from contextvars import ContextVar
 from typing import Literal, NamedTuple
 
-from lowdisc.errors import LowdiscError
+from lowdisc.errors import Forbidden
 
 Role = Literal["read-only", "member", "admin"]
-
-
-class Forbidden(LowdiscError):
-    """The caller's key does not allow this."""
 
 
 class Caller(NamedTuple):

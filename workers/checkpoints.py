@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from redis.client import Pipeline
 from redis.exceptions import ResponseError
 
+from lowdisc.errors import StoreFull
 from workers.database import key, log
 from workers.ledger import Ledger
-from workers.limits import StoreFull, require_room
+from workers.limits import require_room
 from workers.records import Record
 from workers.store import CHUNK, STAGING_SECONDS
 

@@ -14,8 +14,7 @@ from typing import IO, Annotated, Any, get_args, get_origin
 
 import typer
 
-from lowdisc.client.errors import Forbidden, StoreFull
-from lowdisc.errors import Conflict, InvalidRequest, LowdiscError, NotFound, Unavailable
+from lowdisc.errors import Conflict, Forbidden, InvalidRequest, LowdiscError, NotFound, StoreFull, Unavailable
 
 
 class NotConverged(LowdiscError):

@@ -1,14 +1,6 @@
-"""The branches of the exception tree that only a service can cause, and the one for each HTTP status."""
+"""The exceptions for a job without a result, and the one for each HTTP status."""
 
-from lowdisc.errors import Conflict, InvalidRequest, LowdiscError, NotFound, Unavailable
-
-
-class Forbidden(LowdiscError):
-    """The key is missing, unknown or revoked, or does not allow this."""
-
-
-class StoreFull(LowdiscError):
-    """The service has no room for more."""
+from lowdisc.errors import Conflict, Forbidden, InvalidRequest, LowdiscError, NotFound, StoreFull, Unavailable
 
 
 class JobFailed(LowdiscError):

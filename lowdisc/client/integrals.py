@@ -11,13 +11,11 @@ from lowdisc.client.samples import Function, Values, evaluate, keeping, refuse_p
 from lowdisc.client.session import MAX_UPLOAD, plain
 from lowdisc.client.validation import validating
 from lowdisc.integration.requests import Accuracy, IntegralRequest, Periodization, Tolerance
-from lowdisc.points.design import Design, ResolvedDesign
+from lowdisc.points.design import MEASURE_FIELDS, Design, ResolvedDesign
 from lowdisc.values import Floats
 
 if TYPE_CHECKING:
     from lowdisc.client.calls import Client
-
-_MEASURE = ("measure", "lower", "upper", "construction")
 
 
 def integrate(client: "Client", values: Values, fields: dict[str, Any], batch: int | None) -> StoredIntegral:
@@ -43,7 +41,7 @@ def _to_tolerance(
     client: "Client", function: Function, fields: dict[str, Any], job: dict[str, Any], batch: int | None
 ) -> StoredIntegral:
     """The steps of `StoppingRule`, each judged by the service."""
-    measure = {name: fields.pop(name) for name in _MEASURE if name in fields}
+    measure = {name: fields.pop(name) for name in MEASURE_FIELDS if name in fields}
     periodic = fields.pop("periodic", False)
     fields.pop("design", None)
     with validating():
@@ -92,7 +90,7 @@ def _periodized(client: "Client", name: Periodization, design: ResolvedDesign) -
     from lowdisc.integration.periodization import periodize
     from lowdisc.points.measures import make_measure
 
-    cube = dict.fromkeys(_MEASURE) | {"dtype": "float64"}
+    cube = dict.fromkeys(MEASURE_FIELDS) | {"dtype": "float64"}
     unit = periodize(client.points(design, **cube).reshape(-1, design.dimension), name)[0]
     x = np.empty(unit.shape, design.dtype)
     make_measure(get_backend(), design).apply(x, unit)

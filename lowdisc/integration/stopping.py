@@ -10,14 +10,12 @@ from lowdisc.integration.estimator import Estimator, checked_values
 from lowdisc.integration.requests import Tolerance
 from lowdisc.integration.results import Integral
 from lowdisc.model import Device, Progress, no_progress
-from lowdisc.points.design import Design
+from lowdisc.points.design import MEASURE_FIELDS, Design
 from lowdisc.points.generate import PointSet
 from lowdisc.problems.evaluate import batch_rows, sweep
 from lowdisc.problems.models import AnyProblem
 from lowdisc.samples import Source
 from lowdisc.surrogates.library import localize
-
-_MEASURE_FIELDS = ("measure", "lower", "upper", "construction")
 
 
 class StoppingRule:
@@ -44,7 +42,7 @@ class StoppingRule:
         device: Device = "cpu",
         **fields: Any,
     ) -> None:
-        self._measure = {name: fields.pop(name) for name in _MEASURE_FIELDS if name in fields}
+        self._measure = {name: fields.pop(name) for name in MEASURE_FIELDS if name in fields}
         if tolerance is not None and fields:
             raise InvalidRequest(f"{', '.join(fields)}: give either a Tolerance or its fields")
         fields, local = localize(fields)

@@ -21,6 +21,9 @@ _ORDERS = {"lattice": ("radical_inverse", "gray", "linear"), "net": ("radical_in
 _RANDOMIZATIONS = {"lattice": ("shift",), "net": ("lms", "digital_shift", "owen"), "iid": ()}
 _FAMILY_NAMES = {"lattice": "a lattice", "net": "a digital net", "iid": "`iid`"}
 
+MEASURE_FIELDS = ("measure", "lower", "upper", "construction")
+"""The parameters of a design that together name its measure."""
+
 
 def _split(value: Any) -> Any:
     """Numbers come as one number, a list, or comma-separated text."""

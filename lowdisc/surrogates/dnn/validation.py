@@ -4,7 +4,7 @@ import numpy as np
 
 from lowdisc.errors import InvalidRequest
 from lowdisc.model import Progress
-from lowdisc.points.design import Design, ResolvedDesign
+from lowdisc.points.design import MEASURE_FIELDS, Design, ResolvedDesign
 from lowdisc.samples import Data, Source, gather
 from lowdisc.surrogates.dnn.requests import DnnRequest
 from lowdisc.surrogates.domain import Domain
@@ -13,7 +13,6 @@ from lowdisc.values import Floats, Sample
 POINTS, FEWEST_POINTS = 1 << 15, 1 << 8
 # A problem gets fewer points if they would take more nanoseconds than this, or more numbers than that.
 _TIME, _NUMBERS = 1 << 30, 1 << 23
-_MEASURE = ("measure", "lower", "upper", "construction")
 
 
 def rows(data: Data) -> tuple[Floats, Floats]:
@@ -33,7 +32,7 @@ def _automatic(request: DnnRequest, design: ResolvedDesign) -> Sample | None:
         n=max(FEWEST_POINTS, min(POINTS, affordable)),
         dimension=design.dimension,
         seed=(design.seed or 0) ^ 0x9E3779B97F4A7C15,
-        **{name: getattr(design, name) for name in _MEASURE},
+        **{name: getattr(design, name) for name in MEASURE_FIELDS},
     )
     return Sample(design=other, values=request.values)
 
