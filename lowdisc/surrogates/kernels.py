@@ -8,9 +8,9 @@ Every kernel value is less its constant 1, which keeps its digits when the weigh
 from typing import Any
 
 import numpy as np
-from numba.extending import overload
 
 from lowdisc.backend import Array, deposit, formula, kernel, lane, lanes
+from lowdisc.backend.bits import first_digit, fraction, length
 
 TILE = 512
 DIGITS = 52
@@ -34,37 +34,6 @@ COEFFICIENTS = 9
 U = np.uint64
 
 
-def _fraction(word: Any) -> Any:
-    return np.float64(word) * 2.0**-52
-
-
-def _first_digit(x: Any) -> Any:
-    """β and t = 2^−β of the first digit of x. At 0, t is 0 and β is finite."""
-    power = np.int32(np.floor(np.log2(np.float32(x + 2.0**-60))))
-    t = np.ldexp(np.float64(1), power)
-    above, below = np.float64(t > x), np.float64(2 * t <= x)
-    return above - below - np.float64(power), t * (1 + below - above / 2) * np.float64(x > 0)
-
-
-# Both functions count as formulas. Numba is given forms that read the bits of a double, and so vectorise.
-_fraction.py_func, _first_digit.py_func = _fraction, _first_digit  # type: ignore[attr-defined]
-
-
-@overload(_fraction, jit_options={"forceinline": True})
-def _fraction_from_bits(word):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
-    return lambda word: U(word | U(1023 << 52)).view(np.float64) - 1.0
-
-
-@overload(_first_digit, jit_options={"forceinline": True})
-def _first_digit_from_bits(x):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
-    def read(x):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
-        t = U(np.float64(x).view(np.uint64) & U(2047 << 52))
-        # Below the exponent of 2¹¹, the exponent of t is read as a whole number.
-        return 3071.0 - U(t >> U(11) | U(1034 << 52)).view(np.float64), t.view(np.float64)
-
-    return read
-
-
 @formula
 def _octal(word: Any) -> Any:
     """Σ x_i 8^−i over the first 17 digits; the rest are below rounding."""
@@ -74,13 +43,7 @@ def _octal(word: Any) -> Any:
     bits = (bits | bits << U(8)) & U(0x100F00F00F00F00F)
     bits = (bits | bits << U(4)) & U(0x10C30C30C30C30C3)
     bits = (bits | bits << U(2)) & U(0x1249249249249249)
-    return _fraction(bits << U(1))
-
-
-@formula
-def _length(entry: int) -> Any:
-    """An entry of a shape, in a type that CUDA's `min` accepts."""
-    return np.int64(U(entry))
+    return fraction(bits << U(1))
 
 
 @formula
@@ -108,40 +71,40 @@ def _multiply(
     c5, c6, c7, c8 = table[j, 5], table[j, 6], table[j, 7], table[j, 8]
     if forms[j] == SHORT_BERNOULLI:
         for i in range(lane(), count, lanes()):
-            e = _fraction((word - base - low[j, U(i)]) & U(MASK)) - 0.5
+            e = fraction((word - base - low[j, U(i)]) & U(MASK)) - 0.5
             w = 0.25 - e * e
             out[row, U(begin + i)] += (c0 + w * (c1 + w * c2)) * (1 + out[row, U(begin + i)])
     elif forms[j] == SHORT_WALSH:
         for i in range(lane(), count, lanes()):
-            x = _fraction(word ^ base ^ low[j, U(i)])
-            beta, t = _first_digit(x)
+            x = fraction(word ^ base ^ low[j, U(i)])
+            beta, t = first_digit(x)
             out[row, U(begin + i)] += (c0 + c1 * t + c5 * x * beta) * (1 + out[row, U(begin + i)])
     elif forms[j] == BERNOULLI:
         for i in range(lane(), count, lanes()):
-            e = _fraction((word - base - low[j, U(i)]) & U(MASK)) - 0.5
+            e = fraction((word - base - low[j, U(i)]) & U(MASK)) - 0.5
             w = 0.25 - e * e
             g = c0 + w * (c1 + w * (c2 + w * (c3 + w * c4)))
             out[row, U(begin + i)] += g * (1 + out[row, U(begin + i)])
     elif forms[j] == MIRRORED:
         for i in range(lane(), count, lanes()):
-            e = _fraction((word - base - low[j, U(i)]) & U(MASK)) - 0.5
+            e = fraction((word - base - low[j, U(i)]) & U(MASK)) - 0.5
             w = 0.25 - e * e
             g = (c5 + c6 * e) * (c0 + w * (c1 + w * (c2 + w * (c3 + w * c4))))
-            e = _fraction((mirror - base - low[j, U(i)]) & U(MASK)) - 0.5
+            e = fraction((mirror - base - low[j, U(i)]) & U(MASK)) - 0.5
             w = 0.25 - e * e
             g += (c7 + c8 * e) * (c0 + w * (c1 + w * (c2 + w * (c3 + w * c4))))
             out[row, U(begin + i)] += g * (1 + out[row, U(begin + i)])
     elif forms[j] == WALSH:
         for i in range(lane(), count, lanes()):
-            x = _fraction(word ^ base ^ low[j, U(i)])
-            beta, t = _first_digit(x)
+            x = fraction(word ^ base ^ low[j, U(i)])
+            beta, t = first_digit(x)
             g = c0 + t * (c1 + c2 * t) + x * (c3 + c4 * t + beta * (c5 + c6 * x))
             out[row, U(begin + i)] += g * (1 + out[row, U(begin + i)])
     else:
         for i in range(lane(), count, lanes()):
             digits = word ^ base ^ low[j, U(i)]
-            x = _fraction(digits)
-            beta, t = _first_digit(x)
+            x = fraction(digits)
+            beta, t = first_digit(x)
             g = x * (x * (5 - 5 * t - (2 / 3) * beta * x) - (43 / 9) * (1 - t * t))
             g = c0 * (g + 407 / 294 - (701 / 294) * t * t * t - beta * _octal(digits) * (1 / 3))
             out[row, U(begin + i)] += g * (1 + out[row, U(begin + i)])
@@ -152,7 +115,7 @@ def product_rows(
     first: int,
     last: int,
     out: Array,
-    length: int,
+    size: int,
     words: Array,
     mirrors: Array,
     high: Array,
@@ -160,11 +123,11 @@ def product_rows(
     forms: Array,
     table: Array,
 ) -> None:
-    """Π (1 + g_j) − 1 between each row of `words` and the first `length` points. An item is one tile."""
+    """Π (1 + g_j) − 1 between each row of `words` and the first `size` points. An item is one tile."""
     for item in range(first, last):
         tile, row = item // len(words), item % len(words)
         begin = tile * TILE
-        count = min(TILE, length - begin)
+        count = min(TILE, size - begin)
         _fill(out, row, begin, count, 0.0)
         for j in range(len(table)):
             _multiply(
@@ -177,7 +140,7 @@ def order_rows(
     first: int,
     last: int,
     out: Array,
-    length: int,
+    size: int,
     words: Array,
     mirrors: Array,
     high: Array,
@@ -190,12 +153,12 @@ def order_rows(
     shares: int,
 ) -> None:
     """As `product_rows` for SPOD weights, where `ratios[ℓ, ν − 1]` is Γ_(ℓ+ν)/Γ_ℓ. An item is a share."""
-    orders, degree = len(ratios), _length(gamma.shape[1])
+    orders, degree = len(ratios), length(gamma.shape[1])
     for share in range(first, last):
         own = share * (orders + 1)  # Rows own + ℓ hold the terms of order ℓ, and the next one the factor.
-        for item in range(share, (length + TILE - 1) // TILE * len(words), shares):
+        for item in range(share, (size + TILE - 1) // TILE * len(words), shares):
             tile, row = item // len(words), item % len(words)
-            count = min(TILE, length - tile * TILE)
+            count = min(TILE, size - tile * TILE)
             for ell in range(orders):
                 _fill(scratch, own + ell, 0, count, np.float64(ell == 0))
             for j in range(len(table)):
@@ -231,13 +194,13 @@ def weight_slopes(
     shares: int,
 ) -> None:
     """Σ_i weights_i g_j Π_(l≠j) (1 + g_l) along the first row, for each share and j. A factor may be 0."""
-    dimension, length = len(table), len(weights)
+    dimension, size = len(table), len(weights)
     for share in range(first, last):
         # Rows own + 2j hold the weights times the factors before j, and the rows after them g_j.
         own = share * (2 * dimension + 1)
         rest = own + 2 * dimension
-        for tile in range(share, (length + TILE - 1) // TILE, shares):
-            count = min(TILE, length - tile * TILE)
+        for tile in range(share, (size + TILE - 1) // TILE, shares):
+            count = min(TILE, size - tile * TILE)
             for i in range(lane(), count, lanes()):
                 scratch[own, U(i)] = weights[U(tile * TILE + i)]
             for j in range(dimension):

@@ -10,6 +10,7 @@ from pydantic import TypeAdapter
 from scipy.linalg import hadamard
 from scipy.special import eval_legendre
 
+from lowdisc.backend.bits import first_digit, fraction
 from lowdisc.construction.weights import ExplicitWeights
 from lowdisc.points.builtin import builtin
 from lowdisc.points.design import Design
@@ -278,8 +279,8 @@ def test_kernels_compile_for_a_gpu():
 
 def test_first_digit_is_the_same_in_its_portable_form():
     words = np.array([1, 2, 3, 2**30 - 1, 2**30, 2**30 + 1, 2**51 - 1, 2**51, 2**52 - 1], np.uint64)
-    x = kernels._fraction(words)
-    beta, t = kernels._first_digit(x)
+    x = fraction(words)
+    beta, t = first_digit(x)
     assert (beta == 1 - np.frexp(x)[1]).all()
     assert (t == 2.0**-beta).all()
-    assert kernels._first_digit(0.0)[1] == 0
+    assert first_digit(0.0)[1] == 0
