@@ -18,7 +18,6 @@ from workers.jobs import Jobs, Record
 # Redis drops messages for a subscriber that is reconnecting, so a silent job is looked at anyway.
 _RECHECK_SECONDS = 2.0
 _RECONNECT_SECONDS = 0.2
-_KEYS = keys.KEYS.encode()
 
 
 class Watcher:
@@ -43,15 +42,20 @@ class Watcher:
                     await channel.subscribe(CHANGES)
                     while True:
                         message = await channel.get_message(timeout=_RECHECK_SECONDS)
+                        text = message["data"].decode() if message and message["type"] == "message" else ""
                         # Keys are also read on each subscription, and in silence, which may be a dead link.
-                        if message is None or message["type"] == "subscribe" or message["data"] == _KEYS:
-                            self._access.update(keys.parse(await redis.hgetall(keys.KEYS)))
-                            self.started.set()
-                        else:
-                            for changed in self._waiting.get(message["data"].decode(), ()):
-                                changed.set()
+                        if not text or text.startswith(keys.REREAD):
+                            await self._read_keys(redis, text)
+                        for changed in self._waiting.get(text, ()):
+                            changed.set()
             self.started.set()
             await asyncio.sleep(_RECONNECT_SECONDS)
+
+    async def _read_keys(self, redis: Redis, answer_to: str) -> None:
+        self._access.update(keys.parse(await redis.hgetall(keys.KEYS)))
+        self.started.set()
+        if answer_to:
+            await redis.publish(answer_to, "")
 
     async def follow(self, job_id: str, seconds: float = float("inf")) -> AsyncGenerator[Record]:
         """A job's record now, at each change and every few seconds, until it ends or the time is up."""

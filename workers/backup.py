@@ -20,7 +20,7 @@ from redis import Redis
 from lowdisc.errors import Conflict, InvalidRequest, NotFound
 from lowdisc.model import Model
 from workers import keys
-from workers.database import CHANGES, FORMAT, RESTORING, key
+from workers.database import FORMAT, RESTORING, key
 from workers.drafts import OVERHEAD, chunk_keys
 from workers.keys import Entry
 from workers.ledger import ENDED, RECORD_SECONDS, Ledger, place
@@ -184,7 +184,7 @@ def restore(redis: Redis, file: IO[bytes]) -> Counter[str]:
     for hash_, entry in header.keys.items():
         replaced = {"revoked_at": entry.revoked_at or datetime.now(UTC)} if entry.name in taken else {}
         redis.hsetnx(keys.KEYS, hash_, entry.model_copy(update=replaced).model_dump_json())
-    redis.publish(CHANGES, keys.KEYS)
+    keys.spread(redis)
     for about in resources.values():
         if not ledger.store.find(about.manifest.ref):
             _restore_resource(redis, about, archive)

@@ -3,9 +3,11 @@
 import hashlib
 import re
 import secrets
+import time
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import cast
+from uuid import uuid4
 
 from redis import Redis
 from redis.client import Pipeline
@@ -13,13 +15,16 @@ from redis.client import Pipeline
 from lowdisc.errors import Conflict, InvalidRequest, NotFound
 from lowdisc.model import Model
 from workers.callers import Role
-from workers.database import CHANGES, atomically, key
+from workers.database import CHANGES, atomically, key, log
 
 KEYS = key("keys")
-"""A hash, from a key's hash to its entry. Its name is published on `CHANGES` when it changes."""
+"""A hash, from a key's hash to its entry."""
+REREAD = key("reread", "")
+"""A message on `CHANGES` that begins so has each API read the keys, and is the channel for the answers."""
 SECRET = re.compile(r"ld_[0-9a-f]{64}")
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._@-]{0,63}")
+_ANSWER_SECONDS = 15
 
 
 class Entry(Model):
@@ -46,7 +51,19 @@ def active(redis: Redis) -> dict[bytes, Entry]:
 def _write(pipe: Pipeline, hash_: bytes, entry: Entry) -> None:
     pipe.multi()
     pipe.hset(KEYS, hash_.decode(), entry.model_dump_json())
-    pipe.publish(CHANGES, KEYS)
+
+
+def spread(redis: Redis) -> None:
+    """Return once every API process has read the keys, so that the next request meets them as they are."""
+    answers, deadline = REREAD + uuid4().hex, time.monotonic() + _ANSWER_SECONDS
+    with redis.pubsub() as channel:
+        channel.subscribe(answers)
+        awaited = 1
+        while awaited and (message := channel.get_message(timeout=max(0, deadline - time.monotonic()))):
+            # Only from Redis's confirmation on is no answer lost.
+            awaited = redis.publish(CHANGES, answers) if message["type"] == "subscribe" else awaited - 1
+    if awaited:
+        log.warning("an API process is not answering; it takes the changed keys once it does")
 
 
 def create(redis: Redis, name: str, role: Role) -> str:
@@ -64,6 +81,7 @@ def create(redis: Redis, name: str, role: Role) -> str:
         _write(pipe, ours, Entry(name=name, role=role, created_at=datetime.now(UTC)))
 
     atomically(redis, change, KEYS)
+    spread(redis)
     return secret
 
 
@@ -75,7 +93,9 @@ def revoke(redis: Redis, name: str) -> None:
         raise NotFound("no key in use has that name; `lowdisc keys list` shows the names")
 
     atomically(redis, change, KEYS)
+    spread(redis)
 
 
 def forget_all(redis: Redis) -> None:
-    redis.pipeline().delete(KEYS).publish(CHANGES, KEYS).execute()  # type: ignore[attr-defined]
+    redis.delete(KEYS)
+    spread(redis)
