@@ -5,6 +5,7 @@ import gc
 import os
 import socket
 import sys
+import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import cache
@@ -22,10 +23,21 @@ from app.guard import Guard
 from app.observer import Observer
 from app.routes import arrays, generators, health, integrals, jobs, points, surrogates, umbridge, web
 from app.routes.metrics import router as metrics
+from lowdisc.points import generate
+from lowdisc.surrogates import library
 from workers.logs import configure_logging
+from workers.warming import warm_up
 
 # A long stream of points would otherwise hold a shutdown up.
 _SHUTDOWN_SECONDS = 5
+# Longer than clients and proxies keep an idle connection, so that none reuses one just as it is closed.
+_IDLE_SECONDS = 75
+
+
+def _warm() -> None:
+    """In a thread: meanwhile a request loads the kernels that it needs itself."""
+    list(warm_up([generate.warm, library.warm], "cpu"))
+    gc.freeze()  # A full collection would walk all of Numba in the middle of a request.
 
 
 def create_app(redis_url: str, public: bool = False) -> FastAPI:
@@ -36,7 +48,7 @@ def create_app(redis_url: str, public: bool = False) -> FastAPI:
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         listening = asyncio.create_task(service.watcher.listen())
         await service.watcher.started.wait()
-        gc.freeze()  # A full collection would walk all of Numba in the middle of a request.
+        threading.Thread(target=_warm, daemon=True).start()
         yield
         listening.cancel()
 
@@ -89,6 +101,7 @@ if __name__ == "__main__":
         proxy_headers=False,
         server_header=False,
         ws="none",
+        timeout_keep_alive=_IDLE_SECONDS,
         timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
     )
     _Server(config).run([listener])

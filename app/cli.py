@@ -6,7 +6,6 @@ Further commands live in modules of their own, each with a `commands` that is ad
 import socket
 from contextlib import closing
 from enum import StrEnum
-from http.client import HTTPConnection
 from ipaddress import ip_address
 from typing import Annotated
 
@@ -55,15 +54,20 @@ def _listen(address: str, port: int) -> tuple[socket.socket, str]:
     return listener, f"http://{shown}:{listener.getsockname()[1]}"
 
 
-def _announce(url: str) -> bool:
-    """Say that the service is ready, if its API answers."""
+def _announce(url: str, ready: bool) -> bool:
+    """Say how far the service is, if its API answers."""
+    from http.client import HTTPConnection
+
     try:
         with closing(HTTPConnection(url.removeprefix("http://"), timeout=0.5)) as connection:
             connection.request("GET", "/v1/health")
             connection.getresponse()
     except OSError:
         return False
-    typer.echo(f"Lowdisc is ready at {url}; {url}/docs describes it, and Ctrl-C stops it")
+    if ready:
+        typer.echo(f"Lowdisc is ready at {url}; {url}/docs describes it, and Ctrl-C stops it")
+    else:
+        typer.echo(f"Lowdisc takes requests at {url} while it loads its kernels; a first start compiles them")
     return True
 
 
@@ -115,11 +119,10 @@ def serve(
                 )
             listener, url = _listen(address, port)
             descriptor = listener.fileno()
-            typer.echo(f"Lowdisc is starting at {url} (the first start compiles its kernels)")
             supervisor.run(
                 lambda environment: Process(python("app.api", descriptor), environment, [descriptor]),
                 workers,
-                lambda: _announce(url),
+                lambda ready: _announce(url, ready),
             )
 
 
@@ -144,11 +147,11 @@ def worker(
 ) -> None:
     """Add a worker to a running service, from any machine that reaches its Redis."""
     from workers.database import check, connect
-    from workers.worker import Options, new_name, run
+    from workers.worker import Options, run
 
     with reporting():
         check(connect(redis_url))
-        run(redis_url, Options(name=new_name(), device=device.value, quick=quick, memory=memory))
+        run(redis_url, Options(device=device.value, quick=quick, memory=memory))
 
 
 if __name__ == "__main__":

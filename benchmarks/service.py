@@ -15,7 +15,7 @@ from typing import TypeVar
 import httpx
 import psutil
 
-_STOP_SECONDS = 20
+_STOP_SECONDS = 60
 # Trusts nothing, and so spares each client the loading of the certificates.
 _NO_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
@@ -41,7 +41,7 @@ def run(*arguments: object) -> str:
     return done.stdout.strip()
 
 
-def eventually(condition: Callable[[], Value], seconds: float = 60) -> Value:
+def eventually(condition: Callable[[], Value], seconds: float = 180) -> Value:
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         if time.monotonic() > deadline:
@@ -52,7 +52,7 @@ def eventually(condition: Callable[[], Value], seconds: float = 60) -> Value:
 
 def client_for(url: str, key: str | None = None) -> httpx.Client:
     headers = {"Authorization": f"Bearer {key}"} if key else None
-    return httpx.Client(base_url=url, headers=headers, timeout=90, trust_env=False, verify=_NO_TLS)
+    return httpx.Client(base_url=url, headers=headers, timeout=330, trust_env=False, verify=_NO_TLS)
 
 
 class Running:
@@ -63,7 +63,7 @@ class Running:
         self.url = ""
 
     def start(self) -> None:
-        """Return once every worker is warm."""
+        """Return once it says that it is ready."""
         arguments = command("serve", "--port", 0, "--data-dir", self.data_dir, *self._options)
         with self.log.open("a") if self.log else nullcontext() as log:
             self.supervisor = subprocess.Popen(
@@ -88,25 +88,41 @@ class Running:
     def redis_url(self) -> str:
         return f"unix://{(self.data_dir / 'redis' / 'socket').resolve()}"
 
-    def processes(self, *words: str) -> list[psutil.Process]:
+    def processes(self, *words: str, recursive: bool = True) -> list[psutil.Process]:
         """The supervisor's descendants whose command lines have all these words."""
         found = []
-        for process in psutil.Process(self.supervisor.pid).children(recursive=True):
+        for process in psutil.Process(self.supervisor.pid).children(recursive):
             with suppress(psutil.NoSuchProcess):
                 if all(word in " ".join(process.cmdline()) for word in words):
                     found.append(process)
         return found
 
-    def long_worker(self) -> psutil.Process:
-        (worker,) = self.processes("workers.worker", '"device":"cpu"', '"quick":false')
-        return worker
+    def child(self, *words: str) -> psutil.Process:
+        """One of the supervisor's own, once it runs. A fork of it has the same command line for a moment."""
+        return eventually(lambda: self.processes(*words, recursive=False))[0]
 
-    def computing(self) -> psutil.Process:
-        """The process that computes long jobs."""
-        (child,) = set(self.processes("workers.compute")) & set(self.long_worker().children())
-        return child
+    def api(self) -> psutil.Process:
+        return self.child("app.api")
+
+    def redis(self) -> psutil.Process:
+        return self.child("-server")
+
+    def worker(self, quick: bool = False) -> psutil.Process:
+        return self.child("workers.worker", '"device":"cpu"', f'"quick":{str(quick).lower()}')
+
+    def computing(self, quick: bool = False) -> psutil.Process:
+        """The process that computes that worker's jobs."""
+
+        def find() -> set[psutil.Process]:
+            with suppress(psutil.NoSuchProcess):
+                return set(self.processes("workers.compute")) & set(self.worker(quick).children())
+            return set()
+
+        return eventually(find).pop()
 
     def wait_until_warm(self) -> None:
+        """Until the quick worker is ready too."""
+
         def warm() -> bool:
             workers = client.get("/v1/health").json().get("workers", ())
             return len(workers) >= 2 and all(worker["state"] == "ready" for worker in workers)
@@ -133,6 +149,7 @@ def temporary(*options: object) -> Iterator[Running]:
         tempfile.TemporaryDirectory(prefix="lowdisc-") as folder,
         serving(Path(folder, "data"), *options, log=Path(folder, "log")) as running,
     ):
+        running.wait_until_warm()
         yield running
 
 

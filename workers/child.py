@@ -1,7 +1,8 @@
 """The worker's handle on its one long-lived computing process, which owns Numba and the GPU.
 
-They exchange JSON. Down go a job's record and `"stop"`; up come the device and its memory, `"ready"`,
-and for each job any number of fractions done and then `"done"`.
+They exchange JSON, and the process begins with its device and memory. It answers a job's record with any
+number of fractions done and then `"done"`, and `"stop"` hastens that. It answers `"warm"` with `"warming"`
+until it has all its kernels, and then with `"warm"`.
 """
 
 import json
@@ -27,6 +28,13 @@ class Child:
         with theirs:
             command = python("workers.compute", theirs.fileno(), device)
             self.process = Process(command, {"LOWDISC_REDIS_URL": redis_url}, [theirs.fileno()])
+        self.warm = False
+        self.device: dict[str, Any] = self.receive()
+        """Its `name`, which is None if there is no such device, and its `memory`."""
+
+    def warm_more(self) -> None:
+        self.send("warm")
+        self.warm = self.receive() == "warm"
 
     def send(self, message: Any) -> None:
         with suppress(OSError):  # The next `receive` reports the death.

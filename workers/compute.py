@@ -5,11 +5,9 @@ import os
 import sys
 import threading
 import time
-from contextlib import nullcontext
 from multiprocessing.connection import Connection
 from typing import Any, cast
 
-from filelock import FileLock
 from pydantic import ValidationError
 
 from lowdisc.backend import get_backend, gpu_available
@@ -23,6 +21,7 @@ from workers.kinds import KINDS, Context
 from workers.kinds.base import Split
 from workers.logs import JOB, configure_logging
 from workers.store import Draft
+from workers.warming import warm_up
 
 # Algorithms report thousands of times a second; in between, a report costs one look at the clock.
 _REPORT_SECONDS = 0.05
@@ -42,11 +41,12 @@ class _Parent:
     def send(self, message: Any) -> None:
         self.pipe.send_bytes(json.dumps(message).encode())
 
-    def next_job(self) -> Record:
+    def next_job(self) -> Record | None:
+        """None if there is time to warm up."""
         while (message := json.loads(self.pipe.recv_bytes())) == "stop":
             pass  # It crossed with "done".
         self._due, self._stopped = time.monotonic() + _REPORT_SECONDS, False
-        return Record.model_validate(message)
+        return None if message == "warm" else Record.model_validate(message)
 
     def progress(self, fraction: float) -> None:
         if time.monotonic() < self._due:
@@ -116,20 +116,17 @@ def main(pipe: Connection, device: Device) -> None:
     if device != "cpu" and gpu_available():
         backend = get_backend("gpu")
     elif device == "gpu":
-        parent.send({"device": None})
+        parent.send({"name": None})
         return
     else:
         backend = get_backend("cpu")
-    parent.send({"device": backend.name, "memory": backend.total_memory()})
+    parent.send({"name": backend.name, "memory": backend.total_memory()})
     jobs = Jobs(connect(os.environ["LOWDISC_REDIS_URL"], patient=True))
-    # Workers take turns, so that the first compiles the kernels and the others load them from its cache.
-    turns = os.environ.get("LOWDISC_WARM_LOCK")
-    with FileLock(f"{turns}.{backend.name}") if turns else nullcontext():
-        for warm in {kind.warm for kind in KINDS.values()}:
-            warm(backend.name)
-    parent.send("ready")
+    warming = warm_up((warmer for kind in KINDS.values() for warmer in kind.warmers), backend.name)
     while True:
-        record = parent.next_job()
+        if (record := parent.next_job()) is None:
+            parent.send(next(warming, "warm"))
+            continue
         JOB.set(record.id)
         run(jobs, record, backend.name, parent.progress)
         parent.send("done")

@@ -35,7 +35,8 @@ class Member(Model):
     """The bytes that one job may take."""
     quick: bool
     """Whether it is kept for short jobs."""
-    state: Literal["warming", "ready", "lost"]
+    state: Literal["warming", "ready", "restarting", "lost"]
+    """It is `ready` from its first job on, or once it has loaded every kernel. It takes jobs before that."""
 
     @property
     def queue(self) -> str:

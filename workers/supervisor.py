@@ -18,12 +18,13 @@ from workers.embedded import embedded_redis
 from workers.limits import set_limits
 from workers.processes import Process, python
 from workers.roster import Roster
+from workers.warming import LOCKS
 from workers.worker import NO_GPU, Options, new_name
 
 _TICK_SECONDS = 0.05
 _STOP_SECONDS = 7.0
 _LONGEST_PAUSE = 30.0
-_QUICK_SHARE = 1 / 8
+_QUICK_WORKER = Options(device="cpu", quick=True, share=1 / 8)
 
 
 class _Service:
@@ -84,14 +85,9 @@ def _stop(services: Sequence[_Service]) -> None:
         process.close(max(0, deadline - time.monotonic()))
 
 
-def _plans(count: int) -> list[Options]:
-    if count == 0:
-        return []
-    plans = [Options(name="", device="cpu", share=1 / count)] * count
-    plans.append(Options(name="", device="cpu", quick=True, share=_QUICK_SHARE))
-    if find_spec("cupy"):
-        plans.append(Options(name="", device="gpu"))
-    return plans
+def _long_workers(count: int) -> list[Options]:
+    gpus = [Options(device="gpu")] if count and find_spec("cupy") else []
+    return [Options(device="cpu", share=1 / count) for _ in range(count)] + gpus
 
 
 class Supervisor:
@@ -131,27 +127,41 @@ class Supervisor:
                 self._limits = None
 
     def run(
-        self, start_api: Callable[[dict[str, str]], Process], workers: int, announce: Callable[[], bool]
+        self, start_api: Callable[[dict[str, str]], Process], workers: int, announce: Callable[[bool], bool]
     ) -> None:
-        """Serve until a signal comes. Once every worker is warm, `announce` is called until it succeeds."""
+        """Serve until a signal comes.
+
+        `announce(ready)` is called until it succeeds: once jobs are taken, and once the workers are ready.
+        """
         roster = Roster(self.redis)
         self._tend_store()
         scratch = self._stack.enter_context(tempfile.TemporaryDirectory(prefix="lowdisc-"))
-        environment = {"LOWDISC_REDIS_URL": self._url, "LOWDISC_WARM_LOCK": f"{scratch}/warm"}
-        crew = [_WorkerService(plan, environment, roster) for plan in _plans(workers)]
+        environment = {"LOWDISC_REDIS_URL": self._url, LOCKS: scratch}
+        crew = [_WorkerService(options, environment, roster) for options in _long_workers(workers)]
         clients = [_Service("the API", lambda: start_api(environment)), *crew]
         self._stack.callback(_stop, clients)
-        ready, ticks = False, itertools.count()
-        while not self._stopping:
-            for service in (*self._services, *clients):
-                service.tend()
-            if next(ticks) % 10 == 0:
-                self._tend_store()
-            if not ready:
+        ticks = itertools.count()
+
+        def tend_until(done: Callable[[], bool]) -> None:
+            while not self._stopping:
+                for service in (*self._services, *clients):
+                    service.tend()
+                if next(ticks) % 10 == 0:
+                    self._tend_store()
                 with suppress(RedisError):
-                    warm = {member.name for member in roster.members() if member.state == "ready"}
-                    ready = all(one.options.name in warm for one in crew if one.wanted) and announce()
-            time.sleep(_TICK_SECONDS)
+                    if done():
+                        return
+                time.sleep(_TICK_SECONDS)
+
+        def crew_is(*states: str) -> bool:
+            names = {member.name for member in roster.members() if member.state in states}
+            return all(one.options.name in names for one in crew if one.wanted)
+
+        tend_until(lambda: crew_is("warming", "ready") and announce(False))
+        if workers:  # Any sooner, its imports would take a core from those that the first result needs.
+            clients.append(_WorkerService(_QUICK_WORKER, environment, roster))
+        tend_until(lambda: crew_is("ready") and announce(True))
+        tend_until(lambda: False)
         log.info("stopping")
 
 

@@ -11,6 +11,7 @@ from contextlib import suppress
 from typing import Any
 from uuid import uuid4
 
+from pydantic import Field
 from redis.exceptions import RedisError, ResponseError
 from rq import Queue, SimpleWorker
 from rq.exceptions import DequeueTimeout
@@ -38,18 +39,18 @@ class NoGpu(Unavailable):
     pass
 
 
+def new_name() -> str:
+    return f"{socket.gethostname()}-{uuid4().hex[:8]}"
+
+
 class Options(Model):
-    name: str
+    name: str = Field(default_factory=new_name)
     device: Device = "auto"
     quick: bool = False
     share: float = 1.0
     """The fraction of the device's memory that a job may take."""
     memory: int | None = None
     """The bytes that it may take, if that is less."""
-
-
-def new_name() -> str:
-    return f"{socket.gethostname()}-{uuid4().hex[:8]}"
 
 
 def _repeat(chore: Callable[[], None]) -> None:
@@ -68,15 +69,15 @@ class Worker(SimpleWorker):
     def __init__(self, redis_url: str, options: Options) -> None:
         self._url = redis_url
         self._child = Child(redis_url, options.device)
-        found = self._child.receive()
-        if found["device"] is None:
+        found = self._child.device
+        if found["name"] is None:
             raise NoGpu("device: no GPU is usable here; install the `gpu` extra, or use `--device cpu`")
         memory = min(int(found["memory"] * options.share), options.memory or found["memory"]) >> 20 << 20
         self._member = Member(
-            name=options.name, device=found["device"], memory=memory, quick=options.quick, state="warming"
+            name=options.name, device=found["name"], memory=memory, quick=options.quick, state="warming"
         )
         self._jobs = Jobs(connect(redis_url, patient=True))
-        self._attempt: Record | None = None
+        self._carrier: Carrier | None = None
         self._announcing = threading.Lock()
         super().__init__(
             [self._jobs.queue(self._member.queue)],
@@ -116,14 +117,14 @@ class Worker(SimpleWorker):
     def _install_signal_handlers(self) -> None:
         """RQ's would wait for the job to end. `run` has installed ours."""
 
-    def _warm_child(self) -> None:
+    def _keep_child(self) -> None:
         if self._child.process.status() is not None:
-            patiently(lambda: self._announce(state="warming"))
+            patiently(lambda: self._announce(state="restarting"))
             self._child.close()
             self._child = Child(self._url, self._member.device)
-            self._child.receive()
-        if self._member.state == "warming":
-            self._child.receive()
+
+    def _be_ready(self) -> None:
+        if self._member.state != "ready":
             if not self._member.quick:  # Not sooner, or a busy machine would take minutes to start.
                 self._child.process.yield_cpu()
             patiently(lambda: self._announce(state="ready"))
@@ -131,18 +132,27 @@ class Worker(SimpleWorker):
     def dequeue_job_and_maintain_ttl(
         self, timeout: int | None, max_idle_time: int | None = None
     ) -> tuple[Carrier, Queue] | None:
-        """Take a job only with a warm child, so that none waits here while another worker is free."""
-        while True:
-            self._warm_child()
+        """The child warms up while there is no job. A job that comes first loads only what it needs."""
+
+        def take() -> tuple[Carrier, Queue] | None:
             with suppress(DequeueTimeout):
-                return patiently(
-                    lambda: Queue.dequeue_any(
-                        self.queues, timeout, self.connection, serializer=self.serializer
-                    )
-                )
+                patience = timeout if self._child.warm else None
+                return Queue.dequeue_any(self.queues, patience, self.connection, serializer=self.serializer)
+            return None
+
+        while True:
+            self._keep_child()
+            if found := patiently(take):
+                self._be_ready()
+                return found
+            if not self._child.warm:
+                self._child.warm_more()
+            if self._child.warm:
+                self._be_ready()
 
     def execute_job(self, job: Carrier, queue: Queue) -> None:
-        self._attempt = attempt = patiently(lambda: self._jobs.start(job.args[0], job.id, self._member))
+        self._carrier = job
+        attempt = patiently(lambda: self._jobs.start(job.args[0], job.id, self._member))
         if attempt is None:
             return
         JOB.set(attempt.id)
@@ -151,10 +161,9 @@ class Worker(SimpleWorker):
             self._watch(attempt, queue)
         except ChildDied as death:
             log.warning("the computing process ended %s", how := str(death))
-            patiently(lambda: self._announce(state="warming"))
+            patiently(lambda: self._announce(state="restarting"))
             patiently(lambda: self._jobs.requeue(attempt, death=how))
         JOB.set(None)
-        self._attempt = None
 
     def _watch(self, attempt: Record, queue: Queue) -> None:
         """Relay progress until the job is done, or stop it once it is no longer ours."""
@@ -185,8 +194,9 @@ class Worker(SimpleWorker):
         self.connection = jobs.redis
         with suppress(RedisError):
             jobs.roster.leave(self.name)
-            if self._attempt:
-                jobs.requeue(self._attempt)
+            last = self._carrier and jobs.find(self._carrier.args[0])
+            if last and self._carrier and last.token == self._carrier.id:
+                jobs.requeue(last)
             self.register_death()  # type: ignore[no-untyped-call]
 
 

@@ -27,9 +27,9 @@ class Health(Model):
 
 @router.get("/health")
 def health(service: TheService) -> Health:
-    """200 once Redis answers and a worker for jobs of any length is warm; 503 until then."""
+    """200 once Redis answers and a worker for jobs of any length is ready; 503 until then."""
     workers = [member for member in service.jobs.roster.members() if member.state != "lost"]
-    if not any(member.state == "ready" and not member.quick for member in workers):
+    if not any(member.state != "warming" and not member.quick for member in workers):
         try:
             check_writable(service.jobs.redis)
         except ResponseError:

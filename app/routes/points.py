@@ -2,11 +2,10 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager
 from math import prod
 from typing import get_type_hints
 
-from fastapi import APIRouter, FastAPI, HTTPException, Request, Response
+from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import StreamingResponse
@@ -16,7 +15,7 @@ from app.deps import find_generator
 from lowdisc.errors import InvalidRequest
 from lowdisc.formats.tables import MEDIA_TYPES, Chunk, Table
 from lowdisc.points.design import AnyGenerator, Design, Numbers, ResolvedDesign
-from lowdisc.points.generate import BLOCK, PointSet, warm
+from lowdisc.points.generate import BLOCK, PointSet
 
 # Printing holds the interpreter's lock, so a block of text is kept to about a millisecond.
 _TEXT_BLOCK = 1 << 15
@@ -25,13 +24,7 @@ _QUICK_DIMENSION = 1024
 _LISTS = {name for name, hint in get_type_hints(Design, include_extras=True).items() if hint == Numbers}
 
 
-@asynccontextmanager
-async def _lifespan(_: FastAPI) -> AsyncIterator[None]:
-    warm()
-    yield
-
-
-router = APIRouter(prefix="/v1", tags=["points"], lifespan=_lifespan)
+router = APIRouter(prefix="/v1", tags=["points"])
 
 
 @router.head("/points", include_in_schema=False)

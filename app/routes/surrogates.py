@@ -1,12 +1,10 @@
 """Surrogates: fitting, predicting, extending and exporting."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from typing import Annotated, Any
 
 import numpy as np
 import orjson
-from fastapi import FastAPI, Query, Response
+from fastapi import Query, Response
 from fastapi.responses import StreamingResponse
 from pydantic import ConfigDict, RootModel
 
@@ -19,7 +17,6 @@ from lowdisc.model import Model
 from lowdisc.samples import read_points
 from lowdisc.surrogates.base import Surrogate
 from lowdisc.surrogates.calls import BulkRequest, ExtendRequest, PredictRequest
-from lowdisc.surrogates.library import warm
 from lowdisc.surrogates.methods import AnyRequest
 from workers import surrogates
 from workers.kinds.predictions import PREDICTIONS, order_prediction
@@ -39,14 +36,7 @@ _EXAMPLE: dict[str, Any] = {
 }
 
 
-@asynccontextmanager
-async def _lifespan(_: FastAPI) -> AsyncIterator[None]:
-    warm()
-    yield
-
-
 router = new_router("surrogates")
-router.lifespan_context = _lifespan
 
 
 class FitRequest(RootModel[AnyRequest]):

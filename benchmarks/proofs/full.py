@@ -16,6 +16,7 @@ import httpx
 
 from benchmarks.proofs import Figures, answered, construction, expect, show
 from benchmarks.service import Running, client_for, eventually, serving, temporary
+from workers.database import FULL
 
 _MOST_IMPORTS = 2000
 
@@ -59,7 +60,7 @@ def _reads_go_on(client: httpx.Client, ids: list[str]) -> None:
 
 def _recovery(client: httpx.Client, number: int) -> str:
     def computes() -> bool:
-        response = client.post("/v1/generators?wait=60", json=construction(number))
+        response = client.post("/v1/generators?wait=300", json=construction(number))
         return answered(response, 200, 503, 507).get("state") == "succeeded"
 
     began = time.monotonic()
@@ -87,7 +88,7 @@ def full_store(running: Running) -> Figures:
 
 def full_disk(running: Running, disk: Path) -> Figures:
     """The service's own data fills the disk twice over, and then another program does."""
-    (server,) = running.processes("-server")
+    server = running.redis()
     with client_for(running.url) as client:
         counts = []
         for turn in range(2):
@@ -96,26 +97,27 @@ def full_disk(running: Running, disk: Path) -> Figures:
             for id_ in ids[2:]:
                 answered(client.delete(f"/v1/generators/{id_}"), 204)
             counts.append(len(ids))
-            time.sleep(1)  # For the log's compaction.
+            time.sleep(1)  # The log may be compacted now or later; either must do.
         expect(server.is_running(), "Redis ended although the service limits its own data")
         job = answered(client.post("/v1/generators", json=construction(3, 1 << 20, 300)), 202)
         with suppress(OSError), (disk / "filler").open("wb", 0) as filler:
             while filler.write(bytes(1 << 20)):
                 pass
         began = time.monotonic()
-        eventually(lambda: client.put(f"/v1/generators/{ids[0]}/names/t{time.time_ns()}").status_code == 507)
+        # A half-filled disk gives a 507 as well, while Redis still takes the writes that will end it.
+        eventually(lambda: FULL in client.put(f"/v1/generators/{ids[0]}/names/t{time.time_ns()}").text)
         noticed = time.monotonic() - began
         for restart in (False, True):
             if restart:
-                running.processes("-server")[0].kill()
-                time.sleep(0.1)
+                (server := running.redis()).kill()
+                server.wait()
                 eventually(lambda: client.get("/v1/jobs").is_success)
             for response in (_import(client, -1, 5), client.post("/v1/generators", json=construction(4))):
                 expect("disk" in answered(response, 507)["detail"], "the refusal does not name the disk")
             _reads_go_on(client, ids[:2])
         (disk / "filler").unlink()
         recovery = _recovery(client, 5)
-        job = answered(client.get(f"/v1/jobs/{job['id']}?wait=80"), 200)
+        job = answered(client.get(f"/v1/jobs/{job['id']}?wait=300"), 200)
         expect(job["state"] == "succeeded", f"the job that met the full disk did not succeed: {job}")
     return {
         "disk filled by the service: imports before the 507, twice over": f"{counts[0]}, {counts[1]}",
@@ -125,7 +127,7 @@ def full_disk(running: Running, disk: Path) -> Figures:
 
 
 def no_redis(running: Running) -> Figures:
-    (server,) = running.processes("-server")
+    server = running.redis()
     with client_for(running.url) as client:
         running.supervisor.send_signal(signal.SIGSTOP)  # Keeps Redis down.
         try:

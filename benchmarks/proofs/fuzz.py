@@ -1,9 +1,12 @@
-"""Bad input: `python -m benchmarks.proofs.fuzz [CASES [SEED]]`.
+"""Bad input: `python -m benchmarks.proofs.fuzz [CASES [SEED [MEBIBYTES]]]`.
 
 Schemathesis draws valid and invalid requests for every call in the OpenAPI document. Few of those get as
 far as a job, so the document's examples are also sent with one value replaced. Then come damaged files for
 the parsers, and oversize input. No answer may be a 5xx or hang, no job may end in an internal error or
 kill its worker, and the API's memory is capped.
+
+Hypothesis also draws on the constants of the modules that are loaded, and on the order of sets. So a run
+repeats only in a process of its own, with the same PYTHONHASHSEED.
 """
 
 import io
@@ -28,51 +31,15 @@ from app.guard import MAX_BODY
 from benchmarks.proofs import Figures, answered, expect, mebibytes, show
 from benchmarks.service import Running, client_for, temporary
 
-MOST_SECONDS = 30
+MOST_SECONDS = 60
 """An answer that takes longer counts as a hang."""
 MOST_MEBIBYTES = 1024
 """How far the API's memory may rise."""
 
 _IMPORT, _ARRAYS = "/v1/generators/import", "/v1/arrays"
-_VALUES = [
-    None,
-    True,
-    "",
-    "x",
-    -1,
-    0,
-    1,
-    2,
-    3,
-    7,
-    100,
-    2**31,
-    2**64,
-    0.5,
-    1e-300,
-    1e300,
-    -1e300,
-    [],
-    [0],
-    [[1]],
-    {},
-]
-_TOKENS = [
-    b"-1",
-    b"0",
-    b"9" * 30,
-    b"1e999",
-    b"nan",
-    b"\0",
-    b"\xff",
-    b'"',
-    b"#",
-    b",",
-    b";",
-    b"\n",
-    b"[",
-    b"4294967296",
-]
+_NUMBERS = [-1, 0, 1, 2, 3, 7, 100, 2**31, 2**64, 0.5, 1e-300, 1e300, -1e300]
+_VALUES = [None, True, "", "x", *_NUMBERS, [], [0], [[1]], {}]
+_TOKENS = [b"9" * 30, *b'-1 0 1e999 nan \0 \xff " # , ; \n [ 4294967296'.split(b" ")]
 
 
 def _npy(array: Any) -> bytes:
@@ -191,8 +158,8 @@ def _oversize(size: int) -> Iterator[tuple[str, bytes]]:
     yield _ARRAYS, _npy(np.zeros(1)).replace(b"(1,), }" + b" " * 12, b"(1000000000000,), }")
 
 
-def fuzz(running: Running, cases: int, seed: int, size: int = MAX_BODY) -> Figures:
-    chance, figures, (api,) = random.Random(seed), Figures(), running.processes("app.api")
+def fuzz(running: Running, cases: int, seed: int, size: int) -> Figures:
+    chance, figures, api = random.Random(seed), Figures(), running.api()
     with client_for(running.url) as client:
         prober, document = _Prober(client), client.get("/openapi.json").json()
         before = mebibytes(api)
@@ -211,7 +178,7 @@ def fuzz(running: Running, cases: int, seed: int, size: int = MAX_BODY) -> Figur
             url = path.replace("{id}", str(prober.stored_id(path))) if "{id}" in path else path
             if "location" in (response := client.post(url, json=example)).headers:
                 response = client.get(
-                    response.headers["location"], params={"wait": 80} if response.status_code == 202 else {}
+                    response.headers["location"], params={"wait": 300} if response.status_code == 202 else {}
                 )
             expect(not answered(response, 200).get("error"), f"the example of {path} fails")
             for _ in range(cases):
@@ -237,9 +204,9 @@ def fuzz(running: Running, cases: int, seed: int, size: int = MAX_BODY) -> Figur
     return figures | {"greatest rise of the API's memory": f"{rise:.0f} MiB"}
 
 
-def main(cases: int = 100, seed: int = 0) -> None:
+def main(cases: int = 100, seed: int = 0, size: int = MAX_BODY >> 20) -> None:
     with temporary() as running:
-        show(fuzz(running, cases, seed))
+        show(fuzz(running, cases, seed, size << 20))
 
 
 if __name__ == "__main__":

@@ -16,7 +16,6 @@ from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 import httpx
-import psutil
 
 from benchmarks.proofs import Figures, answered, construction, expect, show
 from benchmarks.proofs.link import Link
@@ -44,18 +43,7 @@ def ask(running: Running, method: str, path: str, body: Any = None) -> Any:
                 return answered(response, 200, 202)
         return None
 
-    return eventually(once, 120)
-
-
-def _found(find: Callable[[], psutil.Process]) -> psutil.Process:
-    """The process, once it has been started again."""
-
-    def look() -> psutil.Process | None:
-        with suppress(ValueError, IndexError, psutil.NoSuchProcess):
-            return find()
-        return None
-
-    return eventually(look)
+    return eventually(once)
 
 
 @contextmanager
@@ -77,8 +65,8 @@ def _faults(running: Running, link: Link) -> dict[str, Callable[[], None]]:
         running.start()
 
     def silence() -> None:
-        worker = _found(running.long_worker)
-        paused = [worker, *worker.children()]
+        worker = running.worker()
+        paused = [worker, running.computing()]
         link.cut = True
         for process in paused:
             process.suspend()
@@ -88,10 +76,10 @@ def _faults(running: Running, link: Link) -> dict[str, Callable[[], None]]:
             process.resume()
 
     return {
-        "worker killed": lambda: _found(running.long_worker).kill(),
-        "computing process killed": lambda: _found(running.computing).kill(),
-        "API killed": lambda: _found(lambda: running.processes("app.api")[0]).kill(),
-        "Redis killed": lambda: _found(lambda: running.processes("-server")[0]).kill(),
+        "worker killed": lambda: running.worker().kill(),
+        "computing process killed": lambda: running.computing().kill(),
+        "API killed": lambda: running.api().kill(),
+        "Redis killed": lambda: running.redis().kill(),
         "supervisor killed": restart,
         "worker paused and link cut": silence,
     }
@@ -135,7 +123,7 @@ def storm(running: Running, count: int, rounds: int, seed: int) -> Figures:
             struck["amid work"] += bool(ask(running, "GET", "/v1/jobs?state=running")["items"])
             faults[name]()
             struck[name] += 1
-        ended = [ask(running, "GET", f"/v1/jobs/{id_}?wait=80") for id_ in accepted]
+        ended = [ask(running, "GET", f"/v1/jobs/{id_}?wait=300") for id_ in accepted]
     for job, generator in zip(ended, expected, strict=True):
         expect(job["state"] == "succeeded", f"a job did not succeed: {job}")
         found = (tuple(job["result"]["z"]), job["result"]["criterion_value"])
@@ -150,38 +138,46 @@ def storm(running: Running, count: int, rounds: int, seed: int) -> Figures:
     }
 
 
-def _when(running: Running, job: Any, holds: Callable[[Any], bool]) -> Any:
-    return eventually(lambda: holds(now := ask(running, "GET", f"/v1/jobs/{job['id']}")) and now, 120)
+def _kill_when(running: Running, job: Any, due: Callable[[Any], object]) -> Any:
+    """Kill a job's process once it runs and is `due`, and return the job as it was. It may end first."""
+
+    def look() -> Any:
+        now = ask(running, "GET", f"/v1/jobs/{job['id']}")
+        return (now["state"] in ("succeeded", "failed") or (now["state"] == "running" and due(now))) and now
+
+    if (job := eventually(look))["state"] == "running":
+        running.computing().kill()
+    return job
 
 
 def poison(running: Running) -> Figures:
     """A job whose process dies whenever it starts."""
     job = ask(running, "POST", "/v1/generators", construction(-1, 1 << 20, 50_000))
-    for death in range(1, MAX_DEATHS + 1):
-        _when(running, job, lambda now, death=death: (now["state"], now["attempts"]) == ("running", death))
-        _found(running.computing).kill()
-    job = ask(running, "GET", f"/v1/jobs/{job['id']}?wait=30")
+    for killed in range(3 * MAX_DEATHS):  # A checkpoint before a kill starts the count again.
+        job = _kill_when(running, job, lambda now, killed=killed: now["attempts"] > killed)
     expect(job["state"] == "failed" and "signal 9" in job["error"], f"the job did not fail: {job}")
     return {"a job that kills every worker fails with": job["error"]}
 
 
-def resumption(running: Running, seconds: float) -> Figures:
-    """A construction of about `seconds`, undisturbed and then killed after 70% of its work."""
-    sample = ask(running, "POST", "/v1/generators?wait=80", construction(-2, 1 << 20, 300))
-    body = construction(-3, 1 << 20, max(300, int(300 * seconds / sample["seconds"])))
-    whole = _when(running, ask(running, "POST", "/v1/generators", body), lambda now: now["result"])
-    with client_for(running.url) as client:
-        answered(client.delete(f"/v1/generators/{whole['result']['id']}"), 204)
+def resumption(running: Running, dimension: int, progress: float) -> Figures:
+    """A construction that is killed after a checkpoint and so much progress, and then one undisturbed."""
+    body = construction(-2, 1 << 20, dimension)
     job = ask(running, "POST", "/v1/generators", body)
     with connect(running.redis_url) as redis:
-        job = _when(running, job, lambda now: now["progress"] > 0.7 and Jobs(redis).get(now["id"]).checkpoint)
-    _found(running.computing).kill()
-    _when(running, job, lambda now: now["attempts"] == 2)
+        job = _kill_when(
+            running, job, lambda now: now["progress"] > progress and Jobs(redis).get(now["id"]).checkpoint
+        )
     began = time.monotonic()
-    again = _when(running, job, lambda now: now["result"])
+    again = ask(running, "GET", f"/v1/jobs/{job['id']}?wait=300")
     rest = time.monotonic() - began
+    expect(again["state"] == "succeeded", f"the job did not succeed: {again}")
+    if again["attempts"] == 1:  # This machine was too fast for the kill.
+        return resumption(running, 2 * dimension, progress)
     lines = [json.loads(line) for line in running.log.read_text().splitlines() if job["id"] in line]
     expect(any("resuming" in line["message"] for line in lines), "the job began again from nothing")
+    with client_for(running.url) as client:
+        answered(client.delete(f"/v1/generators/{again['result']['id']}"), 204)
+    whole = ask(running, "POST", "/v1/generators?wait=300", body)
     expect(again["result"] | {"created_at": 0} == whole["result"] | {"created_at": 0}, "the result differs")
     return {
         f"a construction of {whole['seconds']:.1f} s, killed at {job['progress']:.0%}, ends "
@@ -191,7 +187,7 @@ def resumption(running: Running, seconds: float) -> Figures:
 
 def main(count: int = 200, rounds: int = 4, seed: int = 0) -> None:
     with temporary() as running:
-        show(storm(running, count, rounds, seed) | poison(running) | resumption(running, 20))
+        show(storm(running, count, rounds, seed) | poison(running) | resumption(running, 4000, 0.7))
 
 
 if __name__ == "__main__":

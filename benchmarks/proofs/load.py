@@ -103,12 +103,12 @@ def load(running: Running, seconds: float, count: int, pause: float) -> Figures:
 
 
 def _load(running: Running, secrets: list[str], seconds: float, pause: float) -> Figures:
-    with client_for(running.url, secrets[-1]) as http, client_for(running.url) as stranger:
-        eventually(lambda: stranger.get("/v1/jobs").status_code == 401 and http.get("/v1/jobs").is_success)
+    with client_for(running.url, secrets[-1]) as http:
         generator = answered(http.post("/v1/generators?wait=60", json=construction(0, 1024, 8)), 200)[
             "result"
         ]
         job = answered(http.post("/v1/generators", json=construction(0, 1 << 23, 50_000)), 202)
+        eventually(lambda: http.get(f"/v1/jobs/{job['id']}").json()["state"] == "running")
         clients = [_Client(running.url, key, generator["id"], job["id"], n) for n, key in enumerate(secrets)]
         processes = {name: running.processes(word) for name, word in _PROCESSES.items()}
         memory: defaultdict[str, list[float]] = defaultdict(list)

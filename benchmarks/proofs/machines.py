@@ -122,7 +122,7 @@ class _Lab:
     def wait_until_healthy(self, machine: str, service: str) -> None:
         form, program, *rest = self._services[service]["healthcheck"]["test"]
         arguments = ["sh", "-c", program] if form == "CMD-SHELL" else [sys.executable, *rest]
-        eventually(lambda: self.run(machine, service, *arguments).returncode == 0 or time.sleep(0.3), 180)
+        eventually(lambda: self.run(machine, service, *arguments).returncode == 0 or time.sleep(0.3))
 
 
 def _prove(lab: _Lab) -> Figures:
@@ -182,19 +182,16 @@ def _prove(lab: _Lab) -> Figures:
     for job in (first, second):
         expect(call("api2", f"jobs/{job['id']}/cancel", {})["state"] == "cancelled", "a job did not cancel")
 
-    study = {
-        "problem": {"name": "algebraic"},
-        "dimension": 200,
-        "methods": ["sobol"],
-        "n": [1 << 15, 1 << 16, 1 << 17],
-    }
-    job = call("api1", "studies", study)
+    study = {"problem": {"name": "algebraic"}, "dimension": 200, "methods": ["sobol"]}
+    job = call("api1", "studies", study | {"n": [1 << 28, 1 << 29]})
     eventually(lambda: 'unfinished_jobs{state="running"} 3' in fetch("api2", "../metrics"))  # Two are cells.
-    expect(call("api2", f"jobs/{job['id']}?wait=90")["state"] == "succeeded", "the study did not succeed")
+    expect(call("api2", f"jobs/{job['id']}/cancel", {})["state"] == "cancelled", "the study did not cancel")
+    job = call("api1", "studies?wait=90", study | {"n": [64, 128, 256]})
+    expect(job["state"] == "succeeded", "a study did not succeed")
 
     for process in processes:
         process.terminate()
-    expect({process.wait(10) for process in processes} == {0}, "a service did not stop cleanly")
+    expect({process.wait(60) for process in processes} == {0}, "a service did not stop cleanly")
     return {
         "a quick job beside a long one, with curl": f"{quick * 1e3:.0f} ms",
         "from unplugging a worker to its job running on another": f"{moved:.1f} s",

@@ -28,7 +28,7 @@ def _start(cached: bool, later: dict[str, float]) -> Seconds:
                     http.get(f"/v1/points?generator={rule['id']}&seed=7&count=4").raise_for_status()
                 later["its points"] = time.perf_counter() - began
                 server.stdout.readline()
-                later["every kernel"] = time.perf_counter() - began
+                later["`ready`"] = time.perf_counter() - began
             finally:
                 server.terminate()
     return Seconds(first)

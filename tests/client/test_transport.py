@@ -6,7 +6,6 @@ import socket
 import subprocess
 import sys
 import threading
-import time
 from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from types import SimpleNamespace
@@ -20,6 +19,7 @@ from lowdisc.client import transport
 
 JOB = {"id": "j", "kind": "generator", "state": "succeeded", "progress": 1, "result": {}, "error": None}
 DROP = None
+NOW = 1_800_000_000
 
 
 def ok(body=JOB, **headers):
@@ -62,9 +62,10 @@ def server(monkeypatch):
     with HTTPServer(("127.0.0.1", 0), Scripted) as server:
         server.seen, server.pauses = [], []
         clock = SimpleNamespace(
-            sleep=server.pauses.append, monotonic=lambda: sum(server.pauses), time=time.time
+            sleep=server.pauses.append, monotonic=lambda: sum(server.pauses), time=lambda: NOW
         )
         monkeypatch.setattr(transport, "time", clock)
+        monkeypatch.setattr(transport, "random", SimpleNamespace(uniform=max))
         monkeypatch.delenv("LOWDISC_KEY", raising=False)
         threading.Thread(target=server.serve_forever, args=[0.005]).start()
         server.url = f"http://127.0.0.1:{server.server_port}"
@@ -97,10 +98,10 @@ def test_what_may_have_acted_is_not_repeated(server, call, failure):
 
 
 def test_retry_after_is_honoured(server):
-    date = formatdate(time.time() + 12, usegmt=True)
+    date = formatdate(NOW + 12, usegmt=True)
     server.script = [problem(429, **{"Retry-After": "7"}), problem(503, **{"Retry-After": date}), ok()]
     server.client.job("j")
-    assert server.pauses == [7, pytest.approx(11, abs=3)]
+    assert server.pauses == [7, 12]
 
 
 def test_the_time_is_bounded(server):

@@ -1,7 +1,12 @@
+from contextlib import suppress
+from datetime import UTC, datetime
+from itertools import takewhile
+
 import pytest
 
+from lowdisc.errors import Conflict
 from tests.service.by_hand import CPU
-from tests.service.support import bare_redis, client_for, serving
+from tests.service.support import bare_redis, client_for, finished, fresh, serving
 from workers.database import connect
 from workers.jobs import Jobs
 
@@ -16,14 +21,20 @@ def running(tmp_path_factory):
 
 @pytest.fixture
 def client(running):
+    """Leaves the workers idle."""
     running.wait_until_warm()
-    logged = running.log.stat().st_size
-    with client_for(running.url) as http:
+    logged, began = running.log.stat().st_size, datetime.now(UTC)
+    with client_for(running.url) as http, connect(running.redis_url) as redis:
         yield http
-        for state in ("queued", "running"):
-            for job in http.get("/v1/jobs", params={"state": state}).json()["items"]:
-                http.post(f"/v1/jobs/{job['id']}/cancel")
-    print(running.log.read_bytes()[logged:].decode(errors="replace"))  # Shown if the test fails.
+        print(running.log.read_bytes()[logged:].decode(errors="replace"))  # Shown if the test fails.
+        jobs = Jobs(redis)
+        made = takewhile(lambda job: job.created_at >= began, (job for _, job in jobs.scan()))
+        if stopped := [job for job in made if job.state not in ("succeeded", "failed")]:
+            for job in stopped:
+                with suppress(Conflict):
+                    jobs.cancel(job.id)
+            # A worker lets go of a job a moment later, perhaps by killing its child. Only then is this done.
+            finished(http, fresh(device="cpu"))
 
 
 @pytest.fixture
@@ -40,8 +51,9 @@ def redis(redis_url):
 
 
 @pytest.fixture
-def jobs(redis):
-    """With one worker on the roster, whose part the test plays."""
+def jobs(redis, monkeypatch):
+    """With one worker on the roster, whose part the test plays, and whose lease never ends."""
+    monkeypatch.setattr("workers.roster.LEASE_SECONDS", 1e6)
     jobs = Jobs(redis)
     jobs.roster.announce(CPU)
     return jobs

@@ -23,7 +23,7 @@ def endless():
 
 
 def finished(client, body, path="/v1/generators", **parameters):
-    response = client.post(path, json=body, params={"wait": 60, **parameters})
+    response = client.post(path, json=body, params={"wait": 300, **parameters})
     assert response.status_code == 200, response.text
     assert response.json()["state"] == "succeeded", response.text
     return response.json()

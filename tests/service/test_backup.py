@@ -96,7 +96,8 @@ def test_a_damaged_or_newer_backup_changes_nothing(filled, empty):
     whole, newer = saved(filled).getvalue(), io.BytesIO()
     with ZipFile(newer, "w") as archive:
         archive.writestr("lowdisc.json", f'{{"format": {FORMAT + 1}, "more": 1}}')
-    middle = len(whole) // 2
+    largest = max(ZipFile(io.BytesIO(whole)).infolist(), key=lambda member: member.compress_size)
+    middle = largest.header_offset + largest.compress_size // 2
     flipped = whole[:middle] + bytes([whole[middle] ^ 255]) + whole[middle + 1 :]
     for data, words in (
         (b"", "whole"),

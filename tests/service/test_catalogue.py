@@ -14,6 +14,7 @@ def found(client, **filters):
 
 
 def test_an_id_follows_from_the_content(client):
+    client.delete(f"/v1/generators/{imported(client, 13, [1, 5])}")  # Other tests store it too.
     first = client.post("/v1/generators/import", json={"n": 13, "z": [1, 5]})
     assert (first.status_code, first.json()["origin"]) == (201, "imported")
     assert first.json()["id"] == "d21363fb854e8e26054483c2e0195ae2"

@@ -88,11 +88,12 @@ def test_weights_distributions_and_studies(lab):
     assert b"<svg" in lab.plot(study)
 
 
-def test_jobs(lab, capsys):
+def test_jobs(lab, capsys, monkeypatch):
+    monkeypatch.setattr("lowdisc.client.bars._DELAY", 0)
     job = lab.submit("generators", **endless())
     lab.transport.progress = True
     with pytest.raises(TimeoutError, match=job.id):
-        lab.wait(job, timeout=0.9)
+        lab.wait(job, timeout=0.05)
     assert "generator" in capsys.readouterr().err
     assert lab.cancel(job).state == "cancelled"
     with pytest.raises(lowdisc.JobCancelled):

@@ -76,6 +76,6 @@ def test_a_long_run_resumes_after_its_worker_dies_and_divergence_fails(client, r
     np.testing.assert_array_equal(after["history"][: len(before["history"]) - 1], before["history"][:-1])
     client.post(f"/v1/jobs/{job['id']}/cancel")
 
-    failed = client.post("/v1/surrogates?wait=60", json=ADAM | {"learning_rate": 1e6}).json()
+    failed = client.post("/v1/surrogates?wait=300", json=ADAM | {"learning_rate": 1e6}).json()
     assert failed["state"] == "failed"
     assert "diverged" in failed["error"]

@@ -10,23 +10,23 @@ def test_cancelling_works_when_the_job_never_yields(client, running):
     child.suspend()  # To its worker, this is one endless native call.
     assert client.post(f"/v1/jobs/{job['id']}/cancel").json()["state"] == "cancelled"
     eventually(lambda: not alive([child]))
+    assert client.get("/v1/health").status_code == 200
     under_way(client, endless())
 
 
 def test_a_quick_worker_hands_on_a_job_that_keeps_others_waiting(client, running):
     long = under_way(client, endless())
-    (child,) = set(running.processes("workers.compute", " cpu")) - {running.computing()}
-    child.suspend()
+    running.computing(quick=True).suspend()
     slow = under_way(client, fresh(device="cpu"))
     finished(client, fresh(device="cpu"))
     assert client.get(f"/v1/jobs/{slow['id']}").json()["state"] == "queued"
     client.post(f"/v1/jobs/{long['id']}/cancel")
-    assert client.get(f"/v1/jobs/{slow['id']}?wait=60").json()["state"] == "succeeded"
+    assert client.get(f"/v1/jobs/{slow['id']}?wait=300").json()["state"] == "succeeded"
 
 
 def test_redis_is_restarted_with_nothing_lost(client, running):
     stored, job = finished(client, fresh())["result"], under_way(client, endless())
-    (server,) = running.processes("-server")
+    server = running.redis()
     running.supervisor.send_signal(signal.SIGSTOP)  # Keeps Redis down for a moment.
     try:
         server.kill()

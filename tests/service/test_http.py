@@ -41,7 +41,7 @@ def test_local_pages_and_tunnels_are_served(client, host):
 
 def test_json_needs_no_content_type(client):
     form = {"Content-Type": "application/x-www-form-urlencoded"}
-    response = client.post("/v1/generators?wait=60", content=json.dumps(fresh()), headers=form)
+    response = client.post("/v1/generators?wait=300", content=json.dumps(fresh()), headers=form)
     assert response.json()["state"] == "succeeded"
 
 
@@ -95,27 +95,30 @@ def test_the_api_describes_itself_without_the_internet(client):
 
 def test_stalled_bodies_time_out_and_crowd_out_only_large_ones(monkeypatch):
     monkeypatch.setattr("app.guard.MAX_BODIES", 3 << 20)
-    monkeypatch.setattr("app.guard._STALL_SECONDS", 0.3)
     api, access = FastAPI(), Access(public=False)
     access.update({})
     api.add_middleware(Guard, access)
+    begun, go_on = asyncio.Event(), asyncio.Event()
 
     @api.post("/")
     async def read(request: Request):
         return len(await request.body())
 
     async def stalling():
-        yield bytes(3 << 20)
-        await asyncio.sleep(5)
+        yield bytes((3 << 20) - 1)
+        begun.set()
+        await go_on.wait()
+        monkeypatch.setattr("app.guard._STALL_SECONDS", 0.01)
+        yield b" "
+        monkeypatch.setattr("app.guard._STALL_SECONDS", 60)
+        await asyncio.Event().wait()
 
     async def statuses():
         async with httpx.AsyncClient(transport=httpx.ASGITransport(api), base_url="http://localhost") as http:
             stalled = asyncio.create_task(http.post("/", content=stalling()))
-            await asyncio.sleep(0.05)
+            await begun.wait()
             during = [await http.post("/", content=bytes(size)) for size in (10, 2 << 20)]
-            return [
-                one.status_code
-                for one in (*during, await stalled, await http.post("/", content=bytes(2 << 20)))
-            ]
+            go_on.set()
+            return [*during, await stalled, await http.post("/", content=bytes(2 << 20))]
 
-    assert asyncio.run(statuses()) == [200, 429, 408, 200]
+    assert [response.status_code for response in asyncio.run(statuses())] == [200, 429, 408, 200]

@@ -75,19 +75,6 @@ def test_a_distribution(client):
     assert result["pdf"] == pytest.approx([0, 2 / 0.8**2 / (np.pi * 0.75**0.5), 0])
 
 
-@pytest.mark.parametrize("path", ["/v1/problems", PATH, "/v1/distributions", "/v1/studies"])
-def test_the_examples_run(client, path):
-    document = client.get("/openapi.json").json()
-    reference = document["paths"][path]["post"]["requestBody"]["content"]["application/json"]["schema"][
-        "$ref"
-    ]
-    (example,) = document["components"]["schemas"][reference.rpartition("/")[2]]["examples"]
-    if path == "/v1/problems":
-        assert client.post(path, json=example).status_code == 200
-    else:
-        finished(client, example, path)
-
-
 @pytest.mark.parametrize(
     ("path", "body", "words"),
     [

@@ -1,7 +1,8 @@
 """Several people: keys, roles and owners."""
 
 import json
-from contextlib import ExitStack
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack, suppress
 from types import SimpleNamespace
 
 import pytest
@@ -33,12 +34,9 @@ def lab(running, client):
         secrets = {name: keys.create(redis, name, role) for name, role in _ROLES.items()}
         people = {name: stack.enter_context(client_for(running.url, key)) for name, key in secrets.items()}
         try:
-            eventually(lambda: all(http.get(_POINTS).is_success for http in people.values()))
-            eventually(lambda: client.get(_POINTS).status_code == 401)
             yield SimpleNamespace(redis=redis, secrets=secrets, unowned=unowned, **people)
         finally:
             keys.forget_all(redis)
-            eventually(lambda: client.get(_POINTS).is_success)
 
 
 def calls(client):
@@ -57,6 +55,18 @@ def test_every_call_but_health_needs_a_key(lab, client):
     assert all(worker["name"] for worker in lab.ci.get("/v1/health").json()["workers"])
     assert client.get("/docs").is_success
     assert lab.ci.get(_POINTS, headers={"Host": "lab.example"}).is_success
+
+
+def test_a_change_of_keys_returns_only_once_the_api_has_it(lab, running):
+    api = running.api()
+    with ThreadPoolExecutor(1) as pool:
+        api.suspend()
+        try:
+            revoking = pool.submit(keys.revoke, lab.redis, "ada")
+            assert wait([revoking], 0.2).not_done
+        finally:
+            api.resume()
+    refused(lab.ada.get(_POINTS), 401, "revoked")
 
 
 def test_a_read_only_key_reads_and_computes_but_changes_nothing(lab):
@@ -136,8 +146,9 @@ def test_each_key_has_its_own_limit_of_jobs(lab):
 def test_keys_are_neither_stored_nor_logged(lab, running):
     job = finished(lab.ada, fresh())
     lab.ada.delete(f"/v1/generators/{lab.secrets['ada']}")
-    files = [running.log, *(path for path in running.data_dir.rglob("*") if path.is_file())]
-    assert not [path for path in files for key in lab.secrets.values() if key.encode() in path.read_bytes()]
+    for path in [running.log, *(path for path in running.data_dir.rglob("*") if path.is_file())]:
+        with suppress(FileNotFoundError):  # Redis has compacted its log.
+            assert not keys.SECRET.search(path.read_text("latin-1")), path
 
     def lines():
         found = [json.loads(line) for line in running.log.read_text().splitlines() if job["id"] in line]

@@ -8,6 +8,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.service import command, environment, run
+from lowdisc.generators import Lattice
 from tests.service.support import bare_redis, finished, fresh
 from workers import catalogue
 from workers.database import connect
@@ -39,20 +40,20 @@ def test_metrics_follow_what_happens(client):
 
 
 def test_only_long_jobs_yield_the_cores(client, running):
-    (quick,) = set(running.processes("workers.compute", " cpu")) - {running.computing()}
     assert running.computing().nice() == min(19, os.nice(0) + 10)
-    assert quick.nice() == os.nice(0)
+    assert running.computing(quick=True).nice() == os.nice(0)
 
 
-def test_a_running_service_is_backed_up_and_restored(client, running, tmp_path):
-    generator, file = finished(client, fresh())["result"], tmp_path / "backup.zip"
-    run("backup", file, "--data-dir", running.data_dir)
+def test_a_store_in_use_is_backed_up_and_restored(redis, tmp_path):
+    generator, file = Lattice(n=13, dimension=2, z=(1, 5)), tmp_path / "backup.zip"
+    Store(redis).put(draft := catalogue.imported(generator))
+    run("backup", file, "--data-dir", tmp_path / "bare")
     assert stat.S_IMODE(file.stat().st_mode) == 0o600
     restore = command("restore", "-", "--data-dir", tmp_path / "new")
     subprocess.run(restore, input=file.read_bytes(), env=environment(), check=True, timeout=60)
-    with bare_redis(tmp_path / "new") as url, connect(url) as redis:
-        assert list(catalogue.load(Store(redis), generator["id"]).z) == generator["z"]
+    with bare_redis(tmp_path / "new") as url, connect(url) as restored:
+        assert catalogue.load(Store(restored), draft.ref.id) == generator
     with pytest.raises(RuntimeError, match="exists"):
-        run("backup", file, "--data-dir", running.data_dir)
+        run("backup", file, "--data-dir", tmp_path / "bare")
     with pytest.raises(RuntimeError, match="no store"):
         run("backup", tmp_path / "other.zip", "--data-dir", tmp_path / "mistyped")

@@ -29,13 +29,13 @@ class Numbers(Request):
 def squares(jobs):
     """Submits a job whose parts each square a number."""
 
-    @job_part("square", Number, 1, print)
+    @job_part("square", Number, 1)
     def square(request, context):
         if request.value < 0:
             raise InvalidRequest("a negative number")
         return b"%d" % request.value**2
 
-    @job_kind("squares", Numbers, 1, print)
+    @job_kind("squares", Numbers, 1)
     def whole(request, context):
         orders = [
             square.order(Number(value=v), None, size=abs(v), passes=1, memory=1) for v in request.values

@@ -124,7 +124,7 @@ def test_head_gives_the_size_without_the_points(client):
 
 @pytest.mark.parametrize("format", ["raw", "json"])
 def test_stalled_or_vanished_clients_cost_nothing_and_block_nobody(running, client, format):
-    (api,) = running.processes("app.api")
+    api = running.api()
 
     def idle():
         before = sum(api.cpu_times()[:2])
@@ -139,7 +139,7 @@ def test_stalled_or_vanished_clients_cost_nothing_and_block_nobody(running, clie
         received = 0
         while received < (400 if format == "raw" else 120) << 20:
             received += len(next(readers[0]))
-        eventually(idle, 20)
+        eventually(idle)
         assert api.memory_info().rss - memory < 100 << 20
         assert get(client, **SOBOL).status_code == 200
-    eventually(idle, 20)
+    eventually(idle)

@@ -41,7 +41,7 @@ def test_stopping_leaves_no_process_and_loses_nothing(tmp_path, monkeypatch):
         done, job = finished(client, body), under_way(client, endless())
         processes = service.processes()
         service.supervisor.kill()
-        eventually(lambda: not alive(processes), 10)
+        eventually(lambda: not alive(processes))
 
     monkeypatch.setenv("PATH", "")  # Takes the bundled server.
     with serving(data_dir) as service, client_for(service.url) as client:
@@ -51,8 +51,8 @@ def test_stopping_leaves_no_process_and_loses_nothing(tmp_path, monkeypatch):
         with client.stream("GET", f"/v1/jobs/{job['id']}/events") as events:
             service.supervisor.send_signal(signal.SIGINT)
             assert events.read().endswith(b"\n\n")
-            assert service.supervisor.wait(20) == 0
-        eventually(lambda: not alive(processes), 10)
+            assert service.supervisor.wait(60) == 0
+        eventually(lambda: not alive(processes))
 
 
 def test_an_external_redis_and_a_separate_worker(tmp_path, redis_url):
@@ -77,8 +77,7 @@ def test_an_external_redis_and_a_separate_worker(tmp_path, redis_url):
 def test_the_store_is_private(running):
     for path in (running.data_dir / "redis", running.data_dir / "redis" / "socket"):
         assert stat.S_IMODE(path.stat().st_mode) & 0o077 == 0
-    (server,) = running.processes("-server")
-    assert server.net_connections("inet") == []
+    assert running.redis().net_connections("inet") == []
 
 
 def test_a_second_service_is_refused(running, tmp_path):

@@ -59,7 +59,7 @@ def test_the_same_values_are_fitted_once_however_they_come(client):
 def test_a_surrogate_outlives_the_processes_that_made_it(running, client):
     surrogate = fit(client, DESIGN | {"generator": "sobol"})
     before = predict(client, surrogate, variance=True)
-    (api,) = running.processes("app.api")
+    api = running.api()
     api.kill()
     api.wait()
     with client_for(running.url) as again:

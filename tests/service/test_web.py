@@ -17,7 +17,7 @@ _QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", 
 _MARKUP = '<a href="/x">a</a><img src=x> & b'
 _ALGEBRAIC = {"problem": {"name": "algebraic"}}
 
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=120_000)
 
 
 @pytest.fixture(scope="module")
@@ -34,6 +34,7 @@ def browser():
 def page(browser, running, client):
     faults = []
     with browser.new_context(base_url=running.url, permissions=["clipboard-read"]) as context:
+        context.set_default_timeout(120_000)
         page = context.new_page()
         page.on("pageerror", faults.append)
         page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))

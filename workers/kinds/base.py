@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from lowdisc.backend.devices import GPU_SIZE
-from lowdisc.model import NO_CHECKPOINTS, Checkpoints, Device, Progress, Request
+from lowdisc.model import NO_CHECKPOINTS, Checkpoints, Progress, Request
 from workers.records import QUICK_WORK, Order
 from workers.roster import Need
 from workers.store import DOCUMENT, Draft, Ref, Store
+from workers.warming import Warmer
 
 SomeRequest = TypeVar("SomeRequest", bound=Request)
 
@@ -50,8 +51,8 @@ class Kind(Generic[SomeRequest]):
     request: type[SomeRequest]
     version: int
     """Raising it stops the reuse of earlier results."""
-    warm: Callable[[Device], None]
-    """Compiles or loads the kernels, before the worker takes any job."""
+    warmers: tuple[Warmer, ...]
+    """A worker runs them when it starts, between its first jobs."""
     run: Callable[[SomeRequest, Context], Draft]
 
     def order(
@@ -76,17 +77,17 @@ KINDS: dict[str, Kind[Any]] = {}
 
 
 def job_kind(
-    name: str, request: type[SomeRequest], version: int, warm: Callable[[Device], None]
+    name: str, request: type[SomeRequest], version: int, *warmers: Warmer
 ) -> Callable[[Callable[[SomeRequest, Context], Draft]], Kind[SomeRequest]]:
     def register(run: Callable[[SomeRequest, Context], Draft]) -> Kind[SomeRequest]:
-        KINDS[name] = Kind(name, request, version, warm, run)
+        KINDS[name] = Kind(name, request, version, warmers, run)
         return KINDS[name]
 
     return register
 
 
 def job_part(
-    name: str, request: type[SomeRequest], version: int, warm: Callable[[Device], None]
+    name: str, request: type[SomeRequest], version: int, *warmers: Warmer
 ) -> Callable[[Callable[[SomeRequest, Context], bytes]], Kind[SomeRequest]]:
     """As `job_kind`, for the parts of `Context.fan_out`. They return bytes, which only their job sees."""
 
@@ -94,6 +95,6 @@ def job_part(
         def drafted(part: SomeRequest, context: Context) -> Draft:
             return Draft(Ref(name, context.key), {}, {DOCUMENT: run(part, context)})
 
-        return job_kind(name, request, version, warm)(drafted)
+        return job_kind(name, request, version, *warmers)(drafted)
 
     return register

@@ -7,7 +7,7 @@ from pydantic_core import to_json
 
 from lowdisc.integration import bayesian, integrate, preintegration
 from lowdisc.integration.requests import Accuracy, DistributionRequest, IntegralRequest, check_replicated
-from lowdisc.model import Device, Model
+from lowdisc.model import Model
 from lowdisc.points import generate
 from lowdisc.problems import evaluate
 from lowdisc.values import ProblemValues, Sample
@@ -23,11 +23,7 @@ DISTRIBUTIONS = "distributions"
 BATCH_MEMORY = 1 << 28
 """Enough for the batches of any problem but a large mesh."""
 
-
-def warm(device: Device) -> None:
-    generate.warm(device)
-    evaluate.warm(device)
-    bayesian.warm(device)
+_WARMERS = (generate.warm, evaluate.warm)
 
 
 def _draft(ref: Ref, result: Model, brief: set[str], request: dict[str, Any]) -> Draft:
@@ -39,7 +35,7 @@ def _draft(ref: Ref, result: Model, brief: set[str], request: dict[str, Any]) ->
     return Draft(ref, summary, {DOCUMENT: to_json(fields | {"request": request})})
 
 
-@job_kind("integral", IntegralRequest, integrate.ALGORITHM_VERSION, warm)
+@job_kind("integral", IntegralRequest, integrate.ALGORITHM_VERSION, *_WARMERS, bayesian.warm)
 def integral(request: IntegralRequest, context: Context) -> Draft:
     result = integrate.compute(request, StoreSource(context.store), context.progress)
     if sample := request.sample:
@@ -85,7 +81,7 @@ def order_integral(store: Store, request: IntegralRequest) -> Order:
     )
 
 
-@job_kind("distribution", DistributionRequest, integrate.ALGORITHM_VERSION, warm)
+@job_kind("distribution", DistributionRequest, integrate.ALGORITHM_VERSION, *_WARMERS)
 def distribution(request: DistributionRequest, context: Context) -> Draft:
     result = preintegration.compute(request, StoreSource(context.store), context.progress)
     shown = request.model_dump(mode="json", exclude_none=True)

@@ -2,7 +2,6 @@
 
 from pydantic_core import to_json
 
-from lowdisc.model import Device
 from lowdisc.studies import cells
 from lowdisc.studies.requests import Cell, StudyRequest
 from lowdisc.studies.results import Measurement
@@ -19,11 +18,7 @@ PLOT = "plot"
 """The stored part that holds the SVG."""
 
 
-def _warm(device: Device) -> None:
-    """A study has no kernels but those of the other kinds."""
-
-
-@job_part("study_cell", Cell, ALGORITHM_VERSION, _warm)
+@job_part("study_cell", Cell, ALGORITHM_VERSION)
 def study_cell(cell: Cell, context: Context) -> bytes:
     return to_json(cells.measure(cell, StoreSource(context.store), context.progress))
 
@@ -41,7 +36,7 @@ def _order_cells(store: Store, request: StudyRequest) -> list[Order]:
     ]
 
 
-@job_kind("study", StudyRequest, ALGORITHM_VERSION, _warm)
+@job_kind("study", StudyRequest, ALGORITHM_VERSION)
 def study(request: StudyRequest, context: Context) -> Draft:
     outcomes = context.fan_out(_order_cells(context.store, request))
     result = assemble(request, [Measurement.model_validate_json(outcome) for outcome in outcomes])
