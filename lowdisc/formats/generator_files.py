@@ -13,7 +13,6 @@ from lowdisc.formats.generator_nets import read_dnet, read_sobol, read_soboljk
 from lowdisc.formats.generator_rows import LineError, Sheet, read_sheet
 from lowdisc.generators import Generator, Lattice, PolynomialLattice
 from lowdisc.points.builtin import INDEX_BITS
-from lowdisc.points.design import Design
 from lowdisc.points.nets import interlace, net_columns
 
 FORMATS = ("lattice", "dnet", "plattice", "soboljk", "sobol", "json")
@@ -125,7 +124,7 @@ def write_lddata(generator: Generator) -> str:
     if bits > _QMCPY_BITS:
         notes.append(f"# These are the first {_QMCPY_BITS} of {bits} rows; a double holds 53.")
         bits = _QMCPY_BITS
-    words = interlace(net_columns(generator, Design(generator="", count=1).resolve(generator)), factor)
+    words = interlace(net_columns(generator, factor * generator.dimension, generator.n), factor)
     matrices = (" ".join(map(str, matrix.tolist())) for matrix in words.T >> np.uint64(64 - bits))
     header = ["# dnet", *notes, "2 # base", dimension, points, f"{bits} # bits in a column"]
     return _lines([*header, "# one matrix on each line, by columns, top row most significant", *matrices])

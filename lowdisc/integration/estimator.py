@@ -1,7 +1,7 @@
 """From values, batch by batch, to an `Integral`."""
 
 from collections.abc import Callable
-from copy import copy, deepcopy
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -14,9 +14,9 @@ from lowdisc.integration.requests import FEWEST_POINTS, Accuracy, Periodization
 from lowdisc.integration.results import Integral
 from lowdisc.integration.tally import Batch, Spread, Tally, summarize
 from lowdisc.model import Progress, no_progress
+from lowdisc.points.batches import batch_rows, batches, sweep
 from lowdisc.points.builtin import Iid
 from lowdisc.points.generate import PointSet
-from lowdisc.problems.evaluate import Place, batch_rows, sweep
 from lowdisc.problems.functions import make_function
 from lowdisc.problems.models import AnyProblem
 from lowdisc.surrogates.likelihood import Estimate
@@ -59,7 +59,7 @@ class Estimator:
 
     def copy(self) -> "Estimator":
         other = copy(self)
-        other._tally, other._terms = deepcopy(self._tally), list(self._terms)
+        other._tally, other._terms = copy(self._tally), list(self._terms)
         return other
 
     def add(self, integrand: Any, points: PointSet, progress: Progress = no_progress) -> None:
@@ -83,34 +83,30 @@ class Estimator:
 
         rows = batch_rows(backend, dimension + (problem.outputs or 0), problem.cost(dimension))
         for place, batch in sweep(points, rows, visit, progress):
-            self._add(points, place, batch)
+            self._add(points, place[0], batch)
 
     def _add_function(self, function: Callable[[Array], Any], points: PointSet, progress: Progress) -> None:
         """The function is called in this thread only, with rows of points in the design's measure."""
-        backend = points.backend
-        rows = batch_rows(backend, points.design.dimension, 1)
-        for place, (x, jacobian) in sweep(points, rows, lambda unit: self.inputs(points, unit), progress):
-            values = checked_values(function(x), x, backend.xp)
-            shape = (*(part.stop - part.start for part in place), -1)
-            self._add(points, place, self._summarize(points, values.reshape(shape), jacobian))
+        rows = batch_rows(points.backend, points.design.dimension)
+        for place, unit in batches(points, rows, progress):
+            x, jacobian = self.inputs(points, unit)
+            values = checked_values(function(x), x, points.backend.xp).reshape(*unit.shape[:2], -1)
+            self._add(points, place[0], self._summarize(points, values, jacobian))
 
     def _add_values(self, values: Array, points: PointSet, progress: Progress) -> None:
         backend = points.backend
-        rows = batch_rows(backend, points.design.dimension + values.shape[-1], 1)
-        for place, jacobian in sweep(
-            points, rows, lambda unit: transform(backend, self.periodization, unit)[1], progress
-        ):
-            self._add(points, place, self._summarize(points, backend.xp.asarray(values[place]), jacobian))
+        if self.periodization in ("none", "tent"):  # There is no Jacobian, so no point is needed.
+            self._add(points, slice(None), self._summarize(points, backend.xp.asarray(values), None))
+            return
+        rows = batch_rows(backend, points.design.dimension + values.shape[-1])
+        for place, unit in batches(points, rows, progress):
+            jacobian = transform(backend, self.periodization, unit)[1]
+            self._add(points, place[0], self._summarize(points, backend.xp.asarray(values[place]), jacobian))
 
     def inputs(self, points: PointSet, unit: Array) -> tuple[Array, Array | None]:
         """The rows at which a user's function is evaluated, and their Jacobians."""
         cube, jacobian = transform(points.backend, self.periodization, unit)
-        design, rows = points.design, cube.reshape(-1, cube.shape[-1])
-        if (design.lower, design.upper, design.dtype) == ((0,), (1,), "float64"):
-            return rows, jacobian
-        x = points.backend.xp.empty(rows.shape, design.dtype)
-        points.measure.apply(x, rows)
-        return x, jacobian
+        return points.measured(cube.reshape(-1, cube.shape[-1])), jacobian
 
     @property
     def outputs(self) -> int | None:
@@ -126,12 +122,12 @@ class Estimator:
         scatter, keep = isinstance(points.generator, Iid), self.accuracy.method == "bayesian"
         return summarize(points.backend, values, jacobian, scatter=scatter, keep=keep)
 
-    def _add(self, points: PointSet, place: Place, batch: Batch) -> None:
+    def _add(self, points: PointSet, replications: slice, batch: Batch) -> None:
         outputs = batch.sums.shape[1]
         if self.outputs not in (None, outputs):
             raise InvalidRequest(f"values: there are {outputs} outputs, but earlier ones had {self.outputs}")
         self._tally = self._tally or Tally(points.design.replications or 1, outputs)
-        self._tally.add(place[0], batch)
+        self._tally.add(replications, batch)
         if batch.terms is not None:
             self._terms.append(batch.terms)
 
@@ -176,10 +172,10 @@ class Estimator:
         if self._sequential and self.accuracy.method == "replications":
             # A rule stops when the spread happens to be small. This margin, a little under the relative
             # error of a standard deviation, gives back the 3 or 4 points of coverage that it loses so.
-            half *= 1 + 0.6 / (len(tally.sums) - 1) ** 0.5
+            half *= 1 + 0.6 / ((len(tally.sums) if len(tally.sums) > 1 else tally.count) - 1) ** 0.5
             # Replications that have all missed a long tail are both low and close.
-            if tally.skewed().any():
-                half *= 1 + tally.skewed()
+            if (skewed := tally.skewed()).any():
+                half *= 1 + skewed
                 notes.append("The values have a long tail on one side, so the interval is doubled.")
         stepped = tally.stepped()
         unseen = stepped * tally.unseen(self.accuracy.confidence)

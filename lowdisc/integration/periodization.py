@@ -6,7 +6,7 @@ from lowdisc.backend import Array, Backend, get_backend
 from lowdisc.errors import InvalidRequest
 from lowdisc.integration.requests import Periodization
 from lowdisc.points.measures import tent
-from lowdisc.problems.functions import sine
+from lowdisc.points.sine import sine
 
 _EDGE = 2.0**-53
 
@@ -33,15 +33,16 @@ def transform(backend: Backend, name: Periodization, unit: Array) -> tuple[Array
     """ψ of contiguous rows, which may be overwritten, and their Jacobians unless those are 1."""
     if name == "none":
         return unit, None
+    jacobian = None
     if name == "tent":
-        tent(backend, unit)
-        return unit, None
-    x, slopes = _smooth(backend, name, unit)
-    jacobian = slopes[..., 0].copy()
-    for j in range(1, unit.shape[-1]):
-        jacobian *= slopes[..., j]
-    # ψ is so flat at the ends that it rounds to them, where a normal variable would be infinite.
-    return backend.xp.clip(x, _EDGE, 1 - _EDGE, out=x), jacobian
+        tent(backend, x := unit)
+    else:
+        x, slopes = _smooth(backend, name, unit)
+        jacobian = slopes[..., 0].copy()
+        for j in range(1, unit.shape[-1]):
+            jacobian *= slopes[..., j]
+    # ψ can reach the ends, or round to them, and there a normal variable would be infinite.
+    return x.clip(_EDGE, 1 - _EDGE, out=x), jacobian
 
 
 def periodize(u: Array, name: Periodization) -> tuple[Array, Array]:

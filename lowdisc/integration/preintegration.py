@@ -19,9 +19,9 @@ from lowdisc.integration.requests import DistributionRequest, Thresholds, check_
 from lowdisc.integration.results import Distribution
 from lowdisc.integration.roots import Sections, crossings
 from lowdisc.model import Device, Progress, no_progress
+from lowdisc.points.batches import batch_rows, sweep
 from lowdisc.points.design import Design
 from lowdisc.points.generate import PointSet
-from lowdisc.problems.evaluate import batch_rows, sweep
 from lowdisc.problems.functions import make_function, variables
 from lowdisc.problems.models import AnyProblem, Law
 from lowdisc.samples import Local, Source
@@ -157,7 +157,7 @@ def distribution(
 
     def at(y: Array) -> Array:
         if law == "affine":
-            points.measure.apply(y, y + 0.5)
+            y = points.measured(y + 0.5)
         values = checked_values(integrand(y), y, backend.xp)
         if values.shape[1] > 1:
             raise InvalidRequest(f"values: a distribution is of one output, not {values.shape[1]}")

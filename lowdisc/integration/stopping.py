@@ -10,9 +10,9 @@ from lowdisc.integration.estimator import Estimator, checked_values
 from lowdisc.integration.requests import Tolerance
 from lowdisc.integration.results import Integral
 from lowdisc.model import Device, Progress, no_progress
+from lowdisc.points.batches import batch_rows, sweep
 from lowdisc.points.design import MEASURE_FIELDS, Design
 from lowdisc.points.generate import PointSet
-from lowdisc.problems.evaluate import batch_rows, sweep
 from lowdisc.problems.models import AnyProblem
 from lowdisc.samples import Source
 from lowdisc.surrogates.library import localize
@@ -42,7 +42,7 @@ class StoppingRule:
         device: Device = "cpu",
         **fields: Any,
     ) -> None:
-        self._measure = {name: fields.pop(name) for name in MEASURE_FIELDS if name in fields}
+        measure = {name: fields.pop(name) for name in MEASURE_FIELDS if name in fields}
         if tolerance is not None and fields:
             raise InvalidRequest(f"{', '.join(fields)}: give either a Tolerance or its fields")
         fields, local = localize(fields)
@@ -56,6 +56,7 @@ class StoppingRule:
         self._estimator = Estimator(tolerance, self.periodization, sequential=True)
         self.history: list[Integral] = []
         """The result after each step so far."""
+        self._design = Design.model_validate(vars(tolerance.whole_design(self._name, 1)) | measure)
         self.largest = self._points(self.sizes[-1], 0, "cpu")
         """All the points, should the budget be spent."""
         if tolerance.method == "bayesian":
@@ -75,7 +76,7 @@ class StoppingRule:
     def ask(self) -> Array:
         """The next points, in rows: periodised and in the measure, so the function takes them as they are."""
         points = self._next()
-        rows = batch_rows(points.backend, points.design.dimension, 1)
+        rows = batch_rows(points.backend, points.design.dimension)
         batches = sweep(points, rows, lambda unit: self._estimator.inputs(points, unit)[0])
         return points.backend.xp.concatenate([x for _, x in batches])
 
@@ -106,8 +107,7 @@ class StoppingRule:
         return self.history[-1].n if self.history else 0
 
     def _points(self, n: int, start: int, device: Device) -> PointSet:
-        whole = self.tolerance.whole_design(self._name, n)
-        design = Design.model_validate(dict(whole) | self._measure | {"start": start})
+        design = self._design.model_copy(update={"n": n, "start": start})
         size = (n - start) * (design.replications or 1) * (design.dimension or 1)
         return PointSet(self._generator, design, get_backend(device, size))
 

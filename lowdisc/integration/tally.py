@@ -13,6 +13,8 @@ from lowdisc.values import Floats
 # Fewer values than this, off a plateau, say nothing about how far the others may lie from it.
 _FEW = 16
 _LOPSIDED = 16
+# NumPy reduces a shorter last axis slowly.
+_LONG_ROW = 32
 
 
 class Spread(NamedTuple):
@@ -64,12 +66,13 @@ def summarize(
 ) -> Batch:
     """`values` has the shape (replications, rows, outputs), and `jacobian` lacks the last axis."""
     host = backend.to_host
-    # NumPy reduces a short last axis slowly, and sums pairwise only along a contiguous one.
-    values = backend.xp.ascontiguousarray(values.transpose(2, 0, 1))
+    values = values.transpose(2, 0, 1)
+    if len(values) < _LONG_ROW:
+        values = backend.xp.ascontiguousarray(values)
     terms = values if jacobian is None else values * jacobian
     flat = values.reshape(len(values), -1)
     top, bottom = (
-        Extreme(sign * host(value), host((flat == value[:, None]).sum(axis=1)))
+        Extreme(sign * host(value), host((flat == value[:, None]).sum(axis=1, dtype=np.uint32)))
         for sign, value in ((1, flat.max(axis=1)), (-1, flat.min(axis=1)))
     )
     spread = host(_scatter(terms.reshape(flat.shape))) if scatter else None
@@ -83,6 +86,12 @@ class Tally:
         self.sums = np.zeros((replications, outputs))
         self._scatter: Floats | None = None
         self._top = self._bottom = Extreme(np.full(outputs, -np.inf), np.zeros(outputs))
+
+    def __copy__(self) -> "Tally":
+        """Only `sums` is ever changed in place."""
+        other = object.__new__(Tally)
+        vars(other).update(vars(self), sums=self.sums.copy())
+        return other
 
     def add(self, replications: slice, batch: Batch) -> None:
         count = batch.rows * len(batch.sums)

@@ -14,7 +14,7 @@ from lowdisc.backend import Array, Backend, kernel, lane, lanes
 
 # Up to this many steps, a product with the principal components is faster than a sine transform.
 _DENSE_STEPS = 256
-# Rows that advance together, so that one's step need not wait for its last.
+# Rows that advance together, so that one's step need not wait for its last, and they share what is read.
 _ROWS = 8
 
 
@@ -37,19 +37,26 @@ def _interpolate(first: int, last: int, out: Array, normals: Array, places: Arra
 @kernel
 def _multiply(first: int, last: int, out: Array, normals: Array, matrix: Array) -> None:
     size = out.shape[1]
-    for i in range(first, last):
-        for j in range(lane(), size, lanes()):
-            out[i, j] = 0.0
+    for item in range(first, last):
+        begin, end = item * _ROWS, min((item + 1) * _ROWS, len(out))
+        for i in range(begin, end):
+            for j in range(lane(), size, lanes()):
+                out[i, j] = 0.0
         for k in range(0, size - 3, 4):
-            a, b, c, d = normals[i, k], normals[i, k + 1], normals[i, k + 2], normals[i, k + 3]
-            for j in range(lane(), size, lanes()):
-                out[i, j] += (a * matrix[k, j] + b * matrix[k + 1, j]) + (
-                    c * matrix[k + 2, j] + d * matrix[k + 3, j]
-                )
+            for i in range(begin, end, 2):
+                h = min(i + 1, end - 1)
+                a, b, c, d = normals[i, k], normals[i, k + 1], normals[i, k + 2], normals[i, k + 3]
+                p, q, r, s = normals[h, k], normals[h, k + 1], normals[h, k + 2], normals[h, k + 3]
+                for j in range(lane(), size, lanes()):
+                    w, x, y, z = matrix[k, j], matrix[k + 1, j], matrix[k + 2, j], matrix[k + 3, j]
+                    upper = out[i, j] + ((a * w + b * x) + (c * y + d * z))
+                    out[h, j] += (p * w + q * x) + (r * y + s * z)
+                    out[i, j] = upper
         for k in range(size - size % 4, size):
-            a = normals[i, k]
-            for j in range(lane(), size, lanes()):
-                out[i, j] += a * matrix[k, j]
+            for i in range(begin, end):
+                a = normals[i, k]
+                for j in range(lane(), size, lanes()):
+                    out[i, j] += a * matrix[k, j]
 
 
 class Interpolation:
@@ -103,7 +110,8 @@ class PrincipalComponents:
     def apply(self, out: Array, normals: Array) -> None:
         backend, xp = self._backend, self._backend.xp
         if self._matrix is not None:
-            backend.launch(_multiply, len(out), out, normals, self._matrix, cost=out.shape[1])
+            items = -(-len(out) // _ROWS)
+            backend.launch(_multiply, items, out, normals, self._matrix, cost=_ROWS * out.shape[1])
             return
         # With l = d + 1 − k, the eigenvectors are −(−1)^j sin(2π l j/(2d + 1)).
         padded = xp.zeros((len(out), self._length))
@@ -113,3 +121,9 @@ class PrincipalComponents:
     def invert(self, paths: npt.NDArray[Any]) -> npt.NDArray[Any]:
         spectrum = scipy.fft.rfft(np.insert(paths * self._signs, 0, 0, axis=-1), self._length)
         return np.asarray(spectrum.imag[..., :0:-1] * (4 / self._length) / self._scales)
+
+
+def make_path(backend: Backend, steps: int, construction: str) -> Interpolation | PrincipalComponents:
+    if construction == "pca":
+        return PrincipalComponents(backend, steps)
+    return Interpolation(backend, steps, construction == "bridge")

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Iterator
-from functools import cached_property
 from math import prod
 from typing import Any
 
@@ -16,10 +15,13 @@ from lowdisc.points.builtin import Iid, builtin
 from lowdisc.points.design import AnyGenerator, Design
 from lowdisc.points.lattices import LatticePoints, lattice_vector
 from lowdisc.points.measures import Gaussian, Measure, make_measure, tent
-from lowdisc.points.nets import NetPoints, net_columns
+from lowdisc.points.nets import NetPoints, OwenPoints, net_columns
 from lowdisc.points.randomness import IidPoints, Randomness
 
-Cube = LatticePoints | NetPoints | IidPoints
+Cube = LatticePoints | NetPoints | OwenPoints | IidPoints
+"""Some replications in the unit cube, before any transform or measure."""
+Place = tuple[slice, slice]
+"""Some replications and rows, the rows counted from the design's `start`."""
 
 MAX_UNSEEDED_GAUSSIAN = 1 << 30
 """Without a seed, every value is checked before the normal quantile is taken of any."""
@@ -30,42 +32,65 @@ BLOCK = 1 << 17
 _SPAN = 16
 
 
-def _pieces(whole: range, size: int) -> Iterator[range]:
-    return (whole[begin : begin + size] for begin in range(0, len(whole), size))
+def _slices(begin: int, end: int, size: int) -> Iterator[slice]:
+    return (slice(first, min(first + size, end)) for first in range(begin, end, size))
 
 
 class PointSet:
     """The points of a design on one backend. Making one checks the design, so nothing fails later."""
+
+    measure: Measure | None = None
+    """None if the points are the unit cube's own doubles."""
 
     def __init__(self, generator: AnyGenerator, design: Design, backend: Backend | None = None) -> None:
         self.generator = generator
         self.design = design = design.resolve(generator)
         self.backend = backend or get_backend()
         self._block = max(BLOCK, self.backend.width << 14)
-        self._rows = range(design.start, design.start + design.count)
-        unit_cube = (design.lower, design.upper) == ((0,), (1,))
-        self._plain = unit_cube and design.dtype == "float64" and design.transform is None
         self._integers: Any = b""
         if isinstance(generator, Lattice):
             self._integers = lattice_vector(generator, design)
         elif not isinstance(generator, Iid):
-            self._integers = net_columns(generator, design)
-        # Making a measure checks its parameters.
-        if not self._plain and isinstance(self.measure, Gaussian) and design.seed is None:
+            self._integers = net_columns(generator, design.dimension * design.interlacing, design.n)
+        if (design.lower, design.upper, design.dtype) != ((0,), (1,), "float64"):
+            self.measure = make_measure(self.backend, design)
+        if isinstance(self.measure, Gaussian) and design.seed is None:
             self._check_interior()
 
-    @cached_property
-    def measure(self) -> Measure:
-        return make_measure(self.backend, self.design)
-
     def cube(self, replications: range | None = None) -> Cube:
-        """The structure of some replications, by default all, before any transform or measure."""
-        if replications is None:
-            replications = range(self.design.replications or 1)
+        """By default of all the replications."""
+        design, replications = self.design, replications or range(self.design.replications or 1)
         if isinstance(self.generator, Iid):
-            return IidPoints(Randomness(self.backend, self.design.seed or 0, replications))
-        family = LatticePoints if isinstance(self.generator, Lattice) else NetPoints
-        return family.make(self.backend, self.design, self._integers, replications)
+            randomness = Randomness(self.backend, design.seed or 0, replications)
+            return IidPoints(randomness, design.dimension, design.count)
+        net = OwenPoints if design.randomize == "owen" else NetPoints
+        family = LatticePoints if isinstance(self.generator, Lattice) else net
+        return family(self.backend, design, self._integers, replications)
+
+    def places(self, rows: int) -> Iterator[tuple[Cube, Place]]:
+        """The design in C order, in pieces of at most `rows` rows of one replication, or of whole ones."""
+        for group in self._groups(rows):
+            cube = self.cube(range(group.start, group.stop))
+            for piece in _slices(0, self.design.count, rows):
+                yield cube, (group, piece)
+
+    def unit(self, cube: Cube, place: Place, out: Array | None = None) -> Array:
+        """The points at a place, after the transform and before the measure, in three axes."""
+        if out is None:
+            out = self.backend.xp.empty((*(part.stop - part.start for part in place), self.design.dimension))
+        cube.fill(out, self.design.start + place[1].start)
+        if self.design.transform == "tent":
+            tent(self.backend, out)
+        return out
+
+    def measured(self, unit: Array, out: Array | None = None) -> Array:
+        """Contiguous points of the unit cube, which are overwritten, in the design's measure and dtype."""
+        if self.measure:
+            self.measure.apply(unit.reshape(-1, self.design.dimension))
+        if out is None or out is unit:
+            return unit.astype(self.design.dtype, copy=False)
+        out[...] = unit
+        return out
 
     def array(self) -> Array:
         """All the points, in the design's shape."""
@@ -76,38 +101,28 @@ class PointSet:
                 f"count: the points take {size} bytes, and this device has {backend.total_memory()}; "
                 "take them in slices, with start and count"
             )
-        out = backend.xp.empty((design.replications or 1, design.count, design.dimension), design.dtype)
         rows = self._rows_within(self._block)
+        out = backend.xp.empty((design.replications or 1, design.count, design.dimension), design.dtype)
+        span = rows * max(1, min(_SPAN, design.count // (rows * backend.width)))
 
-        def fill_group(replications: range) -> None:
-            cube, group = self.cube(replications), out[replications.start : replications.stop]
+        def fill_group(group: slice) -> None:
+            cube = self.cube(range(group.start, group.stop))
 
-            # Unless something is made of them afterwards, points go straight to their place.
-            direct = self._plain and design.interlacing == 1 and not isinstance(cube, IidPoints)
+            def fill_span(whole: slice) -> None:
+                for piece in _slices(whole.start, whole.stop, rows):
+                    part = out[group, piece]
+                    unit = self.unit(cube, (group, piece), part if design.dtype == "float64" else None)
+                    self.measured(unit, part)
 
-            def fill_span(span: range) -> None:
-                for piece in _pieces(span, len(span) if direct else rows):
-                    self._fill(cube, group[:, piece.start : piece.stop], design.start + piece.start)
+            backend.map(fill_span, _slices(0, design.count, span), out[group].size)
 
-            span = rows * max(1, min(_SPAN, design.count // (rows * backend.width)))
-            backend.map(fill_span, _pieces(range(design.count), span), group.size)
-
-        backend.map(fill_group, self._groups(self._block), out.size)
+        backend.map(fill_group, self._groups(rows), out.size)
         return out.reshape(design.shape)
 
     def blocks(self, size: int | None = None) -> Iterator[Array]:
-        """The points in C order, in new arrays (replications, rows, dimension) of about `size` values.
-
-        A block holds either some rows of one replication, or whole replications.
-        """
-        size = size or self._block
-        for replications in self._groups(size):
-            cube = self.cube(replications)
-            for rows in _pieces(self._rows, self._rows_within(size)):
-                shape = (len(replications), len(rows), self.design.dimension)
-                block = self.backend.xp.empty(shape, self.design.dtype)
-                self._fill(cube, block, rows.start)
-                yield block
+        """The points in C order, in new arrays (replications, rows, dimension) of about `size` values."""
+        for cube, place in self.places(self._rows_within(size or self._block)):
+            yield self.measured(self.unit(cube, place))
 
     def fingerprint(self) -> str:
         """A digest of all that decides the points and their format, however the design was spelled."""
@@ -121,23 +136,11 @@ class PointSet:
         """A power of 2, so that blocks keep the alignment of `start`."""
         return 1 << (size // (self.design.dimension * self.design.interlacing) >> 1).bit_length()
 
-    def _groups(self, size: int) -> Iterator[range]:
-        """Replications whose points, and whose matrices, have about `size` values."""
-        rows = max(self.design.count, self.design.n.bit_length())
-        return _pieces(range(self.design.replications or 1), max(1, self._rows_within(size) // rows))
-
-    def _unit(self, cube: Cube, shape: tuple[int, ...], start: int) -> Array:
-        unit = self.backend.xp.empty(shape)
-        cube.fill(unit, start)
-        if self.design.transform == "tent":
-            tent(self.backend, unit)
-        return unit.reshape(-1, self.design.dimension)
-
-    def _fill(self, cube: Cube, out: Array, start: int) -> None:
-        if self._plain:
-            cube.fill(out, start)
-        else:
-            self.measure.apply(out.reshape(-1, self.design.dimension), self._unit(cube, out.shape, start))
+    def _groups(self, rows: int) -> Iterator[slice]:
+        """Replications that have about `rows` points together, and no more columns in their matrices."""
+        design = self.design
+        each = max(design.count, design.n.bit_length())
+        return _slices(0, design.replications or 1, max(1, rows // each))
 
     def _check_interior(self) -> None:
         design = self.design
@@ -147,13 +150,12 @@ class PointSet:
                 f"measure: without a seed, {design.measure} is limited to {MAX_UNSEEDED_GAUSSIAN} values, "
                 f"not {prod(design.shape)}; {remedy}"
             )
-        cube = self.cube()
-        for rows in _pieces(self._rows, self._rows_within(self._block)):
-            unit = self._unit(cube, (1, len(rows), design.dimension), rows.start)
+        for cube, place in self.places(self._rows_within(self._block)):
+            unit = self.unit(cube, place)[0]
             if unit.min() == 0 or unit.max() == 1:
                 row, j = divmod(int(((unit == 0) | (unit == 1)).argmax()), design.dimension)
                 raise InvalidRequest(
-                    f"measure: {design.measure} is infinite at row {rows[row]}, "
+                    f"measure: {design.measure} is infinite at row {design.start + place[1].start + row}, "
                     f"whose coordinate {j + 1} is {int(unit[row, j])}; {remedy}"
                 )
 
@@ -177,4 +179,5 @@ def warm(device: Device = "cpu") -> None:
     common: dict[str, Any] = {"n": 2, "dimension": 1, "seed": 0, "measure": "brownian", "device": device}
     points(Lattice(n=2, dimension=1, z=(1,)), construction="pca", **common)
     points("sobol", randomize="lms", construction="bridge", **common)
-    points("sobol", randomize="owen", **common)
+    points("sobol", randomize="owen", **common | {"measure": "chebyshev"})
+    points("iid", transform="tent", upper=2, **common | {"measure": "uniform"})

@@ -1,35 +1,27 @@
-"""The loops that make points in the unit cube. docs/points.md specifies every bit of their results.
+"""The loops that make points. docs/points.md specifies every bit of their results.
 
-Arrays have the axes (replication, row, dimension). A *word* is a uint64 that holds the 64 binary digits
-of a coordinate, the first digit in its most significant bit. A work item is some rows of one replication.
+A *word* is a uint64 that holds the 64 binary digits of a coordinate, the first digit in its most
+significant bit. A kernel that takes `width`, `begin` and `end` is launched by `Segments`.
+Indices are unsigned, since Numba does not vectorise a loop whose index may be negative.
 """
-
-from typing import Any
 
 import numpy as np
 
 from lowdisc.backend import Array, formula, kernel, lane, lanes
-
-TILE = 256
-"""The most rows in a work item."""
+from lowdisc.backend.bits import fraction, length
 
 U = np.uint64
 Word = np.uint64
 
 
 @formula
-def _length(entry: int) -> Any:
-    """In CUDA an entry of a shape has a type that `min` refuses, and only a real conversion changes it."""
-    return np.int64(U(entry))
-
-
-@formula
-def _share(out: Array) -> tuple[int, int, int, int]:
-    """This lane's first row and first column within a work item, each with its step."""
-    across = max(1, min(lanes(), _length(out.shape[2])))
-    down = lanes() // across
-    row = lane() // across
-    return (row if row < down else TILE), down, lane() % across, across
+def _segment(item: int, width: int, begin: int, end: int) -> tuple[int, int, int, int, int]:
+    """An item's replication, its segment within that, its place in `out`, and the values to keep."""
+    segments = (end + width - 1) // width
+    r = item // segments
+    g = item - r * segments
+    first = g * width
+    return r, g, r * (end - begin) + first - begin, max(0, begin - first), min(width, end - first)
 
 
 @formula
@@ -48,41 +40,55 @@ def _reverse(x: Word) -> Word:
 
 
 @formula
-def _philox(c0: Word, c1: Word, c2: Word, c3: Word, key: Word) -> tuple[Word, Word]:
-    """Philox4x32-10 (Salmon, Moraes, Dror and Shaw 2011). Only the low halves of c0 … c3 count."""
+def _philox(even: Word, odd: Word, key: Word, first: int) -> tuple[Word, Word]:
+    """Five of the rounds of Philox4x32-10 (Salmon, Moraes, Dror and Shaw 2011), on (c0, c1) and (c2, c3)."""
     low = U(0xFFFFFFFF)
-    for step in range(10):
-        first = (c0 & low) * U(0xD2511F53)
-        second = (c2 & low) * U(0xCD9E8D57)
-        c0 = (second >> U(32)) ^ c1 ^ (key + U(step * 0x9E3779B9))
-        c2 = (first >> U(32)) ^ c3 ^ ((key >> U(32)) + U(step * 0xBB67AE85))
-        c1 = second
-        c3 = first
+    c0, c1, c2, c3 = even, even >> U(32), odd, odd >> U(32)
+    for step in range(first, first + 5):
+        left = (c0 & low) * U(0xD2511F53)
+        right = (c2 & low) * U(0xCD9E8D57)
+        c0 = (right >> U(32)) ^ c1 ^ (key + U(step * 0x9E3779B9))
+        c2 = (left >> U(32)) ^ c3 ^ ((key >> U(32)) + U(step * 0xBB67AE85))
+        c1 = right
+        c3 = left
     return (c1 << U(32)) | (c0 & low), (c3 << U(32)) | (c2 & low)
 
 
 @kernel
 def draw_words(
-    first: int, last: int, out: Array, tiles: int, seed: Word, purpose: int, replication: int, pair: int
+    first: int, last: int, out: Array, seed: Word, purpose: int, replication: int, pair: int, dimension: int
 ) -> None:
-    """Random words 2·`pair`, 2·`pair` + 1, … for each dimension, from `replication` on."""
-    row, down, column, across = _share(out)
+    """Random words from 2·`pair` on, and from `replication` on.
+
+    `out` has the axes (replication, segment, parity, value): a segment's even rows, then its odd ones.
+    """
+    segments, half = length(out.shape[1]), length(out.shape[3])
+    # Within a segment, a product with this and a shift divide by the dimension exactly.
+    inverse = np.uint32((1 << 24) // dimension + 1 if half > dimension else 0)
     for item in range(first, last):
-        r = item // tiles
-        begin = item % tiles * (TILE // 2)
-        for p in range(begin + row, min(begin + TILE // 2, _length(out.shape[1]) // 2), down):
-            index = U(pair + p)
-            for j in range(column, out.shape[2], across):
-                even, odd = _philox(index, index >> U(32), U(j + (purpose << 24)), U(replication + r), seed)
-                out[r, 2 * p, j] = even
-                out[r, 2 * p + 1, j] = odd
+        r = item // segments
+        g = item - r * segments
+        base = U(pair + g * (half // dimension))
+        site = U(replication + r) << U(32) | U(purpose << 24)
+        for e in range(lane(), half, lanes()):
+            p = U(np.uint32(e)) * U(inverse) >> U(24)
+            j = U(e) - U(np.uint32(p)) * U(np.uint32(dimension))
+            out[r, g, 0, U(e)], out[r, g, 1, U(e)] = _philox(base + p, site | j, seed, 0)
+        # In one loop, the ten rounds would be a chain too long for a processor to overlap with the next.
+        for e in range(lane(), half, lanes()):
+            out[r, g, 0, U(e)], out[r, g, 1, U(e)] = _philox(out[r, g, 0, U(e)], out[r, g, 1, U(e)], seed, 5)
 
 
 @kernel
-def words_to_unit(first: int, last: int, out: Array, words: Array, last_digit: Word) -> None:
-    """The first 52 digits and then `last_digit`. If that is 1, none of 0, ½ and 1 can result."""
-    for i in range(first + lane(), last, lanes()):
-        out[U(i)] = np.float64(words[U(i)] >> U(11) | last_digit) * 2.0**-53
+def iid_points(
+    first: int, last: int, out: Array, width: int, begin: int, end: int, words: Array, places: Array
+) -> None:
+    """The flat result of `draw_words`, in which a segment's values are at `places`, as points."""
+    for item in range(first, last):
+        _r, _g, base, low, high = _segment(item, width, begin, end)
+        for e in range(low + lane(), high, lanes()):
+            word = words[U(item * width) + places[U(e)]]
+            out[U(base + e)] = np.float64(np.int64(word >> U(11) | U(1))) * 2.0**-53
 
 
 @formula
@@ -95,126 +101,149 @@ def lattice_points(
     first: int,
     last: int,
     out: Array,
-    tiles: int,
-    start: int,
+    width: int,
+    begin: int,
+    end: int,
+    segment: int,
+    bits: int,
+    gray: int,
+    reversed_bits: int,
+    steps: Array,
     n: int,
     z: Array,
     quotients: Array,
     offsets: Array,
     snap: float,
-    reversed_bits: int,
-    gray: int,
 ) -> None:
-    """{k z / n + offset}, where k is the row's number, Gray-coded and bit-reversed as asked.
+    """{k z / n + offset}, from `segment` on, where k is the row's number, Gray-coded and reversed as asked.
 
+    Both codes are linear, so k is the XOR of the segment's first k and the `steps`, those of segment 0.
     `quotients` = ⌊2³² z / n⌋ gives ⌊k z / n⌋ to within 1 (Shoup), so the remainder needs no division.
     With `snap` = 1, k z / n is first rounded to a multiple of 2⁻⁵².
     """
-    row, down, column, across = _share(out)
     size = np.uint32(n)
     for item in range(first, last):
-        r = item // tiles
-        begin = item % tiles * TILE
-        for i in range(begin + row, min(begin + TILE, _length(out.shape[1])), down):
-            index = U((start + i) ^ ((start + i) >> 1 & -gray))
-            k = np.uint32(_reverse(index) >> U(64 - reversed_bits) if reversed_bits > 0 else index)
-            if n & (n - 1) == 0:
-                for j in range(column, out.shape[2], across):
-                    rest = np.uint32(np.uint32(k * z[j]) & np.uint32(n - 1))
-                    out[r, i, j] = _wrap(np.float64(np.int32(rest)) * (1.0 / n), offsets[r, j])
-            else:
-                for j in range(column, out.shape[2], across):
-                    rest = np.uint32(k * z[j] - np.uint32(U(k) * U(quotients[j]) >> U(32)) * size)
-                    rest = min(rest, np.uint32(rest - size))
-                    out[r, i, j] = _wrap(np.float64(np.int32(rest)) / n + snap - snap, offsets[r, j])
+        r, g, base, low, high = _segment(item, width, begin, end)
+        row = segment + g << bits
+        index = U(row ^ (row >> 1 & -gray))
+        head = np.uint32(_reverse(index) >> U(64 - reversed_bits) if reversed_bits > 0 else index)
+        if n & (n - 1) == 0:
+            for e in range(low + lane(), high, lanes()):
+                rest = np.uint32(np.uint32(np.uint32(head ^ steps[U(e)]) * z[U(e)]) & np.uint32(n - 1))
+                out[U(base + e)] = _wrap(np.float64(np.int32(rest)) * (1.0 / n), offsets[r, U(e)])
+        else:
+            for e in range(low + lane(), high, lanes()):
+                k = np.uint32(head ^ steps[U(e)])
+                rest = np.uint32(k * z[U(e)] - np.uint32(U(k) * U(quotients[U(e)]) >> U(32)) * size)
+                rest = min(rest, np.uint32(rest - size))
+                out[U(base + e)] = _wrap(np.float64(np.int32(rest)) / n + snap - snap, offsets[r, U(e)])
 
 
 @kernel
 def scramble_columns(first: int, last: int, out: Array, columns: Array, words: Array) -> None:
     """Multiply each matrix by a unit lower-triangular one, whose column t is made from word t."""
-    row, down, column, across = _share(out)
-    for r in range(first, last):
-        for c in range(row, out.shape[1], down):
-            for j in range(column, out.shape[2], across):
-                out[r, c, j] = U(0)
-            for t in range(words.shape[1]):
-                for j in range(column, out.shape[2], across):
-                    chosen = U(0) - (columns[c, j] >> U(63 - t) & U(1))
-                    out[r, c, j] ^= (words[r, t, j] | U(1) << U(63)) >> U(t) & chosen
+    count = length(len(columns))
+    for item in range(first, last):
+        r = item // count
+        c = item - r * count
+        for j in range(lane(), out.shape[2], lanes()):
+            out[r, c, U(j)] = U(0)
+        for t in range(words.shape[1]):
+            for j in range(lane(), out.shape[2], lanes()):
+                chosen = U(0) - (columns[c, U(j)] >> U(63 - t) & U(1))
+                out[r, c, U(j)] ^= (words[r, t, U(j)] | U(1) << U(63)) >> U(t) & chosen
 
 
 @kernel
-def net_tables(
+def net_words(
+    first: int, last: int, out: Array, start: int, bits: int, gray: int, columns: Array, shifts: Array
+) -> None:
+    """The words of the rows `start` · 2^`bits`, (`start` + 1) · 2^`bits`, …, each from the one before."""
+    rows, previous = length(out.shape[1]), np.int64(0)
+    for item in range(first, last):
+        r = item // rows
+        i, own = item - r * rows, min(r, len(columns) - 1)
+        index = start + i << bits
+        index ^= index >> 1 & -gray
+        if item == first or i == 0:
+            previous = np.int64(0)
+            for j in range(lane(), out.shape[2], lanes()):
+                out[r, i, U(j)] = shifts[r, U(j)]
+        else:
+            for j in range(lane(), out.shape[2], lanes()):
+                out[r, i, U(j)] = out[r, i - 1, U(j)]
+        c = max(bits - 1, 0)
+        while (index ^ previous) >> c > 0:
+            if (index ^ previous) >> c & 1 == 1:
+                for j in range(lane(), out.shape[2], lanes()):
+                    out[r, i, U(j)] ^= columns[own, c, U(j)]
+            c += 1
+        previous = index
+
+
+@kernel
+def net_points(
+    first: int, last: int, out: Array, width: int, begin: int, end: int, skipped: int, near: Array, far: Array
+) -> None:
+    """A net is linear in the row's number, so a segment is the XOR of one from each of two tables.
+
+    `near` has the net's first segments, and `far` the row at which each run of so many starts. The words
+    have no more digits than a double holds.
+    """
+    run = length(near.shape[1])
+    for item in range(first, last):
+        r, g, base, low, high = _segment(item, width, begin, end)
+        own, a, b = min(r, len(near) - 1), (skipped + g) % run, (skipped + g) // run
+        for e in range(low + lane(), high, lanes()):
+            out[U(base + e)] = np.float64(near[own, a, U(e)] ^ far[r, b, U(e)]) * 2.0**-64
+
+
+@kernel
+def owen_points(
     first: int,
     last: int,
     out: Array,
-    tiles: int,
-    start: int,
-    bits: int,
-    columns: Array,
-    shifts: Array,
-    gray: int,
-    kept: Word,
-    forced: Word,
+    width: int,
+    begin: int,
+    end: int,
+    skipped: int,
+    near: Array,
+    far: Array,
+    keys: Array,
+    scratch: Array,
 ) -> None:
-    """The words of the first 2^`bits` rows; then, shifted, of each 2^`bits`-th row from `start`'s tile on.
-
-    A net is linear in the row's number, in Gray order too, so any row is the XOR of one entry of each part.
-    That XOR has only the digits in `kept`, and those in `forced` set.
-    """
-    row, down, column, across = _share(out)
-    for item in range(first, last):
-        r = item // tiles
-        own = min(r, len(columns) - 1)
-        begin = item % tiles * TILE
-        for i in range(begin + row, min(begin + TILE, _length(out.shape[1])), down):
-            tile = i - (1 << bits)
-            index = i if tile < 0 else ((start >> bits) + tile) << bits
-            index ^= index >> 1 & -gray
-            shifted = U(0) - U(tile >= 0)
-            for j in range(column, out.shape[2], across):
-                out[r, i, j] = (shifts[r, j] & kept | forced) & shifted
-            c = 0
-            while index >> c > 0:
-                if index >> c & 1 == 1:
-                    for j in range(column, out.shape[2], across):
-                        out[r, i, j] ^= columns[own, c, j] & kept
-                c += 1
-
-
-@formula
-def _tile(item: int, tables: Array, start: int, bits: int, count: int) -> tuple[int, int, int, int, int]:
-    """An item's replication, its entry in the second table, its first row in `out`, and the rows to keep."""
-    size = 1 << bits
-    tiles = tables.shape[1] - size
-    base = item % tiles * size - start % size
-    return item // tiles, size + item % tiles, base, max(0, -base), min(size, count - base)
-
-
-@kernel
-def net_points(first: int, last: int, out: Array, tables: Array, start: int, bits: int) -> None:
-    """The points that `net_tables` describes, which must have kept no more digits than a double holds."""
-    row, down, column, across = _share(out)
-    for item in range(first, last):
-        r, high, base, begin, end = _tile(item, tables, start, bits, _length(out.shape[1]))
-        for i in range(begin + row, end, down):
-            for j in range(column, out.shape[2], across):
-                out[r, base + i, j] = np.float64(tables[r, high, j] ^ tables[r, i, j]) * 2.0**-64
-
-
-@kernel
-def owen_points(first: int, last: int, out: Array, tables: Array, start: int, bits: int, keys: Array) -> None:
-    """The points that `net_tables` describes with their digits reversed, scrambled by six `keys` a dimension.
+    """As `net_points`, from words with their digits reversed, and scrambled by six `keys` a dimension.
 
     Each step flips a bit according to the bits below it. The affine step gives any two points the joint
     law of Owen's scramble; the quadratic ones bring the higher moments near it.
     """
-    row, down, column, across = _share(out)
+    run = length(near.shape[1])
     for item in range(first, last):
-        r, high, base, begin, end = _tile(item, tables, start, bits, _length(out.shape[1]))
-        for i in range(begin + row, end, down):
-            for j in range(column, out.shape[2], across):
-                x = (tables[r, high, j] ^ tables[r, i, j]) * (keys[r, 0, j] | U(1)) + keys[r, 1, j]
-                y = x ^ (x ^ keys[r, 2, j]) * (x ^ keys[r, 3, j]) << U(1)
-                y += (y ^ keys[r, 4, j]) * (x ^ keys[r, 5, j]) << U(1)
-                out[r, base + i, j] = np.float64(_reverse(y) >> U(11) << U(11) | U(1 << 11)) * 2.0**-64
+        r, g, base, low, high = _segment(item, width, begin, end)
+        a, b = (skipped + g) % run, (skipped + g) // run
+        # Short loops, whose iterations a processor can overlap, are faster than one long one.
+        for e in range(low + lane(), high, lanes()):
+            word = near[0, a, U(e)] ^ far[0, b, U(e)]
+            scratch[first, U(e)] = word * (keys[r, 0, U(e)] | U(1)) + keys[r, 1, U(e)]
+        for e in range(low + lane(), high, lanes()):
+            x = scratch[first, U(e)]
+            y = x ^ (x ^ keys[r, 2, U(e)]) * (x ^ keys[r, 3, U(e)]) << U(1)
+            scratch[first, U(e)] = y + ((y ^ keys[r, 4, U(e)]) * (x ^ keys[r, 5, U(e)]) << U(1))
+        for e in range(low + lane(), high, lanes()):
+            out[U(base + e)] = fraction(_reverse(scratch[first, U(e)]) >> U(12)) + 2.0**-53
+
+
+@kernel
+def tent(first: int, last: int, x: Array) -> None:
+    for i in range(first + lane(), last, lanes()):
+        x[U(i)] = 2.0 * min(x[U(i)], 1.0 - x[U(i)])
+
+
+@kernel
+def into_box(first: int, last: int, x: Array, width: int, begin: int, end: int, box: Array) -> None:
+    """Multiply, add, and keep between two bounds, with the four rows of `box` in that order."""
+    for item in range(first, last):
+        _r, _g, base, low, high = _segment(item, width, begin, end)
+        for e in range(low + lane(), high, lanes()):
+            scaled = x[U(base + e)] * box[0, U(e)] + box[1, U(e)]
+            x[U(base + e)] = min(max(scaled, box[2, U(e)]), box[3, U(e)])

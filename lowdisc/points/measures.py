@@ -8,53 +8,51 @@ from scipy.special import ndtr
 
 from lowdisc.backend import Array, Backend
 from lowdisc.errors import InvalidRequest
-from lowdisc.points.brownian import Interpolation, PrincipalComponents
+from lowdisc.points import kernels
+from lowdisc.points.brownian import make_path
 from lowdisc.points.design import ResolvedDesign
 from lowdisc.points.normal import normal_quantiles
+from lowdisc.points.segments import Segments
+from lowdisc.points.sine import sine
 
 
 def tent(backend: Backend, x: Array) -> None:
-    """Replace x by 1 − |2x − 1|, without rounding."""
-    backend.xp.minimum(x, 1 - x, out=x)
-    x *= 2
+    """Replace the contiguous x by 1 − |2x − 1|, without rounding."""
+    backend.launch(kernels.tent, x.size, x.reshape(-1))
 
 
 class Uniform:
     """lower + (upper − lower) u, kept inside the box whatever the rounding."""
 
     def __init__(self, backend: Backend, design: ResolvedDesign) -> None:
-        self._xp = backend.xp
-        self._scaled = (design.lower, design.upper) != ((0,), (1,))
-        # Adding 0 turns −0 into 0, since libraries differ in which of the two `clip` prefers.
-        self._lower, upper = np.broadcast_arrays(np.array(design.lower) + 0.0, np.array(design.upper) + 0.0)
+        box = np.empty((4, design.dimension))
+        # Adding 0 turns −0 into 0, since devices differ in which of the two `min` prefers.
+        box[1], box[3] = design.lower, design.upper
+        box[1::2] += 0.0
+        self._width, self._lower, upper = box[0], box[1], box[3].copy()
         with np.errstate(over="ignore"):
-            self._width = upper - self._lower
-            least, most = self._lower.astype(design.dtype), upper.astype(design.dtype)
+            box[0] = upper - self._lower
+            least, most = box[1::2].astype(design.dtype)
             finite = np.isfinite(self._width) & np.isfinite(least) & np.isfinite(most)
             # Only the tent of an exact ½ is 1, and reaches `upper`.
             closed = design.transform == "tent" and design.seed is None
-            least = np.where(least < self._lower, np.nextafter(least, np.inf), least)
-            most = np.where(most > upper if closed else most >= upper, np.nextafter(most, -np.inf), most)
+            box[2] = np.nextafter(least, np.inf, out=least, where=least < self._lower)
+            box[3] = np.nextafter(most, -np.inf, out=most, where=most > upper if closed else most >= upper)
         for bad, problem in (
             (self._width <= 0, "lower must be less than upper"),
             (~finite, f"both, and their difference, must be finite in {design.dtype}"),
             (least > most, f"no {design.dtype} lies between them; use float64"),
         ):
-            if bad.any():
-                j = int(bad.argmax())
+            if bad[j := int(bad.argmax())]:
                 raise InvalidRequest(
                     f"lower, upper: in dimension {j + 1} they are {self._lower[j]} and {upper[j]}, "
                     f"but {problem}"
                 )
-        self._box = [self._xp.asarray(array) for array in (self._lower, self._width, least, most)]
+        self._segments = Segments(backend, design.dimension, design.count * (design.replications or 1))
+        self._box = self._segments.tile(backend.xp.asarray(box))
 
-    def apply(self, out: Array, unit: Array) -> None:
-        lower, width, least, most = self._box
-        if self._scaled:
-            unit *= width
-            unit += lower
-        out[...] = unit
-        self._xp.clip(out, least, most, out=out)
+    def apply(self, x: Array) -> None:
+        self._segments.launch(kernels.into_box, x[None], 0, self._box)
 
     def invert(self, x: npt.NDArray[Any]) -> npt.NDArray[Any]:
         return np.asarray((x - self._lower) / self._width)
@@ -64,12 +62,10 @@ class Chebyshev:
     """−cos(πu), which has the density 1/(π√(1 − x²)) on [−1, 1]."""
 
     def __init__(self, backend: Backend) -> None:
-        self._xp = backend.xp
+        self._backend = backend
 
-    def apply(self, out: Array, unit: Array) -> None:
-        unit -= 0.5
-        unit *= np.pi
-        out[...] = self._xp.sin(unit, out=unit)
+    def apply(self, x: Array) -> None:
+        sine(self._backend, x, 0.5, -0.25)
 
     def invert(self, x: npt.NDArray[Any]) -> npt.NDArray[Any]:
         return np.asarray(np.arcsin(x) / np.pi + 0.5)
@@ -80,29 +76,20 @@ class Gaussian:
 
     def __init__(self, backend: Backend, design: ResolvedDesign) -> None:
         self._backend = backend
-        self._path: Interpolation | PrincipalComponents | None = None
-        if design.construction == "pca":
-            self._path = PrincipalComponents(backend, design.dimension)
-        elif design.construction is not None:
-            self._path = Interpolation(backend, design.dimension, design.construction == "bridge")
+        self._path = design.construction and make_path(backend, design.dimension, design.construction)
 
-    def apply(self, out: Array, unit: Array) -> None:
-        direct = out.dtype == np.float64
-        result = out if direct and self._path is None else self._backend.xp.empty_like(unit)
-        normal_quantiles(self._backend, result, unit)
-        if self._path is not None:
-            normals, result = result, out if direct else unit
-            self._path.apply(result, normals)
-        if not direct:
-            out[...] = result
+    def apply(self, x: Array) -> None:
+        normal_quantiles(self._backend, x)
+        if self._path:
+            self._path.apply(x, x.copy())
 
     def invert(self, x: npt.NDArray[Any]) -> npt.NDArray[Any]:
-
-        return np.asarray(ndtr(x if self._path is None else self._path.invert(x)))
+        return np.asarray(ndtr(self._path.invert(x) if self._path else x))
 
 
 Measure = Uniform | Chebyshev | Gaussian
-"""`apply(out, unit)` maps rows of the unit cube to `out` and may overwrite them; `invert` maps back."""
+"""`apply` maps contiguous rows of the unit cube in place, as doubles that the dtype may then round.
+`invert` maps back, on the host."""
 
 
 def make_measure(backend: Backend, design: ResolvedDesign) -> Measure:

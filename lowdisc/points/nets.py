@@ -3,9 +3,7 @@
 Matrices are arrays of words (see `kernels`) with the axes (column, dimension).
 """
 
-from dataclasses import dataclass
 from functools import cache
-from math import gcd
 from typing import Any
 
 import numpy as np
@@ -15,20 +13,17 @@ from lowdisc.backend import Array, Backend
 from lowdisc.generators import DigitalNet, PolynomialLattice
 from lowdisc.points import kernels
 from lowdisc.points.design import ResolvedDesign
-from lowdisc.points.randomness import Purpose, Randomness, count_tiles, to_unit
+from lowdisc.points.randomness import Purpose, Randomness, to_unit
+from lowdisc.points.segments import Segments
 
 _OWEN_KEYS = 6
-# A row of this many words repays the set-up of a vectorised loop; Owen's loop needs more.
-_FULL_ROW = 24
-# The digits of a word that are kept, and those that are set.
-_ALL = (np.uint64(2**64 - 1), np.uint64(0))
-_FIRST_53 = (np.uint64(2**64 - 2**11), np.uint64(0))
-_ODD_53 = (np.uint64(2**64 - 2**12), np.uint64(2**11))
+# The table of the first segments has at most 2 to this power, and stays in a core's cache.
+_RUN_BITS = 5
 
 
-def net_columns(generator: DigitalNet | PolynomialLattice, design: ResolvedDesign) -> npt.NDArray[np.uint64]:
-    """The log2(n) columns of the design's dimension × interlacing matrices, before interlacing."""
-    count, used = design.n.bit_length() - 1, design.dimension * design.interlacing
+def net_columns(generator: DigitalNet | PolynomialLattice, used: int, n: int) -> npt.NDArray[np.uint64]:
+    """The first `used` matrices before interlacing, each with log2(n) columns."""
+    count = n.bit_length() - 1
     if isinstance(generator, PolynomialLattice):
         return _laurent_columns(generator.modulus, generator.z[:used], count)
     columns = np.array([matrix[:count] for matrix in generator.matrices[:used]], np.uint64)
@@ -84,78 +79,90 @@ def _scramble_linearly(randomness: Randomness, columns: npt.NDArray[Any]) -> Arr
     digits = 65 - (used & -used).bit_length()
     words = randomness.words(Purpose.LMS, digits, columns.shape[1])
     out = backend.xp.empty((len(words), *columns.shape), np.uint64)
-    cost = digits * columns.size
-    backend.launch(kernels.scramble_columns, len(out), out, backend.xp.asarray(columns), words, cost=cost)
+    items, cost = len(out) * len(columns), digits * columns.shape[1]
+    backend.launch(kernels.scramble_columns, items, out, backend.xp.asarray(columns), words, cost=cost)
     return out
 
 
-@dataclass(frozen=True)
+def _reverse_digits(words: npt.NDArray[np.uint64]) -> npt.NDArray[np.uint64]:
+    digits = np.unpackbits(words.byteswap().view(np.uint8))
+    return np.packbits(digits, bitorder="little").view(np.uint64).reshape(words.shape)
+
+
+class _Tables:
+    """The words of a net in two small tables, as `kernels.net_points` takes them."""
+
+    def __init__(self, backend: Backend, design: ResolvedDesign, columns: Array, shifts: Array) -> None:
+        self._backend, self._columns, self._shifts = backend, columns, shifts
+        self._gray = int(design.order == "gray")
+        self.segments = segments = Segments(backend, shifts.shape[1], design.count)
+        self._run_bits = min((design.count >> segments.bits).bit_length() // 2, _RUN_BITS)
+        unshifted = backend.xp.zeros((len(columns), shifts.shape[1]), np.uint64)
+        near = self._words(range(segments.fold << self._run_bits), 0, unshifted)
+        self._near = near.reshape(len(near), -1, segments.width)
+
+    def _words(self, multiples: range, bits: int, shifts: Array) -> Array:
+        out = self._backend.xp.empty((len(shifts), len(multiples), shifts.shape[1]), np.uint64)
+        net = (multiples.start, bits, self._gray, self._columns, shifts)
+        self._backend.launch(kernels.net_words, len(out) * len(multiples), out, *net, cost=shifts.shape[1])
+        return out
+
+    def arguments(self, start: int, count: int) -> tuple[int, Array, Array]:
+        """For the rows from `start` on."""
+        bits = self.segments.bits + self._run_bits
+        far = self._words(range(start >> bits, (start + count - 1 >> bits) + 1), bits, self._shifts)
+        return start % (1 << bits) >> self.segments.bits, self._near, self.segments.tile(far)
+
+
 class NetPoints:
     """Some replications of a net: point i is the XOR of a shift and the columns that the bits of i choose."""
 
-    backend: Backend
-    design: ResolvedDesign
     columns: Array
-    """Of shape (replications or 1, log2(n), dimension): scrambled and interlaced, unless there are `keys`."""
+    """Of shape (replications or 1, columns, dimension): scrambled and interlaced."""
     shifts: Array
     """Of shape (replications, dimension); zero without a digital shift."""
-    keys: Array | None = None
-    """Of Owen's scramble, which acts before interlacing. With them, `columns` has its digits reversed."""
 
-    @classmethod
-    def make(
-        cls, backend: Backend, design: ResolvedDesign, columns: npt.NDArray[Any], replications: range
-    ) -> "NetPoints":
-        xp = backend.xp
-        if design.seed is None:
-            matrices = interlace(xp.asarray(columns[None]), design.interlacing)
-            return cls(backend, design, matrices, xp.zeros((1, design.dimension), np.uint64))
-        randomness = Randomness(backend, design.seed, replications)
-        if design.randomize == "owen":
-            keys = randomness.words(Purpose.OWEN, _OWEN_KEYS, columns.shape[1])
-            reversed_bytes = np.packbits(np.unpackbits(columns.byteswap().view(np.uint8)), bitorder="little")
-            matrices = xp.asarray(reversed_bytes.view(np.uint64).reshape(1, *columns.shape))
-            return cls(backend, design, matrices, xp.zeros((len(keys), columns.shape[1]), np.uint64), keys)
+    def __init__(
+        self, backend: Backend, design: ResolvedDesign, columns: npt.NDArray[Any], replications: range
+    ) -> None:
+        xp, randomness = backend.xp, Randomness(backend, design.seed or 0, replications)
         linear = design.randomize == "lms"
         matrices = _scramble_linearly(randomness, columns) if linear else xp.asarray(columns[None])
-        shifts = randomness.words(Purpose.DIGITAL_SHIFT, 1, design.dimension).reshape(-1, design.dimension)
-        return cls(backend, design, interlace(matrices, design.interlacing), shifts)
+        self.columns = interlace(matrices, design.interlacing)
+        if design.seed is None:
+            self.shifts = xp.zeros((1, design.dimension), np.uint64)
+        else:
+            self.shifts = randomness.words(Purpose.DIGITAL_SHIFT, 1, design.dimension)[:, 0]
+        # A double holds 53 digits. With a seed the last is 1, so that none of 0, ½ and 1 can result.
+        last = np.uint64(0 if design.seed is None else 1 << 11)
+        kept = np.uint64(2**64 - 2**11) ^ last
+        self._tables = _Tables(backend, design, self.columns & kept, self.shifts & kept | last)
 
     def fill(self, out: Array, start: int) -> None:
         """Write the rows from `start` on to `out`, of shape (replications, count, dimension)."""
-        backend, xp = self.backend, self.backend.xp
-        replications, count, _ = out.shape
-        width = self.shifts.shape[1]
-        # The two tables are smallest when each has about √count rows.
-        bits = min(count.bit_length() // 2, kernels.TILE.bit_length() - 1, self.columns.shape[1])
-        tables = self._tables(start, count, bits)
-        items, cost = replications * (tables.shape[1] - (1 << bits)), width << bits
-        # Short rows are joined, `fold` at a time, so that the innermost loop is worth vectorising.
-        wanted = (_FULL_ROW if self.keys is None else 8 * _FULL_ROW) // width
-        fold = gcd(start, count, 1 << max(0, min(wanted.bit_length(), bits - 3)))
-        if fold > 1:
-            low, high = tables[:, : 1 << bits], xp.tile(tables[:, 1 << bits :], fold)
-            tables = xp.concatenate([low.reshape(replications, -1, fold * width), high], axis=1)
-        shape = (replications, count // fold, fold * width)
-        net = (tables, start // fold, bits + 1 - fold.bit_length())
-        if self.keys is None:
-            backend.launch(kernels.net_points, items, out.reshape(shape), *net, cost=cost)
-        else:
-            factor = self.design.interlacing
-            points = out.reshape(shape) if factor == 1 else xp.empty(shape)
-            backend.launch(kernels.owen_points, items, points, *net, xp.tile(self.keys, fold), cost=cost)
-            if factor > 1:
-                points *= 2.0**53
-                to_unit(backend, out, interlace(points.astype(np.int64).view(np.uint64) << 11, factor))
+        tables = self._tables
+        tables.segments.launch(kernels.net_points, out, start, *tables.arguments(start, out.shape[1]))
 
-    def _tables(self, start: int, count: int, bits: int) -> Array:
-        replications, width = self.shifts.shape
-        rows = (1 << bits) + (start + count - 1 >> bits) - (start >> bits) + 1
-        out = self.backend.xp.empty((replications, rows, width), np.uint64)
-        digits = _ALL if self.keys is not None else _FIRST_53 if self.design.seed is None else _ODD_53
-        net = (self.columns, self.shifts, int(self.design.order == "gray"), *digits)
-        tiles, cost = count_tiles(rows), min(rows, kernels.TILE) * width
-        self.backend.launch(
-            kernels.net_tables, replications * tiles, out, tiles, start, bits, *net, cost=cost
-        )
-        return out
+
+class OwenPoints:
+    """Some replications of a net under Owen's scramble, which acts before interlacing."""
+
+    def __init__(
+        self, backend: Backend, design: ResolvedDesign, columns: npt.NDArray[Any], replications: range
+    ) -> None:
+        self._xp, self._factor, used = backend.xp, design.interlacing, columns.shape[1]
+        matrices = backend.xp.asarray(_reverse_digits(columns)[None])
+        self._tables = _Tables(backend, design, matrices, backend.xp.zeros((1, used), np.uint64))
+        keys = Randomness(backend, design.seed or 0, replications).words(Purpose.OWEN, _OWEN_KEYS, used)
+        self._keys = self._tables.segments.tile(keys)
+
+    def fill(self, out: Array, start: int) -> None:
+        tables, factor = self._tables, self._factor
+        points = out if factor == 1 else self._xp.empty((*out.shape[:2], factor * out.shape[2]))
+        segments, net = tables.segments, tables.arguments(start, out.shape[1])
+        items = len(out) * len(segments.covering(start, out.shape[1]))
+        scratch = self._xp.empty((items, segments.width), np.uint64)
+        segments.launch(kernels.owen_points, points, start, *net, self._keys, scratch)
+        if factor > 1:
+            points *= 2.0**53
+            out[...] = to_unit(interlace(points.astype(np.int64).view(np.uint64) << 11, factor))

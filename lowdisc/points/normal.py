@@ -3,6 +3,7 @@
 import numpy as np
 
 from lowdisc.backend import Array, Backend, formula, kernel, lane, lanes
+from lowdisc.backend.bits import first_digit
 
 U = np.uint64
 
@@ -58,36 +59,49 @@ def _far_tail(x: float) -> float:
     return above / below
 
 
+@formula
+def _log(x: float) -> float:
+    """For x from `_FAR` to 1. Unlike the C library's logarithm, it is vectorised."""
+    place, power = first_digit(x)
+    s = (x - 1.4142135623730951 * power) / (x + 1.4142135623730951 * power)
+    q = s * s
+    series = _septic(q, 1 / 3, 1 / 5, 1 / 7, 1 / 9, 1 / 11, 1 / 13, 1 / 15, 1 / 17)
+    return (0.5 - place) * 0.6931471805599453 + 2 * (s + s * q * series)  # type: ignore[no-any-return]
+
+
 @kernel
-def _quantiles(first: int, last: int, out: Array, p: Array, places: Array, tails: Array) -> None:
-    """The central formula runs on everything. Each lane then gathers its tails, 15% of all, and redoes them.
+def _quantiles(first: int, last: int, x: Array, places: Array, tails: Array, sizes: Array) -> None:
+    """Each lane lists its tails, 15% of all, runs the central formula on everything, and redoes the tails.
 
     That keeps unpredictable branches out of the loops, and lets the two formulas be vectorised.
     """
     for chunk in range(first, last):
         begin = chunk * _CHUNK + lane()
-        end = min((chunk + 1) * _CHUNK, p.size)
-        for i in range(begin, end, lanes()):
-            q = p[U(i)] - 0.5
-            out[U(i)] = q * _centre(0.180625 - q * q)
+        end = min((chunk + 1) * _CHUNK, x.size)
         scratch = first * _CHUNK + lane()
         listed = scratch
         for i in range(begin, end, lanes()):
             places[U(listed)] = i
-            listed += lanes() * np.int64(np.abs(p[U(i)] - 0.5) > 0.425)  # type: ignore[assignment]
+            listed += lanes() * np.int64(np.abs(x[U(i)] - 0.5) > 0.425)  # type: ignore[assignment]
         for entry in range(scratch, listed, lanes()):
-            x = p[U(places[U(entry)])]
-            tails[U(entry)] = np.log(min(x, 1.0 - x))
+            tails[U(entry)] = x[U(places[U(entry)])]
+        for i in range(begin, end, lanes()):
+            q = x[U(i)] - 0.5
+            x[U(i)] = q * _centre(0.180625 - q * q)
         for entry in range(scratch, listed, lanes()):
-            tails[U(entry)] = _tail(np.sqrt(-tails[U(entry)]) - 1.6)
+            sizes[U(entry)] = np.sqrt(-_log(min(tails[U(entry)], 1.0 - tails[U(entry)])))
         for entry in range(scratch, listed, lanes()):
-            at = U(places[U(entry)])
-            nearer = min(p[at], 1.0 - p[at])
-            size = tails[U(entry)] if nearer >= _FAR else _far_tail(np.sqrt(-np.log(nearer)) - 5.0)
-            out[at] = np.copysign(size, p[at] - 0.5)
+            sizes[U(entry)] = _tail(sizes[U(entry)] - 1.6)
+        for entry in range(scratch, listed, lanes()):
+            p = tails[U(entry)]
+            nearer = min(p, 1.0 - p)
+            size = sizes[U(entry)] if nearer >= _FAR else _far_tail(np.sqrt(-np.log(nearer)) - 5.0)
+            x[U(places[U(entry)])] = np.copysign(size, p - 0.5)
 
 
-def normal_quantiles(backend: Backend, out: Array, p: Array) -> None:
-    """Write Φ⁻¹(p) to `out`, for p in (0, 1). The arrays are contiguous, float64 and distinct."""
-    scratch = backend.xp.empty(p.size, np.int64), backend.xp.empty(p.size)
-    backend.launch(_quantiles, -(-p.size // _CHUNK), out.reshape(-1), p.reshape(-1), *scratch, cost=_CHUNK)
+def normal_quantiles(backend: Backend, x: Array) -> Array:
+    """Replace the contiguous doubles x, which lie in (0, 1), by Φ⁻¹(x)."""
+    scratch = backend.xp.empty((3, x.size))
+    places = scratch[0].view(np.int64)
+    backend.launch(_quantiles, -(-x.size // _CHUNK), x.reshape(-1), places, *scratch[1:], cost=8 * _CHUNK)
+    return x

@@ -7,6 +7,7 @@ import numpy as np
 
 from lowdisc.backend import Array, Backend
 from lowdisc.points import kernels
+from lowdisc.points.segments import Segments
 
 
 class Purpose(IntEnum):
@@ -19,14 +20,9 @@ class Purpose(IntEnum):
     IID = 4
 
 
-def count_tiles(rows: int) -> int:
-    """Into how many work items a kernel splits `rows`."""
-    return -(-rows // kernels.TILE)
-
-
-def to_unit(backend: Backend, out: Array, words: Array) -> None:
-    """Write random words to the contiguous `out`, as odd multiples of 2⁻⁵³."""
-    backend.launch(kernels.words_to_unit, out.size, out.reshape(-1), words.ravel(), np.uint64(1))
+def to_unit(words: Array) -> Array:
+    """Random words as odd multiples of 2⁻⁵³."""
+    return (words >> np.uint64(11) | np.uint64(1)).view(np.int64) * 2.0**-53
 
 
 @dataclass(frozen=True)
@@ -37,31 +33,31 @@ class Randomness:
     seed: int
     replications: range
 
-    def words(self, purpose: Purpose, count: int, dimension: int, start: int = 0) -> Array:
-        """Words `start` to `start + count − 1`, in the shape (replications, count, dimension)."""
-        skipped = start % 2
-        rows = (skipped + count + 1) // 2 * 2
-        # Four dimensions, in one vector register, take less time than two that are drawn singly.
-        width = -(-dimension // 4) * 4 if 1 < dimension < 16 else dimension
-        out = self.backend.xp.empty((len(self.replications), rows, width), np.uint64)
-        tiles = count_tiles(rows)
-        counter = (int(purpose), self.replications.start, start // 2)
-        cost = min(rows, kernels.TILE) * dimension
-        self.backend.launch(
-            kernels.draw_words, len(out) * tiles, out, tiles, np.uint64(self.seed), *counter, cost=cost
-        )
-        return self.backend.xp.ascontiguousarray(out[:, skipped : skipped + count, :dimension])
+    def draw(self, purpose: Purpose, segments: range, fold: int, dimension: int) -> Array:
+        """The words of some segments of `fold` rows, as `kernels.draw_words` lays them out."""
+        shape = (len(self.replications), len(segments), 2, fold // 2 * dimension)
+        out = self.backend.xp.empty(shape, np.uint64)
+        counter = (np.uint64(self.seed), int(purpose), self.replications.start, segments.start * fold // 2)
+        items = shape[0] * shape[1]
+        self.backend.launch(kernels.draw_words, items, out, *counter, dimension, cost=fold * dimension)
+        return out
 
-    def uniform(self, purpose: Purpose, out: Array, start: int = 0) -> None:
-        """Fill `out`, of shape (replications, count, dimension), with the same words as numbers in (0, 1)."""
-        to_unit(self.backend, out, self.words(purpose, out.shape[1], out.shape[2], start))
+    def words(self, purpose: Purpose, count: int, dimension: int) -> Array:
+        """The first words, in the shape (replications, count, dimension)."""
+        pairs = self.draw(purpose, range(-(-count // 2)), 2, dimension)
+        return self.backend.xp.ascontiguousarray(pairs.reshape(len(pairs), -1, dimension)[:, :count])
 
 
-@dataclass(frozen=True)
 class IidPoints:
     """Some replications of independent uniform points."""
 
-    randomness: Randomness
+    def __init__(self, randomness: Randomness, dimension: int, count: int) -> None:
+        self._randomness = randomness
+        self._segments = segments = Segments(randomness.backend, dimension, count, least=2)
+        places = randomness.backend.xp.arange(segments.width, dtype=np.uint64)
+        self._places = places.reshape(2, -1, dimension).swapaxes(0, 1).ravel()
 
     def fill(self, out: Array, start: int) -> None:
-        self.randomness.uniform(Purpose.IID, out, start)
+        segments, (_, count, dimension) = self._segments, out.shape
+        words = self._randomness.draw(Purpose.IID, segments.covering(start, count), segments.fold, dimension)
+        segments.launch(kernels.iid_points, out, start, words.reshape(-1), self._places)

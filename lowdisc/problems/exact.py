@@ -8,6 +8,7 @@ from scipy.special import exprel, i0e, ndtr
 from lowdisc.construction.weights import Floats
 
 _STEP = 0.125
+_SMALL = 0.02
 
 
 def mean_reciprocal(sizes: Floats, periodic: bool) -> float:
@@ -17,7 +18,11 @@ def mean_reciprocal(sizes: Floats, periodic: bool) -> float:
     """
     least = 1 - sizes.sum()
     t = np.exp(_STEP * np.arange(-40 / _STEP, log(50 / least) / _STEP))
-    integrand = t * np.exp(-t * least)
+    # The logarithm of a factor is x²/4 − x⁴/64 + …, or x²/6 − x⁴/180 + …, which is enough for small terms.
+    small, sizes = sizes[sizes * t[-1] < _SMALL], sizes[sizes * t[-1] >= _SMALL]
+    square, fourth = (1 / 4, 1 / 64) if periodic else (1 / 6, 1 / 180)
+    series = square * t**2 * (small**2).sum() - fourth * t**4 * (small**4).sum()
+    integrand = t * np.exp(series - t * (1 - sizes.sum()))
     for first in range(0, len(sizes), 256):
         x = np.outer(sizes[first : first + 256], t)
         integrand *= (i0e(x) if periodic else exprel(-2 * x)).prod(axis=0)

@@ -4,29 +4,21 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from math import exp, pi, sqrt
 
-from lowdisc.backend import Array, Backend
-from lowdisc.points.brownian import Interpolation, PrincipalComponents
+import numpy as np
+
+from lowdisc.backend import Array, Backend, kernel, lane, lanes
+from lowdisc.points.brownian import make_path
 from lowdisc.points.normal import normal_quantiles
-from lowdisc.problems import kernels
+from lowdisc.points.sine import sine
 from lowdisc.problems.models import Algebraic, AnyProblem, Asian, Keister, Law
 
 
-def sine(backend: Backend, x: Array, factor: float = 1.0, phase: float = 0.0) -> Array:
-    """Replace the contiguous x by sin(2π (factor · x + phase))."""
-    backend.launch(kernels.sines, x.size, x.reshape(-1), factor, phase)
-    return x
-
-
 def variables(backend: Backend, law: Law, unit: Array) -> Array:
-    """The variables at contiguous points of the unit cube, which may be overwritten."""
-    if law == "periodic":
-        return sine(backend, unit)
+    """Replace contiguous points of the unit cube by the variables."""
     if law == "affine":
         unit -= 0.5
         return unit
-    normals = backend.xp.empty_like(unit)
-    normal_quantiles(backend, normals, unit)
-    return normals
+    return sine(backend, unit) if law == "periodic" else normal_quantiles(backend, unit)
 
 
 @dataclass(frozen=True)
@@ -58,9 +50,19 @@ def make_function(problem: AnyProblem, dimension: int, backend: Backend) -> Func
     return Function(backend, problem.law, at)
 
 
+@kernel(reorder=True)
+def sum_rows(first: int, last: int, out: Array, y: Array, linear: Array, square: float) -> None:
+    for row in range(first + lane(), last, lanes()):
+        i, total = np.uint64(row), 0.0
+        for j in range(y.shape[1]):
+            total += (linear[j] + square * y[i, j]) * y[i, j]
+        out[i] = total
+
+
 def _row_sums(backend: Backend, y: Array, linear: Array, square: float = 0.0) -> Array:
+    """Σ_j (linear_j + square · y_ij) y_ij"""
     out = backend.xp.empty(len(y))
-    backend.launch(kernels.row_sums, len(y), out, y, linear, square)
+    backend.launch(sum_rows, len(y), out, y, linear, square)
     return out
 
 
@@ -82,26 +84,23 @@ def _algebraic(problem: Algebraic, dimension: int, backend: Backend) -> Callable
 
 
 def _asian(problem: Asian, dimension: int, backend: Backend) -> Callable[[Array], Array]:
-    xp = backend.xp
-    path = (
-        PrincipalComponents(backend, dimension)
-        if problem.construction == "pca"
-        else Interpolation(backend, dimension, problem.construction == "bridge")
-    )
+    xp, path = backend.xp, make_path(backend, dimension, problem.construction)
     drift = (problem.rate - problem.volatility**2 / 2) * problem.maturity
-    drifts = drift * xp.arange(1, dimension + 1) / dimension
-    shares = xp.full(dimension, 1 / dimension)
+    drifts = drift * np.arange(1, dimension + 1) / dimension
+    geometric, spread = problem.average == "geometric", problem.volatility * sqrt(problem.maturity)
+    # The drift goes into the weights of the dates, or into one factor.
+    shares = xp.asarray((np.full(dimension, spread) if geometric else np.exp(drifts)) / dimension)
+    factor = problem.spot * (exp(drifts.mean()) if geometric else 1)
     sign, discount = 1 if problem.output == "call" else -1, exp(-problem.rate * problem.maturity)
 
     def at(y: Array) -> Array:
         logs = xp.empty_like(y)
         path.apply(logs, y)
-        logs *= problem.volatility * sqrt(problem.maturity)
-        logs += drifts
-        if problem.average == "geometric":
-            average = problem.spot * xp.exp(_row_sums(backend, logs, shares))
+        if geometric:
+            average = factor * xp.exp(_row_sums(backend, logs, shares))
         else:
-            average = problem.spot * _row_sums(backend, xp.exp(logs, out=logs), shares)
+            logs *= spread
+            average = factor * _row_sums(backend, xp.exp(logs, out=logs), shares)
         if problem.output == "average":
             return average
         return discount * xp.maximum(sign * (average - problem.strike), 0.0)

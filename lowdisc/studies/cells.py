@@ -16,10 +16,11 @@ from lowdisc.integration.estimator import Estimator
 from lowdisc.integration.periodization import transform
 from lowdisc.integration.requests import Accuracy, check_periodization
 from lowdisc.model import Progress, no_progress
+from lowdisc.points.batches import batch_rows, sweep
 from lowdisc.points.builtin import builtin
 from lowdisc.points.design import AnyGenerator, Design
 from lowdisc.points.generate import PointSet
-from lowdisc.problems.evaluate import batch_rows, evaluate, sweep
+from lowdisc.problems.evaluate import evaluate
 from lowdisc.problems.functions import make_function, variables
 from lowdisc.problems.models import Elliptic
 from lowdisc.samples import Local, Source

@@ -265,7 +265,7 @@ def pairing_of(points: PointSet, replication: int = 0) -> Pairing | None:
     if isinstance(cube, LatticePoints):
         z, shift = backend.to_host(cube.z).astype(np.uint64), to_words(backend.to_host(cube.shifts)[0])
         return make_pairing(backend, design, z, shift)
-    if not isinstance(cube, NetPoints) or cube.keys is not None:
+    if not isinstance(cube, NetPoints):
         return None
     words: Any = np.vstack([backend.to_host(cube.shifts), backend.to_host(cube.columns)[0]])
     if design.transform == "tent":

@@ -34,7 +34,8 @@ SMALL = Lattice(n=8, dimension=2, z=(1, 3))
 )
 def test_philox_gives_random123s_known_answers(counter, key, expected):
     assert philox(counter, key) == expected
-    even, odd = kernels._philox(*map(np.uint64, (*counter, key[0] | key[1] << 32)))
+    even, odd, seed = (np.uint64(low | high << 32) for low, high in (counter[:2], counter[2:], key))
+    even, odd = kernels._philox(*map(np.uint64, kernels._philox(even, odd, seed, 0)), seed, 5)
     assert (even % 2**32, even >> 32, odd % 2**32, odd >> 32) == expected
 
 

@@ -61,9 +61,7 @@ def test_chebyshev(make):
 def test_normal_quantiles_to_the_last_digits(backend):
     small = np.concatenate([2.0 ** -np.arange(2, 54), [1e-300, 5e-324, 0.075, 0.0750001, np.exp(-25)]])
     p = np.concatenate([small, 1 - small[:52], np.linspace(0.001, 0.999, 5000), [0.5 + 2**-53]])
-    out = backend.xp.empty(len(p))
-    normal_quantiles(backend, out, backend.xp.asarray(p))
-    x = backend.to_host(out)
+    x = backend.to_host(normal_quantiles(backend, backend.xp.array(p)))
     np.testing.assert_allclose(x, ndtri(p), rtol=2e-15)
     with mpmath.workdps(40):
         for k in range(0, len(p), 53):

@@ -10,9 +10,10 @@ from lowdisc.generators import Lattice
 from lowdisc.points.builtin import builtin
 from lowdisc.points.design import Design
 from lowdisc.points.generate import PointSet, points
-from lowdisc.problems import kernels, ldl
+from lowdisc.points.sine import sine
+from lowdisc.problems import ldl
 from lowdisc.problems.evaluate import evaluate, warm
-from lowdisc.problems.functions import sine
+from lowdisc.problems.functions import sum_rows
 from lowdisc.problems.models import Algebraic, Asian, Elliptic, Keister, Problem
 from tests.backend.cuda_check import compile_for_gpu
 
@@ -167,7 +168,7 @@ def test_weights_follow_from_the_name(problem):
     assert plan.space == {"affine": "sobolev", "periodic": "korobov", "lognormal": "lognormal"}[problem.law]
 
 
-@pytest.mark.parametrize("kernel", [kernels.sines, kernels.row_sums, ldl.solve])
+@pytest.mark.parametrize("kernel", [sum_rows, ldl.solve])
 def test_kernels_compile_for_a_gpu(kernel):
     warm()
     compile_for_gpu(kernel)
