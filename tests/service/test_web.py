@@ -99,6 +99,17 @@ def test_construct_look_and_search(page, client):
     expect(page.locator("main")).to_contain_text("No generator matches")
 
 
+def test_spod_weights_extend_a_polynomial_lattice(page, client):
+    base = finished(client, fresh(n=32, dimension=2, kind="polynomial_lattice", modulus=41))["result"]
+    page.goto("/#/construct?kind=polynomial_lattice&type=spod&n=32&dimension=3&name=spod-from-the-form")
+    enter(page, {"Modulus": "41", "Extend": base["id"], "Decay": "1", "Scale": "1.5"})
+    press(page, "Construct")
+    expect(page.locator("h1")).to_have_text("spod-from-the-form")
+    request = client.get("/v1/generators/spod-from-the-form").json()["request"]
+    assert (request["modulus"], request["extend"]) == (41, base["id"])
+    assert request["weights"]["gamma"] == [[1.5, 2.25], [0.75, 0.5625], [0.5, 0.25]]
+
+
 def test_import_a_file(page):
     page.goto("/")
     file = {"name": "z.txt", "mimeType": "text/plain", "buffer": b"# lattice\n2\n89\n1\n34\n"}

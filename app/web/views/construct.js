@@ -2,24 +2,28 @@
 
 import { giveName } from "../api.js";
 import { attempt, card, fill, h, heading, note } from "../dom.js";
-import { form, number, numbers, whole } from "../form.js";
+import { form, number, numbers, position, whole } from "../form.js";
 import { json } from "../format.js";
+import { upTo } from "../plot.js";
 import { launcher } from "../watch.js";
 
 const TYPES = {
   product: "Product",
   pod: "Product and order-dependent",
+  spod: "Smoothness-driven (SPOD)",
   order_dependent: "Order-dependent",
   regularity: "From a random field's decay",
 };
 const FORMULAS = {
   product: "A set u of coordinates has the weight Π γⱼ, where γⱼ = scale / j^decay.",
   pod: "A set u of coordinates has the weight (|u|!)^power · Π γⱼ, where γⱼ = scale / j^decay.",
+  spod: "A set u has the weight Σ (|ν|!)^power · Π γⱼ,ᵥ over all ν from 1 to the degree, where γⱼ,ᵥ = (scale / j^decay)^ν. Or list each coordinate's γⱼ,ᵥ, with semicolons between the coordinates.",
   order_dependent:
     "A set u of coordinates has the weight of its order |u|, and 0 beyond the end of the list.",
   regularity:
     "The field's terms have the sizes bⱼ = scale / j^decay. Theory then chooses the weights and the space.",
 };
+const [MOST_DEGREE, MOST_DIMENSION] = [8, 100_000];
 const ORDERS = { "": "Automatic", 1: "1", 2: "2", 3: "3", 4: "4" };
 const GOALS = { integration: "Integration", approximation: "Approximation" };
 
@@ -40,6 +44,8 @@ const FIELDS = [
   { name: "dimension", label: "Dimension", value: "100" },
   { name: "n_min", label: "Embedded from", placeholder: "Not embedded", when: isLattice },
   { name: "interlacing", label: "Interlacing", options: ORDERS, when: (values) => !isLattice(values) },
+  { name: "modulus", label: "Modulus", placeholder: "The smallest", when: (values) => !isLattice(values) },
+  { name: "extend", label: "Extend", placeholder: "A generator whose components are kept", wide: true },
   { name: "name", label: "Permanent name", placeholder: "Optional", wide: true },
   "Weights",
   { name: "type", label: "Type", value: "product", options: TYPES, wide: true },
@@ -50,7 +56,13 @@ const FIELDS = [
     options: { affine: "Affine", periodic: "Periodic", lognormal: "Lognormal" },
     when: isField,
   },
-  { name: "power", label: "Factorial power", value: "1", when: ({ type }) => type === "pod" },
+  { name: "power", label: "Factorial power", value: "1", when: ({ type }) => type.endsWith("pod") },
+  {
+    name: "degree",
+    label: "Degree",
+    value: "2",
+    when: (values) => values.type === "spod" && hasFormula(values),
+  },
   { name: "order", label: "Weights by order", value: "1, 0.1, 0.01", when: (values) => !hasSequence(values) },
   { name: "scale", label: "Scale", value: "0.5", when: hasFormula },
   { name: "decay", label: "Decay", value: "2", when: hasFormula },
@@ -79,28 +91,37 @@ const FIELDS = [
   { name: "alpha", label: "Smoothness α", options: ORDERS, when: isLattice },
 ];
 
-function weights({ type, model, goal, terms, scale, decay, power, order }) {
+/** SPOD weights have no formula in a request, so their terms are written out. */
+function spodTerms({ terms, scale, decay, degree, dimension }) {
+  if (terms) return terms.split(/;(?!\s*$)/).map((row) => numbers(row, "Terms"));
+  const [c, q] = [number(scale, "Scale"), number(decay, "Decay")];
+  const powers = upTo(position(degree, "Degree", MOST_DEGREE));
+  const count = position(whole(dimension, "Dimension"), "Dimension", MOST_DIMENSION);
+  return upTo(count).map((j) => powers.map((nu) => (c / j ** q) ** nu));
+}
+
+function weights(values) {
+  const { type, model, goal, terms, scale, decay, power, order } = values;
+  const factorials = power === undefined ? undefined : { factorial_power: number(power, "Factorial power") };
+  if (type === "spod") return { type, gamma: spodTerms(values), order: factorials };
   if (type === "order_dependent") return { type, order: numbers(order, "Weights by order") };
   const sequence = terms
     ? numbers(terms, "Terms")
     : { scale: number(scale, "Scale"), decay: number(decay, "Decay") };
   if (type === "regularity") return { type, model, b: sequence, goal };
-  return {
-    type,
-    gamma: sequence,
-    order: type === "pod" ? { factorial_power: number(power, "Factorial power") } : undefined,
-  };
+  return { type, gamma: sequence, order: factorials };
 }
 
 function request(values) {
   const integer = (name) =>
     values[name] ? Number(whole(values[name], FIELDS.find((field) => field.name === name).label)) : undefined;
   const integers = Object.fromEntries(
-    ["n", "n_min", "dimension", "interlacing", "alpha"].map((name) => [name, integer(name)]),
+    ["n", "n_min", "dimension", "interlacing", "modulus", "alpha"].map((name) => [name, integer(name)]),
   );
   return {
     kind: values.kind,
     ...integers,
+    extend: values.extend || undefined,
     space: values.space || undefined,
     criterion: values.criterion,
     weights: weights(values),

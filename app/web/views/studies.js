@@ -89,7 +89,9 @@ export async function study(signal, id) {
     figure(error, 3),
   ]);
   const figures = facts({
-    Dimension: Array.isArray(dimension) ? dimension.map(count).join(", ") : count(dimension),
+    Dimension: dimension.to
+      ? `${count(dimension.from)} to ${count(dimension.to)}`
+      : [dimension].flat().map(count).join(", "),
     Replications: count(replications),
     "Exact integral": figure(one.exact, 10),
     Truncation: figure(one.split?.truncation, 3),
