@@ -16,7 +16,7 @@ import uvicorn
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
-from app import problems
+from app import errors
 from app.deps import Service
 from app.examples import add_examples
 from app.guard import Guard
@@ -52,7 +52,7 @@ def create_app(redis_url: str, public: bool = False) -> FastAPI:
         yield
         listening.cancel()
 
-    schema = {"schema": problems.Problem.model_json_schema()}
+    schema = {"schema": errors.Problem.model_json_schema()}
     app = FastAPIOffline(
         title="Lowdisc",
         summary="Quasi-Monte Carlo generators and point sets",
@@ -60,13 +60,13 @@ def create_app(redis_url: str, public: bool = False) -> FastAPI:
         lifespan=lifespan,
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
-        responses={"default": {"description": "A problem.", "content": {problems.MEDIA_TYPE: schema}}},
+        responses={"default": {"description": "A problem.", "content": {errors.MEDIA_TYPE: schema}}},
     )
     app.state.service = service
     app.add_middleware(Guard, service.access)
     app.add_middleware(umbridge.Dialect)
     app.add_middleware(Observer)
-    problems.install(app)
+    errors.install(app)
     for module in (points, generators, arrays, surrogates, integrals, jobs, health, umbridge, web):
         app.include_router(module.router)
     app.include_router(metrics)

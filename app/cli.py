@@ -1,19 +1,23 @@
 """The `lowdisc` command. Each command imports what it needs, so that `--help` is quick.
 
-Further commands live in modules of their own, each with a `commands` that is added below.
+`serve` and `worker` are here, and the others in `app/commands/`.
 """
 
 import socket
+import sys
 from contextlib import closing
 from enum import StrEnum
 from ipaddress import ip_address
-from typing import Annotated
+from typing import Annotated, Any, cast
 
 import typer
 
-from app import admin_cli, commands
+from app.commands import admin, generators, jobs, values
 from app.options import DATA_DIR, DataDir, RedisUrl, reporting, size
 from lowdisc.errors import InvalidRequest, Unavailable
+
+# Without this, httpx imports Click, Rich and Pygments for a command line of its own.
+sys.modules.setdefault("httpx._main", cast(Any, None))
 
 main = typer.Typer(
     help="A web service for quasi-Monte Carlo.",
@@ -22,8 +26,10 @@ main = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-main.add_typer(commands.commands)
-main.add_typer(admin_cli.commands)
+main.add_typer(generators.commands)
+main.add_typer(values.commands)
+main.add_typer(jobs.commands, name="jobs")
+main.add_typer(admin.commands)
 
 
 class DeviceChoice(StrEnum):

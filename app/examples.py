@@ -33,12 +33,13 @@ _MAKERS = {"generators": "/v1/generators/import", "evaluations": _EVALUATE}
 
 
 def _body(document: dict[str, Any], path: str) -> Any:
-    """The example of a POST, or None if it has no body."""
+    """The example of a POST, or None if it has none."""
     operation = document["paths"][path].get("post", {})
     media = operation.get("requestBody", {}).get("content", {}).get("application/json")
     if not media or "example" in media:
         return media and media["example"]
-    return document["components"]["schemas"][media["schema"]["$ref"].rpartition("/")[2]]["examples"][0]
+    model = document["components"]["schemas"].get(media["schema"].get("$ref", "").rpartition("/")[2], {})
+    return model.get("examples", [None])[0]
 
 
 def _ids(document: dict[str, Any], store: Store) -> dict[str, str]:

@@ -6,10 +6,10 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.access import Access
-from app.problems import problem
+from app.errors import problem
+from lowdisc.resources import MAX_BODY
 from workers.callers import CALLER
 
-MAX_BODY = 64 << 20
 MAX_BODIES = 8 * MAX_BODY
 """The bytes of all the large bodies that this process holds at once."""
 

@@ -1,27 +1,17 @@
 """Stored resources as JSON, and the routes that every collection has."""
 
-from collections.abc import Iterator, Sequence
-from datetime import datetime
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from pydantic_core import from_json
 
 from app.deps import TheService
 from app.routing import Cursor, Limit, Page, page, respond
-from lowdisc.model import Model
-from workers.store import Manifest, Ref, Store
-
-
-class Stored(Model):
-    id: str
-    names: list[str]
-    created_at: datetime | None = None
-    """Absent for what is built in."""
-    owners: list[str] | None = None
-    """The keys that asked for it. Absent if it was made without one."""
-    expires_at: datetime | None = None
-    """Only for what can expire, and null while something stored depends on it."""
+from lowdisc.resources import Stored
+from workers.drafts import Draft, Manifest, Ref
+from workers.store import Store
 
 
 def summaries(store: Store, manifests: Sequence[Manifest]) -> Iterator[dict[str, Any]]:
@@ -38,18 +28,25 @@ def summaries(store: Store, manifests: Sequence[Manifest]) -> Iterator[dict[str,
         }
 
 
-def summary(store: Store, manifest: Manifest) -> dict[str, Any]:
-    return next(summaries(store, [manifest]))
-
-
 def resource(store: Store, ref: Ref) -> dict[str, Any]:
     """A resource as its GET and its job show it."""
     manifest = store.manifest(ref)
-    return summary(store, manifest) | dict(from_json(store.read(manifest)))
+    return next(summaries(store, [manifest])) | dict(from_json(store.read(manifest)))
 
 
-def add_collection(router: APIRouter, collection: str, model: type[Stored]) -> None:
-    """Add the list, GET and DELETE of a collection."""
+async def upload(request: Request, store: Store, read: Callable[[bytes], Draft]) -> Response:
+    """Store what `read` makes of the body, off the event loop. 201, or 200 if it was stored already."""
+
+    def put(data: bytes) -> Response:
+        draft = read(data)
+        status = 201 if store.put(draft) else 200
+        return respond(resource(store, draft.ref), status, f"/v1/{draft.ref}")
+
+    return await run_in_threadpool(put, await request.body())
+
+
+def add_collection(router: APIRouter, collection: str, model: type[Stored] | None) -> None:
+    """Add the list and DELETE of a collection and, given the `model` that describes a member, its GET."""
 
     @router.get(f"/{collection}", name=f"list_{collection}", response_model=Page[dict[str, Any]])
     def list_all(service: TheService, cursor: Cursor = None, limit: Limit = 100) -> Response:
@@ -57,9 +54,11 @@ def add_collection(router: APIRouter, collection: str, model: type[Stored]) -> N
         found = ((manifest.position, manifest) for manifest in service.store.scan(collection, cursor))
         return page(found, limit, lambda manifests: summaries(service.store, manifests))
 
-    @router.get(f"/{collection}/{{id}}", name=f"get_from_{collection}", response_model=model)
-    def get(service: TheService, id: str) -> Response:
-        return respond(resource(service.store, Ref(collection, id)))
+    if model:
+
+        @router.get(f"/{collection}/{{id}}", name=f"get_from_{collection}", response_model=model)
+        def get(service: TheService, id: str) -> Response:
+            return respond(resource(service.store, Ref(collection, id)))
 
     @router.delete(f"/{collection}/{{id}}", name=f"delete_from_{collection}", status_code=204)
     def delete(service: TheService, id: str) -> None:

@@ -9,12 +9,12 @@ from fastapi import APIRouter, HTTPException, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.dependencies.models import Dependant
 from fastapi.routing import APIRoute
-from pydantic import ValidationError, WrapValidator
+from pydantic import WrapValidator
 from pydantic_core import from_json, to_json
 
-from app.problems import explain
 from lowdisc.errors import InvalidRequest
 from lowdisc.model import Model
+from lowdisc.validation import parse
 
 MAX_JSON_VALUES = 1_000_000
 """Parsed, a value takes many times its bytes, so the body's size alone would not bound the memory."""
@@ -56,9 +56,9 @@ def _parse(data: bytes, model: type[Model]) -> Model:
         reason = str(error).replace("recursion limit exceeded", "nested more than 200 deep")
         raise HTTPException(400, f"body: not valid JSON: {reason}") from None
     try:
-        return model.model_validate(body)
-    except ValidationError as error:
-        raise HTTPException(422, explain(error, body)) from None
+        return parse(model, body)
+    except InvalidRequest as error:  # FastAPI would hide any other exception behind a bare 400.
+        raise HTTPException(422, str(error)) from None
 
 
 class _JsonRequest(Request):

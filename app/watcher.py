@@ -13,7 +13,8 @@ from redis.exceptions import RedisError
 from app.access import Access
 from workers import keys
 from workers.database import CHANGES
-from workers.jobs import Jobs, Record
+from workers.jobs import Jobs
+from workers.records import Record
 
 # Redis drops messages for a subscriber that is reconnecting, so a silent job is looked at anyway.
 _RECHECK_SECONDS = 2.0

@@ -7,7 +7,8 @@ import numpy as np
 from pydantic_core import from_json, to_json
 
 from lowdisc.values import Floats, Upload, fingerprint
-from workers.store import DOCUMENT, Draft, Manifest, Ref, Store, digest
+from workers.drafts import DOCUMENT, Draft, Manifest, Ref, digest
+from workers.store import Store
 
 ARRAYS = "arrays"
 FORMAT = 1

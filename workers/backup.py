@@ -21,11 +21,11 @@ from lowdisc.errors import Conflict, InvalidRequest, NotFound
 from lowdisc.model import Model
 from workers import keys
 from workers.database import FORMAT, RESTORING, key
-from workers.drafts import OVERHEAD, chunk_keys
+from workers.drafts import CHUNK, OVERHEAD, Manifest, Ref, chunk_keys
 from workers.keys import Entry
 from workers.ledger import ENDED, RECORD_SECONDS, Ledger, place
 from workers.records import Record
-from workers.store import CHUNK, Manifest, Ref, Store, bind, enter, hold
+from workers.store import Store, bind, enter, hold
 
 _HEADER = "lowdisc.json"
 

@@ -13,7 +13,8 @@ from lowdisc.construction.requests import GeneratorRequest
 from lowdisc.errors import Conflict, InvalidRequest, NotFound
 from lowdisc.generators import DigitalNet, Generator, Lattice, PolynomialLattice
 from lowdisc.points.builtin import NAMES, Iid, builtin
-from workers.store import DOCUMENT, Draft, Manifest, Ref, Store, digest
+from workers.drafts import DOCUMENT, Draft, Manifest, Ref, digest
+from workers.store import Store
 
 GENERATORS = "generators"
 

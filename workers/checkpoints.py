@@ -12,10 +12,11 @@ from redis.exceptions import ResponseError
 
 from lowdisc.errors import StoreFull
 from workers.database import key, log
+from workers.drafts import CHUNK
 from workers.ledger import Ledger
 from workers.limits import require_room
 from workers.records import Record
-from workers.store import CHUNK, STAGING_SECONDS
+from workers.store import STAGING_SECONDS
 
 CHECKPOINT_SECONDS = 2.0
 # Saving takes at most about one part in this many of a job's time.

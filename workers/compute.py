@@ -16,11 +16,12 @@ from lowdisc.model import Device, Progress
 from workers.callers import CALLER, LOCAL, Caller
 from workers.checkpoints import StoredCheckpoints
 from workers.database import FULL, connect, is_full, log, patiently
-from workers.jobs import Jobs, Record
+from workers.drafts import Draft
+from workers.jobs import Jobs
 from workers.kinds import KINDS, Context
 from workers.kinds.base import Split
 from workers.logs import JOB, configure_logging
-from workers.store import Draft
+from workers.records import Record
 from workers.warming import warm_up
 
 # Algorithms report thousands of times a second; in between, a report costs one look at the clock.

@@ -12,14 +12,12 @@ from redis.client import Pipeline
 from lowdisc.errors import Conflict, InvalidRequest
 from workers.callers import owner_among, writer
 from workers.database import atomically, check_writable, key, log, together
-from workers.drafts import OVERHEAD
+from workers.drafts import DOCUMENT, OVERHEAD, Draft, Ref, digest
 from workers.ledger import TOTALS, Ledger, place
 from workers.limits import require_place, require_room
-from workers.records import QUICK_WORK, Order, Part, Record, State
+from workers.records import QUICK_WORK, Order, Part, Record
 from workers.roster import Member, Need, Roster, can_take, choose_queue
-from workers.store import DOCUMENT, Draft, Ref, claim, digest, hold, require
-
-__all__ = ["MAX_DEATHS", "MAX_PARTS", "Jobs", "Order", "Record", "State"]
+from workers.store import claim, hold, require
 
 MAX_DEATHS = 5
 """A job fails when this many workers have died under it with no checkpoint in between."""

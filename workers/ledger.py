@@ -17,9 +17,10 @@ from rq.serializers import JSONSerializer
 
 from lowdisc.errors import NotFound
 from workers.database import CHANGES, atomically, key, log, members, newest_first
+from workers.drafts import Ref
 from workers.limits import USED
 from workers.records import Part, Record
-from workers.store import Ref, Store, let_go
+from workers.store import Store, let_go
 
 RECORD_SECONDS = 7 * 86400
 """A job's record stays this long after its end, and then for as long as it answers equal requests."""

@@ -4,10 +4,12 @@ import time
 from typing import cast
 
 from workers.database import check_writable, log
-from workers.jobs import Jobs, Record
+from workers.drafts import Ref
+from workers.jobs import Jobs
 from workers.ledger import ENDED, KEPT, MAX_RECORDS
+from workers.records import Record
 from workers.roster import Member
-from workers.store import EXPIRING, Ref
+from workers.store import EXPIRING
 
 _BATCH = 100
 

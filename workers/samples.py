@@ -1,17 +1,17 @@
-"""A request's design and values: checked at the edge by `pin`, and read in the job by `load_sample`."""
+"""A request's design and values: where the service finds them, and their check at the edge."""
 
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from lowdisc.backend import Backend
-from lowdisc.model import Model, Progress, no_progress
+from lowdisc.model import Model
 from lowdisc.points.design import AnyGenerator
 from lowdisc.points.generate import PointSet
-from lowdisc.samples import Data, arrange, gather
+from lowdisc.samples import arrange
 from lowdisc.values import ArrayRef, ProblemValues, Sample, Upload, fingerprint
 from workers import arrays, catalogue
 from workers.arrays import ARRAYS
-from workers.store import Ref, Store
+from workers.drafts import Ref
+from workers.store import Store
 
 SomeSample = TypeVar("SomeSample", bound=Sample)
 
@@ -61,13 +61,6 @@ def pin(store: Store, sample: SomeSample, prefix: str = "") -> Pinned[SomeSample
     meaning = [points.design.model_dump(mode="json", exclude={"format"}), values]
     dependencies = catalogue.stored_refs(id_) + array_refs(sample.values, sample.x)
     return Pinned(sample, points, outputs, meaning, dependencies)
-
-
-def load_sample(
-    store: Store, sample: Sample, backend: Backend, progress: Progress = no_progress, prefix: str = ""
-) -> Data:
-    """Inside a job: the points, and the values in their order."""
-    return gather(sample, StoreSource(store), backend, progress, prefix)
 
 
 def echo(request: Model, limit: int = 4096) -> dict[str, Any]:

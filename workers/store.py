@@ -11,10 +11,8 @@ from redis.client import Pipeline
 from lowdisc.errors import Conflict, NotFound, Unavailable
 from workers.callers import owner_among, writer
 from workers.database import FORMAT, atomically, key, members, newest_first, position, together
-from workers.drafts import CHUNK, DOCUMENT, Draft, Manifest, Ref, chunk_keys, digest
+from workers.drafts import DOCUMENT, Draft, Manifest, Ref, chunk_keys
 from workers.limits import USED, require_room
-
-__all__ = ["CHUNK", "DOCUMENT", "Draft", "Manifest", "Ref", "Store", "digest"]
 
 STAGING_SECONDS = 3600
 """Chunks that no manifest has claimed by then expire, so a killed writer leaves nothing behind."""

@@ -13,8 +13,9 @@ from lowdisc.surrogates import library
 from lowdisc.surrogates.base import Surrogate
 from lowdisc.surrogates.contract import SurrogateRequest
 from lowdisc.values import Floats
+from workers.drafts import DOCUMENT, Draft, Manifest, Ref
 from workers.samples import echo
-from workers.store import DOCUMENT, Draft, Manifest, Ref, Store
+from workers.store import Store
 
 SURROGATES = "surrogates"
 MODEL = "model"

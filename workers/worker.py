@@ -22,9 +22,10 @@ from lowdisc.errors import LowdiscError, Unavailable
 from lowdisc.model import Device, Model
 from workers.child import Child, ChildDied
 from workers.database import connect, is_full, log, patiently
-from workers.jobs import Jobs, Record
+from workers.jobs import Jobs
 from workers.logs import JOB, configure_logging
 from workers.reaper import Reaper
+from workers.records import Record
 from workers.roster import LEASE_SECONDS, Member
 
 NO_GPU = 3

@@ -52,11 +52,10 @@ def _weights(
 
 
 def _construct_here(body: dict[str, Any], shown: bool | None) -> dict[str, Any]:
-    from lowdisc.client.validation import validating
     from lowdisc.construction.requests import GeneratorRequest
+    from lowdisc.validation import parse
 
-    with validating():
-        request = GeneratorRequest.model_validate(body)
+    request = parse(GeneratorRequest, body)
     from lowdisc.construction.build import construct
 
     with bar("generator", shown) as progress:
@@ -126,14 +125,13 @@ def construct(
 
 
 def _points_here(generator: str, fields: dict[str, Any], file: IO[bytes], shown: bool | None) -> None:
-    from lowdisc.client.validation import validating
     from lowdisc.formats.tables import Table
     from lowdisc.points.builtin import builtin
     from lowdisc.points.design import Design
     from lowdisc.points.generate import PointSet
+    from lowdisc.validation import parse
 
-    with validating():
-        design = Design(generator=generator, **fields)
+    design = parse(Design, {"generator": generator, **fields})
     made = PointSet(_in_file(generator) if is_file(generator) else builtin(generator), design)
 
     def blocks() -> Iterator[Any]:

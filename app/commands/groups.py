@@ -115,7 +115,7 @@ def _merged(under: Any, over: Any) -> Any:
 @dataclass(frozen=True)
 class _Job:
     request: Annotated[
-        str | None, option("A file with the request's JSON. Options override it.", metavar="FILE")
+        str | None, option("The request's JSON, or a file with it. Options override it.", metavar="JSON|FILE")
     ] = None
     settings: Annotated[
         list[str] | None,
@@ -126,7 +126,8 @@ class _Job:
 
     def body(self, fields: dict[str, Any]) -> dict[str, Any]:
         """The request: the file's fields, then those of the options, then those of --set."""
-        body = parse_json(read(self.request), self.request) if self.request else {}
+        source = self.request or "{}"
+        body = parse_json(source, "--request") if source.startswith("{") else parse_json(read(source), source)
         if not isinstance(body, dict):
             raise InvalidRequest(f"{self.request}: a request is a JSON object")
         body = _merged(body, fields)

@@ -96,6 +96,18 @@ def fit(
     show(found, get)
 
 
+def _points(file: str, dimension: int) -> Any:
+    from lowdisc.formats.value_files import read_values
+    from lowdisc.values import ArrayRef
+
+    upload = read_values(read(file))
+    if upload.numbers.shape[1:] == (dimension,):
+        return upload.numbers
+    from lowdisc.samples import Local, read_points  # It knows the other layouts, but loads Numba.
+
+    return read_points(ArrayRef(array="x"), dimension, Local({}, {"x": upload}))
+
+
 @commands.command()
 @command
 def predict(
@@ -114,9 +126,6 @@ def predict(
     from lowdisc.client.calls import Client
     from lowdisc.client.session import inline
     from lowdisc.formats.tables import Table
-    from lowdisc.formats.value_files import read_values
-    from lowdisc.samples import Local, read_points
-    from lowdisc.values import ArrayRef
 
     format = format or format_of(output, _TABLES) or "csv"
     if format not in _TABLES.values():
@@ -131,10 +140,7 @@ def predict(
                 asked["progress"] = progress
             else:
                 model = Client(service.url, progress=service.progress).surrogate(surrogate)
-            points = read_points(
-                ArrayRef(array="x"), model.design.dimension, Local({}, {"x": read_values(read(x))})
-            )
-            found = stated(**model.predict(points, **asked)._asdict())
+            found = stated(**model.predict(_points(x, model.design.dimension), **asked)._asdict())
         if format == "json":
             file.write(b"{%s}\n" % b",".join(b'"%s":%s' % (k.encode(), inline(v)) for k, v in found.items()))
             return

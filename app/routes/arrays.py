@@ -6,18 +6,18 @@ from typing import Annotated, Any
 
 import numpy as np
 from fastapi import Query, Request, Response
-from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
 from app.deps import TheService
-from app.resources import Stored, add_collection, resource
+from app.resources import add_collection, resource, upload
 from app.routing import new_router, respond
 from lowdisc.errors import InvalidRequest
 from lowdisc.formats.tables import MEDIA_TYPES, Chunk, Table, TableFormat
 from lowdisc.formats.value_files import read_values
+from lowdisc.resources import Stored
 from workers import arrays
 from workers.arrays import ARRAYS
-from workers.store import Ref
+from workers.drafts import Ref
 
 router = new_router("arrays")
 
@@ -56,14 +56,7 @@ async def upload_array(request: Request, service: TheService) -> Response:
     """Store the numbers of an npy, CSV or JSON file, which is recognised by its content."""
     if request.headers.get("content-type", "").startswith("multipart/"):
         raise InvalidRequest("body: send the file itself, not a form, as curl's --data-binary @FILE does")
-    data = await request.body()
-
-    def store_it() -> Response:
-        draft = arrays.draft(read_values(data))
-        status = 201 if service.store.put(draft) else 200
-        return respond(resource(service.store, draft.ref), status, f"/v1/{draft.ref}")
-
-    return await run_in_threadpool(store_it)
+    return await upload(request, service.store, lambda data: arrays.draft(read_values(data)))
 
 
 @router.get(
@@ -109,6 +102,4 @@ def get_array(
     return StreamingResponse(chunks, headers=headers, media_type=MEDIA_TYPES[format])
 
 
-_generic = new_router("arrays")
-add_collection(_generic, ARRAYS, ArrayResource)
-router.routes.extend(route for route in _generic.routes if getattr(route, "name", "") != f"get_from_{ARRAYS}")
+add_collection(router, ARRAYS, None)

@@ -4,22 +4,22 @@ from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
 from fastapi import Query, Request, Response
-from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import PlainTextResponse
 
 from app.deps import TheService
-from app.resources import Stored, add_collection, resource, summaries
-from app.routes.jobs import JOB_ROUTE, Submit
+from app.resources import add_collection, resource, summaries, upload
 from app.routing import Cursor, Json, Limit, Page, example, new_router, page, respond
+from app.submission import JOB_ROUTE, Submit
 from lowdisc.construction.regularity import Prescription
 from lowdisc.construction.requests import EvaluateRequest, GeneratorRequest, WeightsRequest
 from lowdisc.formats.generator_files import FORMATS, read_generator, write_lddata
-from lowdisc.generators import DigitalNet, Lattice, PolynomialLattice
-from lowdisc.points.builtin import NAMES, Iid, builtin
+from lowdisc.points.builtin import NAMES, builtin
+from lowdisc.resources import Catalogued, StoredEvaluation, StoredGenerator
 from workers import catalogue
 from workers.catalogue import GENERATORS
-from workers.kinds.generators import EVALUATIONS, StoredEvaluation, order_construction, order_evaluation
-from workers.store import Manifest, Ref, Store
+from workers.drafts import Manifest, Ref
+from workers.kinds.generators import EVALUATIONS, order_construction, order_evaluation
+from workers.store import Store
 
 router = new_router("generators")
 
@@ -29,11 +29,7 @@ _PRODUCT = {"type": "product", "gamma": {"scale": 1, "decay": 2}}
 _REGULARITY = {"type": "regularity", "model": "periodic", "b": {"scale": 0.1, "decay": 3}, "p": 0.4}
 
 
-class _Catalogued(Stored):
-    origin: Literal["constructed", "imported", "built_in"]
-
-
-class GeneratorSummary(_Catalogued):
+class GeneratorSummary(Catalogued):
     kind: GeneratorKind
     n: int
     n_min: int | None
@@ -41,29 +37,6 @@ class GeneratorSummary(_Catalogued):
     interlacing: int | None = None
     criterion_value: float | None = None
     error_bound: float | None = None
-
-
-class LatticeResource(Lattice, _Catalogued):
-    pass
-
-
-class PolynomialLatticeResource(PolynomialLattice, _Catalogued):
-    pass
-
-
-class DigitalNetResource(DigitalNet, _Catalogued):
-    pass
-
-
-class IidResource(Iid, _Catalogued):
-    n_min: None
-
-
-class EvaluationResource(StoredEvaluation, Stored):
-    pass
-
-
-GeneratorResource = LatticeResource | PolynomialLatticeResource | DigitalNetResource | IidResource
 
 
 def _show(store: Store, id_or_name: str) -> dict[str, Any]:
@@ -112,8 +85,8 @@ def search_generators(
 @router.post(
     "/generators/import",
     status_code=201,
-    response_model=GeneratorResource,
-    responses={200: {"model": GeneratorResource, "description": "The catalogue had it already."}},
+    response_model=StoredGenerator,
+    responses={200: {"model": StoredGenerator, "description": "The catalogue had it already."}},
     openapi_extra={
         "requestBody": {
             "required": True,
@@ -135,18 +108,13 @@ async def import_generator(
     ] = None,
 ) -> Response:
     """Store the generator in a file, or in JSON."""
-    data = await request.body()
-
-    def store_it() -> Response:
-        draft = catalogue.imported(read_generator(data, format=format, n=n))
-        status = 201 if service.store.put(draft) else 200
-        return respond(resource(service.store, draft.ref), status, f"/v1/{draft.ref}")
-
-    return await run_in_threadpool(store_it)
+    return await upload(
+        request, service.store, lambda data: catalogue.imported(read_generator(data, format=format, n=n))
+    )
 
 
 @router.get(
-    "/generators/{id}", response_model=GeneratorResource, responses={200: {"content": {"text/plain": {}}}}
+    "/generators/{id}", response_model=StoredGenerator, responses={200: {"content": {"text/plain": {}}}}
 )
 def get_generator(service: TheService, id: str, format: Literal["json", "lddata"] = "json") -> Response:
     """A generator, by its id or a name."""
@@ -161,7 +129,7 @@ def delete_generator(service: TheService, id: str) -> None:
     catalogue.delete(service.store, id)
 
 
-@router.put("/generators/{id}/names/{name}", response_model=GeneratorResource)
+@router.put("/generators/{id}/names/{name}", response_model=StoredGenerator)
 def name_generator(service: TheService, id: str, name: str) -> Response:
     """Give a generator a name, which never moves to another."""
     catalogue.add_name(service.store, id, name)
@@ -182,4 +150,4 @@ def explain_weights(request: Json[WeightsRequest]) -> Response:
     return respond(request.explain().model_dump(mode="json", exclude_none=True))
 
 
-add_collection(router, EVALUATIONS, EvaluationResource)
+add_collection(router, EVALUATIONS, StoredEvaluation)

@@ -6,20 +6,19 @@ from fastapi import Response
 from pydantic import ConfigDict, Field
 
 from app.deps import TheService
-from app.resources import Stored, add_collection
-from app.routes.jobs import JOB_ROUTE, Submit
+from app.resources import add_collection
 from app.routing import Json, Page, new_router, respond
+from app.submission import JOB_ROUTE, Submit
 from lowdisc.construction.requests import MAX_DIMENSION
 from lowdisc.construction.weights import PowerLaw, Regularity
 from lowdisc.integration.requests import DistributionRequest, IntegralRequest
-from lowdisc.integration.results import Distribution, Integral
 from lowdisc.model import Model
 from lowdisc.problems.models import AnyProblem, Problem
+from lowdisc.resources import StoredDistribution, StoredIntegral, StoredStudy
 from lowdisc.studies.requests import StudyRequest
-from lowdisc.studies.results import Study
+from workers.drafts import Ref
 from workers.kinds.integrals import DISTRIBUTIONS, INTEGRALS, order_distribution, order_integral
 from workers.kinds.studies import PLOT, STUDIES, order_study
-from workers.store import Ref
 
 router = new_router("integration")
 
@@ -47,24 +46,6 @@ class ProblemFacts(Model):
     """Whether `POST /v1/distributions` takes it."""
     exact: float | None = None
     """The integral, given a dimension, where a formula is known."""
-
-
-class _Result(Stored):
-    request: dict[str, Any]
-
-
-class IntegralResource(Integral, _Result):
-    pass
-
-
-class DistributionResource(Distribution, _Result):
-    pass
-
-
-class StudyResource(Study, _Result):
-    problem: str
-    plot: str
-    """The path of the SVG."""
 
 
 def _facts(problem: AnyProblem, dimension: int | None = None) -> dict[str, Any]:
@@ -122,6 +103,6 @@ def get_study_plot(service: TheService, id: str) -> Response:
     return Response(svg, media_type="image/svg+xml", headers={"Content-Security-Policy": policy})
 
 
-add_collection(router, INTEGRALS, IntegralResource)
-add_collection(router, DISTRIBUTIONS, DistributionResource)
-add_collection(router, STUDIES, StudyResource)
+add_collection(router, INTEGRALS, StoredIntegral)
+add_collection(router, DISTRIBUTIONS, StoredDistribution)
+add_collection(router, STUDIES, StoredStudy)

@@ -9,20 +9,21 @@ from fastapi.responses import StreamingResponse
 from pydantic import ConfigDict, RootModel
 
 from app.deps import TheService
-from app.resources import Stored, add_collection
-from app.routes.jobs import JOB_ROUTE, Submit
+from app.resources import add_collection
 from app.routing import Json, new_router
+from app.submission import JOB_ROUTE, Submit
 from lowdisc.errors import InvalidRequest
 from lowdisc.model import Model
+from lowdisc.resources import Stored
 from lowdisc.samples import read_points
 from lowdisc.surrogates.base import Surrogate
 from lowdisc.surrogates.calls import BulkRequest, ExtendRequest, PredictRequest
 from lowdisc.surrogates.methods import AnyRequest
 from workers import surrogates
+from workers.drafts import Ref
 from workers.kinds.predictions import PREDICTIONS, order_prediction
 from workers.kinds.surrogates import order_extension, order_fit
 from workers.samples import StoreSource
-from workers.store import Ref
 from workers.surrogates import MODEL, SURROGATES
 
 MAX_DIRECT_WORK = 1 << 34
@@ -47,8 +48,6 @@ class FitRequest(RootModel[AnyRequest]):
 
 class SurrogateResource(Stored):
     """The method adds its own fields, which docs/surrogates.md lists."""
-
-    model_config = ConfigDict(extra="allow")
 
     method: str
     n: int

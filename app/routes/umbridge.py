@@ -11,14 +11,14 @@ from pydantic_core import from_json
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.deps import TheService
-from app.problems import MEDIA_TYPE, Problem
+from app.errors import MEDIA_TYPE, Problem
 from app.routing import Json, new_router, respond
 from lowdisc.errors import InvalidRequest
 from lowdisc.model import Model
 from lowdisc.surrogates.base import Surrogate
 from lowdisc.values import Floats
 from workers import surrogates
-from workers.store import Ref
+from workers.drafts import Ref
 from workers.surrogates import SURROGATES
 
 

@@ -27,9 +27,9 @@ import numpy as np
 import requests
 import schemathesis
 
-from app.guard import MAX_BODY
 from benchmarks.proofs import Figures, answered, expect, mebibytes, show
 from benchmarks.service import Running, client_for, temporary
+from lowdisc.resources import MAX_BODY
 
 MOST_SECONDS = 60
 """An answer that takes longer counts as a hang."""

@@ -15,9 +15,9 @@ __all__ = ["Client", "Engine", "Job", "RemoteSurrogate"]
 if TYPE_CHECKING:
     from lowdisc.client.calls import Client
     from lowdisc.client.engine import Engine
-    from lowdisc.client.resources import Job
     from lowdisc.client.surrogate import RemoteSurrogate
+    from lowdisc.resources import Job
 else:
     __getattr__ = lazy_names(
-        __name__, {"Client": "calls", "Engine": "engine", "Job": "resources", "RemoteSurrogate": "surrogate"}
+        __name__, {"Client": "calls", "Engine": "engine", "Job": "session", "RemoteSurrogate": "surrogate"}
     )

@@ -1,22 +1,11 @@
 """`Client`: one method for each thing that the service does."""
 
-import io
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal, cast
 
 import numpy.typing as npt
 
 from lowdisc.client.integrals import integrate
-from lowdisc.client.resources import (
-    StoredDistribution,
-    StoredEvaluation,
-    StoredGenerator,
-    StoredIntegral,
-    StoredLattice,
-    StoredPolynomialLattice,
-    StoredStudy,
-    as_generator,
-)
 from lowdisc.client.samples import Values
 from lowdisc.client.session import File, Session, content, encode, id_of, plain
 from lowdisc.client.surrogate import RemoteSurrogate, fit
@@ -27,6 +16,16 @@ from lowdisc.generators import Generator
 from lowdisc.model import Model
 from lowdisc.points.builtin import NAMES, builtin
 from lowdisc.points.design import AnyGenerator, Design
+from lowdisc.resources import (
+    StoredDistribution,
+    StoredEvaluation,
+    StoredGenerator,
+    StoredIntegral,
+    StoredLattice,
+    StoredPolynomialLattice,
+    StoredStudy,
+    as_generator,
+)
 
 if TYPE_CHECKING:
     from lowdisc.client.engine import Engine
@@ -97,9 +96,7 @@ class Client(Session):
 
     def export_generator(self, generator: Known, format: Literal["lddata", "json"] = "lddata") -> str:
         """The text of a generator file."""
-        file = io.BytesIO()
-        self.transport.download(path("generators", id_of(generator)), {"format": format}, file)
-        return file.getvalue().decode()
+        return self.transport.get(path("generators", id_of(generator)), {"format": format}).decode()
 
     def name(self, generator: Known, name: str) -> StoredGenerator:
         """Give a generator a name, which never moves to another."""
@@ -153,6 +150,4 @@ class Client(Session):
 
     def plot(self, study: StoredStudy | str) -> bytes:
         """A study's curves, as SVG."""
-        file = io.BytesIO()
-        self.transport.download(path("studies", id_of(study), "plot"), {}, file)
-        return file.getvalue()
+        return self.transport.get(path("studies", id_of(study), "plot"))

@@ -8,9 +8,9 @@ import numpy.typing as npt
 from scipy.stats.qmc import QMCEngine
 
 from lowdisc.client.session import plain
-from lowdisc.client.validation import validating
 from lowdisc.errors import InvalidRequest
 from lowdisc.points.design import Design
+from lowdisc.validation import parse
 
 if TYPE_CHECKING:
     from lowdisc.client.calls import Client
@@ -41,8 +41,7 @@ class Engine(QMCEngine):  # type: ignore[misc]
             seed = int(seed.integers(1 << 63))
         rule = client.rule(generator)
         fields = {"generator": generator, "n": rule.n, "dimension": dimension, "seed": seed, "count": 1}
-        with validating():
-            self._design = Design.model_validate(plain(fields | design)).resolve(rule)
+        self._design = parse(Design, plain(fields | design)).resolve(rule)
         super().__init__(d=self._design.dimension, rng=np.random.default_rng(seed))
         self._client = client
         self._start, self._rows = 0, np.empty((0, self.d))

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import numpy.typing as npt
 
-from lowdisc.client.resources import StoredIntegral
 from lowdisc.client.samples import Function, Values, evaluate, keeping, refuse_points, with_sample
 from lowdisc.client.session import MAX_UPLOAD, plain
-from lowdisc.client.validation import validating
 from lowdisc.integration.requests import Accuracy, IntegralRequest, Periodization, Tolerance
 from lowdisc.points.design import MEASURE_FIELDS, Design, ResolvedDesign
+from lowdisc.resources import StoredIntegral
+from lowdisc.validation import parse
 from lowdisc.values import Floats
 
 if TYPE_CHECKING:
@@ -26,9 +26,8 @@ def integrate(client: "Client", values: Values, fields: dict[str, Any], batch: i
     job = {name: fields.pop(name) for name in ("recompute", "device") if name in fields}
     if fields.get("design") is None:
         return _to_tolerance(client, values, fields, job, batch)
-    with validating():
-        request = IntegralRequest.model_validate(fields | {"values": [0]})
-        design = Design.model_validate(fields["design"])
+    request = parse(IntegralRequest, fields | {"values": [0]})
+    design = parse(Design, fields["design"])
     generator = client.rule(design.generator)
     resolved = design.resolve(generator)
     request.check_design(generator, resolved)
@@ -44,11 +43,10 @@ def _to_tolerance(
     measure = {name: fields.pop(name) for name in MEASURE_FIELDS if name in fields}
     periodic = fields.pop("periodic", False)
     fields.pop("design", None)
-    with validating():
-        tolerance = Tolerance.model_validate(fields)
-        tolerance.check_tolerance()
-        name = tolerance.chosen_generator(periodic)
-        whole = Design.model_validate(dict(tolerance.whole_design(name, 1)) | measure)
+    tolerance = parse(Tolerance, fields)
+    tolerance.check_tolerance()
+    name = tolerance.chosen_generator(periodic)
+    whole = parse(Design, dict(tolerance.whole_design(name, 1)) | measure)
     generator = client.rule(name)
     periodization = tolerance.chosen_periodization(generator, periodic)
     accuracy = tolerance.model_dump(include=set(Accuracy.model_fields)) | {"periodization": periodization}
@@ -92,6 +90,5 @@ def _periodized(client: "Client", name: Periodization, design: ResolvedDesign) -
 
     cube = dict.fromkeys(MEASURE_FIELDS) | {"dtype": "float64"}
     unit = periodize(client.points(design, **cube).reshape(-1, design.dimension), name)[0]
-    x = np.empty(unit.shape, design.dtype)
-    make_measure(get_backend(), design).apply(x, unit)
-    return x
+    make_measure(get_backend(), design).apply(unit)
+    return unit.astype(design.dtype, copy=False)

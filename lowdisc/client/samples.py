@@ -52,8 +52,6 @@ def with_sample(session: Session, values: Any, fields: Mapping[str, Any]) -> dic
     body = {**fields, "values": given(session, values, replications)}
     if fields.get("x") is not None:
         body["x"] = given(session, fields["x"])
-    if isinstance(other := fields.get("validation"), Mapping) and "values" in other:
-        body["validation"] = with_sample(session, other["values"], other)
     return body
 
 

@@ -14,15 +14,15 @@ import orjson
 from pydantic import BaseModel
 
 from lowdisc.client import jobs
-from lowdisc.client.resources import Job, Stored
-from lowdisc.client.transport import Query, Transport, path
+from lowdisc.client.transport import RETRY_SECONDS, TIMEOUT, Query, Transport, known_length, path
 from lowdisc.errors import InvalidRequest
 from lowdisc.generators import DigitalNet, Lattice, PolynomialLattice
 from lowdisc.model import Request
+from lowdisc.resources import MAX_BODY, Answer, Job
 from lowdisc.values import as_numbers
 
-MAX_UPLOAD = (8 << 20) - 16
-"""The doubles that fit in a request's 64 MiB, after the npy header."""
+MAX_UPLOAD = (MAX_BODY - 128) // 8
+"""The doubles that fit in a request, after the npy header."""
 
 
 File = str | PathLike[str] | bytes
@@ -35,7 +35,7 @@ def content(file: File) -> bytes:
 
 def plain(value: Any) -> Any:
     """The JSON of a request's field, in which a stored result stands for its id."""
-    if isinstance(value, Stored):
+    if isinstance(value, Answer):
         return value.id
     if isinstance(value, Lattice | PolynomialLattice | DigitalNet):
         raise InvalidRequest("generator: the service does not have this one; store it with import_generator")
@@ -71,7 +71,7 @@ def check_upload(count: int) -> None:
         )
 
 
-def id_of(resource: Stored | str) -> str:
+def id_of(resource: Answer | str) -> str:
     return str(plain(resource))
 
 
@@ -83,8 +83,8 @@ class Session:
         url: str | None = None,
         key: str | None = None,
         *,
-        timeout: float = 60,
-        retry_seconds: float = 30,
+        timeout: float = TIMEOUT,
+        retry_seconds: float = RETRY_SECONDS,
         progress: bool | None = None,
     ) -> None:
         """`url` and `key` default to LOWDISC_URL and LOWDISC_KEY.
@@ -92,7 +92,7 @@ class Session:
         A call breaks off after `timeout` seconds of silence, and is tried again for up to `retry_seconds`
         where that is safe. `progress` turns the bars on or off; by default a terminal has them.
         """
-        self.transport = Transport(url, key, timeout=timeout, retry_seconds=retry_seconds, progress=progress)
+        self.transport = Transport(url, key, timeout, retry_seconds, progress)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.transport.url!r})"
@@ -106,7 +106,7 @@ class Session:
     def close(self) -> None:
         self.transport.close()
 
-    def get(self, collection: str, resource: Stored | str) -> dict[str, Any]:
+    def get(self, collection: str, resource: Answer | str) -> dict[str, Any]:
         """The JSON of a stored result, such as `get("integrals", id)`."""
         return dict(self.transport.json("GET", path(collection, id_of(resource))))
 
@@ -114,7 +114,7 @@ class Session:
         """Summaries of all that match, newest first, such as `search("jobs", state="running")`."""
         return jobs.search(self.transport, collection, plain(filters))
 
-    def delete(self, collection: str, resource: Stored | str) -> None:
+    def delete(self, collection: str, resource: Answer | str) -> None:
         self.transport.json("DELETE", path(collection, id_of(resource)), repeatable=False)
 
     def upload(self, numbers: File | npt.ArrayLike) -> str:
@@ -138,8 +138,8 @@ class Session:
     def _read_npy(self, response: httpx.Response) -> npt.NDArray[Any]:
         """The bytes go straight to their place, so an array takes no more memory than its own."""
         chunks = self.transport.chunks(response)
-        if "content-length" in response.headers and "content-encoding" not in response.headers:
-            data, filled = np.empty(int(response.headers["content-length"]), np.uint8).data, 0
+        if length := known_length(response):
+            data, filled = np.empty(length, np.uint8).data, 0
             for chunk in chunks:
                 data[filled : filled + len(chunk)] = chunk
                 filled += len(chunk)

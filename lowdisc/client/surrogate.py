@@ -1,6 +1,5 @@
 """Surrogates that the service fits and holds."""
 
-import io
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
@@ -12,10 +11,11 @@ import numpy.typing as npt
 from lowdisc.client.samples import Values, evaluate, given, keeping, refuse_points, with_sample
 from lowdisc.client.session import encode, inline, plain
 from lowdisc.client.transport import path
-from lowdisc.client.validation import validating
 from lowdisc.errors import InvalidRequest
 from lowdisc.points.design import Design, ResolvedDesign
 from lowdisc.surrogates.contract import Prediction
+from lowdisc.surrogates.doubling import check_doubling
+from lowdisc.validation import parse
 from lowdisc.values import Floats, as_numbers
 
 if TYPE_CHECKING:
@@ -27,23 +27,38 @@ _BULK_NUMBERS = 1 << 22
 
 
 def fit(client: "Client", values: Values, fields: dict[str, Any], batch: int | None) -> "RemoteSurrogate":
+    other = dict(fields.get("validation") or {})
+    if callable(values) or callable(other.get("values")):
+        design = _checked_design(client, fields)
+    if callable(other.get("values")):
+        refuse_points(other)
+        own = parse(Design, plain(other["design"]))
+        other["values"] = evaluate(client, other["values"], own.resolve(client.rule(own.generator)), batch)
+    if other:  # Uploaded now, so that a fault in them costs no evaluation either.
+        fields = fields | {"validation": with_sample(client, other.get("values"), other)}
     if not callable(values):
         return RemoteSurrogate(client, client.run("surrogates", **with_sample(client, values, fields)))
-    from lowdisc.surrogates.methods import METHODS
-
-    # All that can be checked without the values is checked before the function is called.
     refuse_points(fields)
-    if fields["method"] not in METHODS:
-        raise InvalidRequest(f"method: must be one of {', '.join(METHODS)}, not {fields['method']!r}")
-    options = {name: value for name, value in fields.items() if name not in ("recompute", "validation")}
-    with validating():
-        request = METHODS[fields["method"]].model_validate(plain(options) | {"values": [0]})
-    generator = client.rule(request.design.generator)
-    design = request.design.resolve(generator)
-    request.demand(generator, design, 0)
     found = evaluate(client, values, design, batch)
     with keeping(found):
         return fit(client, found, fields, batch)
+
+
+def _checked_design(client: "Client", fields: dict[str, Any]) -> ResolvedDesign:
+    """All that can be checked without the values is checked before a function is called."""
+    from lowdisc.surrogates.methods import METHODS
+
+    if fields["method"] not in METHODS:
+        raise InvalidRequest(f"method: must be one of {', '.join(METHODS)}, not {fields['method']!r}")
+    blank = {"values": [0], "x": None}
+    options = {name: value for name, value in (fields | blank).items() if name != "recompute"}
+    if fields.get("validation"):
+        options["validation"] = dict(fields["validation"]) | blank
+    request = parse(METHODS[fields["method"]], plain(options))
+    generator = client.rule(request.design.generator)
+    design = request.design.resolve(generator)
+    request.demand(generator, design, 0)
+    return design
 
 
 def _is_too_much(error: InvalidRequest) -> bool:
@@ -113,21 +128,14 @@ class RemoteSurrogate:
             body = with_sample(client, values, fields)
             return RemoteSurrogate(client, client.run(f"surrogates/{self.id}/extend", **body))
         refuse_points(fields)
-        generator = client.rule(old.generator)
-        if old.count != old.n or old.order == "linear" or 2 * old.n > generator.n:
-            raise InvalidRequest(
-                f"design: this is not the first half of a set of {2 * old.n} points; fit a new surrogate "
-                "on `lattice`, `sobol` or a generator with n_min, in the default order"
-            )
+        check_doubling(old, client.rule(old.generator))
         found = evaluate(client, values, old.model_copy(update={"n": 2 * old.n, "start": old.n}), batch)
         with keeping(found):
             return self.extend(found, **fields)
 
     def export(self, format: Literal["npz", "onnx"] = "npz") -> bytes:
         """A file that predicts without the service."""
-        file = io.BytesIO()
-        self._client.transport.download(path("surrogates", self.id, "export"), {"format": format}, file)
-        return file.getvalue()
+        return self._client.transport.get(path("surrogates", self.id, "export"), {"format": format})
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the npz file that `lowdisc.load` reads."""

@@ -19,12 +19,14 @@ from lowdisc.client.errors import BY_STATUS
 from lowdisc.errors import InvalidRequest, LowdiscError, Unavailable
 
 DEFAULT_URL = "http://127.0.0.1:8000"
+TIMEOUT, RETRY_SECONDS = 60, 30
 
+_LARGE = 1 << 22
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0
 _SEGMENT = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 
-Answer = TypeVar("Answer")
+Result = TypeVar("Result")
 Query = Mapping[str, Any]
 
 
@@ -55,6 +57,28 @@ def _retry_after(response: httpx.Response) -> float:
     return mktime_tz(date) - time.time() if date else 0
 
 
+def known_length(response: httpx.Response) -> int | None:
+    length = response.headers.get("content-length")
+    return None if length is None or "content-encoding" in response.headers else int(length)
+
+
+def _from_socket(response: httpx.Response, length: int) -> Iterator[bytes | memoryview]:
+    """A body past httpx's parser, whose copies halve the rate. The connection cannot be used again."""
+    parsed = response.iter_raw()  # Dropping it would close the socket.
+    yield (first := next(parsed))  # This is all that the parser has read ahead.
+    socket = response.extensions["network_stream"].get_extra_info("socket")
+    left, buffer = length - len(first), memoryview(bytearray(1 << 19))
+    while left:
+        try:
+            size = socket.recv_into(buffer[:left])
+        except OSError as error:
+            raise httpx.ReadError(str(error)) from None
+        if not size:
+            raise httpx.ReadError("the connection closed before the answer's end")
+        yield buffer[:size]
+        left -= size
+
+
 def _address(url: str) -> httpx.URL:
     with suppress(httpx.InvalidURL):
         address = httpx.URL(url)
@@ -70,9 +94,8 @@ class Transport:
         self,
         url: str | None = None,
         key: str | None = None,
-        *,
-        timeout: float = 60,
-        retry_seconds: float = 30,
+        timeout: float = TIMEOUT,
+        retry_seconds: float = RETRY_SECONDS,
         progress: bool | None = None,
     ) -> None:
         address = _address(url or os.environ.get("LOWDISC_URL") or DEFAULT_URL)
@@ -102,9 +125,9 @@ class Transport:
         parameters: Query | None = None,
         body: bytes | None = None,
         *,
-        read: Callable[[httpx.Response], Answer],
+        read: Callable[[httpx.Response], Result],
         repeatable: bool = True,
-    ) -> Answer:
+    ) -> Result:
         """What `read` makes of a successful answer.
 
         A call that is not `repeatable` is sent again only if the service cannot have acted on it.
@@ -154,13 +177,22 @@ class Transport:
         except ValueError:
             raise self.stranger("with something that is not JSON") from None
 
-    def chunks(self, response: httpx.Response) -> Iterator[bytes]:
-        """An answer's body, with a bar if its length is known."""
-        length = int(response.headers.get("content-length", 0))
-        with bar("downloading", self.progress if length > 1 << 20 else False) as progress:
-            for chunk in response.iter_bytes():
+    def get(self, path: str, parameters: Query | None = None) -> bytes:
+        return self.call("GET", path, parameters, read=httpx.Response.read)
+
+    def chunks(self, response: httpx.Response) -> Iterator[bytes | memoryview]:
+        """An answer's body, with a bar if it is large. A chunk is valid until the next is asked for."""
+        length, done = known_length(response) or 0, 0
+        if length < _LARGE:
+            yield from response.iter_bytes()
+            return
+        with bar("downloading", self.progress) as progress:
+            for chunk in (
+                _from_socket(response, length) if response.url.scheme == "http" else response.iter_raw()
+            ):
                 yield chunk
-                progress(response.num_bytes_downloaded / max(length, 1))
+                done += len(chunk)
+                progress(done / length)
 
     def download(self, path: str, parameters: Query, file: IO[bytes]) -> None:
         """Write an answer as it comes. What was written cannot be taken back, so a break is an error."""

@@ -18,6 +18,7 @@ from lowdisc import Client
 from lowdisc.client import transport
 
 JOB = {"id": "j", "kind": "generator", "state": "succeeded", "progress": 1, "result": {}, "error": None}
+JOB |= {"device": "cpu", "seconds": 1, "attempts": 1, "created_at": "2026-01-01T00:00:00Z", "owners": []}
 DROP = None
 NOW = 1_800_000_000
 
@@ -150,7 +151,7 @@ def test_another_kind_of_server_is_named(server, answer):
 
 def test_a_generator_of_another_release_opens(server):
     stored = {"id": "g", "kind": "lattice", "n": 13, "dimension": 2, "z": [1, 5], "later": 1}
-    server.script = [ok(stored | {"request": {"space": "later"}})]
+    server.script = [ok(stored | {"names": [], "origin": "constructed", "request": {"space": "later"}})]
     generator = server.client.generator("g")
     assert (generator.z, generator.later, generator.request) == ((1, 5), 1, None)
 
@@ -161,10 +162,13 @@ def test_a_failed_job_raises(server):
         server.client.run("generators")
 
 
-def test_a_broken_array_is_fetched_again(server):
-    array = np.arange(600.0).reshape(-1, 3)
+@pytest.mark.parametrize("known", [False, True])
+@pytest.mark.parametrize("size", [600, 600_000])
+def test_a_broken_array_is_fetched_again(server, size, known):
+    array = np.arange(size, dtype=float).reshape(-1, 3)
     whole = npy(array)
-    server.script = [ok(whole[:999], **{"Content-Length": len(whole)}), ok(whole, **{"Content-Length": None})]
+    length = {"Content-Length": len(whole)}
+    server.script = [ok(whole[:-999], **length), ok(whole, **length if known else {"Content-Length": None})]
     np.testing.assert_array_equal(server.client.points("sobol"), array)
 
 

@@ -11,9 +11,10 @@ from workers import backup as module
 from workers import keys
 from workers.backup import backup, restore
 from workers.database import FORMAT, check, connect, key
+from workers.drafts import CHUNK
 from workers.jobs import Jobs
 from workers.ledger import ENDED, TOTALS
-from workers.store import CHUNK, EXPIRING
+from workers.store import EXPIRING
 
 _READ = {b"string": "get", b"hash": "hgetall", b"set": "smembers"}
 

@@ -179,8 +179,16 @@ def test_extending_evaluates_only_the_new_points(lab):
     assert [len(x) for x in seen] == [100, 28]
     assert_array_equal(np.concatenate(seen), whole[128:])
     assert_allclose(model.predict(whole).mean, smooth(whole), 1e-3)
-    with pytest.raises(lowdisc.InvalidRequest, match="first half"):
+    with pytest.raises(lowdisc.InvalidRequest, match="linear order"):
         lab.fit(smooth, design=DESIGN | {"order": "linear"}).extend(never)
+
+
+def test_a_network_is_validated_on_the_same_function(lab):
+    other = {"design": DESIGN | {"seed": 6, "n": 32}, "values": smooth}
+    model = lab.fit(smooth, design=DESIGN, method="dnn", max_epochs=3, validation=other)
+    x = points("lattice", n=32, dimension=3, seed=6)
+    error = np.sqrt(np.mean((model.predict(x).mean - smooth(x)) ** 2))
+    assert model.result["generalization_error"] == pytest.approx(error)
 
 
 @pytest.mark.parametrize(
@@ -188,6 +196,7 @@ def test_extending_evaluates_only_the_new_points(lab):
     [
         ({"design": DESIGN, "alpah": 2}, "alpah: unknown"),
         ({"design": DESIGN, "method": "spline"}, "method"),
+        ({"design": DESIGN, "method": "dnn", "validation": {"values": [1]}}, "validation.design"),
         ({"design": DESIGN | {"generator": "iid"}}, "lattice or a digital net"),
         ({"design": DESIGN | {"n": 100}}, "powers of 2"),
     ],

@@ -113,7 +113,7 @@ def test_integrate(served):
 
 
 def test_jobs(served):
-    id_ = served("construct --request - --no-wait --get id", stdin=json.dumps(endless())).stdout.strip()
+    id_ = served(["construct", "--request", json.dumps(endless()), "--no-wait", "--get", "id"]).stdout.strip()
     assert served("jobs --kind generator --limit 1").stdout.split()[:2] == [id_, "generator"]
     assert json.loads(served("jobs --json --limit 1").stdout)["id"] == id_
     assert "is still" in served(f"jobs wait {id_} --timeout 0.05", status=1).stderr

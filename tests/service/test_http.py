@@ -6,8 +6,9 @@ import pytest
 from fastapi import FastAPI, Request
 
 from app.access import Access
-from app.guard import MAX_BODY, Guard
+from app.guard import Guard
 from app.routing import MAX_JSON_VALUES
+from lowdisc.resources import MAX_BODY
 from tests.service.support import fresh, refused
 
 

@@ -9,12 +9,12 @@ from tests.service.by_hand import CPU, GPU, QUICK, draft, order, sweep_twice, ta
 from workers import compute
 from workers.checkpoints import StoredCheckpoints
 from workers.database import key
+from workers.drafts import CHUNK
 from workers.jobs import MAX_DEATHS, MAX_PARTS
 from workers.kinds import KINDS
 from workers.kinds.base import job_kind, job_part
 from workers.limits import set_limits, usage
 from workers.records import QUICK_WORK
-from workers.store import CHUNK
 
 
 class Number(Request):

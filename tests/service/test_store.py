@@ -9,11 +9,12 @@ from lowdisc.errors import Conflict, InvalidRequest, NotFound, Unavailable
 from tests.service.by_hand import CPU, GIB, GPU, QUICK, draft, need, order, sweep_twice, take
 from tests.service.support import bare_redis, eventually
 from workers.database import FORMAT, check, connect, key
+from workers.drafts import CHUNK
 from workers.jobs import MAX_DEATHS
 from workers.limits import USED
 from workers.reaper import Reaper
 from workers.roster import choose_queue
-from workers.store import CHUNK, Store
+from workers.store import Store
 
 
 def test_large_parts_are_chunked_and_leave_nothing_behind(redis):

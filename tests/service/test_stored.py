@@ -13,8 +13,9 @@ from tests.service.support import bare_redis, client_for, serving
 from workers import catalogue, compute
 from workers.backup import restore
 from workers.database import connect
+from workers.drafts import DOCUMENT, Draft, Ref
 from workers.jobs import Jobs
-from workers.store import DOCUMENT, Draft, Ref, Store
+from workers.store import Store
 
 SAMPLES = sorted(path.parent for path in Path(__file__).with_name("stored").glob("*/expected.json"))
 

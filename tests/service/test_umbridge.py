@@ -48,6 +48,18 @@ def test_a_surrogate_is_a_model(running, client, fields, outputs):
     assert not model.supports_apply_hessian()
 
 
+def test_a_network_is_a_model(running, client):
+    name = fitted(client, method="dnn", max_epochs=5)
+    model = umbridge.HTTPModel(running.url, name)
+    assert model([_X]) == client.post(f"/v1/surrogates/{name}/predict", json={"x": [_X]}).json()["mean"]
+    jacobian = np.transpose(
+        [np.subtract(model([list(_X + h)]), model([list(_X - h)]))[0] / 2e-5 for h in 1e-5 * np.eye(2)]
+    )
+    sens, vec = [2, -1, 0.5], [0.3, -2]
+    np.testing.assert_allclose(model.gradient(0, 0, [_X], sens), sens @ jacobian, atol=1e-5)
+    np.testing.assert_allclose(model.apply_jacobian(0, 0, [_X], vec), jacobian @ vec, atol=1e-5)
+
+
 def test_a_deleted_surrogate_is_no_model(running, client):
     name = fitted(client, alpha=1)
     model = umbridge.HTTPModel(running.url, name)

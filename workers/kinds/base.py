@@ -6,9 +6,10 @@ from typing import Any, Generic, TypeVar
 
 from lowdisc.backend.devices import GPU_SIZE
 from lowdisc.model import NO_CHECKPOINTS, Checkpoints, Progress, Request
+from workers.drafts import DOCUMENT, Draft, Ref
 from workers.records import QUICK_WORK, Order
 from workers.roster import Need
-from workers.store import DOCUMENT, Draft, Ref, Store
+from workers.store import Store
 from workers.warming import Warmer
 
 SomeRequest = TypeVar("SomeRequest", bound=Request)

@@ -1,19 +1,17 @@
 """Constructing and evaluating generators."""
 
+from pydantic_core import to_json
+
 from lowdisc.construction.build import ALGORITHM_VERSION, construct, evaluate, warm
 from lowdisc.construction.demand import demand
-from lowdisc.construction.requests import EvaluateRequest, Evaluation, GeneratorRequest
+from lowdisc.construction.requests import EvaluateRequest, GeneratorRequest
 from workers import catalogue
-from workers.jobs import Order
+from workers.drafts import DOCUMENT, Draft, Ref
 from workers.kinds.base import Context, job_kind
-from workers.store import DOCUMENT, Draft, Ref, Store
+from workers.records import Order
+from workers.store import Store
 
 EVALUATIONS = "evaluations"
-
-
-class StoredEvaluation(Evaluation):
-    generator: str
-    """An id always means the same points, so this stays true if the generator is deleted."""
 
 
 @job_kind("generator", GeneratorRequest, ALGORITHM_VERSION, warm)
@@ -44,9 +42,8 @@ def order_construction(store: Store, request: GeneratorRequest) -> Order:
 def evaluation(request: EvaluateRequest, context: Context) -> Draft:
     id_ = context.inputs["generator"]
     found = evaluate(catalogue.load_rule(context.store, id_), request, context.progress)
-    result = StoredEvaluation(generator=id_, **dict(found))
-    summary = result.model_dump(exclude={"criterion_by_dimension", "request"})
-    document = result.model_dump_json(exclude_none=True).encode()
+    summary = found.model_dump(exclude={"criterion_by_dimension", "request"}) | {"generator": id_}
+    document = to_json(found.model_dump(exclude_none=True) | summary)
     return Draft(Ref(EVALUATIONS, context.key), summary, {DOCUMENT: document})
 
 

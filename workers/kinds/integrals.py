@@ -12,10 +12,11 @@ from lowdisc.points import generate
 from lowdisc.problems import evaluate
 from lowdisc.values import ProblemValues, Sample
 from workers import catalogue
-from workers.jobs import Order
+from workers.drafts import DOCUMENT, Draft, Ref
 from workers.kinds.base import Context, job_kind
+from workers.records import Order
 from workers.samples import StoreSource, echo, pin
-from workers.store import DOCUMENT, Draft, Ref, Store
+from workers.store import Store
 
 INTEGRALS = "integrals"
 DISTRIBUTIONS = "distributions"

@@ -14,10 +14,11 @@ from lowdisc.surrogates.calls import BulkRequest
 from lowdisc.surrogates.library import warm
 from lowdisc.values import ArrayRef, Floats, Upload, fingerprint
 from workers import arrays, catalogue, surrogates
+from workers.drafts import DOCUMENT, Draft, Ref
 from workers.kinds.base import Context, job_kind
 from workers.records import Order
 from workers.samples import StoreSource, array_refs, echo
-from workers.store import DOCUMENT, Draft, Ref, Store
+from workers.store import Store
 from workers.surrogates import MODEL, SURROGATES
 
 PREDICTIONS = "predictions"

@@ -7,11 +7,12 @@ from lowdisc.studies.requests import Cell, StudyRequest
 from lowdisc.studies.results import Measurement
 from lowdisc.studies.study import ALGORITHM_VERSION, assemble, checked_cells
 from workers import catalogue
-from workers.jobs import Order
+from workers.drafts import DOCUMENT, Draft, Ref
 from workers.kinds.base import Context, job_kind, job_part
 from workers.kinds.integrals import BATCH_MEMORY
+from workers.records import Order
 from workers.samples import StoreSource
-from workers.store import DOCUMENT, Draft, Ref, Store
+from workers.store import Store
 
 STUDIES = "studies"
 PLOT = "plot"

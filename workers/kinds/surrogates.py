@@ -3,24 +3,26 @@
 from typing import Any
 
 import numpy as np
-from pydantic import ValidationError
 
 from lowdisc.backend import get_backend
 from lowdisc.errors import InvalidRequest
 from lowdisc.model import Request
 from lowdisc.points.design import Design
 from lowdisc.points.generate import PointSet
-from lowdisc.samples import Data
+from lowdisc.samples import Data, gather
 from lowdisc.surrogates.calls import ExtendRequest
 from lowdisc.surrogates.contract import SurrogateRequest
+from lowdisc.surrogates.doubling import check_doubling
 from lowdisc.surrogates.library import implementation, warm
 from lowdisc.surrogates.methods import METHODS, AnyRequest
+from lowdisc.validation import parse
 from lowdisc.values import ProblemValues, Sample
 from workers import catalogue, surrogates
+from workers.drafts import Draft, Ref
 from workers.kinds.base import Context, job_kind
 from workers.records import Order
-from workers.samples import StoreSource, array_refs, load_sample, pin
-from workers.store import Draft, Ref, Store
+from workers.samples import StoreSource, array_refs, pin
+from workers.store import Store
 from workers.surrogates import SURROGATES
 
 
@@ -45,7 +47,7 @@ def fitting(job: FitJob, context: Context) -> Draft:
     store, backend = context.store, get_backend(job.device)
     request = job.fit.model_copy(update={"device": job.device})
     sample = _second_half(request) if job.extends else request
-    data = load_sample(store, sample, backend, lambda fraction: context.progress(fraction / 4))
+    data = gather(sample, StoreSource(store), backend, lambda fraction: context.progress(fraction / 4))
     if job.extends:
         earlier = surrogates.values(store, store.manifest(Ref(SURROGATES, job.extends)))
         points = PointSet(data.points.generator, request.design, backend)
@@ -88,28 +90,11 @@ def order_fit(store: Store, request: SurrogateRequest, extends: Ref | None = Non
     )
 
 
-def _doubled(store: Store, design: Design) -> Design:
-    generator = catalogue.load(store, design.generator)
-    old = design.resolve(generator)
-    remedy = "fit a new surrogate on `lattice`, `sobol`, or a generator that was constructed with n_min"
-    if old.count != old.n:
-        raise InvalidRequest("design: only a whole point set can be extended, without start and count")
-    if 2 * old.n > generator.n:
-        raise InvalidRequest(f"design.generator: it has no more than {generator.n} points; {remedy}")
-    if old.order == "linear":
-        raise InvalidRequest(
-            "design.order: in linear order the next points do not follow the first; "
-            f"fit a new surrogate on n = {2 * old.n}, whose even rows are the points that you have"
-        )
-    return design.model_copy(update={"n": 2 * old.n, "count": None})
-
-
 def order_extension(store: Store, id_: str, extension: ExtendRequest) -> Order:
     manifest = store.manifest(Ref(SURROGATES, id_))
     fields: dict[str, Any] = surrogates.options(store, manifest) | dict(extension)
-    try:
-        fields["design"] = _doubled(store, Design.model_validate(fields["design"]))
-        request = METHODS[fields["method"]].model_validate(fields)
-    except ValidationError as error:
-        raise InvalidRequest(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
-    return order_fit(store, request, manifest.ref)
+    design = parse(Design, fields["design"])
+    generator = catalogue.load(store, design.generator)
+    check_doubling(old := design.resolve(generator), generator)
+    fields["design"] = design.model_copy(update={"n": 2 * old.n, "count": None})
+    return order_fit(store, parse(METHODS[fields["method"]], fields), manifest.ref)

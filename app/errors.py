@@ -7,13 +7,12 @@ from typing import Any
 import redis.exceptions
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from pydantic import ValidationError
-from pydantic_core import from_json
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from lowdisc.errors import Conflict, Forbidden, InvalidRequest, LowdiscError, NotFound, StoreFull, Unavailable
 from lowdisc.model import Model
+from lowdisc.validation import describe
 from workers.database import FULL, is_full, log
 from workers.limits import TooManyJobs
 
@@ -28,7 +27,6 @@ _STATUS = {
     Unavailable: 503,
     StoreFull: 507,
 }
-_ERRORS_SHOWN = 5
 _LONGEST_DETAIL = 2000
 
 
@@ -46,37 +44,6 @@ def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) 
     return Response(body, status, {"Retry-After": "1"} if status in (429, 503) else headers, MEDIA_TYPE)
 
 
-def _field(error: Mapping[str, Any], body: Any) -> str:
-    """The place of an error, such as weights.gamma[1], without pydantic's labels for union members."""
-    field = ""
-    for count, part in enumerate(error["loc"], 1):
-        missing = count == len(error["loc"]) and error["type"] == "missing"
-        if isinstance(body, list) and isinstance(part, int):
-            field, body = f"{field}[{part}]", body[part] if part < len(body) else None
-        elif isinstance(body, dict) and (part in body or missing):
-            field, body = f"{field}.{part}", body.get(part)
-    return field.lstrip(".") or ("" if error["type"] == "value_error" else "body")
-
-
-def _describe(field: str, error: Mapping[str, Any]) -> str:
-    message = str(error["msg"]).removeprefix("Value error, ")
-    if error["type"] == "extra_forbidden":
-        message = "unknown field; /docs lists the fields"
-    return f"{field}: {message}" if field and not message.startswith(f"{field}:") else message
-
-
-def _summarize(descriptions: list[str], count: int) -> str:
-    shown = descriptions[:_ERRORS_SHOWN] or ["body: invalid"]
-    return "; ".join(shown) + (f"; and {count - len(shown)} more" if count > len(shown) else "")
-
-
-def explain(error: ValidationError, body: Any) -> str:
-    """The first few faults of a body. `error.errors()` would build a dictionary for each of a million."""
-    start = error.json(include_url=False, include_context=False, include_input=False)[: 4 * _LONGEST_DETAIL]
-    errors = [one for one in from_json(start, allow_partial=True) if "msg" in one]
-    return _summarize([_describe(_field(one, body), one) for one in errors], error.error_count())
-
-
 def _parameter(error: Mapping[str, Any]) -> str:
     source, *place = error["loc"]
     return str(place[0]) if place else "body" if source == "body" else ""
@@ -86,7 +53,7 @@ async def _answer(request: Request, error: Exception) -> Response:
     match error:
         case RequestValidationError():
             errors = error.errors()
-            return problem(422, _summarize([_describe(_parameter(one), one) for one in errors], len(errors)))
+            return problem(422, describe(((_parameter(one), one) for one in errors), len(errors)))
         case LowdiscError():
             return problem(
                 next((s for kind, s in _STATUS.items() if isinstance(error, kind)), 500), str(error)

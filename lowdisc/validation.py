@@ -1,0 +1,52 @@
+"""A model's complaints as one message, the same from the service, the client and the commands."""
+
+from collections.abc import Iterable, Mapping
+from itertools import islice
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import from_json
+
+from lowdisc.errors import InvalidRequest
+
+SomeModel = TypeVar("SomeModel", bound=BaseModel)
+Fault = Mapping[str, Any]
+
+_SHOWN = 5
+_LONGEST_REPORT = 8000
+
+
+def _field(fault: Fault, given: Any) -> str:
+    """The place of a fault, such as weights.gamma[1], without pydantic's labels for union members."""
+    field = ""
+    for count, part in enumerate(fault["loc"], 1):
+        missing = count == len(fault["loc"]) and fault["type"] == "missing"
+        if isinstance(given, list) and isinstance(part, int):
+            field, given = f"{field}[{part}]", given[part] if part < len(given) else None
+        elif isinstance(given, dict) and (part in given or missing):
+            field, given = f"{field}.{part}", given.get(part)
+    return field.lstrip(".") or ("" if fault["type"] == "value_error" else "body")
+
+
+def _sentence(field: str, fault: Fault) -> str:
+    message = str(fault["msg"]).removeprefix("Value error, ")
+    if fault["type"] == "extra_forbidden":
+        message = "unknown field; the service's /docs lists the fields"
+    return f"{field}: {message}" if field and not message.startswith(f"{field}:") else message
+
+
+def describe(faults: Iterable[tuple[str, Fault]], count: int) -> str:
+    """The first few of `count` faults, each given with its field."""
+    shown = [_sentence(*one) for one in islice(faults, _SHOWN)] or ["body: invalid"]
+    return "; ".join(shown) + (f"; and {count - len(shown)} more" if count > len(shown) else "")
+
+
+def parse(model: type[SomeModel], given: Any) -> SomeModel:
+    """`given` as that model, or `InvalidRequest`."""
+    try:
+        return model.model_validate(given)
+    except ValidationError as error:
+        # `error.errors()` would build a dictionary for each of a million faults.
+        report = error.json(include_url=False, include_context=False, include_input=False)[:_LONGEST_REPORT]
+        faults = ((_field(one, given), one) for one in from_json(report, allow_partial=True) if "msg" in one)
+        raise InvalidRequest(describe(faults, error.error_count())) from None
