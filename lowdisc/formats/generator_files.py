@@ -1,10 +1,11 @@
 """Generator files in and out: LDData's formats, LatNet Builder's output, bare columns and JSON."""
 
+import io
 import json
 import re
-from collections.abc import Iterable
 
 import numpy as np
+import orjson
 
 from lowdisc.errors import InvalidRequest
 from lowdisc.formats.generator_json import read_json
@@ -17,10 +18,12 @@ from lowdisc.points.nets import interlace, net_columns
 
 FORMATS = ("lattice", "dnet", "plattice", "soboljk", "sobol", "json")
 MAX_FILE_BYTES = 64 << 20
+MAX_LINES = 1_000_000
 
 _QMCPY_BITS = 63
 """QMCPy fails on a net with more rows, unless it is told to expect them."""
 
+_MAX_INDENT = 4096
 _JSON_START = re.compile(r"\s*[{\[]")
 _LDDATA_NAME = re.compile(
     r"(lattice|sobol)$|(dnet|plattice|soboljk|shiftmod1|dshift|nuscramble|lmscramble)\b"
@@ -47,13 +50,19 @@ def read_generator(data: bytes, *, format: str | None = None, n: int | None = No
         raise InvalidRequest(f"n: must lie between 2 and 2^{INDEX_BITS}")
     if len(data) > MAX_FILE_BYTES:
         raise InvalidRequest(f"a file may have at most {MAX_FILE_BYTES >> 20} MiB; keep fewer dimensions")
-    text = data.decode(json.detect_encoding(data), errors="replace")
-    if start := _JSON_START.match(text):
-        _settle(format, {text.count("\n", 0, start.end()) + 1: "json"})
-        return read_json(text, n)
+    file = io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data), errors="replace")
+    start = _JSON_START.match(file.read(_MAX_INDENT))
+    file.seek(0)
+    if start:
+        _settle(format, {start[0].count("\n") + 1: "json"})
+        # All that counts is ASCII, and one wider character would make Python store four bytes for each.
+        pieces = (piece.encode("ascii", "replace").decode() for piece in iter(lambda: file.read(1 << 20), ""))
+        return read_json("".join(pieces), n)
     if format == "json":
         raise LineError(1, "the file does not start like JSON; leave format out, or name the file's own")
-    return _read_text(read_sheet(text), format, n)
+    if max(data.count(b"\n"), data.count(b"\r")) >= MAX_LINES:
+        raise LineError(MAX_LINES, f"a file must have fewer than {MAX_LINES} lines; keep fewer dimensions")
+    return _read_text(read_sheet(file), format, n)
 
 
 def _read_text(sheet: Sheet, format: str | None, n: int | None) -> Generator:
@@ -125,10 +134,12 @@ def write_lddata(generator: Generator) -> str:
         notes.append(f"# These are the first {_QMCPY_BITS} of {bits} rows; a double holds 53.")
         bits = _QMCPY_BITS
     words = interlace(net_columns(generator, factor * generator.dimension, generator.n), factor)
-    matrices = (" ".join(map(str, matrix.tolist())) for matrix in words.T >> np.uint64(64 - bits))
+    columns = np.ascontiguousarray(words.T >> np.uint64(64 - bits))
+    listed = orjson.dumps(columns, option=orjson.OPT_SERIALIZE_NUMPY)[2:-2]
+    matrices = listed.replace(b"],[", b"\n").replace(b",", b" ").decode()
     header = ["# dnet", *notes, "2 # base", dimension, points, f"{bits} # bits in a column"]
-    return _lines([*header, "# one matrix on each line, by columns, top row most significant", *matrices])
+    return _lines([*header, "# one matrix on each line, by columns, top row most significant", matrices])
 
 
-def _lines(lines: Iterable[object]) -> str:
+def _lines(lines: list[object]) -> str:
     return "".join(f"{line}\n" for line in lines)

@@ -3,11 +3,11 @@
 import re
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import NamedTuple
+from typing import NamedTuple, TextIO
 
 from lowdisc.errors import InvalidRequest
 
-MAX_LINES = 1_000_000
+MAX_LINE_LENGTH = 4_000_000
 MAX_NUMBERS = 4_000_000
 MAX_EXACT_FLOAT = 1 << 53
 MARK_TITLE = "correct it, or start a title with #"
@@ -23,6 +23,7 @@ _EMPTY_CELL = re.compile(r"[,;]\s*+[,;]")
 _GROUP = re.compile(r"[,\xa0\u202f][0-9]{3}(?![0-9])")
 _OTHER_SEPARATOR = re.compile(r'[;\t]|^[0-9]++,? ++[0-9]|"[0-9]{1,3}[,\xa0\u202f][0-9]{3}')
 _FLOAT = re.compile(r"\+?[0-9]+(\.[0-9]*)?([eE][+-]?[0-9]{1,2})?")
+_PLAIN = re.compile(r"[0-9]{1,40}+(?: [0-9]{1,40}+)*+ *+\n")
 _PADDING = " \t,;\ufeff\x1a"
 
 
@@ -55,44 +56,51 @@ class Sheet:
     titles: dict[int, str]
 
 
-def read_sheet(text: str) -> Sheet:
-    """Split text into comments, titles and at least one row of non-negative integers."""
-    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n", MAX_LINES)
-    if len(lines) > MAX_LINES:
-        raise LineError(MAX_LINES, f"a file must have fewer than {MAX_LINES} lines; keep fewer dimensions")
-    sheet = Sheet([], {}, {})
-    room = MAX_NUMBERS
-    for line, whole in enumerate(lines, 1):
-        content, *comment = _COMMENT.split(whole, maxsplit=1)
-        note = _words(comment[0]) if comment else ""
-        content = content.strip().strip(_PADDING)
-        is_heading = not sheet.rows and line <= _MAX_HEADING_LINES
-        if not content.strip(_PADDING + '"'):
-            if note and is_heading:
-                sheet.comments[line] = note
-        elif is_heading and content.lstrip('"')[0].isalpha():
-            sheet.titles[line] = _words(content)
-        else:
-            values = _integers(line, content, room)
-            room -= len(values)
-            sheet.rows.append(Row(line, values, note))
+def read_sheet(file: TextIO) -> Sheet:
+    """Split a file into comments, titles and at least one row of non-negative integers."""
+    sheet, room, line = Sheet([], {}, {}), MAX_NUMBERS, 1
+    for line, whole in enumerate(iter(lambda: file.readline(MAX_LINE_LENGTH), ""), 1):
+        if len(whole) == MAX_LINE_LENGTH:
+            raise LineError(line, f"a line must be shorter than {MAX_LINE_LENGTH} characters; divide it")
+        if _PLAIN.fullmatch(whole):
+            row = Row(line, tuple(map(int, whole.split())), "")
+        elif not (row := _read_line(sheet, line, whole)).values:
+            continue
+        room -= len(row.values)
+        if room < 0:
+            raise LineError(line, f"a file may hold at most {MAX_NUMBERS} numbers; keep fewer dimensions")
+        sheet.rows.append(row)
     if not sheet.rows:
-        raise LineError(len(lines), "the file ends before its first number; send the whole file as the body")
+        raise LineError(line, "the file ends before its first number; send the whole file as the body")
     return sheet
+
+
+def _read_line(sheet: Sheet, line: int, whole: str) -> Row:
+    """The line's numbers, if it has any. Words above the first number go into the sheet."""
+    content, *comment = _COMMENT.split(whole, maxsplit=1)
+    note = _words(comment[0]) if comment else ""
+    content = content.strip().strip(_PADDING)
+    is_heading = not sheet.rows and line <= _MAX_HEADING_LINES
+    if not content.strip(_PADDING + '"'):
+        if note and is_heading:
+            sheet.comments[line] = note
+    elif is_heading and content.lstrip('"')[0].isalpha():
+        sheet.titles[line] = _words(content)
+    else:
+        return Row(line, _integers(line, content), note)
+    return Row(line, (), note)
 
 
 def _words(text: str) -> str:
     return " ".join(text[:_MAX_COMMENT].split()).strip(_PADDING + '#"').lower()
 
 
-def _integers(line: int, content: str, room: int) -> tuple[int, ...]:
+def _integers(line: int, content: str) -> tuple[int, ...]:
     if ("," in content or ";" in content) and _EMPTY_CELL.search(content):
         raise LineError(line, "a cell between two numbers is empty; fill it in, or remove its separator")
     if _GROUP.search(content) and _OTHER_SEPARATOR.search(content):
         raise LineError(line, "a number seems to have thousands separators; save the file without them")
-    fields = content.replace(",", " ").replace(";", " ").replace('"', " ").split(maxsplit=room)
-    if len(fields) > room:
-        raise LineError(line, f"a file may hold at most {MAX_NUMBERS} numbers; keep fewer dimensions")
+    fields = content.replace(",", " ").replace(";", " ").replace('"', " ").split()
     if not fields:
         raise LineError(line, "there are separators but no numbers; remove the line")
     digits = "".join(fields)

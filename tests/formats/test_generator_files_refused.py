@@ -111,10 +111,12 @@ def test_a_file_cut_after_any_line_is_refused_at_that_line(text):
     [
         (b"", b"1", MAX_FILE_BYTES + 1, "at most 64 MiB"),
         (b"", b"\n", 2 * 10**6, "fewer than 1000000 lines"),
-        (b"", b"1 ", 5 * 10**6, "at most 4000000 numbers"),
+        (b"", b"1 ", 5 * 10**6, "line 1: a line must be shorter than 4000000"),
+        (b"", b"1 " * 10**6 + b"\n", 5, "line 5: a file may hold at most 4000000 numbers"),
         (b"[", b"1,", 5 * 10**6, "at most 4000000 values"),
         (b"", b"1 ", 100_001, "at most 100000 dimensions"),
     ],
+    ids=["bytes", "lines", "length", "numbers", "values", "dimensions"],
 )
 def test_limits(start, unit, count, message):
     with pytest.raises(InvalidRequest, match=message):
