@@ -3,6 +3,8 @@
 `serve` and `worker` are here, and the others in `app/commands/`.
 """
 
+import atexit
+import gc
 import socket
 import sys
 from contextlib import closing
@@ -16,9 +18,6 @@ from app.commands import admin, generators, jobs, values
 from app.options import DATA_DIR, DataDir, RedisUrl, reporting, size
 from lowdisc.errors import InvalidRequest, Unavailable
 
-# Without this, httpx imports Click, Rich and Pygments for a command line of its own.
-sys.modules.setdefault("httpx._main", cast(Any, None))
-
 main = typer.Typer(
     help="A web service for quasi-Monte Carlo.",
     no_args_is_help=True,
@@ -30,6 +29,13 @@ main.add_typer(generators.commands)
 main.add_typer(values.commands)
 main.add_typer(jobs.commands, name="jobs")
 main.add_typer(admin.commands)
+
+
+@main.callback()
+def _start_and_end_quickly() -> None:
+    # Otherwise httpx imports Click, Rich and Pygments, for a command line of its own.
+    sys.modules.setdefault("httpx._main", cast(Any, None))
+    atexit.register(gc.freeze)  # The last collections would walk all that was imported.
 
 
 class DeviceChoice(StrEnum):

@@ -144,6 +144,7 @@ class Worker(SimpleWorker):
         while True:
             self._keep_child()
             if found := patiently(take):
+                self._keep_child()  # A death while idle is not the job's fault.
                 self._be_ready()
                 return found
             if not self._child.warm:

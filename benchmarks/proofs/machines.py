@@ -183,7 +183,8 @@ def _prove(lab: _Lab) -> Figures:
         expect(call("api2", f"jobs/{job['id']}/cancel", {})["state"] == "cancelled", "a job did not cancel")
 
     study = {"problem": {"name": "algebraic"}, "dimension": 200, "methods": ["sobol"]}
-    job = call("api1", "studies", study | {"n": [1 << 28, 1 << 29]})
+    job = call("api1", "studies", study | {"n": [1 << 26, 1 << 27]})
+    expect("id" in job, f"the study was refused: {job}")
     eventually(lambda: 'unfinished_jobs{state="running"} 3' in fetch("api2", "../metrics"))  # Two are cells.
     expect(call("api2", f"jobs/{job['id']}/cancel", {})["state"] == "cancelled", "the study did not cancel")
     job = call("api1", "studies?wait=90", study | {"n": [64, 128, 256]})

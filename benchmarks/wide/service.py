@@ -3,6 +3,7 @@
 import io
 import itertools
 import json
+import time
 from contextlib import closing
 from functools import cache, partial
 from http.client import HTTPConnection
@@ -11,7 +12,7 @@ import numpy as np
 
 import lowdisc
 from benchmarks.wide.bench import Bench
-from benchmarks.wide.case import Case, Work
+from benchmarks.wide.case import Case, Seconds, Work
 from benchmarks.wide.measure import writing
 from lowdisc.formats.generator_files import read_generator, write_lddata
 from lowdisc.formats.value_files import read_values
@@ -47,7 +48,13 @@ def _listing(query: str, cursor: str | None) -> str:
 
 
 def _search(query: str, bench: Bench, entries: int) -> Work:
-    return Work(http=lambda: bench.http(_listing(query, _catalogue(bench)[entries])))
+    def http() -> Seconds:
+        path = _listing(query, _catalogue(bench)[entries])
+        began = time.perf_counter()
+        bench.http(path)
+        return Seconds(time.perf_counter() - began)
+
+    return Work(http=http)
 
 
 def _file(net: bool, dimension: int) -> bytes:

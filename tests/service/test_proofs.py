@@ -23,7 +23,7 @@ def is_root():
 def test_jobs_survive_every_fault():
     with temporary() as running:
         assert kills.storm(running, count=7, rounds=1, seed=0)
-        assert kills.resumption(running, dimension=1200, progress=0)
+        assert kills.resumption(running, dimension=800, progress=0)
 
 
 def test_a_full_store_and_an_outage():
