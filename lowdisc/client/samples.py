@@ -11,10 +11,11 @@ import numpy.typing as npt
 from lowdisc.client.bars import bar
 from lowdisc.client.session import File, Session, check_upload, plain
 from lowdisc.errors import InvalidRequest
+from lowdisc.integration.returned import checked_values
 from lowdisc.model import Model
 from lowdisc.points.design import ResolvedDesign
 from lowdisc.problems.models import AnyProblem
-from lowdisc.values import MAX_MAGNITUDE, Floats, as_numbers
+from lowdisc.values import Floats, as_numbers
 
 if TYPE_CHECKING:
     from lowdisc.client.calls import Client
@@ -60,17 +61,6 @@ def refuse_points(fields: Mapping[str, Any]) -> None:
         raise InvalidRequest("x: a function is evaluated at the design's own points; leave x out")
 
 
-def _checked(returned: Any, x: npt.NDArray[Any], outputs: int | None) -> Floats:
-    values = np.asarray(returned)
-    real = values.dtype.kind in "fiub" and values.ndim in (1, 2) and len(values) == len(x)
-    if not (real and values.size and outputs in (None, values.size // len(x))):
-        raise InvalidRequest(
-            f"values: given {len(x)} points, one a row, the function must return real numbers of shape "
-            f"({len(x)},) or ({len(x)}, {outputs or 'outputs'}), not {values.dtype} of shape {values.shape}"
-        )
-    return np.asarray(values, np.float64).reshape(len(x), -1)
-
-
 def evaluate(
     client: "Client",
     function: Function,
@@ -98,14 +88,13 @@ def evaluate(
             for begin in range(0, len(x), batch):
                 some = x[begin : begin + batch]
                 # Copied, since a function may write its next values to the same array.
-                values = _checked(function(some), some, outputs).copy()
+                values = checked_values(function(some), some, np).copy()
+                if outputs not in (None, values.shape[1]):
+                    raise InvalidRequest(
+                        f"values: the function gave {outputs} outputs, and now {values.shape[1]}"
+                    )
                 outputs, done = values.shape[1], done + len(some)
                 check_upload(total * outputs)
-                if (bad := ~(np.abs(values) <= MAX_MAGNITUDE).all(axis=1)).any():
-                    raise InvalidRequest(
-                        f"values: the function is {values[bad][0]} at the point {some[bad][0]}, "
-                        f"but it must be finite and within ±{MAX_MAGNITUDE:g}"
-                    )
                 parts.append(values)
                 progress(done / total)
             slices.append(np.concatenate(parts).reshape(layers, rows["count"], -1))

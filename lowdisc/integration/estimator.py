@@ -12,6 +12,7 @@ from lowdisc.integration import bayesian
 from lowdisc.integration.periodization import transform
 from lowdisc.integration.requests import FEWEST_POINTS, Accuracy, Periodization
 from lowdisc.integration.results import Integral
+from lowdisc.integration.returned import checked_values
 from lowdisc.integration.tally import Batch, Spread, Tally, summarize
 from lowdisc.model import Progress, no_progress
 from lowdisc.points.batches import batch_rows, batches, sweep
@@ -20,29 +21,11 @@ from lowdisc.points.generate import PointSet
 from lowdisc.problems.functions import make_function
 from lowdisc.problems.models import AnyProblem
 from lowdisc.surrogates.likelihood import Estimate
-from lowdisc.values import MAX_MAGNITUDE, Floats
+from lowdisc.values import Floats
 
 # An output that has not varied is believed only after this many values.
 _CONSTANT_AFTER = 1 << 18
 _ROUNDING = 8 * float(np.finfo(float).eps)
-
-
-def checked_values(returned: Any, x: Array, xp: Any) -> Array:
-    """What a user's function returned for the rows `x`, in the shape (rows, outputs)."""
-    values = xp.asarray(returned)
-    if values.dtype.kind not in "fiub" or values.shape[:1] != (len(x),) or values.ndim > 2 or not values.size:
-        raise InvalidRequest(
-            f"values: for points of shape {x.shape} the function must return real numbers of shape "
-            f"({len(x)},) or ({len(x)}, outputs), not {values.dtype} of shape {values.shape}"
-        )
-    values = values.astype(float, copy=False).reshape(len(x), -1)
-    if not (values.min() >= -MAX_MAGNITUDE and values.max() <= MAX_MAGNITUDE):
-        row = int((xp.abs(values) <= MAX_MAGNITUDE).all(axis=1).argmin())
-        raise InvalidRequest(
-            f"values: at row {row}, the point {x[row]}, the function is {values[row]}, "
-            f"but it must be finite and within ±{MAX_MAGNITUDE:g}"
-        )
-    return values
 
 
 class Estimator:

@@ -14,9 +14,9 @@ from scipy.special import ndtr
 
 from lowdisc.backend import Array, get_backend
 from lowdisc.errors import InvalidRequest
-from lowdisc.integration.estimator import checked_values
 from lowdisc.integration.requests import DistributionRequest, Thresholds, check_replicated
 from lowdisc.integration.results import Distribution
+from lowdisc.integration.returned import checked_values
 from lowdisc.integration.roots import Sections, crossings
 from lowdisc.model import Device, Progress, no_progress
 from lowdisc.points.batches import batch_rows, sweep

@@ -6,9 +6,10 @@ from typing import Any
 from lowdisc.backend import Array, get_backend
 from lowdisc.errors import InvalidRequest
 from lowdisc.integration import bayesian
-from lowdisc.integration.estimator import Estimator, checked_values
+from lowdisc.integration.estimator import Estimator
 from lowdisc.integration.requests import Tolerance
 from lowdisc.integration.results import Integral
+from lowdisc.integration.returned import checked_values
 from lowdisc.model import Device, Progress, no_progress
 from lowdisc.points.batches import batch_rows, sweep
 from lowdisc.points.design import MEASURE_FIELDS, Design

@@ -214,7 +214,7 @@ def test_a_bad_request_costs_no_evaluation(lab, fields, words):
         (lambda x: 1.0, "shape"),
         (lambda x: x.T, "shape"),
         (lambda x: x[:, 0] * 1j, "complex"),
-        (lambda x: np.where(x[:, 0] > 0.9, np.nan, 1), r"nan.*at the point \[0.9"),
+        (lambda x: np.where(x[:, 0] > 0.9, np.nan, 1), r"the point \[0.9.*nan"),
     ],
 )
 def test_bad_values_are_named(lab, function, words):

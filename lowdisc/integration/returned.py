@@ -1,0 +1,24 @@
+"""The check of what a user's function returns. The client makes it too, so this loads no Numba."""
+
+from typing import Any
+
+from lowdisc.errors import InvalidRequest
+from lowdisc.values import MAX_MAGNITUDE
+
+
+def checked_values(returned: Any, x: Any, xp: Any) -> Any:
+    """What a user's function returned for the rows `x`, in the shape (rows, outputs)."""
+    values = xp.asarray(returned)
+    if values.dtype.kind not in "fiub" or values.shape[:1] != (len(x),) or values.ndim > 2 or not values.size:
+        raise InvalidRequest(
+            f"values: for points of shape {x.shape} the function must return real numbers of shape "
+            f"({len(x)},) or ({len(x)}, outputs), not {values.dtype} of shape {values.shape}"
+        )
+    values = values.astype(float, copy=False).reshape(len(x), -1)
+    if not (values.min() >= -MAX_MAGNITUDE and values.max() <= MAX_MAGNITUDE):
+        row = int((xp.abs(values) <= MAX_MAGNITUDE).all(axis=1).argmin())
+        raise InvalidRequest(
+            f"values: at row {row}, the point {x[row]}, the function is {values[row]}, "
+            f"but it must be finite and within ±{MAX_MAGNITUDE:g}"
+        )
+    return values
