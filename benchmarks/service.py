@@ -105,7 +105,7 @@ class Running:
         return self.child("app.api")
 
     def redis(self) -> psutil.Process:
-        return self.child("-server")
+        return self.child("unixsocket")
 
     def worker(self, quick: bool = False) -> psutil.Process:
         return self.child("workers.worker", '"device":"cpu"', f'"quick":{str(quick).lower()}')
