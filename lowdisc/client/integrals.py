@@ -91,4 +91,4 @@ def _periodized(client: "Client", name: Periodization, design: ResolvedDesign) -
     cube = dict.fromkeys(MEASURE_FIELDS) | {"dtype": "float64"}
     unit = periodize(client.points(design, **cube).reshape(-1, design.dimension), name)[0]
     make_measure(get_backend(), design).apply(unit)
-    return unit.astype(design.dtype, copy=False)
+    return np.asarray(unit, design.dtype)
