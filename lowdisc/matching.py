@@ -93,6 +93,17 @@ def _resembles(columns: Floats, points: Floats) -> bool:
     return True
 
 
+def are_points(table: Floats, points: Floats) -> bool:
+    """Whether a table of their shape holds these points, perhaps rounded and in another order."""
+    if not _resembles(table, points):
+        return False
+    try:
+        match_rows(table, points, "")
+    except InvalidRequest:
+        return False
+    return True
+
+
 def find_points(table: Floats, points: Floats) -> list[int]:
     """The columns of a wider table that hold the points, or none."""
     width, dimension = table.shape[1], points.shape[1]

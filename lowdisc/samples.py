@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from math import prod
-from typing import Protocol
+from typing import Any, Protocol, cast
 
 import numpy as np
 
 from lowdisc.backend import Backend
 from lowdisc.errors import InvalidRequest, NotFound
-from lowdisc.matching import find_points, is_index, match_rows
-from lowdisc.model import Progress, no_progress
+from lowdisc.matching import are_points, find_points, is_index, match_rows
+from lowdisc.model import Model, Progress, no_progress
 from lowdisc.points.builtin import builtin
 from lowdisc.points.design import AnyGenerator, ResolvedDesign
 from lowdisc.points.generate import PointSet
@@ -40,6 +40,24 @@ class Local:
         if id_ not in self.arrays:
             raise NotFound(f"array: {id_!r} is known only to a service; pass the numbers themselves")
         return self.arrays[id_]
+
+
+def localize(fields: dict[str, Any]) -> tuple[dict[str, Any], Local]:
+    """The fields with a name in place of each generator and file among them, and where to find those."""
+    generators: dict[str, AnyGenerator] = {}
+    arrays: dict[str, Upload] = {}
+
+    def named(key: str, value: Any) -> Any:
+        name = f"given-{len(generators) + len(arrays)}"
+        if key == "generator" and isinstance(value, Model):
+            generators[name] = cast(AnyGenerator, value)
+            return name
+        if isinstance(value, Upload):
+            arrays[name] = value
+            return {"array": name}
+        return {k: named(k, v) for k, v in value.items()} if isinstance(value, dict) else value
+
+    return named("", fields), Local(generators, arrays)
 
 
 @dataclass(frozen=True)
@@ -114,11 +132,16 @@ def arrange(sample: Sample, points: PointSet, source: Source, prefix: str = "") 
     indexed = whole and table.shape[1] > 1 and is_index(table[:, 0])
     shuffled = indexed and bool((np.diff(table[:, 0]) != 1).any())
     table = table[:, int(indexed) :]
-    wide = whole and table.shape[1] > dimension
+    spare = table.shape[1] - dimension if whole else -1
     x, x_name = None, f"{prefix}x"
-    if wide or sample.x is not None:
+    if spare >= 0 or sample.x is not None:
         ours = np.asarray(points.backend.to_host(points.array()), np.float64).reshape(-1, dimension)
-    if wide and (columns := find_points(table, ours)):
+    if spare == 0 and are_points(table, ours):
+        raise InvalidRequest(
+            f"{name}: the file holds the design's points and nothing else; add your function's values, "
+            "or, if these are they, choose them with `columns`"
+        )
+    if spare > 0 and (columns := find_points(table, ours)):
         x, table = table[:, columns], np.delete(table, columns, axis=1)
         x_name = (
             f"{name} (its columns {str(columns)[:60]} are taken for the points; `columns` overrides that)"

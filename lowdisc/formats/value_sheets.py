@@ -3,7 +3,6 @@
 import csv
 import re
 from collections.abc import Iterator
-from itertools import islice
 
 import numpy as np
 
@@ -22,6 +21,7 @@ _INDEX_HEADERS = {"", "#", "i", "id", "idx", "index", "no", "row", "run", "sampl
 _NO_DATA = re.compile(r"[\s,;|\x1a]*$|(?:\"\"[,;\t])+\"\"$|\s*(?:#(?!N/A|[A-Z/0]{1,8}[!?]|[,;\t])|%|//)")
 _LOST = re.compile(r"#.+|n/?a|nan|null|none|[+-]?inf", re.IGNORECASE)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_DECIMAL_COMMA = re.compile(r",(?!\d{3}\b)")
 _TWO_INTEGERS = re.compile(r"\s*[+-]?\d+(?:,(\d+)(?:[eE][+-]?\d+)?)?\s*")
 _SPELLINGS = str.maketrans({"−": "-", "D": "e", "d": "e", "\xa0": " "})
 
@@ -79,6 +79,18 @@ def _check_commas(cells: list[str], line: int) -> None:
         )
 
 
+def _plain(lines: list[str], separator: str, width: int) -> Floats | None:
+    """The numbers, if NumPy's reader finds nothing else. It is several times as fast as `_convert`."""
+    text = "\n".join(lines)
+    if separator != "," and "." not in text and _DECIMAL_COMMA.search(text):
+        lines = text.replace(",", ".").split("\n")
+    try:
+        values = np.loadtxt(lines, delimiter=separator.strip(" ") or None, comments=None, ndmin=2)
+    except ValueError:
+        return None
+    return values if values.shape == (len(lines), width) and np.abs(values).max() <= MAX_MAGNITUDE else None
+
+
 def _convert(rows: list[list[str]], numbers: list[int], first_row: int, margin: int, width: int) -> Floats:
     for row, (line, cells) in enumerate(zip(numbers, rows, strict=True), first_row):
         if len(cells) != width:
@@ -127,12 +139,12 @@ def read_sheet(text: str) -> Upload:
     everything = text.replace("\r\n", "\n").replace("\r", "\n").split("\n", MAX_LINES)
     if len(everything) > MAX_LINES:
         raise InvalidRequest(f"a text file may have {MAX_LINES:,} lines; send more numbers as npy")
-    numbers = [i for i, line in enumerate(everything, 1) if not _NO_DATA.match(line)]
+    numbers = [i for i, line in enumerate(everything, 1) if line[:1].isdigit() or not _NO_DATA.match(line)]
     lines = [everything[i - 1] for i in numbers]
     if not lines:
         raise InvalidRequest("the file has no numbers; send it as the body, as curl's --data-binary does")
     separator = _separator(lines)
-    if max(line.count(separator) for line in lines) > MAX_COLUMNS and len(lines) > 1:
+    if len(lines) > 1 and any(len(line) > MAX_COLUMNS < line.count(separator) for line in lines):
         raise InvalidRequest(f"a text file may have {MAX_COLUMNS:,} columns; send more numbers as npy")
     if text.count(separator) > MAX_CELLS and separator != " ":
         raise InvalidRequest(f"a text file may have {MAX_CELLS:,} cells; send more numbers as npy")
@@ -153,9 +165,12 @@ def read_sheet(text: str) -> Upload:
         names, start = [cell.strip() for cell in cells[margin:]] if len(cells) == width else names, number
     if start == len(lines):
         raise InvalidRequest(f"the file has no numbers below its header, {lines[-1][:40]!r}")
-    rows, step = _cells(lines[start:], separator), max(1, _CHUNK_CELLS // width)
-    blocks = [
-        _convert(list(islice(rows, step)), numbers[begin : begin + step], begin - start, margin, width)
-        for begin in range(start, len(lines), step)
-    ]
+    blocks, step = [], max(1, _CHUNK_CELLS // width)
+    for begin in range(start, len(lines), step):
+        part = slice(begin, begin + step)
+        if margin or (block := _plain(lines[part], separator, width)) is None:
+            block = _convert(
+                list(_cells(lines[part], separator)), numbers[part], begin - start, margin, width
+            )
+        blocks.append(block)
     return without_index(np.concatenate(blocks), names)

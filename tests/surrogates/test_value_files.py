@@ -10,8 +10,7 @@ from numpy.testing import assert_array_equal
 from lowdisc.backend import get_backend
 from lowdisc.errors import InvalidRequest
 from lowdisc.formats.value_files import read_values
-from lowdisc.samples import gather
-from lowdisc.surrogates.library import localize
+from lowdisc.samples import gather, localize
 from lowdisc.values import Sample
 from tests.surrogates.dense import BIG, points_of
 
@@ -99,6 +98,8 @@ def test_every_form_gives_the_same_values(name):
         (lines("{a},{b},{y}").replace(str(X[4, 1]), "1.25"), "row 4 .* no point of the design"),
         (lines("{a},{b},{y}", order=[*range(15), 2]), "rows 2 and 15 .* row 15 is missing"),
         (npy(np.c_[points_of(DESIGN | {"seed": 4}), Y]), "16 of 16 rows are off.*seed"),
+        (lines("{k},{a:.4f},{b:.4f}", "run,x1,x2\n", SHUFFLED), "points and nothing else"),
+        (npy(X), "points and nothing else"),
         (npy(np.where(np.arange(16) == 7, np.nan, Y)), "row 7 .* is nan"),
         (npy(np.tile(Y, (3, 1))), "transposed"),
         (npy(Y)[:-8], "send it whole"),
@@ -120,6 +121,7 @@ def test_faults_are_named(file, message):
 def test_outputs_are_not_mistaken_for_points():
     outputs = np.c_[Y, X[:, 0] ** 3, 2 * Y]
     assert_array_equal(arranged(npy(outputs))[0], outputs)
+    assert_array_equal(arranged(npy(X**1.1))[0], X**1.1)
     assert_array_equal(arranged(np.c_[X, Y])[0], np.c_[X, Y])
 
 
