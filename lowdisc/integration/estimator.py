@@ -20,7 +20,7 @@ from lowdisc.points.builtin import Iid
 from lowdisc.points.generate import PointSet
 from lowdisc.problems.functions import make_function
 from lowdisc.problems.models import AnyProblem
-from lowdisc.surrogates.likelihood import Estimate
+from lowdisc.surrogates.cubature import Cubature
 from lowdisc.values import Floats
 
 # An output that has not varied is believed only after this many values.
@@ -38,7 +38,7 @@ class Estimator:
         self._tally: Tally | None = None
         self._terms: list[Floats] = []
         self._fixed: Any = False
-        self._fit: Estimate | None = None
+        self._fit: Cubature | None = None
 
     def copy(self) -> "Estimator":
         other = copy(self)

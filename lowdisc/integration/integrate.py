@@ -15,8 +15,7 @@ from lowdisc.model import Device, Model, Progress, no_progress
 from lowdisc.points.design import Design
 from lowdisc.points.generate import PointSet
 from lowdisc.problems.models import AnyProblem
-from lowdisc.samples import Local, Source, arrange
-from lowdisc.surrogates.library import localize
+from lowdisc.samples import Local, Source, arrange, localize
 
 ALGORITHM_VERSION = 1
 """Raised when a fix changes results, so that stored ones are not reused."""

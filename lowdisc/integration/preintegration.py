@@ -24,8 +24,7 @@ from lowdisc.points.design import Design
 from lowdisc.points.generate import PointSet
 from lowdisc.problems.functions import make_function, variables
 from lowdisc.problems.models import AnyProblem, Law
-from lowdisc.samples import Local, Source
-from lowdisc.surrogates.library import localize
+from lowdisc.samples import Local, Source, localize
 from lowdisc.values import Floats
 
 EVALUATIONS = 10

@@ -15,8 +15,7 @@ from lowdisc.points.batches import batch_rows, sweep
 from lowdisc.points.design import MEASURE_FIELDS, Design
 from lowdisc.points.generate import PointSet
 from lowdisc.problems.models import AnyProblem
-from lowdisc.samples import Source
-from lowdisc.surrogates.library import localize
+from lowdisc.samples import Source, localize
 
 
 class StoppingRule:

@@ -5,16 +5,12 @@
 The requests in `methods` can be imported without Numba or JAX, so the rest is loaded on first use.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from lowdisc.lazy import lazy_names
 
 if TYPE_CHECKING:
     from lowdisc.surrogates.library import fit, load
 
 __all__ = ["fit", "load"]
-
-
-def __getattr__(name: str) -> Any:
-    if name in __all__:
-        return getattr(import_module("lowdisc.surrogates.library"), name)
-    raise AttributeError(name)
+__getattr__ = lazy_names(__name__, dict.fromkeys(__all__, "library"))

@@ -5,7 +5,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import numpy.typing as npt
@@ -13,7 +13,7 @@ from scipy.special import ndtri
 
 from lowdisc.backend import Backend
 from lowdisc.errors import InvalidRequest
-from lowdisc.model import Checkpoints, Progress, no_progress
+from lowdisc.model import NO_CHECKPOINTS, Checkpoints, Progress, no_progress
 from lowdisc.points.design import ResolvedDesign
 from lowdisc.points.generate import PointSet
 from lowdisc.samples import Data, Local, Source, read_points
@@ -33,6 +33,15 @@ _BATCH_WORK = 1 << 29
 _BATCH_NUMBERS = 1 << 21
 
 
+class Context(NamedTuple):
+    """What a fit may use beside its request and its values."""
+
+    source: Source
+    """For any further sample."""
+    progress: Progress = no_progress
+    checkpoints: Checkpoints = NO_CHECKPOINTS
+
+
 class Surrogate(ABC):
     """A fitted model. It takes and returns NumPy arrays, in the coordinates and units of the user."""
 
@@ -49,15 +58,8 @@ class Surrogate(ABC):
 
     @classmethod
     @abstractmethod
-    def fit(cls, request: Any, data: Data, source: Source, progress: Progress) -> Self:
-        """Fit on the device `data.points.backend`. `gather` reads any further sample from `source`."""
-
-    @classmethod
-    def fit_resumably(
-        cls, request: Any, data: Data, source: Source, progress: Progress, checkpoints: Checkpoints
-    ) -> Self:
-        """Like `fit`. A method whose fits are long overrides it, to keep its state in `checkpoints`."""
-        return cls.fit(request, data, source, progress)
+    def fit(cls, request: Any, data: Data, context: Context) -> Self:
+        """Fit on the device `data.points.backend`."""
 
     @abstractmethod
     def state(self) -> tuple[dict[str, Any], Arrays]:

@@ -1,24 +1,26 @@
 """The kernel Σ_u γ_u Π_(j∈u) k_j(x_j ⊖ x'_j) of a pairing, always less its constant 1."""
 
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 from scipy.special import zeta
 
 from lowdisc.backend import Array
-from lowdisc.construction.weights import LogWeights
 from lowdisc.errors import InvalidRequest
 from lowdisc.surrogates import kernels
 from lowdisc.surrogates.kernels import COEFFICIENTS, MIRRORED, TILE
 from lowdisc.surrogates.pairing import Integers, Pairing, Words, to_words
+from lowdisc.surrogates.weights import Weights
 from lowdisc.values import Floats
 
 LARGEST = 1e120
 """Of a kernel's value, whose square must be finite."""
 
 _SCRATCH_NUMBERS = 1 << 26
+# A net's kernel has no derivative, so its slope is taken across this part of the cube on either side.
+_SECANT = 2.0**-5
+# A gradient takes so many pairs of points at a time, if all their factors are no more than so many numbers.
+_PAIRS, _FACTORS = 1 << 13, 1 << 21
 
 
 def _padded(rows: list[list[float]]) -> Floats:
@@ -52,57 +54,6 @@ def basis_weights(family: str, alpha: int, count: int) -> Floats:
     return np.asarray(2 * 4**-places if alpha == 1 else 2**-places)
 
 
-@dataclass(frozen=True)
-class Weights:
-    """SPOD weights. `gamma` has the shape (dimension, σ), and `ratios[ℓ, ν − 1]` is Γ_(ℓ+ν)/Γ_ℓ."""
-
-    gamma: Floats
-    ratios: Floats | None = None
-    """None for product weights. Otherwise the orders that it has no row for are dropped."""
-
-    @classmethod
-    def from_logs(cls, logs: LogWeights) -> Self:
-        """Without the orders that add less than rounding to any kernel value."""
-        with np.errstate(over="ignore"):
-            if logs.order is None:
-                return cls(np.exp(logs.gamma).sum(axis=1, keepdims=True))
-            degree, sums = logs.gamma.shape[1], np.full(len(logs.order), -np.inf)
-            sums[0] = 0
-            for row in logs.gamma + np.log(_PEAKS["lattice"].max()):
-                before = sums.copy()
-                for nu, term in enumerate(row, 1):
-                    sums[nu:] = np.logaddexp(sums[nu:], before[:-nu] + term)
-            sizes = sums + logs.order
-            orders = 1 + int(np.flatnonzero(sizes >= sizes[1:].max(initial=-np.inf) - 45)[-1])
-            # An order whose Γ is 0 still leads to higher ones, so it gets a weight that is 0 to rounding.
-            order = np.maximum(logs.order[:orders], np.where(np.isfinite(logs.order[:orders]), -np.inf, -200))
-            later = np.append(order, np.full(degree, -np.inf))
-            ratios = np.exp(later[np.arange(orders)[:, None] + np.arange(1, degree + 1)] - order[:, None])
-            return cls(np.exp(logs.gamma), ratios)
-
-    def step(self, terms: Floats, j: int) -> Floats:
-        """From the weights of some sets by order, on the last axis, to those of the sets with j added."""
-        if self.ratios is None:
-            return np.asarray(terms * self.gamma[j, 0])
-        out = np.zeros_like(terms)
-        for nu, gamma in enumerate(self.gamma[j], 1):
-            out[..., nu:] += terms[..., :-nu] * (gamma * self.ratios[:-nu, nu - 1])
-        return out
-
-    def step_back(self, worth: Floats, j: int) -> Floats:
-        """The transpose of `step`."""
-        if self.ratios is None:
-            return np.asarray(worth * self.gamma[j, 0])
-        out = np.zeros_like(worth)
-        for nu, gamma in enumerate(self.gamma[j], 1):
-            out[:-nu] += worth[nu:] * (gamma * self.ratios[:-nu, nu - 1])
-        return out
-
-    @property
-    def orders(self) -> int:
-        return 1 if self.ratios is None else len(self.ratios)
-
-
 class Covariance:
     def __init__(self, pairing: Pairing, alpha: Integers, weights: Weights) -> None:
         self.pairing, self.alpha, self.weights = pairing, alpha, weights
@@ -126,6 +77,7 @@ class Covariance:
         """The derivatives of log `peak` with respect to log γ_j."""
         return np.asarray(self._peaks / (1 + self._peaks) * (1 + self.peak) / self.peak)
 
+    @cached_property
     def eigenvalues(self) -> Array:
         """Of the kernel matrix, by bin. Rounding can make them negative, so they are cut at 0."""
         origin = np.zeros((1, self.pairing.dimension), np.uint64)
@@ -151,15 +103,44 @@ class Covariance:
         words = to_words(offsets)
         return self._rows(words, words, self._forms, self._table, self.pairing.n)
 
-    def derivative_rows(self, unit: Floats, j: int) -> Array:
-        """Of `rows` with respect to coordinate j, on a lattice. The kernel is affine in each factor."""
-        forms, table = self._seen[0].copy(), self._seen[1].copy()
-        forms[j], table[j] = MIRRORED, 0
-        words = self.pairing.relative(unit)
-        without = self._rows(*words, forms, table, self.pairing.n)
-        table[j, :4] = -2 * np.arange(1, 5) * self._table[j, 1:5]
-        table[j, 5:] = (0, 0.25, 0, -0.25) if self.pairing.folded else (0, 1, 0, 0)
-        return self._rows(*words, forms, table, self.pairing.n) - without
+    def gradient(self, unit: Floats, coefficients: Floats) -> Floats:
+        """Of `rows` times the coefficients (outputs, n), in the shape (points, outputs, dimension)."""
+        n, dimension = self.pairing.n, self.pairing.dimension
+        # The table holds product weights already.
+        weights = Weights(np.ones((dimension, 1))) if self.weights.ratios is None else self.weights
+        pairs = TILE * min(max(_FACTORS // (dimension * weights.orders * TILE), 1), _PAIRS // TILE)
+        out, step = np.zeros((dimension, len(unit), len(coefficients))), max(1, pairs // n)
+
+        def fill(first: int) -> None:
+            part = unit[first : first + step]
+            for begin in range(0, n, pairs):
+                nodes = range(n)[begin : begin + pairs]
+                slopes = self._factor_slopes(part, nodes)
+                factors = self._factors(part, nodes, *self._seen)
+                slopes *= weights.cofactors(factors.reshape(dimension, -1)).reshape(slopes.shape)
+                sums = slopes.reshape(-1, len(nodes)) @ coefficients[:, begin : nodes.stop].T
+                out[:, first : first + step] += sums.reshape(dimension, len(part), -1)
+
+        self.pairing.backend.map(fill, range(0, len(unit), step), len(unit) * n * dimension)
+        return out.transpose(1, 2, 0)
+
+    def _factors(self, unit: Floats, nodes: range, forms: Integers, table: Floats) -> Floats:
+        """Each variable's own kernel, in the shape (dimension, points, nodes). `nodes` begins a tile."""
+        pairing, (high, low) = self.pairing, self.pairing.tables
+        out = pairing.backend.xp.empty((pairing.dimension * len(unit), len(nodes)))
+        tables = high[nodes.start // TILE :], low
+        self._rows(*pairing.relative(unit), forms, table, len(nodes), tables, out, apart=True)
+        return pairing.backend.to_host(out).reshape(pairing.dimension, len(unit), -1)
+
+    def _factor_slopes(self, unit: Floats, nodes: range) -> Floats:
+        if self.pairing.family == "net":
+            left, right = np.clip(unit - _SECANT, 0, 1), np.clip(unit + _SECANT, 0, 1)
+            rise = self._factors(right, nodes, *self._seen) - self._factors(left, nodes, *self._seen)
+            return np.asarray(rise / (right - left).T[:, :, None])
+        table = np.zeros_like(self._table)
+        table[:, :4] = -2 * np.arange(1, 5) * self._table[:, 1:5]
+        table[:, 5:] = (0, 0.25, 0, -0.25) if self.pairing.folded else (0, 1, 0, 0)
+        return self._factors(unit, nodes, np.full_like(self._forms, MIRRORED), table)
 
     def prior(self, unit: Floats) -> Floats:
         """The variance at these points."""
@@ -173,8 +154,8 @@ class Covariance:
         words, mirrors = pairing.relative(unit)
         blocks = []
         for begin in range(0, len(unit), TILE):
-            low = np.ascontiguousarray(words[begin : begin + TILE].T)
-            tables = xp.zeros((1, pairing.dimension), np.uint64), xp.asarray(low)
+            low = pairing.tile(words[begin : begin + TILE])
+            tables = xp.zeros((1, pairing.dimension), np.uint64), low
             blocks.append(self._rows(words, mirrors, *self._seen, low.shape[1], tables))
         return np.asarray(pairing.backend.to_host(xp.hstack(blocks)))
 
@@ -217,14 +198,16 @@ class Covariance:
         length: int,
         tables: tuple[Array, Array] | None = None,
         out: Array | None = None,
+        apart: bool = False,
     ) -> Array:
         backend, xp = self.pairing.backend, self.pairing.backend.xp
         out = xp.empty((len(words), length)) if out is None else out
         tiles = len(words) * -(-length // TILE)
         arrays = (words, mirrors, *(tables or self.pairing.tables), forms, table)
         common = (out, length, *map(xp.ascontiguousarray, map(xp.asarray, arrays)))
-        if self.weights.ratios is None:
-            backend.launch(kernels.product_rows, tiles, *common, cost=min(TILE, length) * len(table) / 2)
+        if apart or self.weights.ratios is None:
+            cost = min(TILE, length) * len(table) / 2
+            backend.launch(kernels.product_rows, tiles, *common, int(apart), cost=cost)
         else:
             shares, scratch, cost = self._shares(tiles, self.weights.orders + 1)
             orders = xp.asarray(self.weights.gamma), xp.asarray(self.weights.ratios)

@@ -1,12 +1,14 @@
 """Weighted hyperbolic crosses: the multi-indices h with the largest γ_(supp h) Π w_j(h_j)."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import coo_array
 
-from lowdisc.surrogates.covariance import Weights
+from lowdisc.backend import Array
 from lowdisc.surrogates.pairing import Integers
+from lowdisc.surrogates.weights import Weights
 from lowdisc.values import Floats
 
 
@@ -22,6 +24,24 @@ class Cross(NamedTuple):
 
     def take(self, rows: Integers | slice) -> "Cross":
         return Cross(self.dimensions[rows], self.entries[rows])
+
+    def gradient(self, factors: Array, slopes: Array, coefficients: Array, dimension: int) -> Floats:
+        """Of Re Σ_t coefficients[o, t] Π_k factors[t, k, i], in the shape (points i, outputs o, dimension).
+
+        `slopes` are the derivatives of the factors, each by its own variable. They are overwritten.
+        """
+        count, places, points = factors.shape
+        for along in range(places), reversed(range(places)):
+            others = np.ones((count, points), factors.dtype)
+            for k in along:
+                slopes[:, k] *= others
+                others *= factors[:, k]
+        terms, ks = np.nonzero(self.entries)
+        rows = np.arange(len(coefficients))[:, None] * dimension + self.dimensions[terms, ks]
+        columns = np.tile(terms * places + ks, len(coefficients))
+        shape = len(coefficients) * dimension, count * places
+        sums = coo_array((coefficients[:, terms].ravel(), (rows.ravel(), columns)), shape)
+        return np.asarray((sums @ slopes.reshape(-1, points)).real.T).reshape(points, -1, dimension)
 
 
 def _ranges(counts: Integers) -> tuple[Integers, Integers]:
@@ -74,6 +94,13 @@ def largest(weights: Weights, factors: Sequence[Floats], count: int) -> Cross:
         path.append(nodes)
     paths = np.stack(path, axis=1)
     return Cross(dimensions[paths], entries[paths])
+
+
+def among(gamma: Floats, factors: Callable[[int], Floats], count: int, variables: int) -> Cross:
+    """`largest` for product weights, in only so many of the heaviest variables."""
+    chosen = np.sort(np.argsort(-gamma, kind="stable")[:variables])
+    cross = largest(Weights(gamma[chosen, None]), [factors(j) for j in chosen], count)
+    return Cross(chosen[cross.dimensions], cross.entries)
 
 
 def with_signs(cross: Cross, limit: int) -> tuple[Cross, Integers]:

@@ -28,15 +28,16 @@ class Domain:
         self.lower = np.broadcast_to(design.lower or -bound, self.dimension).astype(float)
         self.upper = np.broadcast_to(design.upper or bound, self.dimension).astype(float)
 
-    def check(self, x: Floats, first_row: int = 0) -> Floats:
+    def check(self, x: Floats, first_row: int = 0, field: str = "x") -> Floats:
         """`x`, of shape (count, dimension), or an error that names the first row outside the domain."""
         slack = _SLACK * (self.upper - self.lower)
         outside = (x < self.lower - slack) | (x > self.upper + slack)
         if outside.any():
             row, j = divmod(int(outside.argmax()), self.dimension)
             raise InvalidRequest(
-                f"x: in row {first_row + row} (counting from 0), coordinate {j + 1} is {x[row, j]}, outside "
-                f"the design's range, {self.lower[j]:g} to {self.upper[j]:g}; a surrogate cannot extrapolate"
+                f"{field}: in row {first_row + row} (counting from 0), coordinate {j + 1} is {x[row, j]}, "
+                f"outside the design's range, {self.lower[j]:g} to {self.upper[j]:g}; "
+                "a surrogate cannot extrapolate"
             )
         return np.asarray(np.clip(x, self.lower, self.upper))
 

@@ -8,18 +8,18 @@ import numpy.typing as npt
 
 from lowdisc.backend import Array
 from lowdisc.errors import InvalidRequest
-from lowdisc.model import Progress
-from lowdisc.samples import Data, Source
+from lowdisc.samples import Data
+from lowdisc.surrogates.base import Context
 from lowdisc.surrogates.calibration import Factors, Z, calibrate
 from lowdisc.surrogates.copies import Copy
 from lowdisc.surrogates.expansion import Expansion, natural_values, per_output
 from lowdisc.surrogates.gram import Gram, nugget_floor, power
+from lowdisc.surrogates.leave_one_out import leave_one_out
 from lowdisc.surrogates.likelihood import Estimate, Fixed, noise
 from lowdisc.surrogates.requests import GpRequest
 from lowdisc.surrogates.selection import advice, select
 from lowdisc.surrogates.sensitivity import sobol_indices
 from lowdisc.surrogates.standard import Standardised
-from lowdisc.surrogates.threads import serial_blas
 from lowdisc.values import Floats
 
 MAX_COVARIANCE_NUMBERS = 1 << 26
@@ -34,8 +34,7 @@ class GaussianProcess(Expansion):
     has_variance = True
 
     @classmethod
-    @serial_blas()
-    def fit(cls, request: GpRequest, data: Data, source: Source, progress: Progress) -> Self:
+    def fit(cls, request: GpRequest, data: Data, context: Context) -> Self:
         design, given = data.points.design, request.hyperparameters
         pairing, values = natural_values(data)
         host, dimension = pairing.backend.to_host, pairing.dimension
@@ -52,13 +51,13 @@ class GaussianProcess(Expansion):
             roughest = np.full(dimension, 1 + (pairing.family == "net")) if alpha is None else alpha
             Estimate(roughest, fixed.gamma).covariance(pairing).check("hyperparameters.gamma")
         trend = (False if request.textbook else None) if request.trend == "auto" else request.trend
-        level = standard.level(pairing, fixed, progress)
+        level = standard.level(pairing, fixed, context.progress)
         choice = select(level, alpha, design.measure, trend)
-        progress(0.8)
+        context.progress(0.8)
 
         gram = level.gram(choice)
         covariance = gram.covariance
-        solution = gram.solve(level.spectra if standard.all_lead else standard.spectra(pairing))
+        solution = gram.solve(standard.spectra(level))
         spectra = solution.residual * gram.inverse
         powers = power(solution.residual)
         fits = host(powers @ gram.metric)
@@ -110,7 +109,7 @@ class GaussianProcess(Expansion):
     ) -> tuple[dict[str, Any], Factors]:
         """The leave-one-out report, and the factors of calibration."""
         xp, host = self.backend.xp, self.backend.to_host
-        residuals, variances = self.leave_one_out(self.gram, values)
+        residuals, variances = leave_one_out(self, self.gram, values)
         scales = np.where(scales > 0, scales, np.inf)
         scores = abs(residuals) / xp.sqrt(variances)
         scores /= xp.asarray(np.sqrt(scales) * sizes)[:, None]
@@ -138,11 +137,12 @@ class GaussianProcess(Expansion):
             variance = gram.variance(self.kernel.prior(unit), spectra)
             if self.trend is not None:
                 variance += (gram.unexplained(spectra, self.trend.at(unit)) ** 2).sum(axis=1)
-            return self._apply(rows), variance
+            return self.apply(rows), variance
 
         unit = self.domain.to_unit(x)
-        mean, variance = map(np.concatenate, zip(*self._in_batches(unit, visit), strict=True))
-        return mean + self._polynomial(unit), variance[:, None] * self.arrays["spread"]
+        found = self._in_batches(unit, visit, len(self.trend or ()))
+        mean, variance = map(np.concatenate, zip(*found, strict=True))
+        return mean + self.polynomial(unit), variance[:, None] * self.arrays["spread"]
 
     def _copy_variance(self, copy: Copy, row: Array) -> Floats:
         gram, pairing = self.gram, self.pairing

@@ -41,18 +41,14 @@ class Solution(NamedTuple):
 
 class Gram:
     def __init__(
-        self,
-        covariance: Covariance,
-        nugget: float,
-        known_mean: bool,
-        basis: Array | None = None,
-        eigenvalues: Array | None = None,
+        self, covariance: Covariance, nugget: float, known_mean: bool, basis: Array | None = None
     ) -> None:
-        """`basis` is the trend's `spectra`, and `eigenvalues` the covariance's, if they are at hand."""
-        self.covariance, self.nugget, self.basis = covariance, nugget, basis
+        """`basis` is the trend's `spectra`."""
+        self.covariance, self.nugget = covariance, nugget
+        self.basis: Array = basis
         self.pairing = pairing = covariance.pairing
         self._xp, self._host = pairing.backend.xp, pairing.backend.to_host
-        self.eigenvalues = (covariance.eigenvalues() if eigenvalues is None else eigenvalues) + nugget
+        self.eigenvalues = covariance.eigenvalues + nugget
         self._rest = float(self.eigenvalues[0])
         self.eigenvalues[0] += pairing.n
         self.inverse = 1 / self.eigenvalues
@@ -66,7 +62,7 @@ class Gram:
     @cached_property
     def whitening(self) -> Floats:
         """L⁻¹, where L Lᵀ = Bᵀ A⁻¹ B. Its first k rows and columns serve the first k terms."""
-        basis, root = self._basis, self._xp.sqrt(self.metric)
+        basis, root = self.basis, self._xp.sqrt(self.metric)
         matrix, step = self._xp.zeros((len(basis), len(basis))), max(1024, _BLOCK // len(basis))
         for begin in range(0, self.pairing.bins, step):
             block = (basis[:, begin : begin + step] * root[begin : begin + step]).view(np.float64)
@@ -82,18 +78,14 @@ class Gram:
         """For a spectrum's real and imaginary parts in turn, where it has both."""
         return self._xp.repeat(self.metric, 1 + (self.pairing.family == "lattice"))
 
-    @property
-    def _basis(self) -> Array:
-        return self.basis
-
     def _project(self, spectra: Array) -> Floats:
         """vᵀ A⁻¹ B for each row v̂ of `spectra`."""
         weighted = (spectra * self.metric).view(np.float64)
-        return np.asarray(self._host(weighted @ self._basis.view(np.float64).T))
+        return np.asarray(self._host(weighted @ self.basis.view(np.float64).T))
 
     def _combine(self, coefficients: Floats) -> Array:
         """The transforms of B c, for each row c."""
-        basis = self._basis[: coefficients.shape[1]]
+        basis = self.basis[: coefficients.shape[1]]
         return (self._xp.asarray(coefficients) @ basis.view(np.float64)).view(basis.dtype)
 
     def solve(self, spectra: Array, terms: int | None = None) -> Solution:
@@ -128,7 +120,7 @@ class Gram:
 
     def whiten(self, remainder: Floats) -> Floats:
         """As `unexplained`, from all but the constant's part of it."""
-        means = self._host(self._basis[:, 0].real) * self._share / self.pairing.n
+        means = self._host(self.basis[:, 0].real) * self._share / self.pairing.n
         return np.asarray((remainder - means) @ self.whitening.T)
 
     def variance(self, prior: Floats, spectra: Array) -> Floats:

@@ -4,22 +4,22 @@ from typing import Self
 
 import numpy as np
 
-from lowdisc.model import Progress
-from lowdisc.samples import Data, Source
-from lowdisc.surrogates.covariance import Covariance, Weights
+from lowdisc.samples import Data
+from lowdisc.surrogates.base import Context
+from lowdisc.surrogates.covariance import Covariance
 from lowdisc.surrogates.expansion import Expansion, natural_values, per_output
 from lowdisc.surrogates.gram import Gram, nugget_floor
+from lowdisc.surrogates.leave_one_out import leave_one_out
 from lowdisc.surrogates.requests import KernelRequest
 from lowdisc.surrogates.standard import periodicity_advice
-from lowdisc.surrogates.threads import serial_blas
+from lowdisc.surrogates.weights import Weights
 
 
 class KernelInterpolant(Expansion):
     method = "kernel"
 
     @classmethod
-    @serial_blas()
-    def fit(cls, request: KernelRequest, data: Data, source: Source, progress: Progress) -> Self:
+    def fit(cls, request: KernelRequest, data: Data, context: Context) -> Self:
         design = data.points.design
         pairing, values = natural_values(data)
         xp, host = pairing.backend.xp, pairing.backend.to_host
@@ -27,7 +27,7 @@ class KernelInterpolant(Expansion):
         covariance = Covariance(pairing, np.full(design.dimension, alpha), Weights.from_logs(logs))
         covariance.check("weights")
         gram = Gram(covariance, nugget_floor(covariance), known_mean=True)
-        progress(0.5)
+        context.progress(0.5)
         # Transformed apart from the rest, a large mean costs the other frequencies no digits.
         means = values.mean(axis=1, keepdims=True)
         spectra = pairing.forward(xp.asarray(values - means))
@@ -35,12 +35,12 @@ class KernelInterpolant(Expansion):
         solution = gram.solve(spectra)
         arrays = {"constant": solution.offset, "coefficients": host(pairing.inverse(spectra * gram.inverse))}
         model = cls(design, covariance, None, arrays)
-        residuals, _ = model.leave_one_out(gram, values)
+        residuals, _ = leave_one_out(model, gram, values)
         model.result = {
             "alpha": alpha,
             "nugget_floor": gram.nugget,
             "loo": {"rmse": per_output(np.sqrt(host((residuals**2).mean(axis=1))))},
             "integral": {"mean": per_output(solution.offset)},
-            "advice": periodicity_advice(pairing, values, design.measure, progress),
+            "advice": periodicity_advice(pairing, values, design.measure, context.progress),
         }
         return model

@@ -2,6 +2,7 @@
 
 A *word* is a uint64 whose low 52 bits are the digits of a coordinate. No array of the design's points
 exists: point `tile` · TILE + i is `high[tile] ⊕ low[:, i]`, with ⊕ the sum modulo 1 or the XOR.
+For a net, `low` has the `octal` of each row in as many further rows.
 Every kernel value is less its constant 1, which keeps its digits when the weights are small.
 """
 
@@ -35,15 +36,15 @@ U = np.uint64
 
 
 @formula
-def _octal(word: Any) -> Any:
-    """Σ x_i 8^−i over the first 17 digits; the rest are below rounding."""
+def octal(word: Any) -> Any:
+    """The word of Σ x_i 8^−i over the first 17 digits; the rest are below rounding. It commutes with XOR."""
     bits = word >> U(35)
     bits = (bits | bits << U(32)) & U(0x1F00000000FFFF)
     bits = (bits | bits << U(16)) & U(0x1F0000FF0000FF)
     bits = (bits | bits << U(8)) & U(0x100F00F00F00F00F)
     bits = (bits | bits << U(4)) & U(0x10C30C30C30C30C3)
     bits = (bits | bits << U(2)) & U(0x1249249249249249)
-    return fraction(bits << U(1))
+    return bits << U(1)
 
 
 @formula
@@ -101,12 +102,12 @@ def _multiply(
             g = c0 + t * (c1 + c2 * t) + x * (c3 + c4 * t + beta * (c5 + c6 * x))
             out[row, U(begin + i)] += g * (1 + out[row, U(begin + i)])
     else:
+        spread, below = octal(word ^ base), len(table) + j
         for i in range(lane(), count, lanes()):
-            digits = word ^ base ^ low[j, U(i)]
-            x = fraction(digits)
+            x, y = fraction(word ^ base ^ low[j, U(i)]), fraction(spread ^ low[below, U(i)])
             beta, t = first_digit(x)
             g = x * (x * (5 - 5 * t - (2 / 3) * beta * x) - (43 / 9) * (1 - t * t))
-            g = c0 * (g + 407 / 294 - (701 / 294) * t * t * t - beta * _octal(digits) * (1 / 3))
+            g = c0 * (g + 407 / 294 - (701 / 294) * t * t * t - beta * y * (1 / 3))
             out[row, U(begin + i)] += g * (1 + out[row, U(begin + i)])
 
 
@@ -122,16 +123,22 @@ def product_rows(
     low: Array,
     forms: Array,
     table: Array,
+    apart: int,
 ) -> None:
-    """Π (1 + g_j) − 1 between each row of `words` and the first `size` points. An item is one tile."""
+    """Π (1 + g_j) − 1 between each row of `words` and the first `size` points. An item is one tile.
+
+    If `apart` is 1, each g_j has rows of its own.
+    """
     for item in range(first, last):
         tile, row = item // len(words), item % len(words)
         begin = tile * TILE
         count = min(TILE, size - begin)
-        _fill(out, row, begin, count, 0.0)
         for j in range(len(table)):
+            to = row + apart * j * len(words)
+            if j == 0 or apart == 1:
+                _fill(out, to, begin, count, 0.0)
             _multiply(
-                out, row, begin, count, j, words[row, j], mirrors[row, j], high[tile, j], low, forms, table
+                out, to, begin, count, j, words[row, j], mirrors[row, j], high[tile, j], low, forms, table
             )
 
 

@@ -10,39 +10,33 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from lowdisc.backend import Backend, get_backend
+from lowdisc.backend.dense import blas_threads
 from lowdisc.errors import InvalidRequest
 from lowdisc.generators import DigitalNet, Lattice
-from lowdisc.model import Device, Model, Progress, no_progress
-from lowdisc.points.design import AnyGenerator, ResolvedDesign
-from lowdisc.samples import Local, Source, gather
-from lowdisc.surrogates.base import FORMAT, HEADER, Arrays, Surrogate
+from lowdisc.model import NO_CHECKPOINTS, Checkpoints, Device, Progress, no_progress
+from lowdisc.points.design import ResolvedDesign
+from lowdisc.samples import Data, Source, gather, localize
+from lowdisc.surrogates.base import FORMAT, HEADER, Arrays, Context, Surrogate
 from lowdisc.surrogates.contract import SurrogateRequest
 from lowdisc.surrogates.methods import METHODS, AnyRequest
-from lowdisc.values import Upload
 
 _ADAPTER: TypeAdapter[SurrogateRequest] = TypeAdapter(AnyRequest)
 
 
-def implementation(method: str) -> type[Surrogate]:
+def _implementation(method: str) -> type[Surrogate]:
     return cast(type[Surrogate], resolve_name(METHODS[method].implementation))
 
 
-def localize(fields: dict[str, Any]) -> tuple[dict[str, Any], Local]:
-    """The fields with a name in place of each generator and file among them, and where to find those."""
-    generators: dict[str, AnyGenerator] = {}
-    arrays: dict[str, Upload] = {}
-
-    def named(key: str, value: Any) -> Any:
-        name = f"given-{len(generators) + len(arrays)}"
-        if key == "generator" and isinstance(value, Model):
-            generators[name] = cast(AnyGenerator, value)
-            return name
-        if isinstance(value, Upload):
-            arrays[name] = value
-            return {"array": name}
-        return {k: named(k, v) for k, v in value.items()} if isinstance(value, dict) else value
-
-    return named("", fields), Local(generators, arrays)
+def fit_data(
+    request: SurrogateRequest,
+    data: Data,
+    source: Source,
+    progress: Progress = no_progress,
+    checkpoints: Checkpoints = NO_CHECKPOINTS,
+) -> Surrogate:
+    """As `fit`, for values that are gathered and a request that is checked."""
+    with blas_threads():
+        return _implementation(request.method).fit(request, data, Context(source, progress, checkpoints))
 
 
 def fit(
@@ -71,9 +65,7 @@ def fit(
     backend = get_backend(request.device, request.demand(generator, design, 0).size)
     data = gather(request, source, backend, lambda fraction: progress(fraction / 4))
     request.demand(generator, design, data.values.shape[-1])
-    return implementation(request.method).fit(
-        request, data, source, lambda part: progress((1 + 3 * part) / 4)
-    )
+    return fit_data(request, data, source, lambda part: progress((1 + 3 * part) / 4))
 
 
 def from_arrays(arrays: Arrays, backend: Backend) -> Surrogate:
@@ -86,7 +78,7 @@ def from_arrays(arrays: Arrays, backend: Backend) -> Surrogate:
         name: tuple(v) if isinstance(v, list) else v for name, v in header["design"].items()
     }
     design = ResolvedDesign.model_construct(**fields)
-    model = implementation(header["method"]).restore(design, header["settings"], arrays, backend)
+    model = _implementation(header["method"]).restore(design, header["settings"], arrays, backend)
     model.result = header["result"]
     return model
 

@@ -5,6 +5,7 @@ profiled out, unless the scale or a positive nugget is given.
 """
 
 from dataclasses import dataclass, replace
+from math import exp, log
 from typing import NamedTuple
 
 import numpy as np
@@ -12,16 +13,19 @@ from scipy.optimize import OptimizeResult, minimize
 
 from lowdisc.backend import Array
 from lowdisc.model import Progress
-from lowdisc.surrogates.covariance import LARGEST, Covariance, Weights
+from lowdisc.surrogates.covariance import LARGEST, Covariance
 from lowdisc.surrogates.gram import nugget_floor, power
 from lowdisc.surrogates.pairing import Integers, Pairing
+from lowdisc.surrogates.weights import Weights
 from lowdisc.values import Floats
 
 _LOG_GAMMA = (np.log(1e-16), np.log(1e4))
 _LOG_LEVEL = (-40.0, 40.0)
 _MOST_NOISE = 1e4
-_SCANNED_BINS = 4096
+_SCANNED_BINS = 1024
 _STEPS = 20
+# A smaller gain in the loss, which is twice the logarithm of an error, is not worth another step.
+_TOLERANCE = 5e-4
 
 
 @dataclass(frozen=True)
@@ -33,10 +37,6 @@ class Fixed:
     nugget: float | None = None
     known_mean: bool = False
     loss: str = "mll"
-
-    @property
-    def profiled(self) -> bool:
-        return self.scale is None and not self.nugget
 
 
 @dataclass(frozen=True)
@@ -65,11 +65,11 @@ class Noise(NamedTuple):
 def noise(fixed: Fixed, covariance: Covariance, level: float) -> Noise:
     peak, scale, scale_slopes = max(covariance.peak, 1e-30), fixed.scale, (0.0, 0.0)
     if fixed.nugget is None:
-        ratio, slopes = np.exp(level) * peak, (1.0, 1.0)
+        ratio, slopes = exp(level) * peak, (1.0, 1.0)
     elif fixed.nugget == 0 or scale is not None:
         ratio, slopes = fixed.nugget / (scale or 1), (0.0, 0.0)
     else:
-        scale, scale_slopes = np.exp(level) / peak, (-1.0, 1.0)
+        scale, scale_slopes = exp(level) / peak, (-1.0, 1.0)
         ratio, slopes = fixed.nugget / scale, (1.0, -1.0)
     floor = nugget_floor(covariance)
     if ratio <= 1.000001 * floor:
@@ -77,13 +77,15 @@ def noise(fixed: Fixed, covariance: Covariance, level: float) -> Noise:
     return Noise(float(ratio), slopes, scale, scale_slopes, False)
 
 
-class _Terms(NamedTuple):
-    """A loss, whose derivative by an eigenvalue is `cost` − `gain`."""
+class _Losses(NamedTuple):
+    """One row for each level that was tried."""
 
-    loss: float
-    cost: Array
-    gain: Array
-    by_scale: float
+    loss: Floats
+    inverse: Array
+    """Of the eigenvalues."""
+    sizes: Floats
+    """For each output, the misfit whose logarithm is in the loss, or else the given scale."""
+    by_scale: Floats
 
 
 class Objective:
@@ -97,32 +99,45 @@ class Objective:
         if not fixed.known_mean:
             self._power[:, 0] = 0
         self._counts = pairing.multiplicity / pairing.n
-        self.tolerance = min(2e-4, 5e-8 * pairing.n)
-        """A smaller gain in the loss is not worth another step."""
+        self._last: tuple[bytes, Covariance] | None = None
 
-    def _terms(self, eigenvalues: Array, noise: Noise, stride: int = 1) -> _Terms:
+    def _covariance(self, estimate: Estimate) -> Covariance:
+        """A round begins with the weights that were evaluated last."""
+        key = estimate.alpha.tobytes() + estimate.gamma.tobytes()
+        if self._last is None or self._last[0] != key:
+            self._last = key, estimate.covariance(self.pairing)
+        return self._last[1]
+
+    def _losses(self, covariance: Covariance, noises: list[Noise], stride: int = 1) -> _Losses:
+        """From every `stride`th frequency."""
         xp, host = self._xp, self.pairing.backend.to_host
         counts, powers = self._counts[::stride], self._power[:, ::stride]
-        shifted = eigenvalues[::stride] + noise.ratio
-        shifted[0] += self.pairing.n
-        inverse = 1 / shifted
-
-        def means(rows: Array, weights: Array) -> Floats:
-            return np.asarray(stride * host(rows @ weights))
-
-        def pooled(sizes: Floats) -> Array:
-            return powers[0] / sizes[0] if len(sizes) == 1 else xp.asarray(1 / (len(sizes) * sizes)) @ powers
-
+        shifted = covariance.eigenvalues[::stride] + xp.asarray([[one.ratio] for one in noises])
+        shifted[:, 0] += self.pairing.n
+        inverse, outputs = 1 / shifted, len(powers)
         if self.fixed.loss == "gcv":
-            inverse[0] *= self.fixed.known_mean
-            squares = inverse * inverse
-            errors, trace = means(powers, counts * squares), means(inverse[None], counts)[0]
-            loss = np.log(errors).mean() - 2 * np.log(trace)
-            return _Terms(loss, squares * (2 / trace), 2 * pooled(errors) * squares * inverse, 0.0)
-        fits = means(powers, counts * inverse)
-        scales = fits if noise.scale is None else np.full(len(fits), noise.scale)
-        loss = (fits / scales + np.log(scales)).mean() + means(xp.log(shifted)[None], counts)[0]
-        return _Terms(loss, inverse, pooled(scales) * inverse * inverse, 1 - (fits / scales).mean())
+            inverse[:, 0] *= self.fixed.known_mean
+            errors = stride * host((inverse * inverse * counts) @ powers.T)
+            loss = np.log(errors).sum(axis=1) / outputs - 2 * np.log(stride * host(inverse @ counts))
+            return _Losses(loss, inverse, errors, np.zeros(len(noises)))
+        scales = fits = stride * host((inverse * counts) @ powers.T)
+        if noises[0].scale is not None:
+            scales = np.array([[one.scale] * outputs for one in noises])
+        misfit = (fits / scales).sum(axis=1) / outputs
+        determinant = stride * host(xp.log(shifted, out=shifted) @ counts)
+        return _Losses(
+            misfit + np.log(scales).sum(axis=1) / outputs + determinant, inverse, scales, 1 - misfit
+        )
+
+    def _derivatives(self, losses: _Losses) -> tuple[Array, Array]:
+        """Two arrays, whose difference is the derivative of the loss by each eigenvalue."""
+        inverse, sizes = losses.inverse[0], losses.sizes[0]
+        gain = self._xp.dot(self._xp.asarray(1 / (len(sizes) * sizes)), self._power)
+        squares = inverse * inverse
+        gain *= squares
+        if self.fixed.loss == "gcv":
+            return squares * (2 / (inverse @ self._counts)), 2 * gain * inverse
+        return inverse, gain
 
     def _by_ratio(self, adjoint: Array, noise: Noise) -> float:
         return noise.ratio * float(adjoint @ self._counts)
@@ -130,48 +145,53 @@ class Objective:
     def evaluate(self, estimate: Estimate, curvature: bool = False) -> tuple[float, Floats, Floats]:
         """The loss, its gradient by (log γ, level) and, if asked, a guess at the Hessian's diagonal."""
         self._progress(0)
-        covariance = estimate.covariance(self.pairing)
+        covariance = self._covariance(estimate)
         if not covariance.peak < LARGEST:
             return 1e4, np.ones(self.pairing.dimension + 1), np.ones(self.pairing.dimension + 1)
         now = noise(self.fixed, covariance, estimate.level)
-        terms = self._terms(covariance.eigenvalues(), now)
-        adjoint = terms.cost - terms.gain
-        by_ratio = self._by_ratio(adjoint, now)
-        by_peak, by_level = by_ratio * np.array(now.ratio_slopes) + terms.by_scale * np.array(
-            now.scale_slopes
-        )
+        losses = self._losses(covariance, [now])
+        cost, gain = self._derivatives(losses)
+        adjoint = cost - gain
+        by_ratio, by_scale = self._by_ratio(adjoint, now), losses.by_scale[0]
+        by_peak, by_level = (by_ratio * now.ratio_slopes[i] + by_scale * now.scale_slopes[i] for i in (0, 1))
         gradient, sizes = np.zeros(self.pairing.dimension + 1), np.ones(self.pairing.dimension + 1)
         gradient[-1] = by_level
         if self.fixed.gamma is None:
             gradient[:-1] = covariance.slopes(adjoint) / self.pairing.n + by_peak * covariance.peak_slopes()
             if curvature:
-                sizes[:-1] = covariance.slopes(terms.cost) / self.pairing.n
+                sizes[:-1] = covariance.slopes(cost) / self.pairing.n
         if curvature and self.fixed.nugget is None:
-            sizes[-1] = self._by_ratio(terms.cost, now)
-        return terms.loss, gradient, np.maximum(np.maximum(sizes, abs(gradient)), 1e-9)
+            sizes[-1] = self._by_ratio(cost, now)
+        return float(losses.loss[0]), gradient, np.maximum(np.maximum(sizes, abs(gradient)), 1e-9)
 
     def _level_range(self, covariance: Covariance) -> tuple[float, float] | None:
         if self.fixed.nugget is None:
-            return np.log(nugget_floor(covariance) / max(covariance.peak, 1e-30)), np.log(_MOST_NOISE)
+            return log(nugget_floor(covariance) / max(covariance.peak, 1e-30)), log(_MOST_NOISE)
         return _LOG_LEVEL if self.fixed.nugget and self.fixed.scale is None else None
 
     def scan(self, estimate: Estimate) -> Estimate:
-        """With the best level on a grid, since the loss is flat in it over most of its range."""
-        covariance = estimate.covariance(self.pairing)
-        if (bounds := self._level_range(covariance)) is None:
-            return estimate
-        eigenvalues = covariance.eigenvalues()
-        stride = self.pairing.bins // _SCANNED_BINS | 1
-        levels = [float(np.clip(estimate.level, *bounds)), *np.linspace(*bounds, 14)]
-        losses = [self._terms(eigenvalues, noise(self.fixed, covariance, t), stride).loss for t in levels]
-        return replace(estimate, level=levels[int(np.argmin(losses))])
+        """With the best level on a grid, since the loss is flat in it over most of its range.
 
-    def _descend(self, start: Estimate) -> Estimate:
+        For a large n the loss that comes with it is a rough one.
+        """
+        covariance, levels = self._covariance(estimate), [estimate.level]
+        if not covariance.peak < LARGEST:
+            return replace(estimate, loss=np.inf)
+        if bounds := self._level_range(covariance):
+            low, high = bounds
+            levels = [min(max(estimate.level, low), high), *(low + (high - low) * i / 13 for i in range(14))]
+        noises = [noise(self.fixed, covariance, level) for level in levels]
+        losses = self._losses(covariance, noises, self.pairing.bins // _SCANNED_BINS | 1).loss
+        return Estimate(estimate.alpha, estimate.gamma, levels[losses.argmin()], float(losses.min()))
+
+    def descend(self, start: Estimate) -> Estimate:
         """Some steps of L-BFGS, in variables scaled to about unit curvature."""
         loss, gradient, curvature = self.evaluate(start, curvature=True)
-        level_range = self._level_range(start.covariance(self.pairing))
+        level_range = self._level_range(self._covariance(start))
         free = np.append(np.full(len(start.gamma), self.fixed.gamma is None), level_range is not None)
         if not free.any():
+            return replace(start, loss=loss)
+        if (gradient[free] ** 2 / curvature[free]).sum() < _TOLERANCE / 10:
             return replace(start, loss=loss)
         origin = np.append(np.log(np.maximum(start.gamma, 1e-300)), start.level)
         sizes = np.sqrt(curvature[free])
@@ -193,10 +213,10 @@ class Objective:
 
         def watch(intermediate_result: OptimizeResult) -> None:
             losses.append(intermediate_result.fun)
-            if len(losses) > 2 and losses[-3] - losses[-1] < 2 * self.tolerance:
+            if len(losses) > 2 and losses[-3] - losses[-1] < 2 * _TOLERANCE:
                 raise StopIteration
 
-        options = {"maxiter": _STEPS, "maxls": 6, "ftol": 0, "gtol": np.sqrt(self.tolerance) / 10}
+        options = {"maxiter": _STEPS, "maxls": 6, "ftol": 0, "gtol": np.sqrt(_TOLERANCE) / 10}
         found = minimize(
             function,
             np.zeros(free.sum()),
@@ -209,12 +229,12 @@ class Objective:
         return replace(at(found.x), loss=loss + found.fun) if found.fun < 0 else replace(start, loss=loss)
 
     def minimise(self, start: Estimate, rounds: int = 8) -> Estimate:
-        best = self._descend(self.scan(start))
+        best = self.descend(self.scan(start))
         for _ in range(rounds - 1):
-            better = self._descend(self.scan(best))
+            better = self.descend(self.scan(best))
             gain = best.loss - better.loss
             best = better if gain > 0 else best
-            if gain < 10 * self.tolerance:
+            if gain < 10 * _TOLERANCE:
                 break
         return best
 

@@ -5,6 +5,7 @@ columns the bits of i choose. Transforms act on the last axis, and the forward o
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -16,8 +17,8 @@ from lowdisc.points.design import ResolvedDesign
 from lowdisc.points.generate import PointSet
 from lowdisc.points.lattices import LatticePoints
 from lowdisc.points.nets import NetPoints
-from lowdisc.surrogates import kernels
-from lowdisc.surrogates.kernels import DIGITS, MASK, TILE
+from lowdisc.surrogates.kernels import DIGITS, MASK, TILE, octal
+from lowdisc.surrogates.transforms import even_transform, walsh_hadamard
 from lowdisc.values import Floats
 
 Words = npt.NDArray[np.uint64]
@@ -43,9 +44,14 @@ class Pairing(ABC):
 
     @cached_property
     def tables(self) -> tuple[Array, Array]:
-        """The unshifted points as `kernels` takes them: (tiles, dimension) and (dimension, TILE)."""
+        """The unshifted points as the `high` and `low` of `kernels`."""
         high, low = self.words(np.arange(0, self.n, TILE)), self.words(np.arange(min(TILE, self.n)))
-        return self.backend.xp.asarray(high), self.backend.xp.asarray(np.ascontiguousarray(low.T))
+        return self.backend.xp.asarray(high), self.tile(low)
+
+    def tile(self, words: Words) -> Array:
+        """Up to TILE points, as the `low` of `kernels`."""
+        columns = np.hstack([words, octal.py_func(words)]) if self.family == "net" else words  # type: ignore[attr-defined]
+        return self.backend.xp.asarray(np.ascontiguousarray(columns.T))
 
     @cached_property
     def multiplicity(self) -> Array:
@@ -74,7 +80,7 @@ class Pairing(ABC):
         step = max(numbers // self.n, min(4, (1 << 22) // self.n), 1)
         return [slice(begin, min(begin + step, count)) for begin in range(0, count, step)]
 
-    @property
+    @cached_property
     def mirrored(self) -> bool:
         """Whether the user sees the points in coinciding pairs."""
         return not np.array_equal(self.mirror_images(np.arange(2)), [0, 1])
@@ -165,17 +171,11 @@ class LatticePairing(Pairing):
         return self.backend.fft.irfft(spectrum, self.n)
 
     def symmetric(self, half: Array) -> Array:
-        return self._cosines(half, self.n)
+        return self._even_transform(half)
 
-    def _cosines(self, half: Array, n: int) -> Array:
-        if n % 4 or n <= 4096 or not self.backend.batched_fft:
-            return self.backend.fft.irfft(half, n, norm="forward")[: n // 2 + 1]
-        # The even frequencies are the same problem at half the size, and the odd ones a DCT of type 3.
-        quarter, out = n // 4, self.backend.xp.empty(n // 2 + 1)
-        front, back = half[: quarter + 1], half[: quarter - 1 : -1]
-        out[::2] = self._cosines(front + back, n // 2)
-        out[1::2] = self.backend.fft.dct((front - back)[:-1], 3, overwrite_x=True)
-        return out
+    @cached_property
+    def _even_transform(self) -> Callable[[Array], Array]:
+        return even_transform(self.backend, self.n)
 
     def subgroup(self, size: int) -> tuple[Self, slice]:
         smaller = type(self)(self.backend, size, self.generators % np.uint64(size), self.shift, self.folded)
@@ -212,16 +212,7 @@ class NetPairing(Pairing):
         return words, words
 
     def forward(self, values: Array) -> Array:
-        xp, digits = self.backend.xp, self.n.bit_length() - 1
-        source = xp.ascontiguousarray(values).reshape(-1)
-        buffers = [xp.empty_like(source), xp.empty_like(source)]
-        for step, radix in enumerate([4] * (digits // 2) + [2] * (digits % 2)):
-            part = self.n // radix
-            tiles, out = -(-part // TILE), buffers[step % 2]
-            items = len(source) // self.n * tiles
-            self.backend.launch(kernels.hadamard_pass, items, out, source, tiles, part, radix, cost=TILE / 2)
-            source = out
-        return source.reshape(values.shape)
+        return walsh_hadamard(self.backend, values)
 
     def inverse(self, spectrum: Array) -> Array:
         values = self.forward(spectrum)
@@ -232,9 +223,8 @@ class NetPairing(Pairing):
         return self.forward(half)
 
     def subgroup(self, size: int) -> tuple[Self, slice]:
-        return type(self)(self.backend, size, self.generators[: size.bit_length() - 1], self.shift), slice(
-            size
-        )
+        columns = self.generators[: size.bit_length() - 1]
+        return type(self)(self.backend, size, columns, self.shift), self.coset(size, 0)
 
     def coset(self, size: int, number: int) -> slice:
         return slice(number * size, (number + 1) * size)

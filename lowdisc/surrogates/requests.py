@@ -31,39 +31,40 @@ def _check_length(name: str, given: Any, length: int, each: str) -> None:
         )
 
 
+def fast_demand(name: str, generator: AnyGenerator, design: ResolvedDesign, outputs: int) -> Demand:
+    """Of a method that works by fast transforms. It refuses the designs that have none."""
+    if generator.kind == "iid":
+        raise InvalidRequest(f"design.generator: {name} needs a lattice or a digital net, such as `sobol`")
+    if design.randomize == "owen":
+        raise InvalidRequest(
+            f"design.randomize: Owen's scramble destroys the structure that {name} needs; "
+            "take the points with `lms` or `digital_shift`"
+        )
+    if (design.replications or 1) > 1:
+        raise InvalidRequest(
+            f"design.replications: {name} fits one point set; leave it out, and raise n in its place"
+        )
+    if design.count != design.n:
+        raise InvalidRequest(
+            f"design.count: {name} needs all {design.n} points of the set, not {design.count}; "
+            "leave out start and count, and lower n if need be"
+        )
+    if not 2 <= design.n <= MAX_POINTS:
+        raise InvalidRequest(f"design.n: {name} takes from 2 to {MAX_POINTS} points, not {design.n}")
+    if design.dimension > MAX_DIMENSION:
+        raise InvalidRequest(f"design.dimension: {name} takes up to {MAX_DIMENSION}, not {design.dimension}")
+    numbers = design.n * (24 + 6 * outputs) + min(MAX_TREND_NUMBERS, 512 * design.n)
+    return Demand(design.n, 100 * design.dimension + 1000 + 100 * outputs, 8 * numbers)
+
+
 class _FastRequest(SurrogateRequest):
     alpha: _Alpha | tuple[_Alpha, ...] | None = None
     """The kernel's smoothness: one number, or one for each dimension."""
 
     def demand(self, generator: AnyGenerator, design: ResolvedDesign, outputs: int) -> Demand:
-        name = self.method
-        if generator.kind == "iid":
-            raise InvalidRequest(
-                f"design.generator: {name} needs a lattice or a digital net, such as `sobol`"
-            )
-        if design.randomize == "owen":
-            raise InvalidRequest(
-                f"design.randomize: Owen's scramble destroys the structure that {name} needs; "
-                "take the points with `lms` or `digital_shift`"
-            )
-        if (design.replications or 1) > 1:
-            raise InvalidRequest(
-                f"design.replications: {name} fits one point set; leave it out, and raise n in its place"
-            )
-        if design.count != design.n:
-            raise InvalidRequest(
-                f"design.count: {name} needs all {design.n} points of the set, not {design.count}; "
-                "leave out start and count, and lower n if need be"
-            )
-        if not 2 <= design.n <= MAX_POINTS:
-            raise InvalidRequest(f"design.n: {name} takes from 2 to {MAX_POINTS} points, not {design.n}")
-        if design.dimension > MAX_DIMENSION:
-            raise InvalidRequest(
-                f"design.dimension: {name} takes up to {MAX_DIMENSION}, not {design.dimension}"
-            )
+        demand = fast_demand(self.method, generator, design, outputs)
         _check_length("alpha", self.alpha, design.dimension, "dimensions")
-        numbers = design.n * (24 + 6 * outputs) + min(MAX_TREND_NUMBERS, 512 * design.n)
-        return Demand(design.n, 100 * design.dimension + 1000 + 100 * outputs, 8 * numbers)
+        return demand
 
 
 class Hyperparameters(Model):

@@ -15,9 +15,13 @@ from lowdisc.surrogates.trend import Trend
 
 _SMALLEST_SUBGROUP = 4096
 _THINNING = 16
-_MOST_TERMS = 128
+_FEWEST_TERMS, _MOST_TERMS = 32, 128
 # A trend must lower the leave-one-out error by this factor to be kept.
 _WORTHWHILE = 1.05
+# A term whose median size at these probes is so large, where it is 1 on the design, is confused with others.
+_PROBES, _MAGNIFIED = 64, 2.5
+# The first such term must lie this many times as far down the list as the trend's last.
+_AHEAD = 1.5
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,16 @@ class Choice:
     """The trend's spectra on the level where the choice was last refined."""
     gain: float = 1.0
     """By what factor a trend lowered the leave-one-out error, whether or not it is kept."""
+
+    def first(self, terms: int) -> "Choice":
+        """With the trend's first terms."""
+        if self.trend is None or self.basis is None:
+            return self
+        return replace(self, trend=self.trend.first(terms), basis=self.basis[:terms])
+
+    @property
+    def terms(self) -> int:
+        return len(self.trend or ())
 
 
 def subgroup_size(n: int) -> int:
@@ -41,7 +55,7 @@ def subgroup_size(n: int) -> int:
 def most_terms(pairing: Pairing) -> int:
     """As many as the data can bear, while they cost about what the rest of the fit does."""
     n, dimension = pairing.n, pairing.dimension
-    affordable = max(min(_MOST_TERMS, (1 << 21) // n), 32, min(3 * dimension, 2 * _MOST_TERMS))
+    affordable = max(min(_MOST_TERMS, (1 << 21) // n), _FEWEST_TERMS, min(3 * dimension, 2 * _MOST_TERMS))
     return max(1, min(n // (8 if pairing.mirrored else 4), affordable, MAX_TREND_NUMBERS // n))
 
 
@@ -111,32 +125,57 @@ class Level:
             best = better(best, trial(choice, 1))
         return best
 
-    def shortened(self, choice: Choice, trend: Trend) -> tuple[Choice, float, float]:
-        """With the best beginning of the trend; its error, and the error with no trend at all."""
-        sizes = sorted({0, *(max(1, len(trend) >> halvings) for halvings in range(5))})
+    def with_trend(self, estimate: Estimate, measure: str, terms: int) -> Choice:
+        trend = Trend.ranked(measure, estimate.gamma, terms)
+        return Choice(estimate, trend, trend.spectra(self.pairing)) if len(trend) else Choice(estimate)
+
+    def resolved(self, estimate: Estimate, measure: str, terms: int) -> Choice:
+        """With up to so many terms, but well short of the first that the design confuses with earlier ones.
+
+        Where points lie on a few planes, some polynomial is small on all of them and large in between.
+        Leaving out points cannot reveal that, so the terms are orthonormalised and tried at other points.
+        Those that are then left out can mostly be seen, and so set the scale of the variance.
+        """
+        pairing, longer = self.pairing, self.with_trend(estimate, measure, int(terms * _AHEAD))
+        if longer.trend is None:
+            return longer
+        white = Gram(
+            replace(estimate, gamma=0 * estimate.gamma).covariance(pairing), pairing.n, False, longer.basis
+        )
+        probes = np.random.default_rng(0).random((_PROBES, pairing.dimension))
+        confused = np.median(abs(white.whiten(longer.trend.at(probes))), axis=0) > _MAGNIFIED
+        return longer.first(max(1, int(confused.argmax() / _AHEAD)) if confused.any() else terms)
+
+    def shortened(self, choice: Choice) -> tuple[Choice, float]:
+        """With the best beginning of the trend, and its error."""
+        sizes = sorted({max(1, choice.terms >> halvings) for halvings in range(5)})
         errors = self.errors(choice, sizes)
-        best = next(i for i in range(1, len(sizes)) if errors[i] <= 1.02 * min(errors[1:]))
-        basis = None if choice.basis is None else choice.basis[: sizes[best]]
-        return replace(choice, trend=trend.first(sizes[best]), basis=basis), errors[best], errors[0]
+        best = next(i for i, error in enumerate(errors) if error <= 1.02 * min(errors))
+        return choice.first(sizes[best]), errors[best]
+
+    def gain(self, estimate: Estimate, measure: str, terms: int) -> float:
+        """By what factor a trend lowers the error, if the kernel is not fitted again."""
+        choice = self.with_trend(estimate, measure, terms)
+        return self.errors(Choice(estimate), [0])[0] / self.shortened(choice)[1] if choice.terms else 0
 
     def choose(self, alpha: Integers | None, measure: str, trend: bool | None, terms: int) -> Choice:
         """`alpha` and `trend` are None where they are to be chosen."""
         start = np.full(self.pairing.dimension, 2) if alpha is None else alpha
-        plain = self.refine(Choice(self.objective().first_guess(start)))
-        rival = None
-        if trend is not False and len(ranked := Trend.ranked(measure, plain.estimate.gamma, terms)):
-            # A nugget may have taken up the jumps that the trend is there to explain.
-            full = Choice(plain.estimate, ranked, ranked.spectra(self.pairing))
-            _, error, without = self.shortened(full, ranked)
-            if trend or error * _WORTHWHILE < without:
-                rival = self.refine(full, 3)
-                rival = self.smoothest(rival) if alpha is None else rival
-                rival, error, _ = self.shortened(rival, ranked)
-                if rival.trend is not None and len(rival.trend) < len(ranked):
-                    rival = self.refine(rival, 3, 1)
-        plain = self.smoothest(plain) if alpha is None else plain
-        if rival is None:
+        first = self.refine(Choice(self.objective().first_guess(start)))
+        plain = self.smoothest(first) if alpha is None else first
+        # On a plain lattice a trend is there for the jumps, and its first terms show whether there are any.
+        jumps = self.pairing.family == "lattice" and not self.pairing.folded
+        tried = min(terms, max(_FEWEST_TERMS, self.pairing.dimension)) if jumps else terms
+        if not (self.gain(first.estimate, measure, tried) > _WORTHWHILE if trend is None else trend):
             return plain
+        full = self.resolved(first.estimate, measure, terms)
+        if not full.terms:
+            return plain
+        # A nugget may have taken up the jumps that the trend is there to explain, so all is fitted again.
+        rival = self.refine(full, 3)
+        rival, error = self.shortened(self.smoothest(rival) if alpha is None else rival)
+        if rival.terms < full.terms:
+            rival = self.refine(rival, 3, 1)
         gain = self.errors(plain, [0])[0] / error
         return replace(rival if trend or gain > _WORTHWHILE else plain, gain=gain)
 

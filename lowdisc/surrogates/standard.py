@@ -32,7 +32,6 @@ class Standardised:
         self.sizes = np.where(sizes > 0, sizes, 1)
         spread = np.linspace(0, len(varying) - 1, min(LEADERS, len(varying))).round().astype(int)
         self._leaders = varying[spread] if len(varying) else np.zeros(1, int)
-        self.all_lead = len(self._leaders) == len(values)
 
     def variance(self, given: float | None) -> float | None:
         """A given variance in the standardised units."""
@@ -55,10 +54,12 @@ class Standardised:
         """The leading outputs."""
         return Level(pairing, self._numbers(pairing, self._leaders), fixed, progress)
 
-    def spectra(self, pairing: Pairing) -> Array:
-        """The transforms of all outputs."""
-        with pairing.backend.fft_share(self._values.size):
-            return pairing.forward(self._numbers(pairing, slice(None)))
+    def spectra(self, level: Level) -> Array:
+        """The transforms of all outputs, given the `level` of the leading ones."""
+        if len(self._leaders) == len(self._values):
+            return level.spectra
+        with level.pairing.backend.fft_share(self._values.size):
+            return level.pairing.forward(self._numbers(level.pairing, slice(None)))
 
 
 def periodicity_advice(pairing: Pairing, values: Floats, measure: str, progress: Progress) -> list[str]:
@@ -66,5 +67,7 @@ def periodicity_advice(pairing: Pairing, values: Floats, measure: str, progress:
     if pairing.family != "lattice" or pairing.folded:
         return advice(pairing, 1)
     level = Standardised(values, Hyperparameters()).level(pairing, Fixed(), progress).coarser()
-    terms = min(16, most_terms(level.pairing))
-    return advice(pairing, level.choose(np.full(pairing.dimension, 2), measure, None, terms).gain)
+    objective = level.objective()
+    guess = objective.scan(objective.first_guess(np.full(pairing.dimension, 2)))
+    terms = min(max(16, pairing.dimension), 64, most_terms(level.pairing))
+    return advice(pairing, level.gain(guess, measure, terms))

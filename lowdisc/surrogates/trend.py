@@ -13,8 +13,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from lowdisc.backend import Array
-from lowdisc.surrogates.covariance import Weights
-from lowdisc.surrogates.cross import Cross, largest
+from lowdisc.surrogates.cross import Cross, among
 from lowdisc.surrogates.domain import EDGE
 from lowdisc.surrogates.pairing import Pairing
 from lowdisc.values import Floats
@@ -74,15 +73,8 @@ class Trend:
     def ranked(cls, measure: str, gamma: Floats, count: int) -> Self:
         """The `count` terms that matter most, if the variables matter as the kernel's weights say."""
         sizes = _DECAY * (gamma / max(gamma.max(), 1e-300)) ** 0.25
-        decay = _DECAY ** np.arange(MAX_DEGREE)
-        return cls(
-            measure,
-            largest(
-                Weights(0.7 * sizes[:, None]),
-                [decay * (size / _DECAY) ** (np.arange(MAX_DEGREE) / 2) for size in sizes],
-                count,
-            ),
-        )
+        decays = (_DECAY * np.sqrt(sizes / _DECAY))[:, None] ** np.arange(MAX_DEGREE)
+        return cls(measure, among(0.7 * sizes, decays.__getitem__, count, count))
 
     def __len__(self) -> int:
         return len(self.terms.entries)
@@ -100,16 +92,8 @@ class Trend:
         """Of the polynomials with these coefficients (outputs, terms): (points, outputs, dimension)."""
         dimensions, degrees = self.terms
         table = polynomials(self.measure, unit.T, MAX_DEGREE)
-        factors, slopes = (
-            table[degrees, dimensions],
-            _derivatives(self.measure, unit.T, table)[degrees, dimensions],
-        )
-        out = np.zeros((unit.shape[1], len(unit), len(coefficients)))
-        for k in range(degrees.shape[1]):
-            terms = slopes[:, k] * np.delete(factors, k, axis=1).prod(axis=1)
-            for j in np.unique(dimensions[:, k]):
-                out[j] += (coefficients[:, dimensions[:, k] == j] @ terms[dimensions[:, k] == j]).T
-        return out.transpose(1, 2, 0)
+        slopes = _derivatives(self.measure, unit.T, table)[degrees, dimensions]
+        return self.terms.gradient(table[degrees, dimensions], slopes, coefficients, unit.shape[1])
 
     def spectra(self, pairing: Pairing) -> Array:
         """The transform of each term on the design, of shape (terms, bins)."""

@@ -6,20 +6,21 @@ from typing import Any, Self
 import numpy as np
 
 from lowdisc.backend import Array, Backend
+from lowdisc.backend.dense import blas_threads
 from lowdisc.errors import InvalidRequest
 from lowdisc.model import Progress
 from lowdisc.points.design import ResolvedDesign
 from lowdisc.points.generate import PointSet
-from lowdisc.samples import Data, Source
-from lowdisc.surrogates.base import Arrays, Surrogate
+from lowdisc.samples import Data
+from lowdisc.surrogates.base import Arrays, Context, Surrogate
 from lowdisc.surrogates.copies import shifted_copies
-from lowdisc.surrogates.covariance import Weights, basis_weights
+from lowdisc.surrogates.covariance import basis_weights
 from lowdisc.surrogates.cross import Cross, largest, with_signs
 from lowdisc.surrogates.expansion import natural_values, per_output
-from lowdisc.surrogates.pairing import make_pairing
+from lowdisc.surrogates.pairing import Integers, make_pairing
 from lowdisc.surrogates.requests import TrigRequest
 from lowdisc.surrogates.standard import periodicity_advice
-from lowdisc.surrogates.threads import serial_blas
+from lowdisc.surrogates.weights import Weights
 from lowdisc.values import Floats
 
 DEFAULT_TERMS = 1 << 17
@@ -38,10 +39,10 @@ class TrigonometricSeries(Surrogate):
         super().__init__(design, len(arrays["constant"]), backend)
         self.arrays, self.cross = arrays, Cross(arrays["dimensions"], arrays["entries"])
         self.pairing = make_pairing(backend, design, arrays["generators"], arrays["shift"])
+        self._turn = np.pi if self.pairing.folded else 2 * np.pi
 
     @classmethod
-    @serial_blas()
-    def fit(cls, request: TrigRequest, data: Data, source: Source, progress: Progress) -> Self:
+    def fit(cls, request: TrigRequest, data: Data, context: Context) -> Self:
         design = data.points.design
         pairing, values = natural_values(data)
         backend, n = pairing.backend, pairing.n
@@ -54,7 +55,7 @@ class TrigonometricSeries(Surrogate):
                 cross, _ = with_signs(largest(Weights.from_logs(logs), factors, pairs), pairs)
         except FloatingPointError:
             raise InvalidRequest("weights: their products overflow; let them decay") from None
-        progress(0.5)
+        context.progress(0.5)
         # Of the frequencies that the lattice cannot tell apart, the heaviest takes their sum.
         classes, phases = pairing.characters(*cross)
         bins, kept = np.unique(np.minimum(classes, n - classes), return_index=True)
@@ -78,7 +79,7 @@ class TrigonometricSeries(Surrogate):
             "terms": 1 + 2 * len(kept),
             "aliased": 2 * (len(phases) - len(kept)),
             "integral": {"mean": per_output(means)},
-            "advice": periodicity_advice(pairing, values, design.measure, progress),
+            "advice": periodicity_advice(pairing, values, design.measure, context.progress),
         }
         return model
 
@@ -92,63 +93,57 @@ class TrigonometricSeries(Surrogate):
         return cls(design, arrays, backend)
 
     def work(self, variance: bool) -> float:
-        factors = np.count_nonzero(self.cross.entries)
-        return float(
-            20 * factors
-            + (300 + 2 * self.outputs) * len(self._factors[0])
-            + self.arrays["coefficients"].size
-            + 100
-        )
+        dimensions, _, places, coefficients = self._factors
+        return float(20 * sum(map(len, places)) + 300 * len(dimensions) + 2 * coefficients.size + 100)
+
+    @cached_property
+    def _distinct(self) -> tuple[Integers, Integers, Integers]:
+        """The dimensions and entries of the distinct one-dimensional factors, and which each term has."""
+        dimension = self.design.dimension
+        codes, which = np.unique(self.cross.entries * dimension + self.cross.dimensions, return_inverse=True)
+        return codes % dimension, codes // dimension, which
 
     @cached_property
     def _factors(self) -> tuple[Array, Array, list[Array], Array]:
-        """The distinct one-dimensional factors, those of the terms by place, and the coefficients."""
-        xp, dimension = self.backend.xp, self.design.dimension
-        codes, which = np.unique(self.cross.entries * dimension + self.cross.dimensions, return_inverse=True)
+        """On the device: the distinct factors, those of the terms by place, and the coefficients."""
+        xp, (dimensions, entries, which) = self.backend.xp, self._distinct
         counts = np.count_nonzero(self.cross.entries, axis=0)
         places = [xp.asarray(column[:count].copy()) for column, count in zip(which.T, counts, strict=True)]
         coefficients = (
             self.arrays["coefficients"].real if self.pairing.folded else self.arrays["coefficients"]
         )
-        return (
-            xp.asarray(codes % dimension),
-            xp.asarray(codes // dimension),
-            places,
-            xp.asarray(coefficients.copy()),
-        )
+        return xp.asarray(dimensions), xp.asarray(entries), places, xp.asarray(coefficients.copy())
 
-    def _sum(self, unit: Floats, along: int | None = None) -> Floats:
-        """The series less its constant, or its derivative `along` a coordinate."""
-        backend, xp, folded = self.backend, self.backend.xp, self.pairing.folded
+    def _mean(self, x: Floats) -> Floats:
+        backend, xp, unit = self.backend, self.backend.xp, self.domain.to_unit(x)
         dimensions, entries, places, coefficients = self._factors
-        speeds = ((1 if folded else 2) * np.pi * entries)[:, None]
 
         def visit(part: Floats) -> Floats:
-            angles = speeds * xp.asarray(part.T.copy())[dimensions]
-            table = xp.cos(angles) if folded else xp.exp(1j * angles)
-            if along is not None:
-                slopes = -speeds * xp.sin(angles) if folded else 1j * speeds * table
-                table = xp.where((dimensions == along)[:, None], slopes, table)
+            angles = (self._turn * entries)[:, None] * xp.asarray(part.T.copy())[dimensions]
+            table = xp.cos(angles) if self.pairing.folded else xp.exp(1j * angles)
             terms = table.take(places[0], axis=0)
             for place in places[1:]:
                 terms[: len(place)] *= table.take(place, axis=0)
-            if along is not None:
-                terms *= xp.asarray(
-                    ((self.cross.dimensions == along) & (self.cross.entries != 0)).any(axis=1)
-                )[:, None]
             return np.asarray(backend.to_host((coefficients @ terms).real.T))
 
         step = max(4, max(1 << 17, backend.width << 14) // max(len(places[0]), 1))
-        with serial_blas():
-            parts = [unit[begin : begin + step] for begin in range(0, len(unit), step)]
-            return np.concatenate(backend.map(visit, parts, len(unit) * self.work(False) / 4))
-
-    def _mean(self, x: Floats) -> Floats:
-        return np.asarray(self._sum(self.domain.to_unit(x)) + self.arrays["constant"])
+        parts = [unit[begin : begin + step] for begin in range(0, len(unit), step)]
+        with blas_threads():
+            found = backend.map(visit, parts, len(unit) * self.work(False) / 4)
+        return np.asarray(np.concatenate(found) + self.arrays["constant"])
 
     def _gradient(self, x: Floats) -> Floats:
-        unit = self.domain.to_unit(x)
-        return self.domain.pull_back(unit, np.stack([self._sum(unit, j) for j in range(x.shape[1])], axis=-1))
+        unit, (dimensions, entries, which) = self.domain.to_unit(x), self._distinct
+        speeds, parts = (self._turn * entries)[:, None], []
+        step = max(1, (1 << 20) // max(which.size, 1))
+        for begin in range(0, len(unit), step):
+            table = np.exp(1j * speeds * unit[begin : begin + step].T[dimensions])
+            slopes = 1j * speeds * table
+            if self.pairing.folded:
+                table, slopes = table.real, slopes.real
+            coefficients = self.arrays["coefficients"]
+            parts.append(self.cross.gradient(table[which], slopes[which], coefficients, x.shape[1]))
+        return self.domain.pull_back(unit, np.concatenate(parts))
 
     def design_work(self, points: PointSet, variance: bool) -> float:
         fast = shifted_copies(self.pairing, self.design, points) is not None

@@ -17,11 +17,11 @@ from lowdisc.points.design import Design
 from lowdisc.points.generate import PointSet
 from lowdisc.surrogates import fit, kernels
 from lowdisc.surrogates.copies import shifted_copies
-from lowdisc.surrogates.covariance import Weights
 from lowdisc.surrogates.cross import largest
 from lowdisc.surrogates.library import warm
 from lowdisc.surrogates.likelihood import Estimate, Fixed, Objective
 from lowdisc.surrogates.pairing import LatticePairing, NetPairing
+from lowdisc.surrogates.weights import Weights
 from tests.backend.cuda_check import compile_for_gpu
 from tests.surrogates.dense import BIG, DESIGNS, Process, design_of, points_of, smooth, spod
 
@@ -214,6 +214,21 @@ def test_gradient_of_the_mean(backend, method, changes):
     at = 0.9 * X
     differences = [(model.predict(at + h).mean - model.predict(at - h).mean) / 2e-6 for h in 1e-6 * np.eye(3)]
     assert_allclose(model.gradient(at), np.stack(differences, axis=-1), rtol=1e-5, atol=1e-5)
+
+
+def test_a_nets_gradient_is_a_secant(backend):
+    """With more points than a gradient takes at a time."""
+    design, weights = (
+        {"generator": "sobol", "n": 1 << 14, "dimension": 3},
+        {"type": "product", "gamma": GAMMA},
+    )
+    y = smooth(points_of(design))
+    model = fit(
+        method="kernel", design=design, values=y, alpha=(4, 1, 2), weights=weights, device=backend.name
+    )
+    ends = [(np.clip(X - h, 0, 1), np.clip(X + h, 0, 1)) for h in np.eye(3) / 32]
+    secants = [(model.predict(b).mean - model.predict(a).mean) / (b - a).sum(axis=1) for a, b in ends]
+    assert_allclose(model.gradient(X)[:, 0], np.transpose(secants), atol=1e-6)
 
 
 @pytest.mark.parametrize("trend", [False, True])

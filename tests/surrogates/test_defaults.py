@@ -33,7 +33,7 @@ def rational(x):
 def fitted(kind, function, n, dimension, changes=None, **fields):
     """The model, and fresh points."""
     design = KINDS[kind] | {"n": n, "dimension": dimension, "seed": n} | (changes or {})
-    fresh = points_of(design | {"generator": "iid", "n": 500, "transform": None})
+    fresh = points_of(design | {"generator": "iid", "n": 500, "seed": n, "transform": None})
     return fit(design=design, values=function(points_of(design)), **fields), fresh
 
 
@@ -58,6 +58,19 @@ def test_intervals_cover_where_leave_one_out_sees_no_error():
     assert np.mean((found.lower <= periodic(x)) & (periodic(x) <= found.upper)) >= 0.9
 
 
+@pytest.mark.parametrize(("n", "seed"), [(512, 518), (1024, 1030), (256, None)])
+def test_a_trend_does_not_grow_between_the_planes_of_a_poor_lattice(n, seed):
+    """At these sizes 2x + y + 3z takes six values, so a polynomial of degree 6 vanishes on the design."""
+
+    def function(x):
+        return np.exp(x.sum(axis=1))
+
+    model, x = fitted("lattice", function, n, 3, {"generator": "lattice", "seed": seed})
+    found = model.predict(x, variance=True)
+    assert relative_error(model, function, x) < 0.01
+    assert np.mean((found.lower <= function(x)) & (function(x) <= found.upper)) >= 0.9
+
+
 def test_a_function_that_is_not_periodic_gets_a_trend_and_advice():
     model, x = fitted("lattice", rational, 1024, 4)
     plain, _ = fitted("lattice", rational, 1024, 4, trend=False)
@@ -67,6 +80,7 @@ def test_a_function_that_is_not_periodic_gets_a_trend_and_advice():
     weights = {"type": "product", "gamma": {"decay": 2}}
     for method in ("kernel", "trig"):
         assert fitted("lattice", rational, 256, 2, method=method, weights=weights)[0].result["advice"]
+        assert not fitted("lattice", periodic, 256, 2, method=method, weights=weights)[0].result["advice"]
 
 
 @pytest.mark.parametrize(
@@ -123,6 +137,15 @@ def test_sensitivities_of_the_ishigami_function():
     model, _ = fitted("lattice", ishigami, 4096, 3, {"lower": -np.pi, "upper": np.pi})
     assert_allclose(model.result["sensitivity"]["main"], [0.3139, 0.4424, 0], atol=2e-3)
     assert_allclose(model.result["sensitivity"]["total"], [0.5576, 0.4424, 0.2437], atol=2e-3)
+
+
+def test_sensitivities_in_many_dimensions():
+    sizes = np.linspace(1, 2, 150)
+    design = {"generator": Lattice(n=601, dimension=150, z=range(1, 151)), "seed": 1}
+    y = np.sin(2 * np.pi * points_of(design)) @ sizes
+    given = {"gamma": 1e-6, "nugget": 0}
+    result = fit(design=design, values=y, alpha=4, hyperparameters=given, trend=False).result
+    assert_allclose(result["sensitivity"]["main"], sizes**2 / (sizes**2).sum(), rtol=0.02)
 
 
 @pytest.mark.parametrize("loss", ["mll", "gcv"])

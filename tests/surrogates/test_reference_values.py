@@ -10,10 +10,11 @@ from numpy.testing import assert_allclose
 
 from lowdisc.generators import Lattice
 from lowdisc.surrogates import fit
-from lowdisc.surrogates.covariance import Covariance, Weights
+from lowdisc.surrogates.covariance import Covariance
 from lowdisc.surrogates.gram import Gram
 from lowdisc.surrogates.likelihood import Estimate, Fixed, Objective
 from lowdisc.surrogates.pairing import LatticePairing, NetPairing, to_words
+from lowdisc.surrogates.weights import Weights
 
 REFERENCE = json.loads(Path(__file__).with_name("reference_values.json").read_text())
 

@@ -13,7 +13,7 @@ from lowdisc.samples import Data, gather
 from lowdisc.surrogates.calls import ExtendRequest
 from lowdisc.surrogates.contract import SurrogateRequest
 from lowdisc.surrogates.doubling import check_doubling
-from lowdisc.surrogates.library import implementation, warm
+from lowdisc.surrogates.library import fit_data, warm
 from lowdisc.surrogates.methods import METHODS, AnyRequest
 from lowdisc.validation import parse
 from lowdisc.values import ProblemValues, Sample
@@ -52,7 +52,7 @@ def fitting(job: FitJob, context: Context) -> Draft:
         earlier = surrogates.values(store, store.manifest(Ref(SURROGATES, job.extends)))
         points = PointSet(data.points.generator, request.design, backend)
         data = Data(points, np.concatenate([earlier, data.values], axis=1))
-    model = implementation(request.method).fit_resumably(
+    model = fit_data(
         request,
         data,
         StoreSource(store),

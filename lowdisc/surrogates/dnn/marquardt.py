@@ -54,7 +54,6 @@ class Linearization:
 
     def moved(self, layers: Layers, dual: Array) -> Layers:
         """The weights plus Jᵀ · dual."""
-        result = []
         result = list(layers)
         for i, inputs, derivatives in zip(self.bases, self.inputs, self.derivatives, strict=True):
             result[i] = self.bases[i].moved(layers[i], (derivatives * dual) @ inputs.T)

@@ -4,7 +4,7 @@ It needs only gradients. They are taken in the eigenvectors of each layer's inpu
 scaled by the curvature along those (George, Laurent, Bouthillier, Ballas and Vincent, 2018).
 """
 
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 import numpy as np
 from scipy.optimize import minimize
@@ -65,12 +65,12 @@ def quasi_newton_round(task: Task, layers: Layers, seed: int) -> Layers | None:
     signs = xp.asarray(np.random.default_rng(seed).choice([-1.0, 1.0], sample.targets.shape))
     derivatives = [*pull_back(layers, slopes, layers[-1][0].T @ signs), signs]
     frames = {i: _Whitening(task, basis, derivatives[i], error) for i, basis in task.bases(taken).items()}
-    ends = list(accumulate(frame.scale.size for frame in frames.values()))
+    ends = list(accumulate((frame.scale.size for frame in frames.values()), initial=0))
 
     def at(coordinates: Floats) -> Layers:
-        moved = list(layers)
-        for i, part in zip(frames, xp.split(xp.asarray(coordinates), ends[:-1]), strict=True):
-            moved[i] = frames[i].moved(layers[i], part)
+        moved, steps = list(layers), xp.asarray(coordinates)
+        for i, (begin, end) in zip(frames, pairwise(ends), strict=True):
+            moved[i] = frames[i].moved(layers[i], steps[begin:end])
         return project(xp, moved, task.activation, task.limits)
 
     def objective(coordinates: Floats) -> tuple[float, Floats]:

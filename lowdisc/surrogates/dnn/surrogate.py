@@ -5,13 +5,14 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from lowdisc.backend import Backend
-from lowdisc.model import NO_CHECKPOINTS, Checkpoints, Progress
 from lowdisc.points.design import ResolvedDesign
-from lowdisc.samples import Data, Source
-from lowdisc.surrogates.base import Arrays, Surrogate
+from lowdisc.samples import Data
+from lowdisc.surrogates.base import Arrays, Context, Surrogate
 from lowdisc.surrogates.dnn import regularity
 from lowdisc.surrogates.dnn.network import Activation, Inputs, Network, from_named, named, rms
+from lowdisc.surrogates.dnn.overfitting import advice, judge
 from lowdisc.surrogates.dnn.requests import DnnRequest, parameter_count
+from lowdisc.surrogates.dnn.scaling import mean_of
 from lowdisc.surrogates.dnn.training import train
 from lowdisc.surrogates.dnn.validation import held_out, rows
 from lowdisc.values import Floats
@@ -40,35 +41,35 @@ class NeuralSurrogate(Surrogate):
         self.network = network
 
     @classmethod
-    def fit(cls, request: DnnRequest, data: Data, source: Source, progress: Progress) -> Self:
-        return cls.fit_resumably(request, data, source, progress, NO_CHECKPOINTS)
-
-    @classmethod
-    def fit_resumably(
-        cls, request: DnnRequest, data: Data, source: Source, progress: Progress, checkpoints: Checkpoints
-    ) -> Self:
+    def fit(cls, request: DnnRequest, data: Data, context: Context) -> Self:
+        source, progress, checkpoints = context
         design, backend = data.points.design, data.points.backend
         x, values = (part[_spread_evenly(design)] for part in rows(data))
         inputs = Inputs.of(design, request.is_periodic)
         held = held_out(request, data, x, source, lambda _: progress(0))
         trained = train(request, inputs, x, values, backend, progress, checkpoints)
-        model = cls(design, trained.network, backend)
+        spread = rms(values - mean_of(values.T))
+        verdict = judge(trained, design, backend, spread, free=request.tolerance is None)
+        model = cls(design, verdict.network, backend)
 
         b, error = request.b_terms(design.dimension), rms(model._mean(x) - values)
         space = request.bounds and regularity.dnn_space(request.bounds, inputs.periodic, design.dimension)
-        report = regularity.report(trained.network, b, space or None, request.constant)
+        report = regularity.report(model.network, b, space or None, request.constant)
+        reached = error if verdict.withdrawn else min(error, trained.history[-1, 1])
         model.result = {
-            "parameters": parameter_count(trained.network.sizes),
+            "parameters": parameter_count(model.network.sizes),
             "periodic": inputs.periodic,
             "epochs": int(trained.history[-1, 0]),
             "tolerance": trained.tolerance,
-            "converged": bool(min(error, trained.history[-1, 1]) <= trained.tolerance),
+            "converged": bool(reached <= trained.tolerance),
             "training_error": error,
             "history": [{"epoch": int(epoch), "training_error": e} for epoch, e in trained.history.tolist()],
             "regularity": report.model_dump(mode="json", exclude_none=True),
         }
         if trained.importance is not None:
             model.result["importance"] = trained.importance.tolist()
+        if (unseen := verdict.error) is not None:
+            model.result["estimated_error"] = unseen
         if held is not None:
             unseen = rms(model._mean(held[0]) - held[1])
             model.result |= {
@@ -76,6 +77,7 @@ class NeuralSurrogate(Surrogate):
                 "gap": abs(unseen - error),
                 "validation_points": len(held[0]),
             }
+        model.result["advice"] = advice(verdict, error, unseen, spread)
         return model
 
     def state(self) -> tuple[dict[str, Any], Arrays]:

@@ -12,7 +12,7 @@ from lowdisc.errors import LowdiscError
 from lowdisc.model import NO_CHECKPOINTS, Checkpoints, Progress, no_progress
 from lowdisc.surrogates.dnn.constraints import Limits, project
 from lowdisc.surrogates.dnn.importance import estimate_importance
-from lowdisc.surrogates.dnn.ladder import climb
+from lowdisc.surrogates.dnn.ladder import climb, with_witness, witness_of
 from lowdisc.surrogates.dnn.network import (
     Activation,
     Inputs,
@@ -46,6 +46,8 @@ class Trained:
     """Rows of an epoch and the training error after it: the last, and those of two significant digits."""
     importance: Floats | None
     """Of each input, if it was estimated."""
+    witness: tuple[Network, float] | None
+    """A network that was fitted to some of the points, and its error on the others."""
 
 
 @dataclass(frozen=True)
@@ -127,7 +129,7 @@ def _fast(request: DnnRequest, task: Task, saved: State, deviation: Floats) -> _
     def fold(layers: Layers) -> Layers:
         return outputs.fold([(layers[0][0] * factors, layers[0][1]), *layers[1:]])
 
-    start = saved or named(layers)
+    start = saved or with_witness(task, named(layers))
     first = outputs.errors(np.array(task.error([(xp.asarray(w), xp.asarray(v)) for w, v in layers])))
     return _Plan(climb(task, start), start, tolerance, float(first), outputs.errors, fold, importance)
 
@@ -183,6 +185,8 @@ def train(
                 checkpoints.save({**state, **extra, "history": history})
             progress(done)
     _check(history, request)
-    return Trained(
-        Network(inputs, plan.fold(from_named(state)), activation), plan.tolerance, history, plan.importance
-    )
+    witness = None
+    if found := witness_of(state):
+        witness = Network(inputs, plan.fold(found[0]), activation), float(plan.errors(np.array(found[1])))
+    network = Network(inputs, plan.fold(from_named(state)), activation)
+    return Trained(network, plan.tolerance, history, plan.importance, witness)

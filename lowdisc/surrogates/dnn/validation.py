@@ -21,20 +21,24 @@ def rows(data: Data) -> tuple[Floats, Floats]:
     return x.reshape(-1, x.shape[-1]), data.values.reshape(-1, data.values.shape[-1])
 
 
+def fresh(design: ResolvedDesign, count: int) -> Design:
+    """Independent points in the design's measure."""
+    return Design(
+        generator="iid",
+        n=count,
+        dimension=design.dimension,
+        seed=(design.seed or 0) ^ 0x9E3779B97F4A7C15,
+        **{name: getattr(design, name) for name in MEASURE_FIELDS},
+    )
+
+
 def _automatic(request: DnnRequest, design: ResolvedDesign) -> Sample | None:
     if (problem := request.problem) is None:
         return None
     affordable = min(
         _TIME // problem.cost(design.dimension), _NUMBERS // (design.dimension + (problem.outputs or 1))
     )
-    other = Design(
-        generator="iid",
-        n=max(FEWEST_POINTS, min(POINTS, affordable)),
-        dimension=design.dimension,
-        seed=(design.seed or 0) ^ 0x9E3779B97F4A7C15,
-        **{name: getattr(design, name) for name in MEASURE_FIELDS},
-    )
-    return Sample(design=other, values=request.values)
+    return Sample(design=fresh(design, max(FEWEST_POINTS, min(POINTS, affordable))), values=request.values)
 
 
 def _keys(x: Floats) -> Floats:
@@ -59,10 +63,7 @@ def held_out(
         raise InvalidRequest(
             f"validation.values: has {values.shape[1]} outputs, but `values` has {data.values.shape[2]}"
         )
-    try:
-        Domain(design).check(points)
-    except InvalidRequest as error:
-        raise InvalidRequest(f"validation.design{str(error).removeprefix('x')}") from None
+    Domain(design).check(points, field="validation.design")
     unseen = ~np.isin(_keys(points), _keys(x))
     if not unseen.any():
         raise InvalidRequest("validation.design: all its points are training points; give it another seed")

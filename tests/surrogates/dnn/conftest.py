@@ -1,8 +1,13 @@
+import sys
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
+import scipy.linalg
 
 from lowdisc.points.generate import points
 from lowdisc.surrogates import fit
+from tests.backend.simulated import Simulated, unwrap, wrap
 
 
 @pytest.fixture
@@ -23,8 +28,17 @@ def train():
     return run
 
 
+def solve_triangular(*arguments, **options):
+    return wrap(scipy.linalg.solve_triangular(*unwrap(arguments), **options))
+
+
 @pytest.fixture
-def backend(backend, request):
-    if backend.name == "gpu" and request.config.getoption("--simulate-gpu"):
-        pytest.skip("JAX and cuBLAS need a real GPU")
+def backend(backend, request, monkeypatch):
+    """The stand-in for a GPU also needs the one function that the default optimiser takes from cupyx."""
+    if isinstance(backend, Simulated):
+        if request.module.__name__.endswith("test_recipe"):
+            pytest.skip("JAX needs a real GPU")
+        monkeypatch.setitem(
+            sys.modules, "cupyx.scipy.linalg", SimpleNamespace(solve_triangular=solve_triangular)
+        )
     return backend

@@ -5,6 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax.flatten_util import ravel_pytree
+from scipy.special import ndtri
 
 from lowdisc.backend import get_backend
 from lowdisc.generators import Lattice
@@ -111,6 +112,26 @@ def test_without_b_it_finds_inputs_that_no_regression_would(train):
 def test_noise_is_smoothed_when_the_tolerance_is_its_size(train):
     noisy = smooth(points(**lattice(512, 4))) + 0.01 * np.random.default_rng(0).normal(size=512)
     assert train(smooth, 512, values=noisy, tolerance=0.011).result["generalization_error"] < 0.007
+
+
+def test_a_close_fit_that_is_worse_between_the_points_is_withdrawn(train):
+    def noisy(x):
+        return smooth(x) + 0.05 * np.random.default_rng(0).normal(size=len(x)) * (len(x) == 256)
+
+    result, close = (train(noisy, 256, width=16, tolerance=tolerance).result for tolerance in (None, 1e-3))
+    assert not result["converged"]
+    assert "a part of the points" in result["advice"][0]
+    assert result["generalization_error"] < min(0.03, close["generalization_error"] / 3)
+
+
+def test_a_large_error_between_the_points_is_reported_without_validation(train):
+    def singular(x):
+        return np.cos(np.linalg.norm(ndtri(x), axis=1))
+
+    measured, blind = train(singular, 64, 3).result, train(singular, 64, 3, validation=None).result
+    assert 0.3 < blind["estimated_error"] / measured["generalization_error"] < 3
+    assert blind["advice"]
+    assert not train(smooth, validation=None).result["advice"]
 
 
 def test_constant_values_give_that_constant(train):
