@@ -103,7 +103,7 @@ def _construction(fields: Body, varied: str, yardsticks: float | None, bench: Be
     merits: list[float] = []
 
     def library() -> None:
-        found.append(lowdisc.construct(lowdisc.GeneratorRequest(**body)).criterion_value)
+        found.append(lowdisc.construct(**body).criterion_value)
 
     def note(_: object) -> str:
         # Its other criteria differ from ours. Ties part the two vectors, so values differ a little anyway.

@@ -24,14 +24,17 @@ class Backend(ABC):
     name: Literal["cpu", "gpu"]
     xp: ModuleType
     """`numpy` or `cupy`."""
-    fft: ModuleType
-    """`scipy.fft` or `cupyx.scipy.fft`."""
     width: int
     """How many kernel calls run at once when the device is full."""
     batched_fft: bool
     """Whether many short transforms are faster than one long one of the same total size."""
     dense_limit: int
     """The size up to which a product with a circulant matrix is faster than its transforms."""
+
+    @property
+    @abstractmethod
+    def fft(self) -> ModuleType:
+        """`scipy.fft` or `cupyx.scipy.fft`."""
 
     @abstractmethod
     def launch(self, kernel: "Kernel", count: int, *arguments: Any, cost: float = 1) -> None:

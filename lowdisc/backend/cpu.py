@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Any
+from types import ModuleType
+from typing import Any, cast
 
 import numpy as np
 import numpy.typing as npt
 import psutil
-import scipy.fft
+import scipy
 
 from lowdisc.backend.base import Array, Backend, Item, Result
 from lowdisc.backend.kernels import Kernel
@@ -25,14 +26,17 @@ class Cpu(Backend):
 
     name = "cpu"
     xp = np
-    fft = scipy.fft
     batched_fft = True  # SciPy vectorises across transforms, never within one.
-    dense_limit = 64
+    dense_limit = 130
 
     def __init__(self, threads: int | None = None) -> None:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         self.width = threads or max(1, int(os.environ.get("LOWDISC_THREADS", cores)))
         self._pool = ThreadPoolExecutor(max(1, self.width - 1), "lowdisc")
+
+    @property
+    def fft(self) -> ModuleType:
+        return cast(ModuleType, scipy.fft)  # It loads on first use, which spares the points.
 
     def unshared(self) -> Backend:
         return Cpu(1)

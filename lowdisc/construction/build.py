@@ -3,10 +3,12 @@
 from math import inf
 from typing import Any
 
+import numpy as np
+
 from lowdisc.backend import Backend
 from lowdisc.construction import gf2
 from lowdisc.construction.bounds import theoretical_bound
-from lowdisc.construction.demand import kept_components
+from lowdisc.construction.demand import Demand, demand, evaluation_demand
 from lowdisc.construction.embedded import embed
 from lowdisc.construction.groups import Group, IntegerGroup, PolynomialGroup
 from lowdisc.construction.integers import totient
@@ -17,11 +19,16 @@ from lowdisc.construction.work import Run, Work
 from lowdisc.errors import InvalidRequest
 from lowdisc.generators import Generator, Lattice, PolynomialLattice
 from lowdisc.model import NO_CHECKPOINTS, Checkpoints, Device, Progress, no_progress
+from lowdisc.validation import parse
 
 ALGORITHM_VERSION = 1
 """Raised when a fix changes results, so that stored ones are not reused."""
 
 _SMALLEST = 1e-290
+
+
+def _modulus(generator: Generator | None) -> int | None:
+    return generator.modulus if isinstance(generator, PolynomialLattice) else None
 
 
 def _group(backend: Backend, n: int, modulus: int | None) -> Group:
@@ -30,7 +37,8 @@ def _group(backend: Backend, n: int, modulus: int | None) -> Group:
 
 def _criterion_fields(setting: Setting, run: Run) -> dict[str, Any]:
     totals = [
-        float(record.totals[-1]) for record in run.records[setting.interlacing - 1 :: setting.interlacing]
+        float(np.ravel(tally.totals)[-1])
+        for tally in run.tallies[setting.interlacing - 1 :: setting.interlacing]
     ]
     if totals[-1] < _SMALLEST and not setting.weights.vanish():
         raise InvalidRequest(
@@ -43,34 +51,38 @@ def _criterion_fields(setting: Setting, run: Run) -> dict[str, Any]:
     }
 
 
-def _guarantee(request: GeneratorRequest, work: Work) -> float:
+def _guarantee(request: GeneratorRequest, needs: Demand) -> float:
     """The bound for plain CBC, on the candidates that `distinct` leaves."""
-    taken = request.avoids_repeats * (request.dimension * work.setting.interlacing - 1)
+    taken = request.avoids_repeats * (needs.recurrence.length - 1)
     candidates = totient(request.n) - 2 * taken if request.kind == "lattice" else (request.n - 1 - taken) / 2
-    if work.setting.criterion != "integration" or candidates <= 0:
+    if needs.setting.criterion != "integration" or candidates <= 0:
         return inf
-    return theoretical_bound(work.setting, work.recurrence.omega, candidates)
+    return theoretical_bound(needs.setting, needs.recurrence.omega, candidates)
 
 
 def construct(
-    request: GeneratorRequest,
+    request: GeneratorRequest | None = None,
     base: Generator | None = None,
     progress: Progress = no_progress,
     checkpoints: Checkpoints = NO_CHECKPOINTS,
+    **given: Any,
 ) -> Lattice | PolynomialLattice:
     """The generator whose every component minimises the criterion, given the ones before it.
 
-    With `base`, the generator that `request.extend` names, its components come first. Of candidates
-    that tie to a relative 1e-9 the smallest is taken, so every device gives the same generator. The
-    criterion is right to 6 digits, however small it is.
+    It takes a request, or its fields. With `base`, the generator that `extend` names, its components
+    come first. Of candidates that tie to a relative 1e-9 the smallest is taken, so every device gives the
+    same generator. The criterion is right to 6 digits, however small it is.
     """
-    setting, kept, n = request.setting(), kept_components(request, base), request.n
-    work = Work(setting, n, request.device, True, progress, checkpoints)
+    if request is None or given:
+        request = parse(GeneratorRequest, dict(request or ()) | given)
+    needs = demand(request, base)
+    setting, kept, n = needs.setting, needs.components, request.n
+    work = Work(needs, request.device, progress, checkpoints)
     fields: dict[str, Any] = {"n": n, "dimension": request.dimension, "request": request}
     if request.kind == "polynomial_lattice":
-        modulus = getattr(base, "modulus", request.modulus) or gf2.smallest_irreducible(n.bit_length() - 1)
+        modulus = _modulus(base) or request.modulus or gf2.smallest_irreducible(n.bit_length() - 1)
         fields |= {"modulus": modulus, "interlacing": setting.interlacing}
-    bound = _guarantee(request, work)
+    bound = _guarantee(request, needs)
     if request.n_min is None:
         group = _group(work.backend, n, fields.get("modulus"))
         run = work.complete(work.run("plain", kept), group, distinct=request.avoids_repeats)
@@ -87,16 +99,14 @@ def construct(
 
 def evaluate(generator: Generator, request: EvaluateRequest, progress: Progress = no_progress) -> Evaluation:
     """The criterion of a lattice or a polynomial lattice, right to 6 digits."""
-    setting, n = request.setting(generator), request.n or generator.n
-    work = Work(setting, n, request.device, False, progress, NO_CHECKPOINTS)
-    components = [z % n for z in getattr(generator, "z", ())]
-    run = work.complete(Run(components), _group(work.backend, n, getattr(generator, "modulus", None)))
+    needs = evaluation_demand(request, generator)
+    work, setting, n = Work(needs, request.device, progress, NO_CHECKPOINTS), needs.setting, needs.size
+    run = work.complete(Run(needs.components), _group(work.backend, n, _modulus(generator)))
     return Evaluation(n=n, dimension=setting.dimension, request=request, **_criterion_fields(setting, run))
 
 
 def warm(device: Device) -> None:
     """Load every kernel, compiling it if the cache lacks it."""
-    weights = Product(gamma=PowerLaw(decay=2))
-    construct(
-        GeneratorRequest(n=1 << 15, n_min=1 << 14, dimension=2, alpha=2, weights=weights, device=device)
-    )
+    fields: dict[str, Any] = {"dimension": 2, "weights": Product(gamma=PowerLaw(decay=2)), "device": device}
+    construct(n=1 << 17, **fields)
+    construct(n=4, n_min=2, alpha=4, **fields)

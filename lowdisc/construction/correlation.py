@@ -1,16 +1,20 @@
-"""Cyclic cross-correlation on one level: out[i] = Σ_k table[i + k] · signal[k], for every i at once."""
+"""Cyclic cross-correlation on one level: out[i] = Σ_k table[i + k] · signal[k], for every i at once.
+
+k runs over the points, so an entry that stands for two counts twice.
+"""
 
 from math import isqrt, log2, prod
 
 import numpy as np
 import numpy.typing as npt
-from scipy.fft import next_fast_len
+import scipy
 
 from lowdisc.backend import Array, Backend, kernel, lane, lanes
+from lowdisc.construction.groups import Group, Level
 from lowdisc.construction.integers import divisors, factorize
 from lowdisc.construction.weights import Floats
 
-_FOLD_FROM = 8192
+_FOLD_FROM = 24_000
 # Twiddle factors are products of two from small tables, this many columns apart.
 _FINE = 128
 # Spare columns, without which a column's entries would all compete for the same cache lines.
@@ -21,7 +25,7 @@ def padded_length(length: int) -> int:
     """The transform length for a cyclic axis. Large prime factors cost more than doubling it."""
     if sum(factorize(length).elements()) <= 4 * log2(length) + 16:
         return length
-    return int(next_fast_len(2 * length - 1, real=True))
+    return int(scipy.fft.next_fast_len(2 * length - 1, real=True))
 
 
 def rounding(sizes: npt.ArrayLike) -> Floats:
@@ -44,15 +48,22 @@ def _twiddle(first: int, last: int, spectrum: Array, columns: int, coarse: Array
 
 
 class Dense:
-    """A short correlation, as a product with the circulant matrix."""
+    """Short levels, by a product with a matrix. Each one's scores include those of the levels before it."""
 
-    def __init__(self, backend: Backend, shape: tuple[int, ...]) -> None:
-        index = np.indices(shape).reshape(len(shape), -1)
-        sums = tuple(index[:, :, None] + index[:, None, :])
-        self._index = backend.xp.asarray(np.ravel_multi_index(sums, shape, mode="wrap"))
+    def __init__(self, group: Group, levels: list[Level]) -> None:
+        xp, sizes = group.backend.xp, [level.size for level in levels]
+        self.span = slice(levels[0].offset, levels[-1].span.stop)
+        firsts, points, multiplicities = (
+            xp.asarray(np.repeat([getattr(level, name) for level in levels], sizes))
+            for name in ("first", "points", "multiplicity")
+        )
+        residues = group.residues[self.span].astype(np.int64)
+        units = residues // xp.maximum(firsts, 1)
+        self._index = group.positions[group.multiply(residues, units[:, None])] - self.span.start
+        self._counts = multiplicities * (points <= points[:, None])
 
-    def of_table(self, table: Array, scale: float) -> Array:
-        return table[self._index] * scale
+    def of_table(self, table: Array) -> Array:
+        return table[self._index] * self._counts
 
     def of_signal(self, signal: Array) -> Array:
         return signal.copy()
@@ -67,9 +78,10 @@ class Dense:
 class Fourier:
     """A correlation by FFT. Sums of `product`s may be formed before `finish`."""
 
-    def __init__(self, backend: Backend, shape: tuple[int, ...]) -> None:
-        self._backend, self._shape = backend, shape
-        self._length, self._padded = shape[-1], padded_length(shape[-1])
+    def __init__(self, backend: Backend, level: Level) -> None:
+        self._backend, self._shape, self.span = backend, level.shape, level.span
+        self._length, self._padded = level.shape[-1], padded_length(level.shape[-1])
+        self._scale = level.multiplicity / (prod(level.shape[:-1]) * self._padded)
 
     def _transform(self, values: Array, repeats: int) -> Array:
         """The spectrum of `values`, with `repeats` of its entries again before any zeros."""
@@ -79,14 +91,13 @@ class Fourier:
         return self._along_leading_axes(self._backend.fft.rfft(values, self._padded))
 
     def _along_leading_axes(self, spectrum: Array) -> Array:
-        for axis in range(len(self._shape) - 1):
-            spectrum = self._backend.fft.fft(spectrum, axis=axis, overwrite_x=True)
-        return spectrum
+        axes = tuple(range(len(self._shape) - 1))
+        return self._backend.fft.fftn(spectrum, axes=axes, overwrite_x=True) if axes else spectrum
 
-    def of_table(self, table: Array, scale: float) -> Array:
+    def of_table(self, table: Array) -> Array:
         spectrum = self._transform(table, min(self._length - 1, self._padded - self._length))
         self._backend.xp.conjugate(spectrum, out=spectrum)
-        spectrum *= scale / (prod(self._shape[:-1]) * self._padded)
+        spectrum *= self._scale
         return spectrum
 
     def of_signal(self, signal: Array) -> Array:
@@ -104,8 +115,8 @@ class Fourier:
 class Folded(Fourier):
     """One long axis, folded into a matrix whose columns and rows are transformed in batches."""
 
-    def __init__(self, backend: Backend, shape: tuple[int, ...]) -> None:
-        super().__init__(backend, shape)
+    def __init__(self, backend: Backend, level: Level) -> None:
+        super().__init__(backend, level)
         self._rows = max(d for d in divisors(self._padded) if d <= isqrt(self._padded))
         self._columns = self._padded // self._rows
         row = np.arange(self._rows // 2 + 1)[:, None]
@@ -153,9 +164,10 @@ class Folded(Fourier):
 Correlation = Dense | Fourier
 
 
-def correlation(backend: Backend, shape: tuple[int, ...]) -> Correlation:
-    if prod(shape) <= backend.dense_limit:
-        return Dense(backend, shape)
-    if backend.batched_fft and len(shape) == 1 and shape[0] >= _FOLD_FROM:
-        return Folded(backend, shape)
-    return Fourier(backend, shape)
+def correlation(group: Group, piece: int) -> Correlation:
+    backend, level = group.backend, group.levels[piece]
+    if level.size <= backend.dense_limit:
+        return Dense(group, group.levels_of(piece))
+    if backend.batched_fft and len(level.shape) == 1 and padded_length(level.size) >= _FOLD_FROM:
+        return Folded(backend, level)
+    return Fourier(backend, level)

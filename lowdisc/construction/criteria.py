@@ -1,7 +1,6 @@
 """The criteria that CBC can minimise."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import pairwise
 from math import exp2, log, pi
 
@@ -10,7 +9,17 @@ import numpy as np
 from lowdisc.construction.lognormal import Lognormal
 from lowdisc.construction.omega import Korobov, Omega, Walsh
 from lowdisc.construction.orders import Orders, log_sum
-from lowdisc.construction.program import BLOCK_PRODUCT, ONE, ROTATED, SIGNAL, Program, combine, grow
+from lowdisc.construction.program import (
+    BLOCK_PRODUCT,
+    ONE,
+    ROTATED,
+    SIGNAL,
+    Program,
+    combine,
+    encode,
+    encode_steps,
+    grow,
+)
 from lowdisc.construction.recurrence import Recurrence, Step, fractions, row
 from lowdisc.construction.setting import Setting
 from lowdisc.construction.weights import Floats, LogWeights
@@ -29,21 +38,26 @@ class Integration(Recurrence):
 
     def steps(self, bits: float) -> Iterator[Step]:
         orders = Orders(self.weights, self.orders(bits))
-        masses, reached = orders.start(), orders.log_order[orders.reached]
-        for j in range(len(self._gamma)):
-            direction, log_weight = self._direction(j)
-            parts, log_size = fractions(masses + log_sum(reached + direction, 1))
-            terms = [(part, row(order)) for order, part in enumerate(parts.tolist()) if order and part]
-            readout: Program = []
-            signals: tuple[int, ...] = ()
-            weight = 1.0
-            if len(terms) == 1:  # A lone row serves as it stands.
-                weight, signals = terms[0][0], (terms[0][1],)
-            elif terms:
-                readout, signals = combine(SIGNAL[0], terms), SIGNAL[:1]
-            update, changes, masses = self._update(orders, masses, j, self._factor)
-            order = self._mean_order(j, parts)
-            yield Step(j, readout, signals, parts[0], weight, log_size, log_weight, update, changes, order)
+        reached, rows = orders.log_order[orders.reached], [row(order) for order in range(1, orders.count)]
+        lone = len(rows) == 1  # A lone row serves as it stands.
+        for stretch in self._stretches(orders, self._factor):
+            logs = stretch.masses + log_sum(reached + stretch.directions[:, None], 2)
+            parts, log_sizes = fractions(logs.T, 0)
+            readout = [] if lone else combine(SIGNAL[0], zip(parts[1:], rows, strict=True))
+            readouts, rests = encode_steps(readout, len(logs)), parts[1:].sum(axis=0).tolist()
+            for i, j in enumerate(stretch.coordinates):
+                yield Step(
+                    coordinate=j,
+                    readout=readouts[i],
+                    signals=(rows[0] if lone else SIGNAL[0],) if rests[i] else (),
+                    constant=parts[0, i],
+                    weight=rests[i] if lone and rests[i] else 1.0,
+                    log_size=log_sizes[i],
+                    log_weight=stretch.log_weights[i],
+                    update=stretch.updates[i],
+                    stalling=stretch.stallings[i],
+                    mean_order=self._mean_order(j, parts[:, i]),
+                )
 
 
 class Interlaced(Integration):
@@ -59,6 +73,7 @@ class Interlaced(Integration):
         self._peak = float(np.exp(omega.log_peak))
         self._sizes = [(1 + self._peak) ** i - 1 for i in range(interlacing + 1)]
         super().__init__(omega, weights, np.log(self._sizes[-1]))
+        self.length *= interlacing
 
     def _working_registers(self, orders: int) -> tuple[int, ...]:
         return SIGNAL[0], BLOCK_PRODUCT
@@ -67,27 +82,29 @@ class Interlaced(Integration):
         u, signal, peak, sizes = ROTATED[0], SIGNAL[0], self._peak, self._sizes
         keep, mix = 1 / (1 + peak), peak / (1 + peak)
         for whole in super().steps(bits):
-            readout = whole.readout or combine(signal, [(whole.weight, lone) for lone in whole.signals])
-            constant = whole.constant
+            readout, constant = whole.readout, whole.constant
+            if not len(readout):
+                lone = [(whole.weight, register) for register in whole.signals]
+                readout = encode(combine(signal, lone or [(0, ONE)]))
             for size, grown in pairwise(sizes):
                 terms = [(peak * size / grown, BLOCK_PRODUCT), (peak / grown, ONE)]
-                update = grow(BLOCK_PRODUCT, size / grown, u, terms)
                 last = grown == sizes[-1]
-                update += (
-                    whole.update if last else grow(signal, keep, u, [(mix, signal), (mix * constant, ONE)])
+                rest = (
+                    whole.update
+                    if last
+                    else encode(grow(signal, keep, u, [(mix, signal), (mix * constant, ONE)]))
                 )
-                yield replace(
-                    whole,
+                yield whole._replace(
                     readout=readout,
                     signals=(signal,),
                     constant=constant,
                     weight=1,
                     log_size=whole.log_size + log(peak * (1 + size) / sizes[-1]),
-                    update=update,
-                    changes=whole.changes if last else [],
+                    update=np.concatenate([encode(grow(BLOCK_PRODUCT, size / grown, u, terms)), rest]),
+                    stalling=whole.stalling * last,
                     mean_order=(whole.mean_order + 1) * len(sizes),
                 )
-                readout, constant = [], constant * keep
+                readout, constant = readout[:0], constant * keep
 
 
 class Approximation(Recurrence):
@@ -120,7 +137,8 @@ class Approximation(Recurrence):
         return super().dropped(bits) + exp2(-bits)
 
     def host_bytes(self, bits: float) -> int:
-        return (8 * len(self._gamma) + 400) * (self.orders(bits) + 2 * len(self._gamma[0])) ** 2
+        forms = (8 * len(self._gamma) + 400) * (self.orders(bits) + 2 * len(self._gamma[0])) ** 2
+        return super().host_bytes(bits) + forms
 
     @staticmethod
     def _shifted(orders: Orders, form: Floats, gamma: Floats) -> tuple[Floats, Floats]:
@@ -145,27 +163,43 @@ class Approximation(Recurrence):
         program = combine(out, [(lower[0, 0], ONE)])
         for order, coefficients in enumerate(lower.tolist()):
             if order and any(coefficients):
-                terms = [(coefficients[other], row(other)) for other in range(order + 1)]
+                terms = [
+                    (coefficient, row(other)) for other, coefficient in enumerate(coefficients) if coefficient
+                ]
                 program += grow(out, 1, row(order), terms)
         return program
 
     def steps(self, bits: float) -> Iterator[Step]:
         count = self.orders(bits)
         orders, wide = Orders(self.weights, count), Orders(self.weights, count + self._gamma.shape[1])
-        masses, forms = orders.start(), self._forms(wide)
-        for j in range(len(self._gamma)):
-            direction, log_weight = self._direction(j)
-            once, twice = self._shifted(wide, forms.pop(), direction)
-            logs = np.stack([once + log(2), twice + log_weight + log(self._square_size)])[:, :count, :count]
-            parts, log_size = fractions(logs + masses + masses[:, None])
-            order = 2 * self._mean_order(j, parts.sum(axis=(0, 1))) + 2
-            constant, parts[0, 0, 0] = float(parts[0, 0, 0]), 0
-            smallest = 2.0**-bits / parts.size
-            readout = self._quadratic(SIGNAL[0], parts[0], smallest) + self._quadratic(
-                SIGNAL[1], parts[1], smallest
-            )
-            update, changes, masses = self._update(orders, masses, j, ROTATED[0])
-            yield Step(j, readout, SIGNAL, constant, 1, log_size, log_weight, update, changes, order)
+        forms = self._forms(wide)
+        for stretch in self._stretches(orders, ROTATED[0]):
+            for j, masses, direction, log_weight, update, stalling in zip(*stretch, strict=True):
+                once, twice = self._shifted(wide, forms.pop(), direction)
+                logs = np.stack([once + log(2), twice + log_weight + log(self._square_size)])[
+                    :, :count, :count
+                ]
+                parts, log_size = fractions(logs + masses + masses[:, None])
+                order = 2 * self._mean_order(j, parts.sum(axis=(0, 1))) + 2
+                constant, parts[0, 0, 0] = float(parts[0, 0, 0]), 0
+                smallest = 2.0**-bits / parts.size
+                readout = [
+                    line
+                    for pair in zip(SIGNAL, parts, strict=True)
+                    for line in self._quadratic(*pair, smallest)
+                ]
+                yield Step(
+                    j,
+                    encode(readout),
+                    SIGNAL,
+                    constant,
+                    1,
+                    float(log_size),
+                    log_weight,
+                    update,
+                    stalling,
+                    order,
+                )
 
 
 def _omega(setting: Setting) -> Omega:

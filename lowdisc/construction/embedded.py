@@ -11,7 +11,7 @@ import numpy as np
 
 from lowdisc.construction.groups import IntegerGroup
 from lowdisc.construction.machine import ONE_AT_A_TIME
-from lowdisc.construction.search import FINEST, CoarseObjective, Record, Search
+from lowdisc.construction.search import FINEST, CoarseObjective, Search, Tally
 from lowdisc.construction.selection import Objective
 from lowdisc.construction.work import Run, Work
 
@@ -21,15 +21,14 @@ _TOLERANCE = 1e-8
 _TINY = 1e-150
 
 
-def _objective(search: Search, plain: Record) -> Objective:
+def _objective(search: Search, plain: Tally) -> Objective:
     """X², less the part that no candidate changes, and with the coordinate's weight factored out, like T.
 
     `plain` is what plain CBC reaches with this step, at each of the search's levels.
     """
-    own, points, step = search.record, search.points, search.next_step()
+    own, points, step = search.tally, search.points, search.next_step()
     if not plain.totals.all():  # Every weight so far is 0.
-        zeros = np.zeros(len(points))
-        return Objective(search.levels, zeros, 1 / np.maximum(plain.values, _TINY), zeros, zeros)
+        return Objective(slopes=1 / np.maximum(plain.values, _TINY))
     ratios = own.totals / plain.totals
     lead = ratios.argmax()
     worth = 1 / (points * (plain.totals / plain.totals[lead]))
@@ -41,10 +40,10 @@ def _objective(search: Search, plain: Record) -> Objective:
     slack = own.errors / plain.totals
     slack += slack[lead] + spread * ratios
     spread[lead] = slack[lead] = 0
-    return Objective(search.levels, (ratios - ratios[lead]) / unit, worth / worth[lead], slack / unit, spread)
+    return Objective((ratios - ratios[lead]) / unit, worth / worth[lead], slack / unit, spread)
 
 
-def _complete(work: Work, run: Run, plain: dict[int, Run], distinct: bool, tolerance: float) -> Record:
+def _complete(work: Work, run: Run, plain: dict[int, Run], distinct: bool, tolerance: float) -> Tally:
     """Complete the plain runs and then `run`. Returns what the plain ones reach."""
     work.plan([*plain, max(plain)])
     together = max(plain) < ONE_AT_A_TIME
@@ -52,16 +51,15 @@ def _complete(work: Work, run: Run, plain: dict[int, Run], distinct: bool, toler
     work.backend.map(
         lambda n: work.complete(plain[n], IntegerGroup(backend, n), tolerance),
         reversed(plain),
-        together * max(plain) * work.setting.dimension / 4,
+        together * max(plain) * work.length / 4,
     )
-    steps = zip(*(alone.records for alone in plain.values()), strict=True)
-    best = [Record(*map(np.concatenate, zip(*step, strict=True))) for step in steps]
+    best = [Tally(*step) for step in np.stack([alone.tallies for alone in plain.values()], axis=-1)]
 
     def objective(search: Search) -> Objective:
         found = _objective(search, best[len(search.components)])
         return found.certain() if tolerance == FINEST else found
 
-    levels = [n.bit_length() - 1 for n in plain]
+    levels = np.array([n.bit_length() - 1 for n in plain])
     work.complete(run, IntegerGroup(work.backend, max(plain)), tolerance, distinct, levels, objective)
     return best[-1]
 
@@ -79,5 +77,5 @@ def embed(
         run = work.run("embedded_again", run.components)
         plain = {size: work.run(f"plain{size}_again", alone.components) for size, alone in plain.items()}
         best = _complete(work, run, plain, distinct, FINEST)
-    losses = np.divide(run.records[-1].totals, best.totals, out=np.ones(len(plain)), where=best.totals > 0)
+    losses = np.divide(run.tallies[-1].totals, best.totals, out=np.ones(len(plain)), where=best.totals > 0)
     return run, dict(zip(plain, np.sqrt(losses).tolist(), strict=True))

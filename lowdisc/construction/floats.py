@@ -10,8 +10,8 @@ from lowdisc.backend import Array, kernel, lane, lanes
 from lowdisc.construction.correlation import rounding
 from lowdisc.construction.groups import BLOCK
 from lowdisc.construction.interpreters import GRID, run_floats
-from lowdisc.construction.machine import Machine, Workspace
-from lowdisc.construction.program import TABLE, TOTAL, Instruction, Program
+from lowdisc.construction.machine import ByLevel, Machine, Workspace
+from lowdisc.construction.program import TABLE, Code
 from lowdisc.construction.weights import Floats
 
 _EPSILON = 2.0**-53
@@ -51,25 +51,29 @@ class FloatMachine(Machine):
 
     _kernel, _dtype, _one = run_floats, np.float64, 1.0
 
-    def __init__(self, workspace: Workspace, every_level: bool) -> None:
+    def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace, float_bits(workspace.group.n))
         self._drift = self._stalling = 0.0
-        levels, gain = self._group.levels, self._recurrence.gain
-        self._bundles = [[index] for index in range(len(levels))]
-        if gain and self._group.n.bit_count() == 1 and not every_level:
+        group, gain, depth = self._group, self._recurrence.gain, 1
+        if gain and group.n.bit_count() == 1 and np.ndim(workspace.levels) == 0:
             # The gain magnifies rounding errors too, and the larger n is, the fewer bits can be spared.
-            depth = 1 + int(np.clip(45 - 2 * log2(self._group.n), 2, 5) / log2(gain))
-            # The levels of 1 and 2 points are not like the others.
-            self._bundles[2:] = [[*range(max(2, top - depth), top)] for top in range(len(levels), 2, -depth)][
-                ::-1
-            ]
-        self._tops = [bundle[-1] for bundle in self._bundles]
+            depth += int(min(max(45 - 2 * log2(group.n), 2), 7) / log2(gain))
+        tops = range(len(group.levels) - 1, group.head - 1, -depth)
+        self._depths = {group.head - 1: 1} | {top: min(depth, top + 1 - group.head) for top in reversed(tops)}
+        """For the top piece of each bundle, how many pieces that has."""
+        self._tops = list(self._depths)
+
         # What a level's norm is to be multiplied by, to bound its part of a scan's error, as |u| ≤ 1.
-        self._roundings = np.zeros(len(levels))
-        for bundle in self._bundles:
-            top = levels[bundle[-1]]
-            growth = (gain * sqrt(2)) ** np.arange(len(bundle))[::-1]
-            self._roundings[bundle] = rounding(top.size) * sqrt(top.size * top.multiplicity) * growth
+        sizes = group.sizes
+        roundings = np.sqrt(sizes * group.multiplicities) * rounding(
+            np.maximum(sizes, sizes[: group.head].sum())
+        )
+        for top, count in self._depths.items():
+            roundings[top + 1 - count : top + 1] = roundings[top] * (gain * sqrt(2)) ** np.arange(count)[::-1]
+        every = np.arange(len(sizes))
+        self._within = 1.0 * np.greater_equal.outer(every[workspace.levels], every)
+        """Which levels the rules that are followed hold."""
+        self._roundings = self._within * roundings
 
     def _limbs(self, share: float) -> int:
         return 1
@@ -77,58 +81,51 @@ class FloatMachine(Machine):
     def _store(self, register: int, values: Array) -> None:
         self._register(register)[0] = values
 
-    def _after_readout(self, update: Program, z: int) -> None:
-        squares = [Instruction(TOTAL, signal, signal) for signal in self.step.signals]
-        self._squares = self._by_level(self._run(update + self.step.readout + squares, z).sum(axis=(0, 1)))
-        # An update of about one unit in the last place is rounded much the same way in every step.
+    def _advance(self, code: Code, z: int) -> None:
+        totals = self._run(code, z, self.step.signals, self.step.signals)
+        self._squares = self._by_level(totals.sum(axis=(0, 1)))
         self._drift += self._stalling
-        self._stalling = max((min(change, 2.0**-100 / change) for change in self.step.changes), default=0)
+        self._stalling = self.step.stalling
 
     def _sum_products(self, totals: Floats) -> Floats:
         return np.asarray(self._by_level(totals).cumsum(axis=-1).sum(axis=0).sum(axis=0) / GRID**2)
 
-    def _score_errors(self) -> Floats:
-        points, norms = self._group.points, np.sqrt(self._squares.cumsum())
-        aligned = np.sqrt(points) * norms
+    def _score_errors(self) -> ByLevel:
+        points, norms = self._points, (self._within @ self._squares) ** 0.5
+        aligned = points**0.5 * norms
         noise = 8 * sqrt(self._taken + len(self.step.readout)) + 64 * (1 + self.step.mean_order)
         # These roundings may all point one way: those of a total's rest, and those that the criterion names.
         bias = (
             64 * np.minimum(points / GRID, aligned)
             + self._recurrence.biased * sqrt(16 + self._taken) * aligned
         )
-        return np.asarray(
-            _EPSILON * (noise * norms + bias) + self._drift * (aligned + points * self.step.constant)
-        )
+        return _EPSILON * (noise * norms + bias) + self._drift * (aligned + points * self.step.constant)
 
-    def _bundled(self, signal: Array, bundle: list[int]) -> Array:
+    def _bundled(self, signal: Array, top: int, span: slice) -> Array:
         """The signal that stands for all of a bundle's levels. It borrows the top level's scores."""
-        top, lowest = self._group.levels[bundle[-1]], self._group.levels[bundle[0]]
-        if top is lowest:
-            return signal[top.span]
-        out, run = self._workspace.scores[top.span], min(BLOCK, lowest.size)
-        arguments = out, signal, top.offset, len(bundle), run, self._recurrence.gain
-        self._backend.launch(_join, top.size // run, *arguments, cost=2 * run)
+        depth = self._depths[top]
+        if depth == 1:
+            return signal[span]
+        out, run = self._workspace.scores[span], min(BLOCK, self._group.levels[top + 1 - depth].size)
+        arguments = out, signal, span.start, depth, run, self._recurrence.gain
+        self._backend.launch(_join, len(out) // run, *arguments, cost=2 * run)
         return out
 
-    def _correlate(self, target: float) -> Floats:
-        group, scores, bundles = (
-            self._group,
-            self._workspace.scores,
-            dict(zip(self._tops, self._bundles, strict=True)),
-        )
-        signals = [self._register(signal)[0] for signal in self.step.signals]
+    def _correlate(self, target: float) -> ByLevel:
+        scores, signals = self._workspace.scores, [self._register(signal)[0] for signal in self.step.signals]
 
-        def correlate(index: int) -> None:
-            level, correlation = group.levels[index], self._workspace.correlation(index)
+        def correlate(top: int) -> None:
+            correlation = self._workspace.correlation(top)
             products = []
             for table, signal in zip(TABLE, signals, strict=False):
-                if (table, index) not in self._spectra:
-                    values = self._register(table)[0, level.span]
-                    self._spectra[table, index] = correlation.of_table(values, level.multiplicity)
-                spectrum = correlation.of_signal(self._bundled(signal, bundles[index]))
-                products.append(correlation.product(self._spectra[table, index], spectrum, overwrite=True))
-            correlation.finish(reduce(iadd, products), scores[level.span])
+                if (table, top) not in self._spectra:
+                    self._spectra[table, top] = correlation.of_table(
+                        self._register(table)[0, correlation.span]
+                    )
+                spectrum = correlation.of_signal(self._bundled(signal, top, correlation.span))
+                products.append(correlation.product(self._spectra[table, top], spectrum, overwrite=True))
+            correlation.finish(reduce(iadd, products), scores[correlation.span])
 
-        self._each_level(correlate, self._tops, 4)
-        group.accumulate(scores, self._tops)
-        return np.cumsum(self._roundings * np.sqrt(self._squares))
+        self._each_piece(correlate, self._tops, 4)
+        self._group.accumulate(scores, self._tops)
+        return self._roundings @ np.sqrt(self._squares)

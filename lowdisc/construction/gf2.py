@@ -5,14 +5,12 @@ from itertools import count
 from typing import Any
 
 
-def multiply(a: Any, b: int, modulus: int) -> Any:
-    """a · b mod `modulus`, where `a` is a reduced polynomial or an integer array of them."""
+def multiply(a: Any, b: Any, modulus: int) -> Any:
+    """a · b mod `modulus`, for reduced polynomials or integer arrays of them."""
     degree = modulus.bit_length() - 1
     product = a * 0
-    for bit in reversed(range(b.bit_length())):
-        product = (product << 1) ^ (product >> (degree - 1)) * modulus
-        if b >> bit & 1:
-            product = product ^ a
+    for bit in reversed(range(b.bit_length() if isinstance(b, int) else degree)):
+        product = (product << 1) ^ (product >> (degree - 1)) * modulus ^ a * (b >> bit & 1)
     return product
 
 

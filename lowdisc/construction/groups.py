@@ -9,13 +9,12 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from itertools import count, pairwise, zip_longest
 from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
-import numpy.typing as npt
 
 from lowdisc.backend import Array, Backend
 from lowdisc.construction import gf2
@@ -55,7 +54,14 @@ class Level:
 
 
 class Group(ABC):
-    """The residues of an n-point rule, level by level, on a device."""
+    """The residues of an n-point rule, level by level, on a device.
+
+    Candidates are scored a *piece* at a time. The first piece is the `head`: the lowest levels, as far as
+    they are short and each one's rule holds those before. Any other level is a piece by itself.
+    """
+
+    row_modulus: int
+    """z sends the first residue r of a row to ±r · z modulo this, as integers."""
 
     def __init__(self, backend: Backend, n: int, levels: list[tuple[int, int, list[Axis], int]]) -> None:
         xp = backend.xp
@@ -65,8 +71,9 @@ class Group(ABC):
         for points, first, axes, multiplicity in levels:
             self.levels.append(Level(points, first, tuple(axes or [Axis(1, 1)]), multiplicity, self.size))
             self.size += self.levels[-1].size
-        self.multiplicities = np.array([level.multiplicity for level in self.levels])
-        self.points = np.array([level.points for level in self.levels])
+        self.points, self.multiplicities, self.offsets, self.sizes = np.array(
+            [(level.points, level.multiplicity, level.offset, level.size) for level in self.levels]
+        ).T
 
         self.residues: Array = xp.empty(self.size, np.int32)
         for level in self.levels:
@@ -75,16 +82,23 @@ class Group(ABC):
         self.positions[self.residues] = xp.arange(self.size, dtype=np.int32)
         self.candidates: Array = self.residues[self.levels[-1].span]
         self._cut_into_blocks()
+        self.head = 1
+        for low, high in pairwise(self.levels):
+            if high.points % low.points or high.span.stop > backend.dense_limit:
+                break
+            self.head += 1
+        self.pieces = range(self.head - 1, len(self.levels))
+        """Each goes by the index of its last level."""
 
     @abstractmethod
-    def multiply(self, residues: Any, z: int) -> Any:
+    def multiply(self, residues: Any, z: Any) -> Any:
         """The stored residues of `residues` (int64, on either device) times z."""
 
     @abstractmethod
     def accumulate(self, scores: Array, indices: Sequence[int]) -> None:
-        """Add to each of these levels' scores those of the levels whose points its rule also holds.
+        """Add to each of these pieces' scores those of the pieces whose points its rule also holds.
 
-        Levels may be left out only if n is a power of 2.
+        Pieces may be left out only if n is a power of 2.
         """
 
     def _enumerate(self, level: Level) -> None:
@@ -100,31 +114,22 @@ class Group(ABC):
     def _cut_into_blocks(self) -> None:
         """Cut each row (a run along a level's last axis) into blocks.
 
-        `blocks` has the columns: row, the row's start, start within it, its length, the level's start.
+        `blocks` has the columns: the row's first residue, its start, the start within it, its length,
+        the level's start.
         """
-        starts, blocks, rows = [], [], 0
-        for level in self.levels:
-            length = level.shape[-1]
-            row, column = np.mgrid[: level.size // length, :length:BLOCK].reshape(2, -1)
-            blocks.append(
-                np.stack(
-                    np.broadcast_arrays(
-                        rows + row, level.offset + row * length, column, length, level.offset
-                    ),
-                    1,
-                )
-            )
-            starts.append(np.arange(level.offset, level.span.stop, length))
-            rows += len(starts[-1])
-        xp = self.backend.xp
-        self.blocks: Array = xp.asarray(np.concatenate(blocks))
-        self.first_blocks = np.cumsum([0, *map(len, blocks[:-1])])
-        heads = self.backend.to_host(self.residues[xp.asarray(np.concatenate(starts))])
-        self._row_heads: npt.NDArray[np.int64] = heads.astype(np.int64)
+        offsets, lengths = self.offsets, np.array([level.shape[-1] for level in self.levels])
+        per_row = -(-lengths // BLOCK)
+        counts = self.sizes // lengths * per_row
+        self.first_blocks = counts.cumsum() - counts
+        level = np.repeat(np.arange(len(counts)), counts)
+        row, column = divmod(np.arange(len(level)) - self.first_blocks[level], per_row[level])
+        starts = offsets[level] + row * lengths[level]
+        columns = [starts, starts, column * BLOCK, lengths[level], offsets[level]]
+        self.blocks: Array = self.backend.xp.asarray(np.stack(columns, axis=1))
+        self.blocks[:, 0] = self.residues[self.blocks[:, 1]]
 
-    def rotation(self, z: int) -> Array:
-        """For each row, the residue to which z sends its first."""
-        return self.backend.xp.asarray(self.multiply(self._row_heads, z))
+    def levels_of(self, piece: int) -> list[Level]:
+        return self.levels[0 if piece < self.head else piece : piece + 1]
 
 
 def _generator(order: int, power: Callable[[int, int], int], is_unit: Callable[[int], bool]) -> int:
@@ -168,6 +173,7 @@ def _unit_axes(modulus: int) -> list[Axis]:
     ][::-1]
 
 
+@lru_cache(maxsize=64)
 def lattice_levels(n: int) -> list[tuple[int, int, list[Axis], int]]:
     """For each divisor of n, what a `Level` needs."""
     return [(d, n // d % n, _unit_axes(d), 1 + (d > 2)) for d in divisors(n)]
@@ -177,9 +183,10 @@ class IntegerGroup(Group):
     """A lattice's residues 0 to n/2, with one level for each divisor of n."""
 
     def __init__(self, backend: Backend, n: int) -> None:
+        self.row_modulus = n
         super().__init__(backend, n, lattice_levels(n))
 
-    def multiply(self, residues: Any, z: int) -> Any:
+    def multiply(self, residues: Any, z: Any) -> Any:
         product = residues * z
         # NumPy divides by a scalar several times faster than it takes a remainder.
         return abs(product - (product + self.n // 2) // self.n * self.n)
@@ -190,7 +197,7 @@ class IntegerGroup(Group):
         by_points = {level.points: level for level in self.levels}
         links = []
         for p in factorize(self.n):
-            for level in self.levels:
+            for level in self.levels[self.head :]:
                 if level.points % p == 0:
                     lower = by_points[level.points // p]
                     images = {self.multiply(lower.first, axis.generator) for axis in level.axes + lower.axes}
@@ -202,7 +209,7 @@ class IntegerGroup(Group):
 
     def accumulate(self, scores: Array, indices: Sequence[int]) -> None:
         chain = ((self.levels[high], self.levels[low], None) for low, high in pairwise(indices))
-        for level, lower, places in self._links if len(indices) == len(self.levels) else chain:
+        for level, lower, places in self._links if len(indices) == len(self.pieces) else chain:
             if places is None:
                 view = scores[level.span].reshape(-1, lower.size)
                 view += scores[lower.span]
@@ -215,16 +222,14 @@ class PolynomialGroup(Group):
     """The residues modulo an irreducible polynomial: zero, and one cyclic level."""
 
     def __init__(self, backend: Backend, modulus: int) -> None:
-        self.modulus = modulus
         n = 1 << modulus.bit_length() - 1
+        self.modulus, self.row_modulus = modulus, 2 * n  # The rows start at 0 and 1.
         generator = _generator(n - 1, partial(gf2.power, modulus=modulus), bool)
         super().__init__(backend, n, [(1, 0, [], 1), (n, 1, [Axis(generator, n - 1)], 1)])
 
-    def multiply(self, residues: Any, z: int) -> Any:
+    def multiply(self, residues: Any, z: Any) -> Any:
         return gf2.multiply(residues, z, self.modulus)
 
-    def rotation(self, z: int) -> Array:
-        return self.backend.xp.asarray(np.array([0, z]))
-
     def accumulate(self, scores: Array, indices: Sequence[int]) -> None:
-        scores[1:] += scores[0]
+        if self.head == 1:
+            scores[1:] += scores[0]

@@ -6,7 +6,8 @@ register, and runs the whole program on one block of points after another.
     memory      all registers
     layout      for each register: its start in `memory`, the distance between its limbs, its limbs
     program     one `Instruction` a row
-    blocks, positions, rotation     from the `Group`
+    blocks, positions, modulus     from the `Group`
+    z           the component by which the tables are rotated
     totals      zeros, which receive the parts of each `TOTAL` for each block
 
 In fixed point, a number is Σ_i limb_i · 2^(−28 (i + 1)). Only limb 0 can be negative. Integers make every
@@ -42,13 +43,14 @@ def _start(layout: Array, which: int, limb: int, worker: int, point: int) -> int
 
 @formula
 def _open_block(
-    memory: Array, layout: Array, tables: int, blocks: Array, positions: Array, rotation: Array,
+    memory: Array, layout: Array, tables: int, blocks: Array, positions: Array, z: int, modulus: int,
     worker: int, block: int,
 ) -> tuple[int, int]:  # fmt: skip
     """Copy the rotated tables' part for a block. Returns the block's first point and its length."""
     column, row_length, level = blocks[block, 2], blocks[block, 3], blocks[block, 4]
     length = min(BLOCK, row_length - column)
-    target = np.int64(positions[rotation[blocks[block, 0]]]) - level
+    image = blocks[block, 0] * z % modulus
+    target = np.int64(positions[min(image, modulus - image)]) - level
     target_row = level + target - target % row_length
     shift = (target + column) % row_length
     unwrapped = min(length, row_length - shift)
@@ -66,14 +68,14 @@ def _open_block(
 @kernel(reorder=True)
 def run_floats(
     first: int, last: int, workers: int, memory: Array, layout: Array, tables: int, program: Array,
-    blocks: Array, positions: Array, rotation: Array, totals: Array,
+    blocks: Array, positions: Array, z: int, modulus: int, totals: Array,
 ) -> None:  # fmt: skip
     """A total of two registers has two parts, times GRID²: an exact one from their leading bits, and the
     small rest. A sum of squares, in which nothing cancels, is taken plainly."""
     count = blocks.shape[0]
     for worker in range(first, last):
         for block in range(count * worker // workers, count * (worker + 1) // workers):
-            point, length = _open_block(memory, layout, tables, blocks, positions, rotation, worker, block)
+            point, length = _open_block(memory, layout, tables, blocks, positions, z, modulus, worker, block)
             slot = block
             for line in range(program.shape[0]):
                 keep, scalar = program[line, 3], program[line, 4]
@@ -95,6 +97,8 @@ def run_floats(
                     deposit(totals, slot, exact)
                     deposit(totals, slot + count, rest)
                     slot += 2 * count
+                elif keep == 1 and scalar == 0:
+                    pass
                 elif program[line, 2] == ONE:
                     for i in range(lane(), length, lanes()):
                         memory[_at(out, i)] = keep * memory[_at(out, i)] + scalar * memory[_at(x, i)]
@@ -153,18 +157,20 @@ def _multiply_add(
 @kernel
 def run_limbs(
     first: int, last: int, workers: int, memory: Array, layout: Array, tables: int, program: Array,
-    blocks: Array, positions: Array, rotation: Array, totals: Array, carries: Array,
+    blocks: Array, positions: Array, z: int, modulus: int, totals: Array, carries: Array,
 ) -> None:  # fmt: skip
     """A total has one part for each limb. `carries` is a block of int64 zeros for each worker."""
     count = blocks.shape[0]
     for worker in range(first, last):
         for block in range(count * worker // workers, count * (worker + 1) // workers):
-            point, length = _open_block(memory, layout, tables, blocks, positions, rotation, worker, block)
+            point, length = _open_block(memory, layout, tables, blocks, positions, z, modulus, worker, block)
             slot = block
             for line in range(program.shape[0]):
                 out = INTERNAL if program[line, 0] == TOTAL else int(program[line, 0])
                 x, y = int(program[line, 1]), int(program[line, 2])
                 keep, scalar = program[line, 3], program[line, 4]
+                if keep == 1 and scalar == 0:
+                    continue
                 limbs = layout[FIRST_KEPT, 2] - int(-program[line, 5] / LIMB_BITS)
                 if y != ONE and scalar != 1:
                     _multiply_add(

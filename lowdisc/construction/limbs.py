@@ -15,7 +15,7 @@ from lowdisc.backend import Array
 from lowdisc.construction.correlation import rounding
 from lowdisc.construction.groups import BLOCK
 from lowdisc.construction.interpreters import LIMB_BITS, run_limbs
-from lowdisc.construction.machine import Machine, Workspace
+from lowdisc.construction.machine import ByLevel, Machine, Workspace
 from lowdisc.construction.program import TABLE
 from lowdisc.construction.weights import Floats
 
@@ -48,6 +48,8 @@ class LimbMachine(Machine):
 
     def __init__(self, workspace: Workspace, limbs: int) -> None:
         self.limbs = limbs
+        self._count = 0
+        """How many digits the tables' spectra have."""
         super().__init__(workspace, LIMB_BITS * limbs)
         self._carries = self._backend.xp.zeros(self._workers * BLOCK, np.int64)
 
@@ -68,9 +70,9 @@ class LimbMachine(Machine):
         whole = sum(limb << LIMB_BITS * place for place, limb in enumerate(sums[::-1]))
         return np.asarray(whole / (1 << LIMB_BITS * self.limbs), float)
 
-    def _score_errors(self) -> Floats:
+    def _score_errors(self) -> ByLevel:
         instructions = self._instructions + 1 + _TABLE_ERROR * (1 + self.step.mean_order)
-        return np.asarray(self._group.points * (2 * instructions * (4 * self.limbs + 8) * 2.0**-self.bits))
+        return self._points * (2 * instructions * (4 * self.limbs + 8) * 2.0**-self.bits)
 
     def _digits(self, register: int, span: slice, width: int, count: int) -> Iterator[Array]:
         """`count` signed digits, each worth 2^−width of the one before, and the rest as one more."""
@@ -90,8 +92,8 @@ class LimbMachine(Machine):
         yield rest
 
     def _products(self, index: int, width: int, count: int) -> dict[int, Array]:
-        """For a level, the spectrum of Σ table · signal, gathered by the place of the digits' product."""
-        correlation, level = self._workspace.correlation(index), self._group.levels[index]
+        """For a piece, the spectrum of Σ table · signal, gathered by the place of the digits' product."""
+        correlation = self._workspace.correlation(index)
         sums: dict[int, Array] = {}
 
         def add(place: int, product: Array) -> None:
@@ -102,11 +104,13 @@ class LimbMachine(Machine):
 
         for table, signal in zip(TABLE, self.step.signals, strict=False):
             spectra = [
-                correlation.of_signal(digit) for digit in self._digits(signal, level.span, width, count)
+                correlation.of_signal(digit) for digit in self._digits(signal, correlation.span, width, count)
             ]
-            for place, digit in enumerate(self._digits(table, level.span, width, count)):
+            if (table, index) not in self._spectra:
+                digits = self._digits(table, correlation.span, width, count)
+                self._spectra[table, index] = [correlation.of_table(digit) for digit in digits]
+            for place, spectrum in enumerate(self._spectra[table, index]):
                 self._workspace.heartbeat()
-                spectrum = correlation.of_table(digit, level.multiplicity)
                 # The last of `spectra` holds all the digits that this one meets in the rounded part.
                 rest = spectra.pop()
                 for other, partner in enumerate(spectra):
@@ -116,29 +120,31 @@ class LimbMachine(Machine):
                 add(count, correlation.product(spectrum, rest, overwrite=True))
         return sums
 
-    def _correlate(self, target: float) -> Floats:
+    def _correlate(self, target: float) -> ByLevel:
         group, xp = self._group, self._backend.xp
         vars(self._workspace).pop("scores", None)  # Room for the spectra.
         width, count, error = digit_plan(
             group.size, len(self.step.signals), max(target, group.n * 2.0**-self.bits)
         )
-        every = range(len(group.levels))
-        products = self._each_level(lambda index: self._products(index, width, count), every, 10 * count)
+        if count != self._count:
+            self._count = count
+            self._spectra.clear()
+        every = group.pieces
+        found = self._each_piece(lambda piece: self._products(piece, width, count), every, 10 * count)
+        products, scores = dict(zip(every, found, strict=True)), self._workspace.scores
 
-        scores = self._workspace.scores
-
-        def finish(place: int, index: int) -> None:
-            values = scores[group.levels[index].span]
-            self._workspace.correlation(index).finish(products[index].pop(place), values)
+        def finish(place: int, piece: int) -> None:
+            correlation = self._workspace.correlation(piece)
+            correlation.finish(products[piece].pop(place), values := scores[correlation.span])
             if place < count:
                 xp.rint(values, out=values)
 
         # Levels cancel one another, and so do places, so both are summed while they are whole numbers.
         total = xp.zeros(group.size)
         for place in range(count + 1):
-            self._each_level(partial(finish, place), every, 2)
+            self._each_piece(partial(finish, place), every, 2)
             group.accumulate(scores, every)
             total *= 1 << width
             total += scores
         xp.multiply(total, 2.0 ** (-width * (count + 2)), out=scores)
-        return np.full(len(every), error)
+        return error

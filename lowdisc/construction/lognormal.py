@@ -7,13 +7,14 @@ With derivatives weighted by exp(−2a|y|), and t = Φ⁻¹(x) for x ≤ ½, it 
 The table is evaluated in float64 on the host, and the search is exact for that table.
 """
 
+from functools import cache
 from math import pi, sqrt
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 import numpy as np
+import scipy
 from numpy.polynomial.laguerre import laggauss
-from scipy.special import log_ndtr, ndtr, ndtri, zeta
 
 from lowdisc.construction.omega import Omega
 from lowdisc.construction.program import Program
@@ -25,27 +26,27 @@ if TYPE_CHECKING:
 
 # Euler and Maclaurin's formula takes over after this many points from the singularity at 0.
 _DIRECT = 128
-_NODES, _WEIGHTS = laggauss(96)
+_laguerre = cache(laggauss)
 
 
 def log_rho(a: Floats, exponent: float) -> Floats:
     """Bounds the log of the sum of θ's Fourier coefficients, each raised to `exponent` > ½."""
     eta = (2 * exponent - 1) / (4 * exponent)
     constant = sqrt(2 * pi) / (pi ** (2 - 2 * eta) * (1 - eta) * eta)
-    return log(2 * zeta(exponent + 0.5)) + exponent * (a**2 / eta + log(constant))
+    return log(2 * scipy.special.zeta(exponent + 0.5)) + exponent * (a**2 / eta + log(constant))
 
 
 def _g(a: float, x: Floats, t: Floats) -> Floats:
-    return np.asarray((np.exp(2 * a * a) * ndtr(t + 2 * a) - x) / a)
+    return np.asarray((np.exp(2 * a * a) * scipy.special.ndtr(t + 2 * a) - x) / a)
 
 
 def _integral(a: float, x: float) -> float:
     """∫_0^x g = ∫_−∞^t (x − Φ(s)) g′(Φ(s)) φ(s) ds, by quadrature on a scale that suits the tail."""
-    t = float(ndtri(x))
-    scale = 1 / (4 + abs(t))
-    s = t - scale * _NODES
-    slope = np.exp(_NODES - s * s / 2 - 2 * a * s) * np.expm1(2 * a * s) / (a * sqrt(2 * pi))
-    return float(scale * x * _WEIGHTS @ (np.expm1(log_ndtr(s) - log(x)) * slope))
+    t = float(scipy.special.ndtri(x))
+    scale, (nodes, weights) = 1 / (4 + abs(t)), _laguerre(96)
+    s = t - scale * nodes
+    slope = np.exp(nodes - s * s / 2 - 2 * a * s) * np.expm1(2 * a * s) / (a * sqrt(2 * pi))
+    return float(scale * x * weights @ (np.expm1(scipy.special.log_ndtr(s) - log(x)) * slope))
 
 
 def peaks(tails: Floats) -> Floats:
@@ -57,7 +58,7 @@ def _rule_error(a: float, n: int) -> float:
     """∫g minus its mean over k/n: the mean of θ, without the cancellation of summing it."""
     last = min(n // 2, _DIRECT)
     x = np.arange(1, last + 1) / n
-    t = ndtri(x)
+    t = scipy.special.ndtri(x)
     g = _g(a, x, t)
     if n // 2 <= _DIRECT:
         return 2 * _integral(a, 0.5) - float(g @ np.where(x == 0.5, 1, 2)) / n
@@ -82,12 +83,13 @@ class Lognormal(Omega):
         return log_rho(self._tails, exponent)
 
     def mean(self, j: int, points: Floats) -> Floats:
-        return np.array([_rule_error(self._tails[j], int(n)) / self._peaks[j] for n in points])
+        errors = [_rule_error(self._tails[j], int(n)) for n in np.ravel(points)]
+        return np.asarray(np.reshape(errors, np.shape(points)) / self._peaks[j])
 
     def table(self, group: "Group", j: int) -> tuple["Array", Program]:
         if group not in self._grids:
             x = group.backend.to_host(group.residues) / group.n
-            self._grids[group] = x, ndtri(x)
+            self._grids[group] = x, scipy.special.ndtri(x)
         x, t = self._grids[group]
         values = np.empty(group.size)
 

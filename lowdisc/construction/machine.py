@@ -3,24 +3,28 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, TypeVar
+from functools import cache, cached_property
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
 from lowdisc.backend import Array, Kernel
 from lowdisc.construction.correlation import Correlation, correlation
 from lowdisc.construction.groups import BLOCK, Group
-from lowdisc.construction.program import FIRST_KEPT, ONE, ROTATED, TABLE, TOTAL, Instruction, Program
+from lowdisc.construction.program import FIRST_KEPT, ONE, ROTATED, TABLE, TOTAL, Code, Instruction, encode
 from lowdisc.construction.recurrence import Recurrence, Step
 from lowdisc.construction.weights import Floats
 
 Result = TypeVar("Result")
+ByLevel: TypeAlias = Any
+"""A number for a rule of one size. For an embedded rule, an array with one for each of its levels."""
 
 # Between rows of memory, so that their blocks do not all fall on the same cache lines.
 _GAP = 80
 # From this size, levels are transformed in turn, which halves the memory that transforms take.
 ONE_AT_A_TIME = 1 << 23
+_THREADS_FROM = 1 << 14
+_NOTHING = encode([])
 
 
 @dataclass
@@ -31,14 +35,16 @@ class Workspace:
     recurrence: Recurrence
     heartbeat: Callable[[], None]
     """Called between pieces of work, so that it can cancel them."""
+    levels: ByLevel = -1
+    """The indices of the levels whose rules are followed."""
     components: list[int] = field(default_factory=list)
 
     _correlations: dict[int, Correlation] = field(default_factory=dict)
 
-    def correlation(self, level: int) -> Correlation:
-        if level not in self._correlations:
-            self._correlations[level] = correlation(self.group.backend, self.group.levels[level].shape)
-        return self._correlations[level]
+    def correlation(self, piece: int) -> Correlation:
+        if piece not in self._correlations:
+            self._correlations[piece] = correlation(self.group, piece)
+        return self._correlations[piece]
 
     @cached_property
     def scores(self) -> Array:
@@ -46,11 +52,13 @@ class Workspace:
         return self.group.backend.xp.empty(self.group.size)
 
 
-class Machine(ABC):
-    """Follows the components chosen so far, when asked to, and gives T for the next with an error bound.
+@cache
+def _sums(left: tuple[int, ...], right: tuple[int, ...]) -> Code:
+    return encode([Instruction(TOTAL, *pair) for pair in zip(left, right, strict=False)])
 
-    Values and errors come one for each level: those of the rule that the level completes.
-    """
+
+class Machine(ABC):
+    """Follows the components chosen so far, when asked to, and gives T for the next with an error bound."""
 
     _kernel: Kernel
     _dtype: type[np.generic]
@@ -62,6 +70,8 @@ class Machine(ABC):
         self._group, self._recurrence = workspace.group, workspace.recurrence
         self._backend = self._group.backend
         self._workers = min(self._backend.width, len(self._group.blocks))
+        self._points = self._group.points[workspace.levels].astype(float)
+        self._dropped = self._points * self._recurrence.dropped(bits)
         self._allocate()
         self._steps = self._recurrence.steps(bits)
         self._taken = -1
@@ -80,18 +90,19 @@ class Machine(ABC):
         """From the totals of `score` (table, part, block), the sum up to each level."""
 
     @abstractmethod
-    def _score_errors(self) -> Floats:
+    def _score_errors(self) -> ByLevel:
         """Bounds the error of `_sum_products`, with that of the state."""
 
     @abstractmethod
-    def _correlate(self, target: float) -> Floats:
+    def _correlate(self, target: float) -> ByLevel:
         """Fill the scores, to within `target` if possible. Returns the errors that the transforms add."""
 
     def _arguments(self) -> tuple[Any, ...]:
         return ()
 
-    def _after_readout(self, update: Program, z: int) -> None:
-        self._run(update + self.step.readout, z)
+    def _advance(self, code: Code, z: int) -> None:
+        """Run the last step's update and this one's readout."""
+        self._run(code, z)
 
     def _allocate(self) -> None:
         shares = dict.fromkeys(range(FIRST_KEPT), 0.0) | self._recurrence.registers(self.bits)
@@ -111,14 +122,15 @@ class Machine(ABC):
         start, stride, limbs = self._layout[register].tolist()
         return self._memory[start : start + stride * limbs].reshape(limbs, stride)[:, : self._group.size]
 
-    def _run(self, program: Program, z: int = 1) -> Floats:
-        """Run `program` with the tables rotated by z. Returns its totals: (total, part, block)."""
+    def _run(self, code: Code, z: int = 1, left: tuple[int, ...] = (), right: tuple[int, ...] = ()) -> Floats:
+        """Run `code` with the tables rotated by z, and then sum the products of two lists of registers.
+
+        Returns those totals, by pair, part and block.
+        """
         self._workspace.heartbeat()
-        backend, group, limbs = self._backend, self._group, self._limbs(0)
-        shape = (sum(line.out == TOTAL for line in program), max(2, limbs), len(group.blocks))
-        totals = backend.xp.zeros(shape)
-        if program:
-            lines = np.fromiter((value for line in program for value in line), float, 6 * len(program))
+        backend, group, limbs, sums = self._backend, self._group, self._limbs(0), _sums(left, right)
+        totals = backend.xp.zeros((len(sums), max(2, limbs), len(group.blocks)))
+        if len(code := np.concatenate([code, sums])):
             backend.launch(
                 self._kernel,
                 self._workers,
@@ -126,13 +138,14 @@ class Machine(ABC):
                 self._memory,
                 self._device_layout,
                 self._recurrence.tables,
-                backend.xp.asarray(lines.reshape(-1, 6)),
+                backend.xp.asarray(code),
                 group.blocks,
                 group.positions,
-                group.rotation(z),
+                z,
+                group.row_modulus,
                 totals.reshape(-1),
                 *self._arguments(),
-                cost=group.size / self._workers * len(program) * limbs**2 / 3,
+                cost=group.size / self._workers * len(code) * limbs**2 / 3,
             )
         return backend.to_host(totals)
 
@@ -140,19 +153,19 @@ class Machine(ABC):
         """Apply the components that were chosen meanwhile, and read out the next step."""
         components, omega = self._workspace.components, self._recurrence.omega
         while self._taken < len(components):
-            update, z = (self.step.update, components[self._taken]) if self._taken >= 0 else ([], 1)
+            update, z = (self.step.update, components[self._taken]) if self._taken >= 0 else (_NOTHING, 1)
             self.step = next(self._steps)
             self._taken += 1
             self._instructions += len(update) + len(self.step.readout)
-            self._after_readout(update, z)
+            self._advance(np.concatenate([update, self.step.readout]), z)
             if self._taken == 0 or omega.varies:
                 values, program = omega.table(self._group, self.step.coordinate)
                 self._store(TABLE[0], values)
                 del values
-                self._run(program + self._recurrence.further_tables())
+                self._run(encode(program + self._recurrence.further_tables()))
                 self._spectra.clear()
-            points = self._group.points.astype(float)
-            self.constants: Floats = self.step.constant * points * omega.mean(self.step.coordinate, points)
+                self._table_sums = self._points * omega.mean(self.step.coordinate, self._points)
+            self.constants: ByLevel = self.step.constant * self._table_sums
             """The part of T that is the same for every candidate."""
 
     def _by_level(self, totals: Floats) -> Floats:
@@ -161,32 +174,34 @@ class Machine(ABC):
             np.add.reduceat(totals, self._group.first_blocks, axis=-1) * self._group.multiplicities
         )
 
-    def _errors(self) -> Floats:
-        dropped = self._group.points * self._recurrence.dropped(self.bits)
-        return np.asarray(self.step.weight * self._score_errors() + dropped)
+    def errors(self) -> ByLevel:
+        """That of a direct sum for T."""
+        return self.step.weight * self._score_errors() + self._dropped
 
-    def score(self, z: int) -> tuple[Floats, Floats]:
+    def score(self, z: int) -> tuple[ByLevel, ByLevel]:
         """T(z), summed directly, and its error."""
-        program = [Instruction(TOTAL, *pair) for pair in zip(ROTATED, self.step.signals, strict=False)]
-        return self.constants + self.step.weight * self._sum_products(self._run(program, z)), self._errors()
+        sums = self._sum_products(self._run(_NOTHING, z, ROTATED, self.step.signals))[self._workspace.levels]
+        return self.constants + self.step.weight * sums, self.errors()
 
-    def _each_level(
-        self, function: Callable[[int], Result], indices: Sequence[int], cost: float
+    def _each_piece(
+        self, function: Callable[[int], Result], pieces: Sequence[int], cost: float
     ) -> list[Result]:
-        """Apply `function` to these levels, at a `cost` for each entry. The largest starts first."""
+        """Apply `function` to these pieces, at a `cost` for each entry. The largest starts first."""
         levels = self._group.levels
-        total = sum(levels[index].size for index in indices)
+        if self._group.size < _THREADS_FROM:
+            return [function(piece) for piece in pieces]
+        total = sum(levels[piece].size for piece in pieces)
         together = total < ONE_AT_A_TIME
 
-        def run(index: int) -> Result:
-            with self._backend.fft_share(levels[index].size, levels[index].size / total if together else 1):
-                return function(index)
+        def run(piece: int) -> Result:
+            with self._backend.fft_share(levels[piece].size, levels[piece].size / total if together else 1):
+                return function(piece)
 
-        return self._backend.map(run, reversed(indices), cost * total * together)[::-1]
+        return self._backend.map(run, reversed(pieces), cost * total * together)[::-1]
 
-    def scan(self, target: float) -> Floats:
+    def scan(self, target: float) -> ByLevel:
         """Fill the scores, so that T = `constants` + weight · scores. Returns the error of T."""
         if self.step.signals:
-            return self.step.weight * self._correlate(target / self.step.weight) + self._errors()
+            return self.step.weight * self._correlate(target / self.step.weight) + self.errors()
         self._workspace.scores[:] = 0
-        return self._errors()
+        return self.errors()

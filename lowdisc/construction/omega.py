@@ -8,7 +8,7 @@ from fractions import Fraction
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.special import zeta
+import scipy
 
 from lowdisc.construction.program import ONE, SPARE, TABLE, TEMP, Instruction, Program, combine, polynomial
 from lowdisc.construction.weights import Floats, log
@@ -68,7 +68,7 @@ class Korobov(Omega):
         self.log_peak = self.log_rho(1)
 
     def log_rho(self, exponent: float) -> Floats:
-        return log(2 * zeta(self.decay * exponent) * self.scale**exponent)
+        return log(2 * scipy.special.zeta(self.decay * exponent) * self.scale**exponent)
 
     def table(self, group: "Group", j: int) -> tuple["Array", Program]:
         # 2k/n = (k / 2^e) · (2^(e+1) / n), with the second factor as a sum of floats.

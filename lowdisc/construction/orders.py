@@ -4,6 +4,8 @@ The *mass* of order ℓ is Σ Π_{j∈u} γ_{j,ν_j} over the terms with |ν| = 
 two orders: the empty set, and all the rest.
 """
 
+from functools import reduce
+
 import numpy as np
 import numpy.typing as npt
 
@@ -11,6 +13,7 @@ from lowdisc.construction.weights import Floats, LogWeights
 
 # Where Chernoff's bound is tried, above the scale at which the first order has mass 1/e.
 _TILTS = (np.cumsum(0.25 * 1.04 ** np.arange(128)) - 0.25).reshape(-1, 16)
+_AT_ONCE = 512
 
 
 def log_sum(logs: Floats, axis: int | None = None) -> Floats:
@@ -65,12 +68,26 @@ class Orders:
         """The log masses with no coordinate."""
         return np.array([0.0] + [-np.inf] * (self.count - 1))
 
-    def advance(self, masses: Floats, gamma: Floats) -> Floats:
-        """The log masses with one more coordinate. Further axes of both arguments are carried along."""
-        after = masses.copy()
-        if self.product:
-            after[1] = np.logaddexp(masses[1], np.logaddexp(masses[0], masses[1]) + gamma[0])
-        else:
-            for nu, weight in enumerate(gamma, 1):
-                after[nu:] = np.logaddexp(after[nu:], masses[:-nu] + weight)
-        return after
+    def history(self, masses: Floats, gamma: Floats) -> Floats:
+        """These log masses, and then those after each of the coordinates along `gamma`'s first axis.
+
+        Further axes of both arguments are carried along.
+        """
+        history = np.repeat(masses[None], len(gamma) + 1, axis=0)
+        for order in range(1, self.count):
+            gains = history[1:, order]
+            if self.product:
+                factors = np.concatenate([np.logaddexp(0, masses[1:]), np.logaddexp(0, gamma[:-1, 0])])
+                gains[...] = gamma[:, 0] + factors.cumsum(axis=0)
+            else:
+                terms = (history[:-1, source] + gamma[:, nu] for source, nu in self.sources(order))
+                gains[...] = reduce(np.logaddexp, terms)
+            np.logaddexp.accumulate(history[:, order], axis=0, out=history[:, order])
+        return history
+
+    def masses(self, gamma: Floats) -> Floats:
+        """The log masses with all of these coordinates."""
+        masses = np.add.outer(self.start(), np.zeros(gamma.shape[2:]))
+        for first in range(0, len(gamma), _AT_ONCE):
+            masses = self.history(masses, gamma[first : first + _AT_ONCE])[-1]
+        return masses

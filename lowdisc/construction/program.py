@@ -5,7 +5,12 @@ of points at a time, in float64 or in as many bits as the step needs.
 """
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from itertools import chain
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from lowdisc.construction.weights import Floats
 
 # Registers that last only while a block runs.
 ONE = 0
@@ -26,35 +31,56 @@ TOTAL = -1
 """In place of a register to write to."""
 
 
+Coefficient: TypeAlias = Any
+"""A float, or an array with one for each of several steps."""
+
+
 class Instruction(NamedTuple):
     """out ← keep · out + scalar · x · y. If out is `TOTAL`, x · y is summed over the points instead."""
 
     out: int
     x: int
     y: int = ONE
-    keep: float = 0
-    scalar: float = 1
+    keep: Coefficient = 0
+    scalar: Coefficient = 1
     share: float = 0
     """log2 of a bound on how much an error here weighs in the criterion; that many bits may be spared."""
 
 
 Program = list[Instruction]
+Code: TypeAlias = Floats
+"""A program as a machine takes it, with one instruction in each row."""
 
 
-def combine(out: int, terms: Iterable[tuple[float, int]], keep: float = 0, share: float = 0) -> Program:
+def encode(program: Program) -> Code:
+    return np.fromiter(chain.from_iterable(program), float, 6 * len(program)).reshape(-1, 6)
+
+
+def encode_steps(program: Program, steps: int) -> Floats:
+    """The `Code` of each step, for a program whose coefficients are arrays."""
+    codes = np.empty((steps, len(program), 6))
+    codes[:] = encode([line._replace(keep=0, scalar=0) for line in program])
+    for place, line in enumerate(program):
+        codes[:, place, 3], codes[:, place, 4] = line.keep, line.scalar
+    return codes
+
+
+def combine(out: int, terms: Iterable[tuple[Coefficient, int]], keep: float = 0, share: float = 0) -> Program:
     """out ← keep · out + Σ coefficient · register"""
-    terms = [term for term in terms if term[0]] or [(0, ONE)]
     return [
         Instruction(out, register, ONE, 1 if i else keep, coefficient, share)
         for i, (coefficient, register) in enumerate(terms)
     ]
 
 
-def grow(out: int, keep: float, factor: int, terms: list[tuple[float, int]], share: float = 0) -> Program:
-    """out ← keep · out + factor · Σ coefficient · register. It uses `TEMP`."""
+def grow(
+    out: int, keep: Coefficient, factor: int, terms: list[tuple[Coefficient, int]], share: float = 0
+) -> Program:
+    """out ← keep · out + factor · Σ coefficient · register, with no coefficient below 0. It uses `TEMP`."""
     if len(terms) == 1:
         return [Instruction(out, factor, terms[0][1], keep, terms[0][0], share)]
-    return [*combine(TEMP, terms, 0, share), Instruction(out, factor, TEMP, keep, 1, share)]
+    changes = sum(coefficient for coefficient, _ in terms) > 0
+    return [*combine(TEMP, terms, 0, share), Instruction(out, factor, TEMP, keep, changes, share)]
 
 
 def polynomial(out: int, coefficients: list[float], x: int) -> Program:

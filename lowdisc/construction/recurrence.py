@@ -8,8 +8,8 @@ criterion by a relative 1e-16 or so: coefficients are plain floats, however smal
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
-from math import exp, inf, log
+from math import inf, log
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -17,12 +17,14 @@ from scipy.special import expit
 
 from lowdisc.construction.omega import Omega
 from lowdisc.construction.orders import Orders, log_sum, mass_bounds
-from lowdisc.construction.program import FIRST_ROW, ONE, TABLE, Program, grow
+from lowdisc.construction.program import FIRST_ROW, ONE, TABLE, Code, Program, encode_steps, grow
 from lowdisc.construction.weights import Floats, LogWeights
 
+# About how many instructions are prepared at once.
+_INSTRUCTIONS = 1 << 14
 
-@dataclass(frozen=True)
-class Step:
+
+class Step(NamedTuple):
     """The choice of one component z, for any n. It adds exp(log_size + log_weight) · T(z) / n, with
 
         T(z) = Σ_k (constant · u_0({kz/n}) + weight · Σ_i u_i({kz/n}) · signals[i](k)),
@@ -31,7 +33,7 @@ class Step:
     """
 
     coordinate: int
-    readout: Program
+    readout: Code
     """Fills the signals from the state."""
     signals: tuple[int, ...]
     constant: float
@@ -40,12 +42,27 @@ class Step:
     """−inf if T is 0 for every z."""
     log_weight: float
     """The coordinate's own weight, kept apart so that a weight of 0 chooses as a tiny one would."""
-    update: Program
+    update: Code
     """Brings the state up to date, once z is chosen."""
-    changes: list[float]
-    """The fraction of each row that the update replaces."""
+    stalling: float
+    """What the update may lose one way: a change of about one unit in the last place rounds much the
+    same in every step."""
     mean_order: float
     """How many tables a term of the signals holds, on average."""
+
+
+class Stretch(NamedTuple):
+    """Consecutive coordinates, whose steps are prepared together. Each field has an entry for each."""
+
+    coordinates: range
+    masses: Floats
+    """Those before the coordinate."""
+    directions: Floats
+    """Its log weights, less the largest."""
+    log_weights: list[float]
+    """That largest."""
+    updates: Floats
+    stallings: list[float]
 
 
 def row(order: int) -> int:
@@ -53,10 +70,10 @@ def row(order: int) -> int:
     return FIRST_ROW + order - 1 if order else ONE
 
 
-def fractions(logs: Floats) -> tuple[Floats, float]:
-    """exp(logs) over its sum, and the log of that sum."""
-    total = float(log_sum(logs))
-    return (np.exp(logs - total) if total > -inf else np.zeros_like(logs)), total
+def fractions(logs: Floats, axis: int | None = None) -> tuple[Floats, Floats]:
+    """exp(logs) over its sum along the first axis or all, and the log of that sum."""
+    total = log_sum(logs, axis)
+    return np.exp(logs - np.where(total > -inf, total, 0)), total
 
 
 def _tails(logs: Floats) -> Floats:
@@ -70,6 +87,8 @@ class Recurrence(ABC):
 
     def __init__(self, omega: Omega, weights: LogWeights, log_peak: Floats) -> None:
         self.omega, self.weights = omega, weights
+        self.length = len(weights.gamma)
+        """How many steps there are."""
         self.gain = omega.gain if self.tables == 1 else 0.0
         """`Omega.gain`, if it holds for every table."""
         self.biased = omega.stepwise or self.tables > 1
@@ -125,35 +144,33 @@ class Recurrence(ABC):
 
     def host_bytes(self, bits: float) -> int:
         """About what `steps(bits)` holds at once."""
-        return 400 * (2 + len(self._gamma[0])) * self.orders(bits)
-
-    def _direction(self, j: int) -> tuple[Floats, float]:
-        """Coordinate j's weights over the largest of them, and that largest."""
-        largest = float(self._gamma[j].max())
-        if largest > -inf:
-            return self._gamma[j] - largest, largest
-        return np.where(np.arange(self._gamma.shape[1]), -inf, 0), largest
+        return 400 * (_INSTRUCTIONS + 16 * (2 + len(self._gamma[0])) * self.orders(bits))
 
     def _mean_order(self, j: int, parts: Floats) -> float:
         return float(self._product_orders[j] if self.weights.order is None else parts @ np.arange(len(parts)))
 
-    def _update(
-        self, orders: Orders, masses: Floats, j: int, factor: int
-    ) -> tuple[Program, list[float], Floats]:
-        """The update for coordinate j, the fraction of each row that it replaces, and the new masses."""
-        after = orders.advance(masses, self._gamma[j])
-        old, new, gamma = masses.tolist(), after.tolist(), self._gamma[j].tolist()
-        program: Program = []
-        changes = []
-        # Downwards, so that each row reads the old rows below it.
-        for order in range(orders.count - 1, 0, -1):
-            if new[order] == -inf:
-                continue
-            terms = [
-                (exp(old[source] - new[order] + gamma[nu]), row(source))
-                for source, nu in orders.sources(order)
-            ]
-            if change := sum(coefficient for coefficient, _ in terms):
-                program += grow(row(order), exp(old[order] - new[order]), factor, terms, self._shares[order])
-                changes.append(change)
-        return program, changes, after
+    def _stretches(self, orders: Orders, factor: int) -> Iterator[Stretch]:
+        """`factor` is the register that a coordinate multiplies the rows by."""
+        history, (dimension, degree) = orders.start()[None], self._gamma.shape
+        length = max(16, _INSTRUCTIONS // (orders.count * (degree + 2)))
+        for first in range(0, dimension, length):
+            gamma = self._gamma[first : first + length]
+            history = orders.history(history[-1], gamma)
+            old, empty = history[:-1], history[1:] == -inf
+            new = np.where(empty, 0, history[1:])
+            keep, changes = np.where(empty, 1, np.exp(old - new)), np.zeros_like(old)
+            program: Program = []
+            # Downwards, so that each row reads the old rows below it.
+            for order in range(orders.count - 1, 0, -1):
+                terms = [
+                    (np.exp(old[:, source] - new[:, order] + gamma[:, nu]), row(source))
+                    for source, nu in orders.sources(order)
+                ]
+                changes[:, order] = sum(coefficient for coefficient, _ in terms)
+                program += grow(row(order), keep[:, order], factor, terms, self._shares[order])
+            stallings = np.minimum(changes, 2.0**-100 / np.maximum(changes, 2.0**-100)).max(axis=1)
+            largest = gamma.max(axis=1)
+            directions = gamma - np.where(largest > -inf, largest, 0)[:, None]
+            directions[largest == -inf, 0] = 0
+            coordinates, updates = range(first, first + len(gamma)), encode_steps(program, len(gamma))
+            yield Stretch(coordinates, old, directions, largest.tolist(), updates, stallings.tolist())

@@ -9,8 +9,8 @@ from math import comb, e, factorial, floor, pi, sqrt
 from typing import Any, Literal
 
 import numpy as np
+import scipy
 from pydantic import Field
-from scipy.special import log_ndtr, zeta
 
 from lowdisc.construction import lognormal
 from lowdisc.construction.setting import Choices, Criterion, Space
@@ -122,7 +122,7 @@ def _lognormal_terms(log_b: Floats, lam: float) -> tuple[Floats, Floats]:
     b, eta = np.exp(log_b), (2 * lam - 1) / (4 * lam)
     a = (b + np.sqrt(b**2 + 2 * eta)) / 2
     # a − b = η/(2a), without the cancellation.
-    norm = log(2 * log(2) ** 2 * eta / (2 * a)) + 2 * b**2 + log_ndtr(2 * b)
+    norm = log(2 * log(2) ** 2 * eta / (2 * a)) + 2 * b**2 + scipy.special.log_ndtr(2 * b)
     return a, (2 * log_b - norm - lognormal.log_rho(a, lam)) / (1 + lam)
 
 
@@ -156,7 +156,7 @@ def _first_order(draft: _Draft) -> dict[str, Any]:
     if draft.given.model == "lognormal":
         log_gamma, own = _lognormal(draft, lam)
     else:
-        rho = 3**-lam / (4**lam - 2) if polynomial else 2 * zeta(2 * lam) / (2 * pi**2) ** lam
+        rho = 3**-lam / (4**lam - 2) if polynomial else 2 * scipy.special.zeta(2 * lam) / (2 * pi**2) ** lam
         log_gamma, own = (2 * draft.log_b - log(rho)) / (1 + lam), {"interlacing": 1} if polynomial else {}
     weights = Pod(gamma=_values(log_gamma), order=draft.order(2 / (1 + lam)))
     return {"space": "sobolev", "alpha": 1, "lambda_": lam, "rate": 1 / (2 * lam), "weights": weights} | own
@@ -193,7 +193,7 @@ def _periodic(draft: _Draft) -> dict[str, Any]:
     alpha = draft.choices.alpha or min(floor(1 / draft.p + 0.5), MAX_ALPHA)
     draft.limit_rate(alpha, 0.5, f"alpha = {alpha}")
     lam, rate = draft.p / (2 - draft.p), 1 / draft.p - 0.5
-    rho = 2 * zeta(2 * alpha * lam)
+    rho = 2 * scipy.special.zeta(2 * alpha * lam)
     fields: dict[str, Any] = {"space": "korobov", "alpha": alpha, "lambda_": lam, "rate": rate}
     if draft.given.goal == "approximation":
         rho *= e ** (1 / e)

@@ -13,7 +13,7 @@ from lowdisc.errors import InvalidRequest
 from lowdisc.model import Model, Request
 
 if TYPE_CHECKING:
-    from lowdisc.generators import Generator
+    from lowdisc.generators import Lattice, PolynomialLattice
 
 MAX_POINTS = 1 << 31
 MAX_DIMENSION = 100_000
@@ -31,6 +31,8 @@ _Smoothness = Annotated[int, Field(ge=1, le=MAX_ALPHA), BeforeValidator(_not_boo
 
 
 class _InSpace(Model):
+    """The fields that name a space and a criterion."""
+
     weights: Weights
     space: Space | None = None
     """By default `korobov` for a lattice, and `sobolev` or, if interlaced, `walsh` for a polynomial one."""
@@ -61,10 +63,12 @@ class _InSpace(Model):
         alpha = interlacing or self.alpha or 1
         space = self.space or ("korobov" if kind == "lattice" else "walsh" if alpha > 1 else "sobolev")
         weights = self.weights.logs(dimension)
-        return Setting(kind, space, alpha, self.criterion or "integration", weights, space != "walsh")
+        return Setting(kind, space, alpha, self.criterion or "integration", weights, squared=space != "walsh")
 
 
 class _ForRule(_InSpace):
+    """Those, and the shape of a rule that is yet to be made."""
+
     kind: Kind = "lattice"
     dimension: _Dimension
     interlacing: _Smoothness | None = None
@@ -150,10 +154,8 @@ class EvaluateRequest(_InSpace, Request):
     dimension: _Dimension | None = None
     """By default the generator's."""
 
-    def setting(self, generator: "Generator") -> Setting:
+    def setting(self, generator: "Lattice | PolynomialLattice") -> Setting:
         """The setting for `generator`, after checking that the request suits it."""
-        if generator.kind == "digital_net":
-            raise InvalidRequest("only a lattice or a polynomial_lattice can be evaluated, not a digital_net")
         dimension, n = self.dimension or generator.dimension, self.n or generator.n
         if dimension > generator.dimension:
             raise InvalidRequest(f"dimension = {dimension} exceeds the generator's {generator.dimension}")

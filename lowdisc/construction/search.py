@@ -5,8 +5,7 @@ value in doubt does it go on: first to direct sums for a short list, then to fix
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from math import ceil, inf, log2
+from math import ceil, exp, inf, log2
 from typing import NamedTuple
 
 import numpy as np
@@ -15,11 +14,10 @@ from lowdisc.construction.floats import FloatMachine
 from lowdisc.construction.groups import Group
 from lowdisc.construction.interpreters import LIMB_BITS
 from lowdisc.construction.limbs import LimbMachine
-from lowdisc.construction.machine import Machine, Workspace
+from lowdisc.construction.machine import ByLevel, Machine, Workspace
 from lowdisc.construction.omega import MAX_BITS
 from lowdisc.construction.recurrence import Recurrence, Step
 from lowdisc.construction.selection import Integers, Objective, Scan, Shortlist, narrow, shortlist
-from lowdisc.construction.weights import Floats
 from lowdisc.errors import InvalidRequest
 
 SIX_DIGITS = 2e-7
@@ -30,19 +28,27 @@ FINEST = 1e-14
 _SHORT, _SHORT_IN_FLOATS = 12, 64
 # What a machine loses to rounding over a typical run.
 _GUARD_BITS = 20
+# Each try at a step has at most this fraction of the error of the one before.
+_GAIN = 2.0**-12
+_PLAIN = Objective()
 
 
 class CoarseObjective(Exception):
     """The choice depends on the slack of the objective."""
 
 
-class Record(NamedTuple):
-    """The criterion after a step, for each level that is followed."""
+class Tally(NamedTuple):
+    """The criterion after a step."""
 
-    totals: Floats
-    errors: Floats
-    values: Floats
+    totals: ByLevel
+    errors: ByLevel
+    values: ByLevel
     """The step's T."""
+
+
+def _top(numbers: ByLevel) -> float:
+    """That of the largest rule."""
+    return float(np.ravel(numbers)[-1])
 
 
 def limbs_needed(n: int, target: float) -> int:
@@ -58,115 +64,122 @@ class Search:
         group: Group,
         recurrence: Recurrence,
         heartbeat: Callable[[], None],
-        levels: Sequence[int] = (-1,),
+        levels: ByLevel = -1,
         tolerance: float = SIX_DIGITS,
         distinct: bool = False,
     ) -> None:
-        self._group, self._tolerance = group, tolerance
-        self.levels: Integers = np.array(levels) % len(group.levels)
-        self.points: Integers = group.points[self.levels]
-        self._workspace = Workspace(group, recurrence, heartbeat)
-        self._fast = FloatMachine(self._workspace, every_level=len(levels) > 1)
+        self._group, self._levels, self._tolerance, self._distinct = group, levels, tolerance, distinct
+        self.points: ByLevel = group.points[levels]
+        self._workspace = Workspace(group, recurrence, heartbeat, levels)
+        self._fast = FloatMachine(self._workspace)
         self._exact: LimbMachine | None = None
         self.limbs = 0
-        self._plain = Objective.of_level(self.levels[-1])
-        self._used: set[int] | None = set() if distinct else None
+        self._excluded: Integers = np.empty(0, np.int64)
         self.components = self._workspace.components
-        zeros = np.zeros(len(levels))
-        self.record = Record(zeros, zeros, zeros)
+        zeros = 0.0 * self.points
+        self.tally = Tally(zeros, zeros, zeros)
 
-    def resume(self, components: Sequence[int], record: Record, limbs: int) -> None:
+    def resume(self, components: Sequence[int], tally: Tally, limbs: int) -> None:
         """Go on from where another search was. The machines catch up when they are next needed."""
-        self.components += components
-        self.record, self.limbs = record, limbs
-        if self._used is not None:
-            self._used.update(self._group.multiply(1, z) for z in components)
+        for z in components:
+            self._take(z)
+        self.tally, self.limbs = tally, limbs
 
     def next_step(self) -> Step:
         self._fast.catch_up()
         return self._fast.step
 
-    def add(self, z: int | None = None, objective: Objective | None = None) -> None:
+    def add(self, z: int | None = None, objective: Objective = _PLAIN) -> None:
         """Take the component z, or else the one that the tie rule finds for the objective."""
         step = self.next_step()
+        if self.limbs:
+            self._spare_limbs()
         found = None
         if z is None and step.log_size == -inf:
-            z = int(np.setdiff1d(self._group.backend.to_host(self._group.candidates), self._excluded())[0])
+            z = int(np.setdiff1d(self._group.backend.to_host(self._group.candidates), self._excluded)[0])
         elif z is None:
-            found = self._choose(objective or self._plain)
+            found = self._choose(objective)
             z = int(found.z[0])
-        self._account(z, found, np.exp(step.log_size + step.log_weight) / self.points)
-        self.components.append(z)
-        if self._used is not None:
-            self._used.add(self._group.multiply(1, z))
+        self._account(z, found, exp(step.log_size + step.log_weight) / self.points)
+        self._take(z)
 
-    def _excluded(self) -> Integers:
-        remain = self._used and len(self._used) < self._group.levels[-1].size
-        return np.fromiter(self._used if self._used and remain else (), np.int64)
+    def _take(self, z: int) -> None:
+        self.components.append(z)
+        if self._distinct and (candidate := self._group.multiply(1, z)) not in self._excluded:
+            self._excluded = np.append(self._excluded, candidate)
+            if len(self._excluded) == len(self._group.candidates):
+                self._excluded, self._distinct = self._excluded[:0], False
 
     def _scan(self, machine: Machine, objective: Objective, target: float) -> Shortlist:
-        errors, constants = machine.scan(target)[self.levels], machine.constants[self.levels]
-        scan = Scan(self._workspace.scores, machine.step.weight, constants, errors)
-        return shortlist(self._group, objective, scan, self._excluded())
+        errors = machine.scan(target)
+        scan = Scan(self._workspace.scores, machine.step.weight, machine.constants, errors)
+        return shortlist(self._group, self._levels, objective, scan, self._excluded)
 
     def _score(self, machine: Machine, candidates: Integers) -> Shortlist:
         values, errors = zip(*(machine.score(int(z)) for z in candidates), strict=True)
-        return Shortlist(candidates, np.array(values).T[self.levels], errors[0][self.levels])
+        return Shortlist(candidates, np.array(values), errors[0])
 
     def _machine(self, target: float) -> LimbMachine:
         """A machine that gives T to within `target`, brought up to this step."""
         self.limbs = max(self.limbs, limbs_needed(self._group.n, target))
-        if self._exact is None or self._exact.limbs < self.limbs:
-            if self.limbs * LIMB_BITS > MAX_BITS:
-                raise InvalidRequest(
-                    f"the criterion at component {len(self.components) + 1} is too small to resolve "
-                    f"in {MAX_BITS} bits; take a smaller n or alpha, or weights of more similar sizes"
-                )
-            self._exact = None  # Free the old one first.
-            self._exact = LimbMachine(self._workspace, self.limbs)
-        self._exact.catch_up()
-        return self._exact
+        while self.limbs * LIMB_BITS <= MAX_BITS:
+            if self._exact is None or self._exact.limbs != self.limbs:
+                self._exact = None  # Free the old one first.
+                self._exact = LimbMachine(self._workspace, self.limbs)
+            self._exact.catch_up()
+            if _top(self._exact.errors()) <= target:
+                return self._exact
+            self.limbs += 1
+        raise InvalidRequest(
+            f"the criterion at component {len(self.components) + 1} is too small to resolve "
+            f"in {MAX_BITS} bits; take a smaller n or alpha, or weights of more similar sizes"
+        )
+
+    def _spare_limbs(self) -> None:
+        """T is smallest in the first steps, so a machine with fewer limbs may repay catching up."""
+        done, last = len(self.components), _top(self.tally.values)
+        if done.bit_count() == 1 and 4 <= done <= self._workspace.recurrence.length / 3 and last > 0:
+            self.limbs = min(self.limbs, limbs_needed(self._group.n, self._tolerance / 64 * last))
 
     def _size(self, found: Shortlist) -> float:
         """About the least T of the largest rule: from the list if that shows it, else from earlier steps."""
-        least, error = found.values[-1].min(), found.errors[-1]
+        least, error = _top(found.values.min(axis=0)), _top(found.errors)
         if least > 2 * error:
-            return float(least - error)
+            return least - error
         typical = float(self._group.n) ** (1 - self._workspace.recurrence.omega.decay)
-        return float(min(error, max(self._fast.constants[-1], self.record.values[-1]) or typical))
+        return min(error, max(_top(self._fast.constants), _top(self.tally.values)) or typical)
 
     def _choose(self, objective: Objective) -> Shortlist:
-        found = narrow(self._scan(self._fast, objective, 0), objective, self._group.points)
+        found = narrow(self._scan(self._fast, objective, 0), objective, self.points)
         if 1 < len(found.z) <= _SHORT_IN_FLOATS:
-            found = narrow(self._score(self._fast, found.z), objective, self._group.points)
+            found = narrow(self._score(self._fast, found.z), objective, self.points)
         while len(found.z) > 1:
-            size, error = self._size(found), found.errors[-1]
+            size, error = self._size(found), _top(found.errors)
             if error <= FINEST * size:
-                if objective.spread.any() or objective.slack.any():
+                if np.any(objective.spread) or np.any(objective.slack):
                     raise CoarseObjective
-                return narrow(replace(found, errors=0 * found.errors), objective, self._group.points)
-            machine = self._machine(min(FINEST * size, 2.0**-20 * error))
+                return narrow(found._replace(errors=0 * found.errors), objective, self.points)
+            machine = self._machine(min(self._tolerance / 64 * size, _GAIN * error))
             if len(found.z) <= _SHORT:
                 found = self._score(machine, found.z)
             else:
-                found = self._scan(machine, objective, min(1e-3 * size, 2.0**-20 * error))
-            found = narrow(found, objective, self._group.points)
+                found = self._scan(machine, objective, min(1e-3 * size, _GAIN * error))
+            found = narrow(found, objective, self.points)
         return found
 
-    def _account(self, z: int, found: Shortlist | None, scales: Floats) -> None:
+    def _account(self, z: int, found: Shortlist | None, scales: ByLevel) -> None:
         """Add z's step to the criterion. A step may use an eighth of the error that is still allowed."""
-        before, candidate = self.record, np.array([z])
+        before = self.tally
 
         def accurate(found: Shortlist) -> bool:
-            least = before.totals + scales * np.maximum(found.values[:, 0] - found.errors, 0)
+            least = before.totals + scales * np.maximum(found.values[0] - found.errors, 0)
             return bool((8 * scales * found.errors <= self._tolerance * least - before.errors).all())
 
         if found is None or not accurate(found):
-            found = min(
-                filter(None, [found, self._score(self._fast, candidate)]), key=lambda one: one.errors[-1]
-            )
+            summed = self._score(self._fast, np.array([z]))
+            found = min(filter(None, [found, summed]), key=lambda one: _top(one.errors))
             while not accurate(found):
-                target = min(self._tolerance / 64 * self._size(found), 2.0**-20 * found.errors[-1])
-                found = self._score(self._machine(target), candidate)
-        values = np.maximum(found.values[:, 0], 0)
-        self.record = Record(before.totals + scales * values, before.errors + scales * found.errors, values)
+                target = min(self._tolerance / 64 * self._size(found), _GAIN * _top(found.errors))
+                found = self._score(self._machine(target), found.z)
+        values = np.maximum(found.values[0], 0)
+        self.tally = Tally(before.totals + scales * values, before.errors + scales * found.errors, values)

@@ -3,14 +3,14 @@
 Of the candidates whose objective is within a relative `TIE` of the least, the smallest is chosen.
 """
 
-from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 import numpy.typing as npt
 
 from lowdisc.backend import Array, kernel, lane, lanes
 from lowdisc.construction.groups import BLOCK, Group
+from lowdisc.construction.machine import ByLevel
 from lowdisc.construction.weights import Floats
 
 TIE = 1e-9
@@ -18,48 +18,40 @@ TIE = 1e-9
 Integers = npt.NDArray[np.int64]
 
 
-@dataclass(frozen=True)
-class Objective:
-    """The largest, over some levels, of offset + slope · T. For a rule of one size it is just T.
+class Objective(NamedTuple):
+    """The largest, over the levels, of offset + slope · T. For a rule of one size it is just T.
 
     The offsets are known to within `slack`, and the slopes to within a relative `spread`.
     """
 
-    levels: Integers
-    offsets: Floats
-    slopes: Floats
-    slack: Floats
-    spread: Floats
+    offsets: ByLevel = 0.0
+    slopes: ByLevel = 1.0
+    slack: ByLevel = 0.0
+    spread: ByLevel = 0.0
 
-    @classmethod
-    def of_level(cls, level: int) -> Self:
-        return cls(np.array([level]), np.zeros(1), np.ones(1), np.zeros(1), np.zeros(1))
+    def certain(self) -> "Objective":
+        return self._replace(slack=0.0, spread=0.0)
 
-    def certain(self) -> Self:
-        return replace(self, slack=0 * self.spread, spread=0 * self.spread)
-
-    def line(self, errors: Floats, side: int) -> tuple[Floats, Floats]:
+    def line(self, errors: ByLevel, side: int) -> tuple[ByLevel, ByLevel]:
         """Each level's intercept and slope in T for the lower (side −1) or upper (side 1) bound."""
         slopes = self.slopes * (1 + side * self.spread)
         return self.offsets + side * (self.slack + slopes * errors), slopes
 
-    def bound(self, values: Floats, errors: Floats, side: int) -> Floats:
+    def bound(self, values: ByLevel, errors: ByLevel, side: int) -> ByLevel:
         intercepts, slopes = self.line(errors, side)
-        return intercepts[:, None] + slopes[:, None] * values
+        return intercepts + slopes * values
 
 
-@dataclass(frozen=True)
-class Shortlist:
+class Shortlist(NamedTuple):
     """Candidates among which are the least and the choice."""
 
     z: Integers
     values: Floats
-    """T, of shape (levels, candidates)."""
-    errors: Floats
-    """One for each level."""
+    """T, by candidate and then `ByLevel`."""
+    errors: ByLevel
 
-    def take(self, which: npt.NDArray[np.bool] | Integers | list[int]) -> Self:
-        return replace(self, z=self.z[which], values=self.values[:, which])
+    def take(self, which: npt.NDArray[np.bool] | Integers) -> "Shortlist":
+        return Shortlist(self.z[which], self.values[which], self.errors)
 
 
 @kernel
@@ -75,72 +67,73 @@ def _raise(
 
 
 class Scan(NamedTuple):
-    """T = constants + weight · scores, to within the errors, at each of an objective's levels."""
+    """T = constants + weight · scores, to within the errors."""
 
     scores: Array
     weight: float
-    constants: Floats
-    errors: Floats
+    constants: ByLevel
+    errors: ByLevel
 
 
-def shortlist(group: Group, objective: Objective, scan: Scan, excluded: Integers) -> Shortlist:
-    """The candidates that a scan cannot rule out."""
+def _envelope(group: Group, levels: Integers, scores: Array, intercepts: Floats, slopes: Floats) -> Array:
+    """For each candidate, the largest of the levels' lines in their scores."""
+    backend, envelope = group.backend, group.backend.xp.full(1, -np.inf)
+    # With powers of 2, a candidate's place in a lower level is its own, modulo that level's size.
+    for index, intercept, slope in zip(levels, intercepts, slopes, strict=True):
+        level, run = group.levels[index], min(len(envelope), BLOCK)
+        below, envelope = envelope, backend.xp.empty(level.size)
+        arguments = envelope, below, scores[level.span], run, intercept, slope
+        backend.launch(_raise, level.size // run, *arguments, cost=run)
+    return envelope
+
+
+def shortlist(
+    group: Group, levels: ByLevel, objective: Objective, scan: Scan, excluded: Integers
+) -> Shortlist:
+    """The candidates that a scan of these levels cannot rule out."""
     scores, weight, constants, errors = scan
-    backend, xp = group.backend, group.backend.xp
-    levels = [group.levels[index] for index in objective.levels]
+    backend, xp, top = group.backend, group.backend.xp, group.levels[-1]
     intercepts, slopes = objective.line(errors, -1)
-    intercepts, slopes = intercepts + slopes * constants, slopes * weight
-    if len(levels) == 1:
-        envelope, shift, slope = scores[levels[0].span], intercepts[0], slopes[0]
+    shift, slope = intercepts + slopes * constants, slopes * weight
+    if embedded := isinstance(levels, np.ndarray):
+        envelope, shift, slope = _envelope(group, levels, scores, shift, slope), 0, 1
+        offsets, sizes = xp.asarray(group.offsets[levels]), xp.asarray(group.sizes[levels])
     else:
-        # With powers of 2, a candidate's place in a lower level is its own, modulo that level's size.
-        envelope, shift, slope = xp.full(1, -np.inf), 0, 1
-        for level, intercept, factor in zip(levels, intercepts, slopes, strict=True):
-            below, envelope = envelope, xp.empty(level.size)
-            run = min(len(below), BLOCK)
-            backend.launch(
-                _raise,
-                level.size // run,
-                envelope,
-                below,
-                scores[level.span],
-                run,
-                intercept,
-                factor,
-                cost=run,
-            )
+        envelope = scores[top.span]
     if len(excluded):
-        envelope[group.positions[xp.asarray(excluded)] - levels[-1].offset] = np.inf
+        envelope[group.positions[xp.asarray(excluded)] - top.offset] = np.inf
 
-    offsets, sizes = (xp.asarray([[getattr(level, name)] for level in levels]) for name in ("offset", "size"))
+    def values(places: Array) -> ByLevel:
+        found = scores[offsets + places[:, None] % sizes] if embedded else envelope[places]
+        return weight * backend.to_host(found) + constants
 
-    def values(places: Array) -> Floats:
-        return np.asarray(weight * backend.to_host(scores[offsets + places % sizes]) + constants[:, None])
-
-    ceiling = objective.bound(values(envelope.argmin()), errors, 1).max() * (1 + TIE)
-    places = xp.flatnonzero(envelope <= (ceiling - shift) / slope)
+    ceiling = objective.bound(values(envelope.argmin(keepdims=True)), errors, 1).max() * (1 + TIE)
+    (places,) = (envelope <= (ceiling - shift) / slope).nonzero()
     return Shortlist(backend.to_host(group.candidates[places]).astype(np.int64), values(places), errors)
 
 
 def _representatives(found: Shortlist, objective: Objective, points: Integers) -> tuple[Shortlist, Objective]:
     """One candidate for each set that agrees on all the levels that can be its largest."""
     lower, upper = (objective.bound(found.values, found.errors, side) for side in (-1, 1))
-    active = upper >= lower.max(axis=0)
-    if active.any(axis=1).sum() == 1:  # One level decides, so its offset and slope cannot matter.
-        objective = replace(objective.certain(), offsets=np.where(active[:, 0], objective.offsets, -np.inf))
-    modulus = points[objective.levels][len(active) - 1 - active[::-1].argmax(axis=0)]
+    active = upper >= lower.max(axis=1, keepdims=True)
+    if active.any(axis=0).sum() == 1:  # One level decides, so its offset and slope cannot matter.
+        objective = objective.certain()._replace(offsets=np.where(active[0], objective.offsets, -np.inf))
+    modulus = points[-1 - active[:, ::-1].argmax(axis=1)]
     keys = modulus + np.minimum(found.z % modulus, -found.z % modulus)
     ascending = np.argsort(found.z)
     return found.take(ascending[np.unique(keys[ascending], return_index=True)[1]]), objective
 
 
-def narrow(found: Shortlist, objective: Objective, points: Integers) -> Shortlist:
+def narrow(found: Shortlist, objective: Objective, points: ByLevel) -> Shortlist:
     """Drop the candidates that cannot matter. If one is left, it is the choice."""
-    if len(found.z) > 1 and len(objective.levels) > 1:
+    if len(found.z) > 1 and found.values.ndim > 1:
         found, objective = _representatives(found, objective, points)
     if len(found.z) == 1:
         return found
-    lower, upper = (objective.bound(found.values, found.errors, side).max(axis=0) for side in (-1, 1))
+    lower, upper = (
+        objective.bound(found.values, found.errors, side).reshape(len(found.z), -1).max(axis=1)
+        for side in (-1, 1)
+    )
     may_tie = lower <= upper.min() * (1 + TIE)
     must_tie = upper <= lower.min() * (1 + TIE)
     if must_tie.any():

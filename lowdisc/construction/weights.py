@@ -155,5 +155,7 @@ class Regularity(Model):
     """For the periodic model: `supremum` proves the rate 1/p, but errs more at practical n."""
 
 
-ExplicitWeights = Annotated[Product | OrderDependent | Pod | Spod, Field(discriminator="type")]
-Weights = Annotated[Product | OrderDependent | Pod | Spod | Regularity, Field(discriminator="type")]
+_Explicit = Product | OrderDependent | Pod | Spod
+"""Each has its own `type`, and a method `logs` from the dimension to `LogWeights`."""
+ExplicitWeights = Annotated[_Explicit, Field(discriminator="type")]
+Weights = Annotated[_Explicit | Regularity, Field(discriminator="type")]

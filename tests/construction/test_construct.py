@@ -5,7 +5,6 @@ from math import log, pi
 
 import numpy as np
 import pytest
-from pydantic import ValidationError
 from scipy.optimize import minimize_scalar
 from scipy.special import zeta
 
@@ -136,9 +135,9 @@ def test_the_published_embedded_vector_minimises_our_criterion():
     published = [1, 182667, 469891, 498753, 110745, 446247]
     weights = {"type": "order_dependent", "order": [1, 1]}
     request = GeneratorRequest(n=1 << 20, dimension=6, space="sobolev", weights=weights)
-    work = Work(request.setting(), request.n, "cpu", True, no_progress, NO_CHECKPOINTS)
-    plain = [work.complete(Run([1]), IntegerGroup(work.backend, 1 << m)).records for m in range(10, 21)]
-    best = np.array([[record.totals[0] for record in records] for records in plain]).T
+    work = Work(demand(request), "cpu", no_progress, NO_CHECKPOINTS)
+    plain = [work.complete(Run([1]), IntegerGroup(work.backend, 1 << m)).tallies for m in range(10, 21)]
+    best = np.array([[tally.totals for tally in tallies] for tallies in plain]).T
 
     def worst_ratio(z):
         vector = Lattice(n=request.n, dimension=len(z), z=z)
@@ -169,7 +168,7 @@ class Saved:
         self.arrays = arrays
 
 
-@pytest.mark.parametrize("fields", [{}, {"n_min": 64}])
+@pytest.mark.parametrize("fields", [{}, {"n_min": 64}, {"criterion": "approximation"}])
 @pytest.mark.parametrize("stop", [0.3, 0.9])
 def test_a_cancelled_construction_resumes_with_the_same_result(fields, stop):
     request = GeneratorRequest(n=2048, dimension=20, alpha=3, weights=POD, distinct=True, **fields)
@@ -248,8 +247,8 @@ def test_spellings_of_one_request_mean_the_same():
     ],
 )
 def test_bad_requests_name_their_cause(fields, message):
-    with pytest.raises(ValidationError, match=message):
-        GeneratorRequest(**({"n": 64, "dimension": 3, "weights": power_law(2)} | fields))
+    with pytest.raises(InvalidRequest, match=message):
+        construct(**({"n": 64, "dimension": 3, "weights": power_law(2)} | fields))
 
 
 @pytest.mark.parametrize(

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from lowdisc.construction.correlation import Dense, Folded, Fourier
+from lowdisc.construction.correlation import Folded, Fourier
 from lowdisc.construction.criteria import criterion
 from lowdisc.construction.floats import FloatMachine
 from lowdisc.construction.gf2 import smallest_irreducible
-from lowdisc.construction.groups import IntegerGroup, PolynomialGroup
+from lowdisc.construction.groups import Axis, IntegerGroup, Level, PolynomialGroup
 from lowdisc.construction.limbs import LimbMachine
 from lowdisc.construction.machine import Workspace
 from lowdisc.construction.requests import GeneratorRequest
@@ -16,7 +16,8 @@ from tests.construction.oracle import build, power_law
 
 POD = {"type": "pod", "gamma": {"scale": 0.1, "decay": 3}, "order": {"factorial_power": 1}}
 CASES = {
-    "bundled": {"n": 1 << 15, "dimension": 8, "weights": power_law(2)},
+    "bundled": {"n": 1 << 16, "dimension": 8, "weights": power_law(2)},
+    "all in the head": {"n": 256, "dimension": 8, "weights": power_law(1)},
     "bundled, smooth": {"n": 1 << 14, "dimension": 8, "alpha": 3, "weights": power_law(0)},
     "padded prime": {"n": 20_483, "dimension": 30, "alpha": 4, "weights": POD},
     "composite": {"n": 30_030, "dimension": 6, "alpha": 2, "weights": POD},
@@ -33,20 +34,20 @@ def workspace(backend, fields, z):
         group = IntegerGroup(backend, request.n)
     else:
         group = PolynomialGroup(backend, smallest_irreducible(request.n.bit_length() - 1))
-    return Workspace(group, criterion(request.setting()), lambda: None, list(z))
+    return Workspace(group, criterion(request.setting()), lambda: None, components=list(z))
 
 
 def scanned(space, machine, target):
     machine.catch_up()
-    error = machine.scan(target)[-1]
+    error = machine.scan(target)
     scores = space.group.backend.to_host(space.scores[space.group.levels[-1].span])
-    return machine.constants[-1] + machine.step.weight * scores, error
+    return machine.constants + machine.step.weight * scores, error
 
 
 @pytest.mark.parametrize("case", CASES)
 def test_bounds_hold_five_times_over(backend, case):
     space = workspace(backend, CASES[case], build(**CASES[case]).z[:-1])
-    fast, exact, finer = FloatMachine(space, False), LimbMachine(space, 4), LimbMachine(space, 7)
+    fast, exact, finer = FloatMachine(space), LimbMachine(space, 4), LimbMachine(space, 7)
     rough, rough_error = scanned(space, fast, 0)
     fine, fine_error = scanned(space, exact, 1e-6 * rough_error)
     truth, _ = scanned(space, finer, 1e-14 * rough_error)
@@ -57,8 +58,8 @@ def test_bounds_hold_five_times_over(backend, case):
     assert fine_error < 1e-5 * rough_error
     for place in [*np.argsort(truth)[:8], *range(0, len(truth), len(truth) // 4)]:
         for machine in (fast, exact):
-            values, errors = machine.score(int(space.group.candidates[place]))
-            assert abs(values[-1] - truth[place]) <= errors[-1] / 5 + room[place]
+            value, error = machine.score(int(space.group.candidates[place]))
+            assert abs(value - truth[place]) <= error / 5 + room[place]
 
 
 @pytest.mark.parametrize("n", [1 << 15, 20_483])
@@ -75,15 +76,14 @@ def test_a_long_fixed_point_scan_against_the_definition(backend, n):
 
 @pytest.mark.parametrize(
     ("kind", "shape"),
-    [(Dense, (3, 6)), (Fourier, (90,)), (Fourier, (2, 4, 227)), (Folded, (1200,)), (Folded, (1229,))],
+    [(Fourier, (90,)), (Fourier, (2, 4, 227)), (Folded, (1200,)), (Folded, (1229,))],
 )
 def test_correlations(backend, kind, shape):
     table, signal = np.random.default_rng(0).normal(size=(2, *shape))
     axes = tuple(range(len(shape)))
     expected = [3 * (np.roll(table, [-i for i in at], axes) * signal).sum() for at in np.ndindex(shape)]
-    correlation, out = kind(backend, shape), backend.xp.empty(table.size)
+    level = Level(points=0, first=0, axes=tuple(Axis(1, order) for order in shape), multiplicity=3, offset=0)
+    correlation, out = kind(backend, level), backend.xp.empty(table.size)
     table, signal = (backend.xp.asarray(array.ravel()) for array in (table, signal))
-    correlation.finish(
-        correlation.product(correlation.of_table(table, 3), correlation.of_signal(signal)), out
-    )
+    correlation.finish(correlation.product(correlation.of_table(table), correlation.of_signal(signal)), out)
     np.testing.assert_allclose(backend.to_host(out), expected, atol=1e-11)

@@ -3,7 +3,7 @@
 from pydantic_core import to_json
 
 from lowdisc.construction.build import ALGORITHM_VERSION, construct, evaluate, warm
-from lowdisc.construction.demand import demand
+from lowdisc.construction.demand import demand, evaluation_demand
 from lowdisc.construction.requests import EvaluateRequest, GeneratorRequest
 from workers import catalogue
 from workers.drafts import DOCUMENT, Draft, Ref
@@ -49,12 +49,11 @@ def evaluation(request: EvaluateRequest, context: Context) -> Draft:
 
 def order_evaluation(store: Store, id_or_name: str, request: EvaluateRequest) -> Order:
     id_ = catalogue.resolve(store, id_or_name)
-    generator = catalogue.load_rule(store, id_)
-    needs = demand(request, generator)
-    dimension = request.dimension or generator.dimension
+    needs = evaluation_demand(request, catalogue.load_rule(store, id_))
+    dimension = needs.setting.dimension
     return evaluation.order(
         request,
-        [request.n or generator.n, dimension, request.setting(generator).meaning()],
+        [needs.size, dimension, needs.setting.meaning()],
         size=needs.size,
         passes=dimension,
         memory=needs.memory,

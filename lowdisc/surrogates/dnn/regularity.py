@@ -81,10 +81,7 @@ def log_norm(space: LogWeights, log_b: Floats, offset: int) -> float:
     if dimension > _SUMMED_DIMENSIONS:
         masses = mass_bounds(terms, orders)
     else:
-        steps = Orders(space, orders)
-        masses = steps.start()
-        for coordinate in terms:
-            masses = steps.advance(masses, coordinate)
+        masses = Orders(space, orders).masses(terms)
     order = 0 if space.order is None else space.order[:orders]
     return float(log_sum(masses + 2 * gammaln(np.arange(orders) + offset + 1) - order)) / 2
 

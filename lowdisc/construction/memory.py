@@ -1,0 +1,42 @@
+"""About the most bytes that a search holds at once."""
+
+from math import prod
+
+from lowdisc.construction.correlation import padded_length
+from lowdisc.construction.floats import float_bits
+from lowdisc.construction.groups import lattice_levels
+from lowdisc.construction.integers import factorize
+from lowdisc.construction.interpreters import LIMB_BITS
+from lowdisc.construction.limbs import digit_plan, limbs_of
+from lowdisc.construction.machine import ONE_AT_A_TIME
+from lowdisc.construction.recurrence import Recurrence
+from lowdisc.construction.search import FINEST, limbs_needed
+from lowdisc.construction.setting import Setting
+
+
+def memory(setting: Setting, recurrence: Recurrence, n: int, *, searching: bool) -> int:
+    """The bytes for the float machine, a fixed-point one, and the transforms of a scan by either."""
+    if setting.kind == "lattice":
+        shapes = [[axis.order for axis in axes] or [1] for _, _, axes, _ in lattice_levels(n)]
+    else:
+        shapes = [[n - 1]]
+    stored = sum(map(prod, shapes))
+    padded = [prod(shape[:-1]) * padded_length(shape[-1]) for shape in shapes]
+
+    least = float(n) ** (1 - recurrence.omega.decay)
+    limbs = limbs_needed(n, FINEST * least)
+    shares = recurrence.registers(limbs * LIMB_BITS).values()
+    each = (
+        8 + 8 * len(recurrence.registers(float_bits(n))) + 4 * sum(limbs_of(share, limbs) for share in shares)
+    )
+    each += 32 if recurrence.omega.varies else 8
+    total = each * stored + recurrence.host_bytes(limbs * LIMB_BITS)
+    if searching:
+        # Arrays as long as a transform: those kept for every level, and those of a level at work.
+        kept, passing = recurrence.tables, 2 + 2 * recurrence.tables
+        if least / n < 2.0**-44:  # Float64 may leave too many candidates.
+            digits = 1 + digit_plan(stored, recurrence.tables, 1e-3 * least)[1]
+            kept, passing = kept + digits * (1 + recurrence.tables), passing + digits + 1
+        at_work = sum(padded) if stored < ONE_AT_A_TIME else max(padded)
+        total += 4 * (len(factorize(n)) - 1) * stored + 8 * (kept * sum(padded) + passing * at_work)
+    return total
