@@ -108,7 +108,7 @@ def shortlist(
         return weight * backend.to_host(found) + constants
 
     ceiling = objective.bound(values(envelope.argmin(keepdims=True)), errors, 1).max() * (1 + TIE)
-    (places,) = (envelope <= (ceiling - shift) / slope).nonzero()
+    places = xp.flatnonzero(envelope <= (ceiling - shift) / slope)
     return Shortlist(backend.to_host(group.candidates[places]).astype(np.int64), values(places), errors)
 
 
