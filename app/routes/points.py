@@ -17,6 +17,8 @@ from lowdisc.formats.tables import MEDIA_TYPES, Chunk, Table
 from lowdisc.points.design import AnyGenerator, Design, Numbers, ResolvedDesign
 from lowdisc.points.generate import BLOCK, PointSet
 
+# Each block costs a turn of the event loop, which a smaller one does not repay.
+_BINARY_BLOCK = 2 * BLOCK
 # Printing holds the interpreter's lock, so a block of text is kept to about a millisecond.
 _TEXT_BLOCK = 1 << 15
 # Scrambling this many matrices for the next replication takes about a millisecond at most.
@@ -90,7 +92,7 @@ def _answer(request: Request, generator: AnyGenerator, design: Design) -> Respon
     media_type = MEDIA_TYPES[design.format]
     if request.method == "HEAD":
         return StreamingResponse((), headers=headers, media_type=media_type)
-    block = BLOCK if table.binary else _TEXT_BLOCK
+    block = _BINARY_BLOCK if table.binary else _TEXT_BLOCK
     chunks = table.chunks(point_set.blocks(block))
     if prod(table.shape) <= block:
         return Response(b"".join(chunks), headers=headers, media_type=media_type)

@@ -25,6 +25,8 @@ from lowdisc.values import Floats
 
 # An output that has not varied is believed only after this many values.
 _CONSTANT_AFTER = 1 << 18
+# The first call of a function allows for this many outputs.
+_FEARED_OUTPUTS = 128
 _ROUNDING = 8 * float(np.finfo(float).eps)
 
 
@@ -70,11 +72,20 @@ class Estimator:
 
     def _add_function(self, function: Callable[[Array], Any], points: PointSet, progress: Progress) -> None:
         """The function is called in this thread only, with rows of points in the design's measure."""
-        rows = batch_rows(points.backend, points.design.dimension)
-        for place, unit in batches(points, rows, progress):
+        backend = points.backend
+        for place, unit in batches(points, batch_rows(backend, points.design.dimension), progress):
             x, jacobian = self.inputs(points, unit)
-            values = checked_values(function(x), x, points.backend.xp).reshape(*unit.shape[:2], -1)
-            self._add(points, place[0], self._summarize(points, values, jacobian))
+            done, count = 0, unit.shape[1]
+            while done < len(x):
+                # A call gets whole replications or a part of one, and fewer rows if there are many outputs.
+                most = min(batch_rows(backend, self.outputs or _FEARED_OUTPUTS), len(x) - done)
+                r, row = divmod(done, count)
+                shape = (most // count, count) if row == 0 and most >= count else (1, min(most, count - row))
+                part = x[done : (done := done + shape[0] * shape[1])]
+                values = checked_values(function(part), part, backend.xp).reshape(*shape, -1)
+                weights = None if jacobian is None else jacobian[r : r + shape[0], row : row + shape[1]]
+                first = place[0].start + r
+                self._add(points, slice(first, first + shape[0]), self._summarize(points, values, weights))
 
     def _add_values(self, values: Array, points: PointSet, progress: Progress) -> None:
         backend = points.backend

@@ -35,6 +35,8 @@ def integrate(
     >>> integrate(Keister(), dimension=3, abs_tol=1e-5, method="bayesian").upper
     >>> integrate(y, design={"generator": "sobol", "n": 1024, "dimension": 5, "seed": 1, "replications": 16})
     """
+    if callable(integrand) and device == "auto":  # It may not take CuPy's arrays.
+        device = "cpu"
     if callable(integrand) and "design" not in fields:
         return _run(StoppingRule(device=device, **fields), integrand, progress)
     values = {"problem": integrand} if isinstance(integrand, Model) else integrand

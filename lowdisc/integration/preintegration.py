@@ -19,19 +19,21 @@ from lowdisc.integration.results import Distribution
 from lowdisc.integration.returned import checked_values
 from lowdisc.integration.roots import Sections, crossings
 from lowdisc.model import Device, Progress, no_progress
-from lowdisc.points.batches import batch_rows, sweep
+from lowdisc.points.batches import batch_rows, batches, sweep
 from lowdisc.points.design import Design
-from lowdisc.points.generate import PointSet
+from lowdisc.points.generate import BLOCK, PointSet
 from lowdisc.problems.functions import make_function, variables
 from lowdisc.problems.models import AnyProblem, Law
 from lowdisc.samples import Local, Source, localize
 from lowdisc.values import Floats
 
-EVALUATIONS = 10
+EVALUATIONS = 6
 """About how many values one point takes for one threshold."""
 
 # Each law is symmetric, and has all but 1e-16 of its mass within this distance of 0.
 _REACH: dict[Law, float] = {"lognormal": 8.5, "affine": 0.5 - 2**-53, "periodic": 1.0}
+# And all but 1e-7 within this one.
+_CORE = 5.4
 
 
 def _cdf_and_density(law: Law, v: Floats) -> tuple[Floats, Floats]:
@@ -42,9 +44,9 @@ def _cdf_and_density(law: Law, v: Floats) -> tuple[Floats, Floats]:
     return np.arcsin(v) / pi + 0.5, 1 / (pi * np.sqrt(np.maximum(1 - v * v, 2**-53)))
 
 
-def _terms(g: Sections, count: int, law: Law, t: Floats) -> Floats:
-    """Of shape (count, 2, thresholds): the terms of the CDF and of the PDF."""
-    roots, slopes = crossings(g, count, _REACH[law], t)
+def _terms(g: Sections, shape: tuple[int, int], law: Law, t: Floats) -> Floats:
+    """For points of this shape, the terms of the CDF and of the PDF, in the shape (count, 2, thresholds)."""
+    roots, slopes = crossings(g, shape[0], _REACH[law], _CORE, t, 2 * BLOCK // max(shape[1], 8))
     found = np.isfinite(roots)
     terms = np.zeros((2, *roots.shape))
     terms[0] = roots > 0
@@ -69,8 +71,9 @@ def _average(
         return np.asarray(found.reshape(*unit.shape[:2], 2, len(t)).sum(axis=1))
 
     means = np.zeros((design.replications or 1, 2, len(t)))
-    for place, batch in sweep(points, rows, visit if parallel else lambda unit: unit, progress):
-        means[place[0]] += (batch if parallel else visit(batch)) / design.count
+    in_turn = ((place, visit(unit)) for place, unit in batches(points, rows, progress))
+    for place, sums in sweep(points, rows, visit, progress) if parallel else in_turn:
+        means[place[0]] += sums / design.count
     (cdf, pdf), (cdf_error, pdf_error) = means.mean(axis=0), means.std(axis=0, ddof=1) / sqrt(len(means))
     return Distribution(
         t=t,
@@ -108,7 +111,7 @@ def compute(
 
     def terms(unit: Array) -> Floats:
         g = _sections(points, function.at, variables(backend, problem.law, unit), 0)
-        return _terms(g, len(unit), problem.law, t)
+        return _terms(g, unit.shape, problem.law, t)
 
     rows = batch_rows(backend, max(len(t), dimension), EVALUATIONS * (len(t) + 2) * problem.cost(dimension))
     return _average(points, request.t, rows, terms, True, progress)
@@ -146,7 +149,7 @@ def distribution(
         request = DistributionRequest(problem=integrand, design=Design(**fields), t=thresholds, device=device)
         return compute(request, source, progress)
 
-    points = _points(Design(**fields), source, device)
+    points = _points(Design(**fields), source, "cpu" if device == "auto" else device)
     backend, dimension, measure = points.backend, points.design.dimension, points.design.measure
     if measure not in ("uniform", "normal"):
         raise InvalidRequest(f"measure: preintegration takes uniform or normal variables, not {measure}")
@@ -164,7 +167,7 @@ def distribution(
 
     def terms(unit: Array) -> Floats:
         g = _sections(points, at, variables(backend, law, unit), variable)
-        return _terms(g, len(unit), law, np.array(thresholds))
+        return _terms(g, unit.shape, law, np.array(thresholds))
 
-    rows = batch_rows(backend, max(len(thresholds), dimension), 1)
+    rows = batch_rows(backend, max(len(thresholds), dimension))
     return _average(points, thresholds, rows, terms, False, progress)

@@ -1,6 +1,7 @@
 """Where many monotone functions of one variable cross many thresholds."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
@@ -12,74 +13,100 @@ Sections = Callable[[npt.NDArray[np.intp], Floats], Floats]
 """Given the numbers of some functions and an argument for each, their values."""
 
 _NODES = 17
-# These are fractions of the interval's half-length.
-_TOLERANCE = 1e-14
-_DIFFERENCE = 1e-6
+# The shortest steps, as fractions of the interval's half-length: where a function is smooth, and elsewhere.
+_SMOOTH_STEP = 1e-6
+_LEAST_STEP = 1e-14
+# The three values of a parabola lie within so many steps.
+_NEAR = 32
+_MOST_LEVELS = 16
 
 
-def crossings(g: Sections, count: int, reach: float, t: Floats) -> tuple[Floats, Floats]:
+def crossings(
+    g: Sections, count: int, reach: float, core: float, t: Floats, most: int
+) -> tuple[Floats, Floats]:
     """The roots of g = t in [−reach, reach] and the slopes there, each of shape (count, thresholds).
 
     A decreasing function is mirrored first. A root is the last argument at which g ≤ t: +∞ if that holds
-    throughout, and −∞ if nowhere.
+    throughout, and −∞ if nowhere. Beyond ±`core` the functions may level off. A call of g has `count`
+    arguments, or up to `most`.
     """
     everyone, nodes = np.arange(count), np.linspace(-reach, reach, _NODES)
-    table = np.column_stack([g(everyone, np.full(count, node)) for node in nodes])
-    signs = np.where(table[:, -1] >= table[:, 0], 1.0, -1.0)
-    table[signs < 0] = table[signs < 0, ::-1]
-    if (np.diff(table) < -1e-10 * (np.abs(table[:, 1:]) + np.abs(table[:, :-1]))).any():
+    table = np.array([g(everyone, np.full(count, node)) for node in nodes])
+    signs = np.where(table[-1] >= table[0], 1.0, -1.0)
+    table = np.where(signs > 0, table, table[::-1])
+    _check_rising(table, np.abs(nodes) <= core)
+    roots, slopes = np.empty((count, len(t))), np.zeros((count, len(t)))
+    together = max(1, most // count)
+    for first in range(0, len(t), together):
+        part = slice(first, first + together)
+        below = (table[:, None] <= t[part, None]).sum(axis=0, dtype=np.uint8).T
+        roots[:, part] = np.where(below > 0, np.inf, -np.inf)
+        rows, columns = np.nonzero((below > 0) & (below < _NODES))
+        cell, wanted = below[rows, columns], t[part][columns]
+        ends = (nodes[cell - 1], nodes[cell], table[cell - 1, rows] - wanted, table[cell, rows] - wanted)
+        found = _refine(lambda rows, v: g(rows, signs[rows] * v), rows, wanted, *ends, reach)
+        roots[rows, first + columns], slopes[rows, first + columns] = found
+    return roots, slopes
+
+
+def _check_rising(table: Floats, central: npt.NDArray[np.bool]) -> None:
+    if (table[:-1] - table[1:] > 1e-10 * (np.abs(table[1:]) + np.abs(table[:-1]))).any():
         raise InvalidRequest(
             "variable: the function both rises and falls in it, and preintegration needs it to be monotone; "
             "choose another variable"
         )
-    roots, slopes = np.empty((count, len(t))), np.zeros((count, len(t)))
-    together = max(1, (1 << 12) // count)
-    for first in range(0, len(t), together):
-        part = slice(first, first + together)
-        below = (table[:, None, :] <= t[part, None]).sum(axis=2)
-        roots[:, part] = np.where(below > 0, np.inf, -np.inf)
-        rows, columns = np.nonzero((below > 0) & (below < _NODES))
-        if len(rows):
-            cell, wanted = below[rows, columns], t[part][columns]
-
-            def rising(chosen: npt.NDArray[np.intp], v: Floats) -> Floats:
-                return g(rows[chosen], signs[rows[chosen]] * v) - wanted[chosen]  # noqa: B023
-
-            ends = (nodes[cell - 1], nodes[cell], table[rows, cell - 1] - wanted, table[rows, cell] - wanted)
-            roots[rows, first + columns] = found = _refine(rising, *ends, _TOLERANCE * reach)
-            slopes[rows, first + columns] = _slopes(rising, found, reach)
-    return roots, slopes
+    # A level that the functions share is an atom. Levels that vary have a density, which no root shows.
+    table = table[central]
+    if len(np.unique(table[1:][table[1:] == table[:-1]])) > _MOST_LEVELS:
+        raise InvalidRequest(
+            "variable: the function stays level in it at some points, at heights that the other variables "
+            "set, so the density would be wrong; choose a variable in which it always rises or always falls"
+        )
 
 
-def _slopes(f: Sections, v: Floats, reach: float) -> Floats:
-    """Central differences, which shorten towards the ends of the interval."""
-    step = np.clip((reach - np.abs(v)) / 1024, 1e-10 * reach, _DIFFERENCE * reach)
-    left, right, everyone = np.maximum(v - step, -reach), np.minimum(v + step, reach), np.arange(len(v))
-    return np.asarray((f(everyone, right) - f(everyone, left)) / (right - left))
+def _refine(
+    g: Sections, rows: Any, t: Floats, a: Floats, b: Floats, fa: Floats, fb: Floats, reach: float
+) -> Floats:
+    """Roots and slopes by Chandrupatla's method (1997), which interpolates where that is safe, or bisects.
 
-
-def _refine(f: Sections, a: Floats, b: Floats, fa: Floats, fb: Floats, tolerance: float) -> Floats:
-    """Chandrupatla's method (1997), which interpolates where that is safe and otherwise bisects.
-
-    SciPy's has no way to take the last of many roots, as a payoff that is flat at the threshold needs.
+    Once a smooth function's bracket is short, the parabola through its last three values gives both.
+    SciPy's method has no way to take the last of many roots, as a payoff that is flat at the threshold needs.
     """
-    roots = np.empty(len(a))
-    active: npt.NDArray[np.intp] = np.arange(len(a))
+    found = np.empty((2, len(a)))
+    active, flat = np.arange(len(a)), np.zeros(len(a), bool)
     fraction = np.clip(fa / (fa - fb), 0.01, 0.99)
     while len(active):
         x = a + fraction * (b - a)
-        fx = f(active, x)
+        fx = g(rows, x) - t
         same = (fx > 0) == (fa > 0)
         c, fc = np.where(same, a, b), np.where(same, fa, fb)
         a, fa, b, fb = x, fx, np.where(same, b, a), np.where(same, fb, fa)
+        flat |= (fa == 0) & (fc == 0)
         with np.errstate(all="ignore"):
-            xi, phi, least = (a - b) / (c - b), (fa - fb) / (fc - fb), tolerance / np.abs(b - a)
+            xi, phi = (a - b) / (c - b), (fa - fb) / (fc - fb)
             inverse = fa / (fb - fa) * fc / (fb - fc) + (c - a) / (b - a) * fa / (fc - fa) * fb / (fc - fb)
-            safe = (phi * phi < xi) & ((1 - phi) ** 2 < 1 - xi)
-        fraction = np.clip(np.where(safe, inverse, 0.5), least, 1 - least)
-        roots[active] = np.where(np.abs(fa) < np.abs(fb), a, b)
-        going = least < 0.5
-        if not going.all():
-            a, b, fa, fb, fraction = (array[going] for array in (a, b, fa, fb, fraction))
-            active = np.compress(going, active)
-    return roots
+            smooth = (phi * phi < xi) & ((1 - phi) ** 2 < 1 - xi) & ~flat
+        # A function may be singular at the ends of the interval, so the steps shorten towards them.
+        step = np.clip(smooth * (reach - np.abs(a)) / 2048, _LEAST_STEP * reach, _SMOOTH_STEP * reach)
+        least = np.minimum(step / np.abs(b - a), 0.5)
+        fraction = np.minimum(np.maximum(np.where(smooth, inverse, 0.5), least), 1 - least)
+        ended = (least == 0.5) & (np.abs(c - a) < _NEAR * step)
+        if len(done := np.flatnonzero(ended)):
+            found[:, active[done]] = _parabola(*_take(done, a, b, c, fa, fb, fc, smooth))
+            state = _take(np.flatnonzero(~ended), active, rows, t, a, b, fa, fb, fraction, flat)
+            active, rows, t, a, b, fa, fb, fraction, flat = state
+    return found
+
+
+def _take(chosen: Any, *arrays: Any) -> list[Any]:
+    return [array[chosen] for array in arrays]
+
+
+def _parabola(
+    a: Floats, b: Floats, c: Floats, fa: Floats, fb: Floats, fc: Floats, smooth: Floats
+) -> tuple[Floats, Floats]:
+    """The root between a and b, and the slope there. Where it is not `smooth`, those of the chord."""
+    chord = (fb - fa) / (b - a)
+    bend = smooth * ((fc - fa) / (c - a) - chord) / (c - b)
+    root = a - fa / chord
+    return root - bend * (root - a) * (root - b) / chord, chord + bend * (2 * root - a - b)

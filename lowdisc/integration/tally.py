@@ -26,18 +26,6 @@ class Spread(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Extreme:
-    """For each output, the largest value and how often it occurs."""
-
-    value: Floats
-    count: Floats
-
-    def merged(self, other: "Extreme") -> "Extreme":
-        value = np.maximum(self.value, other.value)
-        return Extreme(value, self.count * (self.value == value) + other.count * (other.value == value))
-
-
-@dataclass(frozen=True)
 class Batch:
     """The summary of some rows of some replications."""
 
@@ -46,9 +34,10 @@ class Batch:
     """Of the values times their Jacobians, of shape (replications, outputs)."""
     scatter: Floats | None
     """The norm of all those products' distances from their mean."""
-    top: Extreme
-    bottom: Extreme
-    """Of the negated values."""
+    extremes: Floats
+    """Of shape (2, outputs): the largest of the values, and of the negated ones."""
+    ties: Floats
+    """How often each extreme occurs."""
     terms: Floats | None
     """The products themselves."""
 
@@ -71,13 +60,13 @@ def summarize(
         values = backend.xp.ascontiguousarray(values)
     terms = values if jacobian is None else values * jacobian
     flat = values.reshape(len(values), -1)
-    top, bottom = (
-        Extreme(sign * host(value), host((flat == value[:, None]).sum(axis=1, dtype=np.uint32)))
-        for sign, value in ((1, flat.max(axis=1)), (-1, flat.min(axis=1)))
-    )
+    extremes, ties = np.empty((2, 2, len(flat)))
+    for side, value in enumerate((flat.max(axis=1), flat.min(axis=1))):
+        extremes[side], ties[side] = host(value), host((flat == value[:, None]).sum(axis=1, dtype=np.uint32))
+    extremes[1] *= -1
     spread = host(_scatter(terms.reshape(flat.shape))) if scatter else None
     kept = host(terms[:, 0].T).copy() if keep else None
-    return Batch(values.shape[2], host(terms.sum(axis=2)).T, spread, top, bottom, kept)
+    return Batch(values.shape[2], host(terms.sum(axis=2)).T, spread, extremes, ties, kept)
 
 
 class Tally:
@@ -85,7 +74,7 @@ class Tally:
         self.count = 0
         self.sums = np.zeros((replications, outputs))
         self._scatter: Floats | None = None
-        self._top = self._bottom = Extreme(np.full(outputs, -np.inf), np.zeros(outputs))
+        self._extremes, self._ties = np.full((2, outputs), -np.inf), np.zeros((2, outputs))
 
     def __copy__(self) -> "Tally":
         """Only `sums` is ever changed in place."""
@@ -103,7 +92,9 @@ class Tally:
             self._scatter = np.hypot(np.hypot(self._scatter, batch.scatter), between)
         self.sums[replications] += batch.sums
         self.count += count
-        self._top, self._bottom = self._top.merged(batch.top), self._bottom.merged(batch.bottom)
+        extremes = np.maximum(self._extremes, batch.extremes)
+        self._ties = self._ties * (self._extremes == extremes) + batch.ties * (batch.extremes == extremes)
+        self._extremes = extremes
 
     @property
     def means(self) -> Floats:
@@ -121,16 +112,16 @@ class Tally:
 
     @property
     def size(self) -> Floats:
-        return np.maximum(self._top.value, self._bottom.value)
+        return np.asarray(np.maximum(*self._extremes))
 
     @property
     def constant(self) -> Floats:
         """For each output, its value if it has only one, and otherwise NaN."""
-        return np.where(self._top.count == self.count, self._top.value, np.nan)
+        return np.where(self._ties[0] == self.count, self._extremes[0], np.nan)
 
     def flat(self) -> Array:
         """Which outputs have had one value at all, or nearly all, of the points."""
-        others = self.count - np.maximum(self._top.count, self._bottom.count)
+        others = self.count - np.maximum(*self._ties)
         return others < min(_FEW, self.count / 8)
 
     def stepped(self) -> Array:
@@ -138,17 +129,17 @@ class Tally:
 
         The means of a step function are multiples of 1/n, so they can agree and all be wrong.
         """
-        plateau = np.maximum(self._top.count, self._bottom.count) > 2 + self.count / 256
+        plateau = np.maximum(*self._ties) > 2 + self.count / 256
         gaps = np.diff(np.sort(self.means, axis=0), axis=0)
         return plateau & ((gaps <= 1e-14 * self.size).sum(axis=0) * 2 >= len(gaps))
 
     def skewed(self) -> Array:
         """Which outputs reach far further to one side of their mean than to the other."""
         mean = self.means.mean(axis=0)
-        above, below = self._top.value - mean, self._bottom.value + mean
+        above, below = self._extremes[0] - mean, self._extremes[1] + mean
         return np.maximum(above, below) > _LOPSIDED * np.abs(np.minimum(above, below))
 
     def unseen(self, confidence: float, at_least: Floats | float = 0.0) -> Floats:
         """The effect of a region that all the points have missed, with values as far apart as those seen."""
-        reach = np.maximum(self._top.value + self._bottom.value, at_least)
+        reach = np.maximum(np.add(*self._extremes), at_least)
         return np.asarray(-log(1 - confidence) / self.count * reach)

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
+from functools import partial
 from math import prod
 from typing import Any
 
@@ -104,12 +105,15 @@ class PointSet:
         rows = self._rows_within(self._block)
         out = backend.xp.empty((design.replications or 1, design.count, design.dimension), design.dtype)
         span = rows * max(1, min(_SPAN, design.count // (rows * backend.width)))
+        # Points that go straight to their place need no blocks.
+        scratch = isinstance(self.generator, Iid) or (design.randomize == "owen" and design.interlacing > 1)
+        step = rows if scratch or self.measure or design.transform else span
 
         def fill_group(group: slice) -> None:
             cube = self.cube(range(group.start, group.stop))
 
             def fill_span(whole: slice) -> None:
-                for piece in _slices(whole.start, whole.stop, rows):
+                for piece in _slices(whole.start, whole.stop, step):
                     part = out[group, piece]
                     unit = self.unit(cube, (group, piece), part if design.dtype == "float64" else None)
                     self.measured(unit, part)
@@ -176,8 +180,8 @@ def points(generator: AnyGenerator | str, *, device: Device = "cpu", **parameter
 
 def warm(device: Device = "cpu") -> None:
     """Load every kernel and the Sobol' matrices, so that no request waits for them."""
-    common: dict[str, Any] = {"n": 2, "dimension": 1, "seed": 0, "measure": "brownian", "device": device}
-    points(Lattice(n=2, dimension=1, z=(1,)), construction="pca", **common)
-    points("sobol", randomize="lms", construction="bridge", **common)
-    points("sobol", randomize="owen", **common | {"measure": "chebyshev"})
-    points("iid", transform="tent", upper=2, **common | {"measure": "uniform"})
+    small = partial(points, n=2, dimension=1, seed=0, device=device)
+    small(Lattice(n=2, dimension=1, z=(1,)), measure="brownian", construction="pca")
+    small("sobol", randomize="lms", measure="brownian", construction="bridge")
+    small("sobol", randomize="owen", measure="chebyshev")
+    small("iid", transform="tent", upper=2)

@@ -79,16 +79,36 @@ def draw_words(
             out[r, g, 0, U(e)], out[r, g, 1, U(e)] = _philox(out[r, g, 0, U(e)], out[r, g, 1, U(e)], seed, 5)
 
 
+@formula
+def _open(word: Word) -> float:
+    """The first 52 digits and then a 1, so that none of 0, ½ and 1 can result."""
+    return fraction(word >> U(12)) + 2.0**-53  # type: ignore[no-any-return]
+
+
 @kernel
 def iid_points(
-    first: int, last: int, out: Array, width: int, begin: int, end: int, words: Array, places: Array
+    first: int,
+    last: int,
+    out: Array,
+    width: int,
+    begin: int,
+    end: int,
+    words: Array,
+    places: Array,
+    dimension: int,
 ) -> None:
     """The flat result of `draw_words`, in which a segment's values are at `places`, as points."""
     for item in range(first, last):
         _r, _g, base, low, high = _segment(item, width, begin, end)
-        for e in range(low + lane(), high, lanes()):
-            word = words[U(item * width) + places[U(e)]]
-            out[U(base + e)] = np.float64(np.int64(word >> U(11) | U(1))) * 2.0**-53
+        if dimension < 16:
+            for e in range(low + lane(), high, lanes()):
+                word = words[U(item * width + places[U(e)])]
+                out[U(base + e)] = np.float64(np.int64(word >> U(11) | U(1))) * 2.0**-53
+        else:  # A row's words are side by side, and so many are worth vectorising.
+            for row in range(low, high, dimension):
+                place = item * width + places[row]
+                for j in range(lane(), dimension, lanes()):
+                    out[U(base + row + j)] = _open(words[U(place + j)])
 
 
 @formula
@@ -230,7 +250,7 @@ def owen_points(
             y = x ^ (x ^ keys[r, 2, U(e)]) * (x ^ keys[r, 3, U(e)]) << U(1)
             scratch[first, U(e)] = y + ((y ^ keys[r, 4, U(e)]) * (x ^ keys[r, 5, U(e)]) << U(1))
         for e in range(low + lane(), high, lanes()):
-            out[U(base + e)] = fraction(_reverse(scratch[first, U(e)]) >> U(12)) + 2.0**-53
+            out[U(base + e)] = _open(_reverse(scratch[first, U(e)]))
 
 
 @kernel

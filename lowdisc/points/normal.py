@@ -70,14 +70,14 @@ def _log(x: float) -> float:
 
 
 @kernel
-def _quantiles(first: int, last: int, x: Array, places: Array, tails: Array, sizes: Array) -> None:
+def _quantiles(first: int, last: int, x: Array, span: int, places: Array, tails: Array, sizes: Array) -> None:
     """Each lane lists its tails, 15% of all, runs the central formula on everything, and redoes the tails.
 
     That keeps unpredictable branches out of the loops, and lets the two formulas be vectorised.
+    A work item is `span` values, a multiple of `_CHUNK`.
     """
-    for chunk in range(first, last):
-        begin = chunk * _CHUNK + lane()
-        end = min((chunk + 1) * _CHUNK, x.size)
+    for chunk in range(first * span, min(last * span, x.size), _CHUNK):
+        begin, end = chunk + lane(), min(chunk + _CHUNK, x.size)
         scratch = first * _CHUNK + lane()
         listed = scratch
         for i in range(begin, end, lanes()):
@@ -101,7 +101,8 @@ def _quantiles(first: int, last: int, x: Array, places: Array, tails: Array, siz
 
 def normal_quantiles(backend: Backend, x: Array) -> Array:
     """Replace the contiguous doubles x, which lie in (0, 1), by Φ⁻¹(x)."""
-    scratch = backend.xp.empty((3, x.size))
-    places = scratch[0].view(np.int64)
-    backend.launch(_quantiles, -(-x.size // _CHUNK), x.reshape(-1), places, *scratch[1:], cost=8 * _CHUNK)
+    span = (x.size // (4 * backend.width * _CHUNK) + 1) * _CHUNK
+    items = -(-x.size // span)
+    places, tails, sizes = backend.xp.empty((3, items * _CHUNK))
+    backend.launch(_quantiles, items, x.reshape(-1), span, places.view(np.int64), tails, sizes, cost=8 * span)
     return x

@@ -54,10 +54,10 @@ class IidPoints:
     def __init__(self, randomness: Randomness, dimension: int, count: int) -> None:
         self._randomness = randomness
         self._segments = segments = Segments(randomness.backend, dimension, count, least=2)
-        places = randomness.backend.xp.arange(segments.width, dtype=np.uint64)
+        places = randomness.backend.xp.arange(segments.width)
         self._places = places.reshape(2, -1, dimension).swapaxes(0, 1).ravel()
 
     def fill(self, out: Array, start: int) -> None:
         segments, (_, count, dimension) = self._segments, out.shape
         words = self._randomness.draw(Purpose.IID, segments.covering(start, count), segments.fold, dimension)
-        segments.launch(kernels.iid_points, out, start, words.reshape(-1), self._places)
+        segments.launch(kernels.iid_points, out, start, words.reshape(-1), self._places, dimension)

@@ -1,5 +1,5 @@
 """Convergence studies: the error of several methods on one problem.
 
-`requests` and `results` load quickly. A study is a list of independent cells: `cells` measures one,
-`study` runs them all and fits the rates, and `plot` draws them.
+`requests` and `results` load quickly. A study is a list of independent cells: `demand` checks one,
+`cells` measures one, `study` runs them all and fits the rates, and `plot` draws them.
 """

@@ -1,4 +1,4 @@
-"""Checking and measuring one cell of a study."""
+"""Measuring one cell of a study."""
 
 import time
 from typing import Any
@@ -7,14 +7,9 @@ import numpy as np
 
 from lowdisc.backend import Array, Backend, get_backend
 from lowdisc.construction.build import construct
-from lowdisc.construction.demand import demand
-from lowdisc.construction.requests import GeneratorRequest
-from lowdisc.errors import InvalidRequest
-from lowdisc.generators import Lattice, PolynomialLattice
-from lowdisc.integration import bayesian
 from lowdisc.integration.estimator import Estimator
 from lowdisc.integration.periodization import transform
-from lowdisc.integration.requests import Accuracy, check_periodization
+from lowdisc.integration.requests import Accuracy
 from lowdisc.model import Progress, no_progress
 from lowdisc.points.batches import batch_rows, sweep
 from lowdisc.points.builtin import builtin
@@ -26,13 +21,10 @@ from lowdisc.problems.models import Elliptic
 from lowdisc.samples import Local, Source
 from lowdisc.studies import rules
 from lowdisc.studies.dense import dense_cubature
-from lowdisc.studies.requests import MAX_DENSE, Cell, StudyMethod, on_mesh
+from lowdisc.studies.requests import Cell, StudyMethod
 from lowdisc.studies.results import Measurement
-from lowdisc.surrogates.contract import Demand
 from lowdisc.surrogates.library import fit
 from lowdisc.values import Floats
-
-TEST_POINTS = 1 << 12
 
 _Found = tuple[float, float, dict[str, float]]
 """The error, the size of the quantity, and the details."""
@@ -44,53 +36,6 @@ def _rms(array: Any) -> float:
 
 def part(progress: Progress, begin: float, end: float) -> Progress:
     return lambda fraction: progress(begin + (end - begin) * fraction)
-
-
-def _stand_in(request: GeneratorRequest) -> AnyGenerator:
-    """A generator of the requested form, so that a design can be checked before it is constructed."""
-    shape: dict[str, Any] = {"n": request.n, "dimension": request.dimension, "request": request}
-    if request.kind == "lattice":
-        return Lattice(z=(1,) * request.dimension, **shape)
-    order = request.setting().interlacing
-    return PolynomialLattice(
-        z=(1,) * (order * request.dimension), modulus=request.n, interlacing=order, **shape
-    )
-
-
-def check(cell: Cell, source: Source) -> Demand:
-    """What the cell takes. Raises `InvalidRequest` if it cannot be measured."""
-    problem, method, outputs = cell.problem, cell.method, cell.problem.outputs or 1
-    dimension = cell.reference_dimension or cell.dimension
-    problem.check_dimension(dimension)
-    size, passes, memory = (
-        cell.n * cell.replications,
-        problem.cost(dimension),
-        8 * outputs * cell.replications,
-    )
-    if method is None:
-        _sobol(cell, dimension, cell.n, cell.replications).resolve(builtin("sobol"))
-        if cell.quantity == "finite_elements":
-            problem = _refined(cell)
-            problem.check_dimension(dimension)
-        return Demand(size, 3 * problem.cost(dimension), 3 * memory + 2 * problem.memory(dimension))
-    design, request = rules.design(cell, method), rules.construction(cell, method)
-    generator = _stand_in(request) if request else source.generator(design.generator)
-    resolved = design.resolve(generator)
-    check_periodization(method.periodization, dimension)
-    further = Demand(0, 0, 0)
-    if cell.quantity == "approximation":
-        further = rules.surrogate_request(cell, method).demand(generator, resolved, outputs)
-        size, memory = cell.n + TEST_POINTS, 32 * outputs * TEST_POINTS
-    elif method.method == "bayesian":
-        further = bayesian.demand(generator, resolved.model_copy(update={"replications": None}), outputs)
-    elif method.method == "dense_gp":
-        if cell.n > MAX_DENSE:
-            raise InvalidRequest(f"max_n: dense_gp takes n³ operations, so its limit is {MAX_DENSE}")
-        further = Demand(cell.n**2, cell.replications * cell.n // 4, 8 * cell.n * (4 * cell.n + 8 * outputs))
-    memory = max(
-        memory + further.memory + problem.memory(dimension), demand(request).memory if request else 0
-    )
-    return Demand(size, passes + further.size * further.passes // size, memory)
 
 
 def measure(cell: Cell, source: Source | None = None, progress: Progress = no_progress) -> Measurement:
@@ -151,40 +96,24 @@ def _dense(cell: Cell, method: StudyMethod, points: PointSet, progress: Progress
     return dense_cubature(backend.to_host(unit), backend.to_host(terms))
 
 
-def _sobol(cell: Cell, dimension: int, n: int, replications: int | None) -> Design:
-    """Points that are independent of every method's."""
-    seed = cell.seed | 1 << 63
-    return Design(generator="sobol", n=n, dimension=dimension, seed=seed, replications=replications)
-
-
 def _approximation(cell: Cell, method: StudyMethod, points: PointSet, progress: Progress) -> _Found:
     """The root mean square error of one fit, on points that it has not seen."""
     source = Local({points.design.generator: points.generator})
     model = fit(rules.surrogate_request(cell, method), source=source, progress=part(progress, 0, 0.7))
-    test = PointSet(builtin("sobol"), _sobol(cell, cell.dimension, TEST_POINTS, None), points.backend)
+    test = PointSet(
+        builtin("sobol"), rules.independent(cell, cell.dimension, rules.TEST_POINTS, None), points.backend
+    )
     truth = points.backend.to_host(evaluate(cell.problem, test, part(progress, 0.7, 0.8)))
     mean = model.predict(test, progress=part(progress, 0.8, 1)).mean
     details = {name: float(value) for name, value in model.result.items() if isinstance(value, int | float)}
     return _rms(mean - truth), _rms(truth), details
 
 
-def _refined(cell: Cell) -> Any:
-    if not isinstance(cell.problem, Elliptic):
-        raise InvalidRequest(f"cells: only the elliptic problem has a mesh, not {cell.problem.name}")
-    try:
-        return on_mesh(cell.problem, 2 * cell.problem.cells)
-    except ValueError:
-        raise InvalidRequest(
-            f"cells: the error of {cell.problem.cells} cells is measured on twice as many, which is past "
-            "the limit; take fewer"
-        ) from None
-
-
 def _model_error(cell: Cell, backend: Backend, progress: Progress) -> _Found:
     """How far the expected value is from that of a better model, which is evaluated at the same points."""
     problem, dimension = cell.problem, cell.reference_dimension or cell.dimension
     ours = make_function(problem, cell.dimension, backend)
-    better = problem if cell.quantity == "truncation" else _refined(cell)
+    better = problem if cell.quantity == "truncation" else rules.refined(cell)
     reference = make_function(better, dimension, backend)
 
     def visit(unit: Array) -> Floats:
@@ -204,7 +133,9 @@ def _model_error(cell: Cell, backend: Backend, progress: Progress) -> _Found:
             difference = (finer.reshape(values.shape) - values) * (4 / 3)
         return backend.to_host(backend.xp.stack([difference.sum(axis=0), values.sum(axis=0)]))
 
-    points = PointSet(builtin("sobol"), _sobol(cell, dimension, cell.n, cell.replications), backend)
+    points = PointSet(
+        builtin("sobol"), rules.independent(cell, dimension, cell.n, cell.replications), backend
+    )
     rows = batch_rows(backend, dimension + (better.outputs or 0), 3 * better.cost(dimension))
     totals: Any = sum(sums for _, sums in sweep(points, rows, visit, progress))
     difference, values = totals / (cell.n * cell.replications)

@@ -1,4 +1,4 @@
-"""The points on which a method is measured."""
+"""What a cell is measured on and against: generators, designs, and the finer mesh."""
 
 from typing import Any
 
@@ -8,12 +8,15 @@ from lowdisc.construction.requests import GeneratorRequest
 from lowdisc.construction.weights import Regularity, Weights
 from lowdisc.errors import InvalidRequest
 from lowdisc.points.design import Design
-from lowdisc.studies.requests import INTEGRATORS, Cell, StudyMethod
+from lowdisc.problems.models import AnyProblem, Elliptic
+from lowdisc.studies.requests import INTEGRATORS, Cell, StudyMethod, on_mesh
 from lowdisc.surrogates.contract import SurrogateRequest
 from lowdisc.surrogates.methods import METHODS
 
 CONSTRUCTED = "constructed"
 """In a cell's design, the name of the generator that is made for it."""
+TEST_POINTS = 1 << 12
+"""On which a surrogate's error is taken."""
 
 _BUILT_IN = {"monte_carlo": "iid", "dense_gp": "iid", "sobol": "sobol"}
 
@@ -54,10 +57,9 @@ def design(cell: Cell, method: StudyMethod) -> Design:
     built_in = _BUILT_IN.get(method.method, "lattice")
     name = CONSTRUCTED if construction(cell, method) else method.generator or built_in
     fields: dict[str, Any] = {"generator": name, "n": cell.n, "dimension": cell.dimension, "seed": cell.seed}
+    fields["interlacing"] = method.interlacing
     if method.method == "polynomial_lattice":
         fields["randomize"] = "digital_shift"  # A scramble would undo the construction.
-    else:
-        fields["interlacing"] = method.interlacing
     if method.method in INTEGRATORS:
         fields["replications"] = cell.replications
     elif method.periodization == "tent" or (method.periodization is None and _needs_tent(cell, method)):
@@ -72,3 +74,22 @@ def surrogate_request(cell: Cell, method: StudyMethod) -> SurrogateRequest:
     except ValidationError as error:
         fault = error.errors()[0]
         raise InvalidRequest(".".join(map(str, ("settings", *fault["loc"]))) + f": {fault['msg']}") from None
+
+
+def independent(cell: Cell, dimension: int, n: int, replications: int | None) -> Design:
+    """Points that are independent of every method's."""
+    seed = cell.seed | 1 << 63
+    return Design(generator="sobol", n=n, dimension=dimension, seed=seed, replications=replications)
+
+
+def refined(cell: Cell) -> AnyProblem:
+    """The problem on a mesh twice as fine."""
+    if not isinstance(cell.problem, Elliptic):
+        raise InvalidRequest(f"cells: only the elliptic problem has a mesh, not {cell.problem.name}")
+    try:
+        return on_mesh(cell.problem, 2 * cell.problem.cells)
+    except ValueError:
+        raise InvalidRequest(
+            f"cells: the error of {cell.problem.cells} cells is measured on twice as many, which is past "
+            "the limit; take fewer"
+        ) from None

@@ -9,7 +9,7 @@ import numpy as np
 from lowdisc.errors import InvalidRequest
 from lowdisc.model import Progress, no_progress
 from lowdisc.samples import Local, Source
-from lowdisc.studies import cells
+from lowdisc.studies import cells, demand
 from lowdisc.studies.requests import Cell, Line, StudyRequest
 from lowdisc.studies.results import Curve, Measurement, Split, Study
 from lowdisc.surrogates.contract import Demand
@@ -25,7 +25,7 @@ def checked_cells(request: StudyRequest, source: Source) -> list[tuple[Cell, Dem
     found = []
     for cell in request.all_cells():
         try:
-            found.append((cell, cells.check(cell, source)))
+            found.append((cell, demand.check(cell, source)))
         except ValueError as error:
             name = cell.method.name if cell.method else cell.quantity
             reason = (

@@ -44,12 +44,24 @@ def test_uniform_variables_in_a_box():
     check(result, stats.triang(0.5, 2, 4), 2e-4)
 
 
-def test_one_variable_needs_no_sampling():
-    check(
-        distribution(lambda y: y[:, 0] * 3, [-1, 0.2], dimension=1, measure="normal", n=4),
-        stats.norm(0, 3),
-        1e-12,
-    )
+@pytest.mark.parametrize(
+    ("function", "measure", "law"),
+    [
+        (lambda y: 3 * y, "normal", stats.norm(0, 3)),
+        (lambda y: np.exp(-2 * y), "normal", stats.lognorm(2)),
+        (lambda u: -np.log(u), "uniform", stats.expon()),
+    ],
+)
+def test_one_variable_needs_no_sampling(function, measure, law):
+    result = distribution(function, [0.01, 0.2, 3, 9], dimension=1, measure=measure, n=4)
+    np.testing.assert_allclose(result.cdf, law.cdf(result.t), rtol=0, atol=1e-12)
+    np.testing.assert_allclose(result.pdf, law.pdf(result.t), rtol=1e-5, atol=1e-9)
+
+
+@pytest.mark.parametrize("function", [lambda y: np.maximum(y - 0.3, 0), lambda y: y - 0.4 + (y > 0.3)])
+def test_the_root_at_a_kink_or_a_jump_is_exact(function):
+    result = distribution(function, 0, dimension=1, measure="normal", n=4)
+    assert result.cdf[0] == pytest.approx(stats.norm.cdf(0.3), abs=1e-12)
 
 
 def test_the_geometric_average_is_lognormal(backend):
@@ -88,6 +100,9 @@ def test_problems_against_counting(backend, problem):
 def test_refusals():
     with pytest.raises(InvalidRequest, match="monotone"):
         distribution(lambda y: y[:, 0] ** 2 + y[:, 1], [1], dimension=2, measure="normal")
+    for level in (lambda y: y[:, 1], lambda y: y.max(axis=1)):
+        with pytest.raises(InvalidRequest, match="stays level"):
+            distribution(level, [1], dimension=2, measure="normal")
     for problem in (Keister(), Elliptic(output="point")):
         with pytest.raises(ValueError, match="monotone"):
             distribution(problem, [1], dimension=2)

@@ -40,6 +40,21 @@ def test_independent_points_need_no_replications():
     design = {"generator": "iid", "n": 100_001, "dimension": 3, "seed": 1}
     values = 1e6 + exponential(points(**design))
     assert integrate(values, design=design).standard_error == pytest.approx(stats.sem(values), rel=1e-9)
+    assert integrate(values, design=design, sequential=True).upper > integrate(values, design=design).upper
+
+
+@pytest.mark.parametrize("design", [{"n": 512, "count": 300}, {"n": 2048, "count": 1500}])
+def test_many_outputs_make_the_calls_small(design):
+    sizes, design = [], DESIGN | design
+
+    def function(x):
+        sizes.append(len(x))
+        return x[..., :1] * np.arange(1, 201)
+
+    found = integrate(function, design=design, periodization="c1")
+    assert max(sizes) <= 1024
+    given = integrate(function(periodize(points(**design), "c1")[0]), design=design, periodization="c1")
+    np.testing.assert_allclose(found.upper, given.upper, rtol=1e-13)
 
 
 @pytest.mark.parametrize(
@@ -72,6 +87,11 @@ def test_a_jacobian_is_the_derivative(name):
     np.testing.assert_allclose(periodize(u, name)[1], slopes[:, 0], atol=1e-8)
     ends, _ = periodize([[0], [1e-9], [1 - 1e-9]], name)
     assert 0 < ends.min() < 1e-14 > 1 - ends.max() > 0
+
+
+def test_the_tent_keeps_normal_variables_finite():
+    design = {"generator": Lattice(n=13, dimension=1, z=(1,)), "shift": [1 / 26]}
+    assert np.isfinite(integrate(Keister(), design=design, periodization="tent", method="bayesian").upper)
 
 
 @pytest.mark.parametrize("name", ["tent", *SMOOTH])

@@ -55,6 +55,10 @@ def test_algebraic_integrals_in_one_dimension():
     assert affine.exact(1) == pytest.approx(np.log(1.95 / 0.05) / 1.9, rel=1e-13)
 
 
+def test_negligible_terms_leave_the_integral_alone():
+    assert Algebraic(decay=9).exact(100_000) == pytest.approx(Algebraic(decay=9).exact(20), rel=1e-15, abs=0)
+
+
 def test_values_follow_the_definitions(backend):
     u, terms = points("sobol", **SOBOL), 0.3 * np.arange(1, 6) ** -2.0
     keister = np.pi**2.5 * np.cos(np.linalg.norm(ndtri(u), axis=1) / np.sqrt(2))

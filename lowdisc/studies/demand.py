@@ -1,0 +1,63 @@
+"""What a cell of a study takes, found before anything is computed."""
+
+from typing import Any
+
+from lowdisc.construction.demand import demand
+from lowdisc.construction.requests import GeneratorRequest
+from lowdisc.errors import InvalidRequest
+from lowdisc.generators import Lattice, PolynomialLattice
+from lowdisc.integration import bayesian
+from lowdisc.integration.requests import check_periodization
+from lowdisc.points.builtin import builtin
+from lowdisc.points.design import AnyGenerator
+from lowdisc.samples import Source
+from lowdisc.studies import rules
+from lowdisc.studies.requests import MAX_DENSE, Cell
+from lowdisc.surrogates.contract import Demand
+
+
+def _stand_in(request: GeneratorRequest) -> AnyGenerator:
+    """A generator of the requested form, so that a design can be checked before it is constructed."""
+    shape: dict[str, Any] = {"n": request.n, "dimension": request.dimension, "request": request}
+    if request.kind == "lattice":
+        return Lattice(z=(1,) * request.dimension, **shape)
+    order = request.setting().interlacing
+    return PolynomialLattice(
+        z=(1,) * (order * request.dimension), modulus=request.n, interlacing=order, **shape
+    )
+
+
+def check(cell: Cell, source: Source) -> Demand:
+    """What the cell takes. Raises `InvalidRequest` if it cannot be measured."""
+    problem, method, outputs = cell.problem, cell.method, cell.problem.outputs or 1
+    dimension = cell.reference_dimension or cell.dimension
+    problem.check_dimension(dimension)
+    size, passes, memory = (
+        cell.n * cell.replications,
+        problem.cost(dimension),
+        8 * outputs * cell.replications,
+    )
+    if method is None:
+        rules.independent(cell, dimension, cell.n, cell.replications).resolve(builtin("sobol"))
+        if cell.quantity == "finite_elements":
+            problem = rules.refined(cell)
+            problem.check_dimension(dimension)
+        return Demand(size, 3 * problem.cost(dimension), 3 * memory + 2 * problem.memory(dimension))
+    design, request = rules.design(cell, method), rules.construction(cell, method)
+    generator = _stand_in(request) if request else source.generator(design.generator)
+    resolved = design.resolve(generator)
+    check_periodization(method.periodization, dimension)
+    further = Demand(0, 0, 0)
+    if cell.quantity == "approximation":
+        further = rules.surrogate_request(cell, method).demand(generator, resolved, outputs)
+        size, memory = cell.n + rules.TEST_POINTS, 32 * outputs * rules.TEST_POINTS
+    elif method.method == "bayesian":
+        further = bayesian.demand(generator, resolved.model_copy(update={"replications": None}), outputs)
+    elif method.method == "dense_gp":
+        if cell.n > MAX_DENSE:
+            raise InvalidRequest(f"max_n: dense_gp takes n³ operations, so its limit is {MAX_DENSE}")
+        further = Demand(cell.n**2, cell.replications * cell.n // 4, 8 * cell.n * (4 * cell.n + 8 * outputs))
+    memory = max(
+        memory + further.memory + problem.memory(dimension), demand(request).memory if request else 0
+    )
+    return Demand(size, passes + further.size * further.passes // size, memory)
