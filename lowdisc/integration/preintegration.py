@@ -34,6 +34,7 @@ EVALUATIONS = 6
 _REACH: dict[Law, float] = {"lognormal": 8.5, "affine": 0.5 - 2**-53, "periodic": 1.0}
 # And all but 1e-7 within this one.
 _CORE = 5.4
+_MANY = 16
 
 
 def _cdf_and_density(law: Law, v: Floats) -> tuple[Floats, Floats]:
@@ -75,6 +76,13 @@ def _average(
     for place, sums in sweep(points, rows, visit, progress) if parallel else in_turn:
         means[place[0]] += sums / design.count
     (cdf, pdf), (cdf_error, pdf_error) = means.mean(axis=0), means.std(axis=0, ddof=1) / sqrt(len(means))
+    missed = (pdf == 0) & (np.minimum(cdf, 1 - cdf) * design.count * len(means) >= _MANY)
+    if missed.any():
+        raise InvalidRequest(
+            f"t: values lie on both sides of {t[int(missed.argmax())]}, but at no point does the variable "
+            "carry one across it, so the density there is unknown; take a variable with a larger effect, "
+            "more points, or leave this threshold out"
+        )
     return Distribution(
         t=t,
         cdf=np.minimum(cdf, 1).tolist(),

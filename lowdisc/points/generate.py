@@ -103,6 +103,8 @@ class PointSet:
                 "take them in slices, with start and count"
             )
         rows = self._rows_within(self._block)
+        if design.count <= rows and design.replications is None:
+            return next(self.blocks())[0]
         out = backend.xp.empty((design.replications or 1, design.count, design.dimension), design.dtype)
         span = rows * max(1, min(_SPAN, design.count // (rows * backend.width)))
         # Points that go straight to their place need no blocks.

@@ -103,6 +103,8 @@ def test_refusals():
     for level in (lambda y: y[:, 1], lambda y: y.max(axis=1)):
         with pytest.raises(InvalidRequest, match="stays level"):
             distribution(level, [1], dimension=2, measure="normal")
+    with pytest.raises(InvalidRequest, match="larger effect"):
+        distribution(lambda y: y @ [1e-7, 1], [0.3], dimension=2, measure="normal")
     for problem in (Keister(), Elliptic(output="point")):
         with pytest.raises(ValueError, match="monotone"):
             distribution(problem, [1], dimension=2)
