@@ -99,7 +99,7 @@ async def fit_surrogate(request: Json[FitRequest], submit: Submit) -> Response:
 
 def _check_size(model: Surrogate, request: PredictRequest, count: int) -> None:
     slopes, pairs = request.gradient * model.design.dimension, request.covariance * count
-    work = model.work(request.variance or request.covariance) + 2 * slopes * model.work(False)
+    work = model.work(request.variance or request.covariance) + request.gradient * model.gradient_work()
     work += pairs * model.design.count / 2
     numbers = model.outputs * (1 + 3 * request.variance + slopes + pairs)
     most = max(1, int(min(MAX_DIRECT_WORK / work, MAX_DIRECT_NUMBERS / numbers)))

@@ -75,6 +75,10 @@ class Surrogate(ABC):
     def work(self, variance: bool) -> float:
         """About how many multiply-adds one point's prediction takes."""
 
+    def gradient_work(self) -> float:
+        """As `work`, for the gradient at one point."""
+        return 12 * self.work(False) + 10 * self.design.dimension * self.outputs
+
     def design_work(self, points: PointSet, variance: bool) -> float:
         """As `work`, for one point of this design."""
         return self.work(variance)
@@ -112,7 +116,8 @@ class Surrogate(ABC):
 
     def gradient(self, x: npt.ArrayLike) -> Floats:
         """The gradient of the mean with respect to x, always of shape (count, outputs, dimension)."""
-        points, size = self.checked(x), self._batch(False, self.design.dimension)
+        points = self.checked(x)
+        size = self._batch(self.gradient_work(), self.design.dimension * self.outputs)
         return np.concatenate([self._gradient(points[i : i + size]) for i in range(0, len(points), size)])
 
     def covariance(self, x: npt.ArrayLike) -> Floats:
@@ -161,13 +166,14 @@ class Surrogate(ABC):
         """The mean, and the variance if asked, if this design allows a faster way than point by point."""
         return None
 
-    def _batch(self, variance: bool, factor: int = 1) -> int:
-        by_work = _BATCH_WORK * self.backend.width // (self.work(variance) * factor)
-        by_size = _BATCH_NUMBERS // (self.outputs * factor + self.design.dimension)
+    def _batch(self, work: float, numbers: int) -> int:
+        """How many points to take at a time, if each takes that `work` and gives so many `numbers`."""
+        by_work = _BATCH_WORK * self.backend.width // work
+        by_size = _BATCH_NUMBERS // (numbers + self.design.dimension)
         return max(1, int(min(max(by_work, 16), by_size)))
 
     def _at_points(self, x: npt.ArrayLike | PointSet, variance: bool, progress: Progress) -> list[Floats]:
-        size, dimension = self._batch(variance), self.design.dimension
+        size, dimension = self._batch(self.work(variance), self.outputs), self.design.dimension
         if isinstance(x, PointSet):
             self.domain.check_design(x.design)
             count = x.design.count * (x.design.replications or 1)

@@ -19,8 +19,8 @@ LARGEST = 1e120
 _SCRATCH_NUMBERS = 1 << 26
 # A net's kernel has no derivative, so its slope is taken across this part of the cube on either side.
 _SECANT = 2.0**-5
-# A gradient takes so many pairs of points at a time, if all their factors are no more than so many numbers.
-_PAIRS, _FACTORS = 1 << 13, 1 << 21
+# A gradient holds about so many values of one-dimensional factors at a time.
+_FACTORS = 1 << 17
 
 
 def _padded(rows: list[list[float]]) -> Floats:
@@ -103,40 +103,44 @@ class Covariance:
         words = to_words(offsets)
         return self._rows(words, words, self._forms, self._table, self.pairing.n)
 
-    def gradient(self, unit: Floats, coefficients: Floats) -> Floats:
+    def gradient(self, unit: Floats, coefficients: Array) -> Floats:
         """Of `rows` times the coefficients (outputs, n), in the shape (points, outputs, dimension)."""
-        n, dimension = self.pairing.n, self.pairing.dimension
-        # The table holds product weights already.
-        weights = Weights(np.ones((dimension, 1))) if self.weights.ratios is None else self.weights
-        pairs = TILE * min(max(_FACTORS // (dimension * weights.orders * TILE), 1), _PAIRS // TILE)
+        n, dimension, backend = self.pairing.n, self.pairing.dimension, self.pairing.backend
+        pairs = TILE * max(_FACTORS * max(1, backend.width // 16) // (dimension * TILE), 1)
         out, step = np.zeros((dimension, len(unit), len(coefficients))), max(1, pairs // n)
 
         def fill(first: int) -> None:
             part = unit[first : first + step]
             for begin in range(0, n, pairs):
                 nodes = range(n)[begin : begin + pairs]
-                slopes = self._factor_slopes(part, nodes)
-                factors = self._factors(part, nodes, *self._seen)
-                slopes *= weights.cofactors(factors.reshape(dimension, -1)).reshape(slopes.shape)
-                sums = slopes.reshape(-1, len(nodes)) @ coefficients[:, begin : nodes.stop].T
-                out[:, first : first + step] += sums.reshape(dimension, len(part), -1)
+                slopes, factors = self._factor_slopes(part, nodes), self._factors(part, nodes, *self._seen)
+                if self.weights.ratios is None:
+                    others = backend.xp.empty(slopes.shape[1])
+                    backend.launch(kernels.times_others, len(others), slopes, factors, others, cost=dimension)
+                else:
+                    slopes *= backend.xp.asarray(self.weights.cofactors(backend.to_host(factors)))
+                sums = backend.xp.dot(slopes.reshape(-1, len(nodes)), coefficients[:, begin : nodes.stop].T)
+                out[:, first : first + step] += backend.to_host(sums).reshape(dimension, len(part), -1)
 
-        self.pairing.backend.map(fill, range(0, len(unit), step), len(unit) * n * dimension)
+        backend.map(fill, range(0, len(unit), step), len(unit) * n * dimension)
         return out.transpose(1, 2, 0)
 
-    def _factors(self, unit: Floats, nodes: range, forms: Integers, table: Floats) -> Floats:
-        """Each variable's own kernel, in the shape (dimension, points, nodes). `nodes` begins a tile."""
+    def _factors(self, unit: Floats, nodes: range, forms: Integers, table: Floats) -> Array:
+        """Each variable's own kernel, in the shape (dimension, points × nodes). `nodes` begins a tile."""
         pairing, (high, low) = self.pairing, self.pairing.tables
         out = pairing.backend.xp.empty((pairing.dimension * len(unit), len(nodes)))
         tables = high[nodes.start // TILE :], low
         self._rows(*pairing.relative(unit), forms, table, len(nodes), tables, out, apart=True)
-        return pairing.backend.to_host(out).reshape(pairing.dimension, len(unit), -1)
+        return out.reshape(pairing.dimension, -1)
 
-    def _factor_slopes(self, unit: Floats, nodes: range) -> Floats:
+    def _factor_slopes(self, unit: Floats, nodes: range) -> Array:
         if self.pairing.family == "net":
             left, right = np.clip(unit - _SECANT, 0, 1), np.clip(unit + _SECANT, 0, 1)
-            rise = self._factors(right, nodes, *self._seen) - self._factors(left, nodes, *self._seen)
-            return np.asarray(rise / (right - left).T[:, :, None])
+            rise = self._factors(right, nodes, *self._seen)
+            rise -= self._factors(left, nodes, *self._seen)
+            by_point = rise.reshape(-1, len(nodes))
+            by_point *= self.pairing.backend.xp.asarray(1 / (right - left).T.reshape(-1, 1))
+            return rise
         table = np.zeros_like(self._table)
         table[:, :4] = -2 * np.arange(1, 5) * self._table[:, 1:5]
         table[:, 5:] = (0, 0.25, 0, -0.25) if self.pairing.folded else (0, 1, 0, 0)

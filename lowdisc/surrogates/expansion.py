@@ -81,6 +81,9 @@ class Expansion(Surrogate):
         per_node = self.design.dimension * factor + self.outputs / 2 + 3 + variance * (60 + terms)
         return self.pairing.n * per_node + 100 * terms + 10 * self.outputs
 
+    def gradient_work(self) -> float:
+        return super().gradient_work() + self.pairing.n * self.design.dimension * self.outputs / 2
+
     def _in_batches(self, unit: Floats, visit: Callable[[Floats, Array], Any], terms: int = 0) -> list[Any]:
         """Apply `visit` to as many points at a time as keep their kernel rows in the cache.
 
@@ -125,7 +128,7 @@ class Expansion(Surrogate):
     def _gradient(self, x: Floats) -> Floats:
         unit = self.domain.to_unit(x)
         with blas_threads():
-            gradient = self.kernel.gradient(unit, self.arrays["coefficients"])
+            gradient = self.kernel.gradient(unit, self.coefficients)
         if self.trend is not None:
             gradient += self.trend.gradient(unit, self.arrays["trend_coefficients"])
         return self.domain.pull_back(unit, gradient)

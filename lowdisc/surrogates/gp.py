@@ -9,6 +9,7 @@ import numpy.typing as npt
 from lowdisc.backend import Array
 from lowdisc.errors import InvalidRequest
 from lowdisc.samples import Data
+from lowdisc.surrogates import advice
 from lowdisc.surrogates.base import Context
 from lowdisc.surrogates.calibration import Factors, Z, calibrate
 from lowdisc.surrogates.copies import Copy
@@ -17,7 +18,7 @@ from lowdisc.surrogates.gram import Gram, nugget_floor, power
 from lowdisc.surrogates.leave_one_out import leave_one_out
 from lowdisc.surrogates.likelihood import Estimate, Fixed, noise
 from lowdisc.surrogates.requests import GpRequest
-from lowdisc.surrogates.selection import advice, select
+from lowdisc.surrogates.selection import select
 from lowdisc.surrogates.sensitivity import sobol_indices
 from lowdisc.surrogates.standard import Standardised
 from lowdisc.values import Floats
@@ -100,7 +101,8 @@ class GaussianProcess(Expansion):
                 "variance": per_output(scales * sizes**2 * factors.integral * gram.integral_variance()),
             },
             "sensitivity": {"main": per_output(main), "total": per_output(total)},
-            "advice": advice(pairing, choice.gain),
+            "advice": advice.on_periodicity(pairing, choice.gain)
+            + advice.on_repeats(pairing, total.max(axis=0)),
         }
         return model
 

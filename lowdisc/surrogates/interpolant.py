@@ -5,13 +5,13 @@ from typing import Self
 import numpy as np
 
 from lowdisc.samples import Data
+from lowdisc.surrogates import advice
 from lowdisc.surrogates.base import Context
 from lowdisc.surrogates.covariance import Covariance
 from lowdisc.surrogates.expansion import Expansion, natural_values, per_output
 from lowdisc.surrogates.gram import Gram, nugget_floor
 from lowdisc.surrogates.leave_one_out import leave_one_out
 from lowdisc.surrogates.requests import KernelRequest
-from lowdisc.surrogates.standard import periodicity_advice
 from lowdisc.surrogates.weights import Weights
 
 
@@ -41,6 +41,6 @@ class KernelInterpolant(Expansion):
             "nugget_floor": gram.nugget,
             "loo": {"rmse": per_output(np.sqrt(host((residuals**2).mean(axis=1))))},
             "integral": {"mean": per_output(solution.offset)},
-            "advice": periodicity_advice(pairing, values, design.measure, context.progress),
+            "advice": advice.without_trend(pairing, values, design.measure, context.progress),
         }
         return model

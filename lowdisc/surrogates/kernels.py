@@ -227,6 +227,20 @@ def weight_slopes(
 
 
 @kernel
+def times_others(first: int, last: int, out: Array, factors: Array, others: Array) -> None:
+    """Multiply each row j of `out` by Π_(l≠j) (1 + factors[l]), with no division. An item is a column."""
+    count = length(len(out))
+    for back in range(2):
+        for i in range(first + lane(), last, lanes()):
+            others[U(i)] = 1
+        for step in range(count):
+            j = step + back * (count - 1 - 2 * step)
+            for i in range(first + lane(), last, lanes()):
+                out[j, U(i)] *= others[U(i)]
+                others[U(i)] *= 1 + factors[j, U(i)]
+
+
+@kernel
 def hadamard_pass(
     first: int, last: int, out: Array, source: Array, tiles: int, part: int, radix: int
 ) -> None:

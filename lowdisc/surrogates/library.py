@@ -99,6 +99,8 @@ def warm(device: Device = "cpu") -> None:
     lattice = {"generator": Lattice(n=4, dimension=1, z=(1,))}
     net = {"generator": DigitalNet(n=4, dimension=1, bits=2, matrices=((2, 1),))}
     for design in (lattice, net):
-        fit(design=design, values=values, alpha=2, trend=True, device=device).predict([0.5], variance=True)
+        model = fit(design=design, values=values, alpha=2, trend=True, device=device)
+        model.predict([0.5], variance=True)
+        model.gradient([0.5])
     weights = {"type": "order_dependent", "order": [1]}
     fit(method="kernel", design=net, values=values, weights=weights, device=device)

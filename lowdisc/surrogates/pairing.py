@@ -80,6 +80,11 @@ class Pairing(ABC):
         step = max(numbers // self.n, min(4, (1 << 22) // self.n), 1)
         return [slice(begin, min(begin + step, count)) for begin in range(0, count, step)]
 
+    @property
+    def periodic(self) -> bool:
+        """Whether its kernels take the user's function to be periodic."""
+        return self.family == "lattice" and not self.folded
+
     @cached_property
     def mirrored(self) -> bool:
         """Whether the user sees the points in coinciding pairs."""

@@ -164,8 +164,7 @@ class Level:
         first = self.refine(Choice(self.objective().first_guess(start)))
         plain = self.smoothest(first) if alpha is None else first
         # On a plain lattice a trend is there for the jumps, and its first terms show whether there are any.
-        jumps = self.pairing.family == "lattice" and not self.pairing.folded
-        tried = min(terms, max(_FEWEST_TERMS, self.pairing.dimension)) if jumps else terms
+        tried = min(terms, max(_FEWEST_TERMS, self.pairing.dimension)) if self.pairing.periodic else terms
         if not (self.gain(first.estimate, measure, tried) > _WORTHWHILE if trend is None else trend):
             return plain
         full = self.resolved(first.estimate, measure, terms)
@@ -188,15 +187,3 @@ def select(level: Level, alpha: Integers | None, measure: str, trend: bool | Non
         return choice
     basis = None if choice.trend is None else choice.trend.spectra(level.pairing)
     return level.refine(replace(choice, basis=basis), 1, 1)
-
-
-def advice(pairing: Pairing, gain: float) -> list[str]:
-    """What to tell a user whose values a trend explained `gain` times better."""
-    if pairing.mirrored:
-        return ["Half of this tent design's points coincide with the rest. With a seed, all would differ."]
-    if pairing.family != "lattice" or pairing.folded or gain < 1.3:
-        return []
-    return [
-        "The values do not look periodic, which a plain lattice assumes. A lattice with transform=tent, "
-        "or a digital net such as `sobol`, would suit this function better."
-    ]

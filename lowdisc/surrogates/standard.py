@@ -8,7 +8,7 @@ from lowdisc.model import Progress
 from lowdisc.surrogates.likelihood import Fixed
 from lowdisc.surrogates.pairing import Pairing
 from lowdisc.surrogates.requests import Hyperparameters
-from lowdisc.surrogates.selection import Level, advice, most_terms
+from lowdisc.surrogates.selection import Level
 from lowdisc.values import Floats
 
 LEADERS = 32
@@ -60,14 +60,3 @@ class Standardised:
             return level.spectra
         with level.pairing.backend.fft_share(self._values.size):
             return level.pairing.forward(self._numbers(level.pairing, slice(None)))
-
-
-def periodicity_advice(pairing: Pairing, values: Floats, measure: str, progress: Progress) -> list[str]:
-    """For methods without a trend: what a quick Gaussian process with one has to say of the design."""
-    if pairing.family != "lattice" or pairing.folded:
-        return advice(pairing, 1)
-    level = Standardised(values, Hyperparameters()).level(pairing, Fixed(), progress).coarser()
-    objective = level.objective()
-    guess = objective.scan(objective.first_guess(np.full(pairing.dimension, 2)))
-    terms = min(max(16, pairing.dimension), 64, most_terms(level.pairing))
-    return advice(pairing, level.gain(guess, measure, terms))

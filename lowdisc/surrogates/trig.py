@@ -12,6 +12,7 @@ from lowdisc.model import Progress
 from lowdisc.points.design import ResolvedDesign
 from lowdisc.points.generate import PointSet
 from lowdisc.samples import Data
+from lowdisc.surrogates import advice
 from lowdisc.surrogates.base import Arrays, Context, Surrogate
 from lowdisc.surrogates.copies import shifted_copies
 from lowdisc.surrogates.covariance import basis_weights
@@ -19,7 +20,6 @@ from lowdisc.surrogates.cross import Cross, largest, with_signs
 from lowdisc.surrogates.expansion import natural_values, per_output
 from lowdisc.surrogates.pairing import Integers, make_pairing
 from lowdisc.surrogates.requests import TrigRequest
-from lowdisc.surrogates.standard import periodicity_advice
 from lowdisc.surrogates.weights import Weights
 from lowdisc.values import Floats
 
@@ -79,7 +79,7 @@ class TrigonometricSeries(Surrogate):
             "terms": 1 + 2 * len(kept),
             "aliased": 2 * (len(phases) - len(kept)),
             "integral": {"mean": per_output(means)},
-            "advice": periodicity_advice(pairing, values, design.measure, context.progress),
+            "advice": advice.without_trend(pairing, values, design.measure, context.progress),
         }
         return model
 

@@ -10,6 +10,7 @@ from pydantic import TypeAdapter
 from scipy.linalg import hadamard
 from scipy.special import eval_legendre
 
+from lowdisc.backend import Kernel
 from lowdisc.backend.bits import first_digit, fraction
 from lowdisc.construction.weights import ExplicitWeights
 from lowdisc.points.builtin import builtin
@@ -288,8 +289,9 @@ def test_series_on_the_cross(backend, n):
 
 def test_kernels_compile_for_a_gpu():
     warm()
-    for kernel in (kernels.product_rows, kernels.order_rows, kernels.weight_slopes, kernels.hadamard_pass):
-        compile_for_gpu(kernel)
+    for kernel in vars(kernels).values():
+        if isinstance(kernel, Kernel):
+            compile_for_gpu(kernel)
 
 
 def test_first_digit_is_the_same_in_its_portable_form():

@@ -139,6 +139,14 @@ def test_sensitivities_of_the_ishigami_function():
     assert_allclose(model.result["sensitivity"]["total"], [0.5576, 0.4424, 0.2437], atol=2e-3)
 
 
+def test_variables_that_move_in_step_are_named():
+    changes = {"generator": Lattice(n=64, dimension=3, z=(1, 27, 63))}
+    model, x = fitted("lattice", lambda x: periodic(x[:, :2]), 64, 3, changes)
+    assert "Variables 1 and 3" in model.result["advice"][-1]
+    found = model.predict(x, variance=True)
+    assert np.mean((found.lower <= periodic(x[:, :2])) & (periodic(x[:, :2]) <= found.upper)) >= 0.9
+
+
 def test_sensitivities_in_many_dimensions():
     sizes = np.linspace(1, 2, 150)
     design = {"generator": Lattice(n=601, dimension=150, z=range(1, 151)), "seed": 1}

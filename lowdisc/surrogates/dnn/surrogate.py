@@ -108,6 +108,9 @@ class NeuralSurrogate(Surrogate):
         sizes = self.network.sizes
         return parameter_count(sizes) + _FUNCTION_WORK * sum(sizes[:-1])
 
+    def gradient_work(self) -> float:
+        return self.work(False) * (1 + self.outputs)
+
     def _mean(self, x: Floats) -> Floats:
         return self.network(x, self.backend)
 
