@@ -23,6 +23,8 @@ from lowdisc.construction.program import FIRST_KEPT, INTERNAL, ONE, TOTAL
 LIMB_BITS = 28
 _BASE = float(1 << LIMB_BITS)
 _MASK = (1 << LIMB_BITS) - 1
+# A scalar has at most 3 digits, so a column of this many terms stays within 63 bits.
+_TERMS = 16
 
 GRID = 2.0**20
 """Multiples of 1 / GRID multiply exactly in float64, and a block of their products sums exactly."""
@@ -109,36 +111,45 @@ def run_floats(
 
 
 @formula
-def _add_scaled(carries: Array, own: int, memory: Array, x: int, digit: np.int32, length: int) -> None:
-    if digit != 0:
-        for i in range(lane(), length, lanes()):
-            carries[_at(own, i)] += np.int64(digit) * np.int64(memory[_at(x, i)])
+def _add_scaled(
+    memory: Array, layout: Array, carries: Array, worker: int, point: int, length: int,
+    column: int, x: int, scalar: float,
+) -> None:  # fmt: skip
+    """Add a column of scalar · x to the carries."""
+    own, rest = worker * BLOCK, scalar
+    for low in range(column - 1, -1, -1):
+        digit = np.int32(rest * _BASE)
+        rest = rest * _BASE - digit
+        if digit != 0 and low < layout[x, 2]:
+            a = _start(layout, x, low, worker, point)
+            for i in range(lane(), length, lanes()):
+                carries[_at(own, i)] += np.int64(digit) * np.int64(memory[_at(a, i)])
 
 
 @formula
 def _multiply_add(
     memory: Array, layout: Array, carries: Array, worker: int, point: int, length: int,
-    limbs: int, out: int, x: int, y: int, whole_keep: float, whole_scalar: float,
+    limbs: int, out: int, x: int, y: int, keep: float, program: Array, first: int, last: int,
 ) -> None:  # fmt: skip
-    """out ← keep · out + x · y, with the scalar for y if that is `ONE`.
+    """out ← keep · out + x · y, and if y is `ONE`, the sum of scalar · x over these lines in its place.
 
     It goes by columns from the lowest, and no column reads a limb that an earlier one wrote.
     """
     own = worker * BLOCK
     for column in range(limbs, 0, -1):
-        keep, scalar = whole_keep * _BASE, whole_scalar * _BASE
-        for high in range(column):
-            low = column - 1 - high
-            _add_scaled(carries, own, memory, _start(layout, out, low, worker, point), np.int32(keep), length)
-            if low < layout[x, 2]:
-                a = _start(layout, x, low, worker, point)
-                if y == ONE:
-                    _add_scaled(carries, own, memory, a, np.int32(scalar), length)
-                elif high < layout[y, 2]:
-                    b = _start(layout, y, high, worker, point)
-                    for i in range(lane(), length, lanes()):
-                        carries[_at(own, i)] += np.int64(memory[_at(a, i)]) * np.int64(memory[_at(b, i)])
-            keep, scalar = (keep - np.int32(keep)) * _BASE, (scalar - np.int32(scalar)) * _BASE
+        _add_scaled(memory, layout, carries, worker, point, length, column, out, keep)
+        if y == ONE:
+            for line in range(first, last):
+                term = x if line == first else int(program[line, 1])
+                _add_scaled(memory, layout, carries, worker, point, length, column, term, program[line, 4])
+        else:
+            for low in range(max(0, column - layout[y, 2]), min(column, layout[x, 2])):
+                a, b = (
+                    _start(layout, x, low, worker, point),
+                    _start(layout, y, column - 1 - low, worker, point),
+                )
+                for i in range(lane(), length, lanes()):
+                    carries[_at(own, i)] += np.int64(memory[_at(a, i)]) * np.int64(memory[_at(b, i)])
         if column < limbs:
             limb = _start(layout, out, column, worker, point)
             for i in range(lane(), length, lanes()):
@@ -154,6 +165,18 @@ def _multiply_add(
         carries[_at(own, i)] = 0
 
 
+@formula
+def _end_of_sum(program: Array, line: int) -> int:
+    """The end of the lines that only add further terms to this one's, and so can share its carries."""
+    out, end = program[line, 0], line + 1
+    while end < program.shape[0] and end < line + _TERMS and program[line, 2] == ONE and out != TOTAL:
+        adds = program[end, 0] == out and program[end, 1] != out and program[end, 2] == ONE
+        if not (adds and program[end, 3] == 1 and program[end, 5] == program[line, 5]):
+            break
+        end += 1
+    return end
+
+
 @kernel
 def run_limbs(
     first: int, last: int, workers: int, memory: Array, layout: Array, tables: int, program: Array,
@@ -164,20 +187,23 @@ def run_limbs(
     for worker in range(first, last):
         for block in range(count * worker // workers, count * (worker + 1) // workers):
             point, length = _open_block(memory, layout, tables, blocks, positions, z, modulus, worker, block)
-            slot = block
+            slot, end = block, np.int64(0)
             for line in range(program.shape[0]):
-                out = INTERNAL if program[line, 0] == TOTAL else int(program[line, 0])
-                x, y = int(program[line, 1]), int(program[line, 2])
                 keep, scalar = program[line, 3], program[line, 4]
-                if keep == 1 and scalar == 0:
+                if line < end or (keep == 1 and scalar == 0):
                     continue
+                out = INTERNAL if program[line, 0] == TOTAL else int(program[line, 0])
+                x, y, end = int(program[line, 1]), int(program[line, 2]), _end_of_sum(program, line)
                 limbs = layout[FIRST_KEPT, 2] - int(-program[line, 5] / LIMB_BITS)
                 if y != ONE and scalar != 1:
                     _multiply_add(
-                        memory, layout, carries, worker, point, length, limbs, INTERNAL, y, ONE, 0.0, scalar
-                    )
+                        memory, layout, carries, worker, point, length,
+                        limbs, INTERNAL, y, ONE, 0.0, program, line, end,
+                    )  # fmt: skip
                     y = INTERNAL
-                _multiply_add(memory, layout, carries, worker, point, length, limbs, out, x, y, keep, scalar)
+                _multiply_add(
+                    memory, layout, carries, worker, point, length, limbs, out, x, y, keep, program, line, end
+                )
                 if program[line, 0] == TOTAL:
                     for limb in range(layout[out, 2]):
                         x, total = _start(layout, out, limb, worker, point), 0

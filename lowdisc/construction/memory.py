@@ -10,7 +10,7 @@ from lowdisc.construction.interpreters import LIMB_BITS
 from lowdisc.construction.limbs import digit_plan, limbs_of
 from lowdisc.construction.machine import ONE_AT_A_TIME
 from lowdisc.construction.recurrence import Recurrence
-from lowdisc.construction.search import FINEST, limbs_needed
+from lowdisc.construction.search import FINEST, SCANNED, limbs_needed
 from lowdisc.construction.setting import Setting
 
 
@@ -35,7 +35,7 @@ def memory(setting: Setting, recurrence: Recurrence, n: int, *, searching: bool)
         # Arrays as long as a transform: those kept for every level, and those of a level at work.
         kept, passing = recurrence.tables, 2 + 2 * recurrence.tables
         if least / n < 2.0**-44:  # Float64 may leave too many candidates.
-            digits = 1 + digit_plan(stored, recurrence.tables, 1e-3 * least)[1]
+            digits = 1 + digit_plan(stored, recurrence.tables, SCANNED * least)[1]
             kept, passing = kept + digits * (1 + recurrence.tables), passing + digits + 1
         at_work = sum(padded) if stored < ONE_AT_A_TIME else max(padded)
         total += 4 * (len(factorize(n)) - 1) * stored + 8 * (kept * sum(padded) + passing * at_work)

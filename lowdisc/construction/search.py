@@ -23,6 +23,8 @@ from lowdisc.errors import InvalidRequest
 SIX_DIGITS = 2e-7
 FINEST = 1e-14
 """The relative error at which a value counts as exact: the weights themselves are rounded as much."""
+SCANNED = 1e-3
+"""The relative error that a scan in fixed point aims at. It leaves few candidates."""
 
 # A scan in fixed point costs about as much as this many direct sums: in fixed point, and in float64.
 _SHORT, _SHORT_IN_FLOATS = 12, 64
@@ -149,10 +151,18 @@ class Search:
         typical = float(self._group.n) ** (1 - self._workspace.recurrence.omega.decay)
         return min(error, max(_top(self._fast.constants), _top(self.tally.values)) or typical)
 
-    def _choose(self, objective: Objective) -> Shortlist:
+    def _first_list(self, objective: Objective) -> Shortlist:
+        last = _top(self.tally.values) if self.limbs and np.ndim(self._levels) == 0 else 0
+        if len(self.components) > 4 and 0 < last < self._fast.errors():  # Float64 would show nothing.
+            machine = self._machine(self._tolerance / 64 * last)
+            return narrow(self._scan(machine, objective, SCANNED * last), objective, self.points)
         found = narrow(self._scan(self._fast, objective, 0), objective, self.points)
         if 1 < len(found.z) <= _SHORT_IN_FLOATS:
             found = narrow(self._score(self._fast, found.z), objective, self.points)
+        return found
+
+    def _choose(self, objective: Objective) -> Shortlist:
+        found = self._first_list(objective)
         while len(found.z) > 1:
             size, error = self._size(found), _top(found.errors)
             if error <= FINEST * size:
@@ -163,7 +173,7 @@ class Search:
             if len(found.z) <= _SHORT:
                 found = self._score(machine, found.z)
             else:
-                found = self._scan(machine, objective, min(1e-3 * size, _GAIN * error))
+                found = self._scan(machine, objective, min(SCANNED * size, _GAIN * error))
             found = narrow(found, objective, self.points)
         return found
 

@@ -154,6 +154,16 @@ def test_the_published_embedded_vector_minimises_our_criterion():
         assert d < 4 or ours.z[-1] == published[d - 1]
 
 
+@pytest.mark.parametrize("fields", [{}, {"weights": POD}, {"weights": POD, "criterion": "approximation"}])
+def test_steps_do_not_depend_on_how_many_are_prepared_at_once(monkeypatch, fields):
+    fields = {"n": 509, "dimension": 40, "weights": power_law(1)} | fields
+    whole = build(**fields)
+    monkeypatch.setattr("lowdisc.construction.recurrence._INSTRUCTIONS", 1)
+    parts = build(**fields)
+    assert parts.z == whole.z
+    assert parts.criterion_by_dimension == pytest.approx(whole.criterion_by_dimension, rel=1e-9)
+
+
 class Saved:
     def __init__(self):
         self.arrays = None
