@@ -108,7 +108,7 @@ class PointSet:
         out = backend.xp.empty((design.replications or 1, design.count, design.dimension), design.dtype)
         span = rows * max(1, min(_SPAN, design.count // (rows * backend.width)))
         # Points that go straight to their place need no blocks.
-        scratch = isinstance(self.generator, Iid) or (design.randomize == "owen" and design.interlacing > 1)
+        scratch = isinstance(self.generator, Iid) or design.randomize == "owen"
         step = rows if scratch or self.measure or design.transform else span
 
         def fill_group(group: slice) -> None:
