@@ -98,7 +98,6 @@ def _transforms(body: Body) -> Seconds:
 
 def _construction(fields: Body, varied: str, yardsticks: float | None, bench: Bench, size: int) -> Work:
     body = fields | {varied: size, "device": bench.device}
-    (request := bench.folder / "request.json").write_text(json.dumps(body))
     found: list[float] = []
     merits: list[float] = []
 
@@ -114,7 +113,7 @@ def _construction(fields: Body, varied: str, yardsticks: float | None, bench: Be
         library,
         partial(bench.job, "generators", body),
         lambda: bench.client.construct(recompute=True, **body),
-        partial(bench.command, "construct", "--request", request, "--recompute"),
+        partial(bench.command, "construct", "--request", json.dumps(body), "--recompute"),
         _peers(body, yardsticks, merits),
         partial(_transforms, body),
         note,

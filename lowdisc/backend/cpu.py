@@ -65,13 +65,16 @@ class Cpu(Backend):
                 results[index] = function(item)
 
         # The caller works too, and never waits for a helper that has not begun: calls can nest.
-        helpers = [self._pool.submit(drain) for _ in range(self._threads(len(numbered), cost) - 1)]
+        task = [drain]
+        count = self._threads(len(numbered), cost) - 1
+        helpers = [self._pool.submit(lambda: task[0]()) for _ in range(count)]
         try:
             drain()
         finally:
             begun = [helper for helper in helpers if not helper.cancel()]
             if begun:
                 wait(begun)
+            task.clear()  # A cancelled helper stays in the pool's queue, and would keep the arrays alive.
         for helper in begun:
             helper.result()
         return results
