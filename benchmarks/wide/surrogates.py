@@ -2,7 +2,8 @@
 
 There both fit one α, with all else at its default, on the peer's shifted lattice or on its scrambled net with
 a digital shift of their own. fastgps holds points × n × dimension numbers several times over, so it predicts
-32 points, and its time is multiplied. An error is the RMS at fresh points.
+32 points, and its time is multiplied. An error is the RMS at fresh points: those 32 beside the peer,
+or else 256.
 
 A fit's floor is the two transforms of one solve, although it must also search for its hyperparameters, and
 give leave-one-out errors and sensitivities. A prediction's is one multiply-add within the cache for each

@@ -177,14 +177,15 @@ class Surrogate(ABC):
         if isinstance(x, PointSet):
             self.domain.check_design(x.design)
             count = x.design.count * (x.design.replications or 1)
-            blocks = (x.backend.to_host(block).reshape(-1, dimension) for block in x.blocks())
+            rows = (x.backend.to_host(block).reshape(-1, dimension) for block in x.blocks())
+            blocks = (self.domain.check(np.asarray(block, np.float64)) for block in rows)
         else:
             points = self.checked(x)
             count, blocks = len(points), (block for block in [points])
         moments, done = [np.empty((count, self.outputs)) for _ in range(1 + variance)], 0
         for block in blocks:
             for begin in range(0, len(block), size):
-                batch = self.domain.check(np.asarray(block[begin : begin + size], np.float64), done)
+                batch = block[begin : begin + size]
                 parts = self._moments(batch) if variance else [self._mean(batch)]
                 for whole, part in zip(moments, parts, strict=True):
                     whole[done : done + len(batch)] = part

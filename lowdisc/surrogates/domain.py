@@ -28,14 +28,16 @@ class Domain:
         self.lower = np.broadcast_to(design.lower or -bound, self.dimension).astype(float)
         self.upper = np.broadcast_to(design.upper or bound, self.dimension).astype(float)
 
-    def check(self, x: Floats, first_row: int = 0, field: str = "x") -> Floats:
+    def check(self, x: Floats, field: str = "x") -> Floats:
         """`x`, of shape (count, dimension), or an error that names the first row outside the domain."""
+        if x.min() >= self.lower.max() and x.max() <= self.upper.min():
+            return x
         slack = _SLACK * (self.upper - self.lower)
         outside = (x < self.lower - slack) | (x > self.upper + slack)
         if outside.any():
             row, j = divmod(int(outside.argmax()), self.dimension)
             raise InvalidRequest(
-                f"{field}: in row {first_row + row} (counting from 0), coordinate {j + 1} is {x[row, j]}, "
+                f"{field}: in row {row} (counting from 0), coordinate {j + 1} is {x[row, j]}, "
                 f"outside the design's range, {self.lower[j]:g} to {self.upper[j]:g}; "
                 "a surrogate cannot extrapolate"
             )

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import jax
@@ -13,7 +13,7 @@ import optax
 from lowdisc.backend import Backend
 from lowdisc.backend.jax_devices import compiler_options, on_device
 from lowdisc.surrogates.dnn.constraints import Limits, project
-from lowdisc.surrogates.dnn.network import Activation, Layers, convert, forward, from_named, named
+from lowdisc.surrogates.dnn.network import Activation, Layers, convert, from_named, named
 from lowdisc.surrogates.dnn.task import Run, State, Task
 
 _MOST_EPOCHS = 4096
@@ -31,8 +31,12 @@ class Recipe(NamedTuple):
 
 
 def _loss(layers: Layers, activation: Activation, power: int, recipe: Recipe, data: Any) -> tuple[Any, Any]:
-    inputs, targets = data
-    square = jnp.mean((forward(jnp, layers, activation, inputs) - targets) ** 2)
+    # Unlike NumPy, XLA is fastest with a row for each point, and with its own logistic function.
+    signals, targets = data
+    activate = jax.nn.sigmoid if activation.name == "sigmoid" else partial(activation, jnp)
+    for matrix, bias in layers[:-1]:
+        signals = activate(signals @ matrix.T + bias)
+    square = jnp.mean((signals @ layers[-1][0].T + layers[-1][1] - targets) ** 2)
     loss = square + recipe.l2 * sum(jnp.sum(part**2) for part in jax.tree.leaves(layers))
     if recipe.steering is not None:
         loss += jnp.mean((layers[0][0] * recipe.steering) ** power)
@@ -68,7 +72,7 @@ def adam(task: Task, recipe: Recipe, power: int, dtype: type, ceiling: float, st
 
     block, size, done = _block(task.backend, task.activation, power), 1, int(state.get("epochs", 0))
     with on_device(task.backend):
-        fixed = place((recipe, task.limits, (task.inputs, task.targets)))
+        fixed = place((recipe, task.limits, (task.inputs.T, task.targets.T)))
         layers = place(from_named(state))
         moments, form = jax.tree.flatten(optax.adam(1).init(layers))
         saved = [jnp.asarray(state.get(f"moment{i}", part)) for i, part in enumerate(moments)]

@@ -12,9 +12,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from lowdisc.backend import Backend
+from lowdisc.backend import Array, Backend, get_backend
 from lowdisc.backend.dense import blas_threads
+from lowdisc.backend.hyperbolic import tanh
 from lowdisc.points.design import ResolvedDesign
+from lowdisc.points.sine import sine
 from lowdisc.values import Floats
 
 Layers = list[tuple[Any, Any]]
@@ -35,11 +37,13 @@ class Activation:
 
     def __call__(self, xp: ModuleType, x: Any) -> Any:
         if self.name == "tanh":
-            return xp.tanh(x)
+            return tanh(xp, x)
         if self.name == "relu":
             return xp.where(x > 0, x, 0)
         # The logistic function, in a form that cannot overflow.
-        gate = 0.5 + 0.5 * xp.tanh(0.5 * self.c * x)
+        gate = tanh(xp, 0.5 * self.c * x)
+        gate *= 0.5
+        gate += 0.5
         return gate if self.name == "sigmoid" else x * gate
 
     def slope(self, xp: ModuleType, x: Any, value: Any) -> Any:
@@ -50,7 +54,7 @@ class Activation:
             return 1 - value * value
         if self.name == "relu":
             return (x > 0).astype(x.dtype)
-        gate = 0.5 + 0.5 * xp.tanh(0.5 * self.c * x)
+        gate = 0.5 + 0.5 * tanh(xp, 0.5 * self.c * x)
         return gate + self.c * value * (1 - gate)
 
     def image(self, xp: ModuleType, low: Any, high: Any) -> tuple[Any, Any]:
@@ -106,10 +110,10 @@ class Inputs:
     def variable(self, xp: ModuleType, x: Any) -> Any:
         return (xp.asarray(x) - xp.asarray(self.origin)) / xp.asarray(self.span)
 
-    def __call__(self, xp: ModuleType, x: Any) -> Any:
+    def __call__(self, x: Floats, backend: Backend) -> Array:
         """One column for each row of x."""
-        y = self.variable(xp, x).T
-        return xp.sin(2 * pi * y) if self.periodic else y
+        y = backend.xp.ascontiguousarray(self.variable(backend.xp, x))
+        return (sine(backend, y) if self.periodic else y).T
 
 
 def forward(xp: ModuleType, layers: Layers, activation: Activation, inputs: Any) -> Any:
@@ -196,7 +200,7 @@ class Network:
         layers, size = convert(self.layers, xp.asarray), block_size(self.layers, backend)
 
         def fill(start: int) -> None:
-            values = forward(xp, layers, self.activation, self.inputs(xp, x[start : start + size]))
+            values = forward(xp, layers, self.activation, self.inputs(x[start : start + size], backend))
             out[start : start + size] = backend.to_host(values).T
 
         with blas_threads():
@@ -208,5 +212,5 @@ class Network:
         slope = 1 / self.inputs.span
         if self.inputs.periodic:
             slope = slope * 2 * pi * np.cos(2 * pi * self.inputs.variable(np, x))[:, None, :]
-        inner = jacobian(np, self.layers, self.activation, self.inputs(np, x))
+        inner = jacobian(np, self.layers, self.activation, self.inputs(x, get_backend()))
         return np.asarray(inner.transpose(2, 0, 1) * slope)

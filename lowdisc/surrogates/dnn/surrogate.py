@@ -31,7 +31,7 @@ def _spread_evenly(design: ResolvedDesign) -> Any:
 
 
 class NeuralSurrogate(Surrogate):
-    """A trained network. Predicting takes only NumPy."""
+    """A trained network. Predicting needs no JAX."""
 
     method: ClassVar[str] = "dnn"
     formats: ClassVar[tuple[str, ...]] = ("npz", "onnx")

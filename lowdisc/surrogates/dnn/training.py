@@ -6,7 +6,7 @@ from math import log
 
 import numpy as np
 
-from lowdisc.backend import Backend
+from lowdisc.backend import Backend, get_backend
 from lowdisc.backend.dense import blas_threads
 from lowdisc.errors import LowdiscError
 from lowdisc.model import NO_CHECKPOINTS, Checkpoints, Progress, no_progress
@@ -161,7 +161,7 @@ def train(
 ) -> Trained:
     """Fit points (count, dimension) to values (count, outputs). Their first rows should be spread evenly."""
     activation, saved, done = Activation(request.activation, request.swish_c), checkpoints.load() or {}, 0.0
-    features, limits = np.ascontiguousarray(inputs(np, x)), _limits(request, activation, inputs)
+    features, limits = np.ascontiguousarray(inputs(x, get_backend())), _limits(request, activation, inputs)
     task = Task(
         features, values.T.copy(), activation, limits, 0, request.epochs, backend, lambda: progress(done)
     )

@@ -32,7 +32,8 @@ def test_no_derivative_exceeds_its_bound(activation, periodic):
     found, y = report(network, None, None, None), np.random.default_rng(0).uniform(-0.5, 0.5, (400, 2))
 
     def function(point):
-        return forward(jnp, network.layers, activation, network.inputs(jnp, point[None]))[:, 0]
+        inputs = jnp.sin(2 * np.pi * point) if periodic else point
+        return forward(jnp, network.layers, activation, inputs[:, None])[:, 0]
 
     orders = [function]
     for _ in range(3):

@@ -10,6 +10,7 @@ import onnxruntime
 import pytest
 
 from lowdisc.backend import get_backend
+from lowdisc.backend.hyperbolic import tanh
 from lowdisc.points.generate import points
 from lowdisc.surrogates import fit, load
 from lowdisc.surrogates.dnn.network import Inputs
@@ -140,6 +141,13 @@ def test_exports_predict_what_the_model_does(fields):
     step = 1e-6 * np.eye(3)[1]
     slope = (model.predict(X + step).mean - model.predict(X - step).mean) / 2e-6
     np.testing.assert_allclose(model.gradient(X)[:, :, 1], slope.reshape(32, -1), atol=1e-6)
+
+
+def test_the_fast_tanh_is_right_to_rounding():
+    x = np.outer(
+        [1, -1], [0, *np.geomspace(1e-300, 1e-3, 50), *np.linspace(0.001, 25, 999), np.inf, np.nan]
+    ).T
+    np.testing.assert_allclose(tanh(np, x), np.tanh(x), rtol=2e-15)
 
 
 def test_predicting_needs_no_jax(tmp_path):
