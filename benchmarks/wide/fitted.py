@@ -78,6 +78,7 @@ class Fitted:
         blocks = PointSet(self.generator, Design(generator="", **self.design)).blocks()
         self.values = np.concatenate([setting.function(block[0]) for block in blocks])
         self.peer: Any = None
+        self._model: Any = None
 
     def _generator(self) -> Any:
         name, size = self.setting.generator, {"n": self.setting.n, "dimension": self.setting.dimension}
@@ -103,14 +104,13 @@ class Fitted:
         return points("iid", n=count, dimension=self.setting.dimension, seed=1, measure=measure)
 
     def fit(self) -> Any:
-        self.__dict__.pop("model", None)
-        return self.model
+        design = {"generator": self.generator, **self.design}
+        self._model = lowdisc.fit(design=design, values=self.values, **self.fields)
+        return self._model
 
-    @cached_property
+    @property
     def model(self) -> Any:
-        return lowdisc.fit(
-            design={"generator": self.generator, **self.design}, values=self.values, **self.fields
-        )
+        return self._model or self.fit()
 
     @cached_property
     def body(self) -> dict[str, Any]:

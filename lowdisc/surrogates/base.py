@@ -12,6 +12,7 @@ import numpy.typing as npt
 from scipy.special import ndtri
 
 from lowdisc.backend import Backend
+from lowdisc.backend.dense import blas_threads
 from lowdisc.errors import InvalidRequest
 from lowdisc.model import NO_CHECKPOINTS, Checkpoints, Progress, no_progress
 from lowdisc.points.design import ResolvedDesign
@@ -105,9 +106,9 @@ class Surrogate(ABC):
     ) -> Prediction:
         """The mean at the rows of `x` or on a design; with `variance`, also that and an interval."""
         self.check_prediction(variance, confidence)
-        moments = self._on_design(x, variance, progress) if isinstance(x, PointSet) else None
-        if moments is None:
-            moments = self._at_points(x, variance, progress)
+        with blas_threads():
+            moments = self._on_design(x, variance, progress) if isinstance(x, PointSet) else None
+            moments = moments or self._at_points(x, variance, progress)
         mean, *rest = (part[:, 0] if self.outputs == 1 else part for part in moments)
         if not variance:
             return Prediction(mean)
@@ -118,7 +119,8 @@ class Surrogate(ABC):
         """The gradient of the mean with respect to x, always of shape (count, outputs, dimension)."""
         points = self.checked(x)
         size = self._batch(self.gradient_work(), self.design.dimension * self.outputs)
-        return np.concatenate([self._gradient(points[i : i + size]) for i in range(0, len(points), size)])
+        with blas_threads():
+            return np.concatenate([self._gradient(points[i : i + size]) for i in range(0, len(points), size)])
 
     def covariance(self, x: npt.ArrayLike) -> Floats:
         """The posterior covariance between the rows of `x`: (points, points), or that for each output."""

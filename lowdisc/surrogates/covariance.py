@@ -110,10 +110,12 @@ class Covariance:
         out, step = np.zeros((dimension, len(unit), len(coefficients))), max(1, pairs // n)
 
         def fill(first: int) -> None:
-            part = unit[first : first + step]
+            # One array serves all blocks, since fresh pages would cost as much as the kernel.
+            part, room = unit[first : first + step], backend.xp.empty((2, dimension * pairs))
             for begin in range(0, n, pairs):
                 nodes = range(n)[begin : begin + pairs]
-                slopes, factors = self._factor_slopes(part, nodes), self._factors(part, nodes, *self._seen)
+                slopes = self._factor_slopes(room, part, nodes)
+                factors = self._factors(room[1], part, nodes, *self._seen)
                 if self.weights.ratios is None:
                     others = backend.xp.empty(slopes.shape[1])
                     backend.launch(kernels.times_others, len(others), slopes, factors, others, cost=dimension)
@@ -125,26 +127,27 @@ class Covariance:
         backend.map(fill, range(0, len(unit), step), len(unit) * n * dimension)
         return out.transpose(1, 2, 0)
 
-    def _factors(self, unit: Floats, nodes: range, forms: Integers, table: Floats) -> Array:
+    def _factors(self, room: Array, unit: Floats, nodes: range, forms: Integers, table: Floats) -> Array:
         """Each variable's own kernel, in the shape (dimension, points × nodes). `nodes` begins a tile."""
         pairing, (high, low) = self.pairing, self.pairing.tables
-        out = pairing.backend.xp.empty((pairing.dimension * len(unit), len(nodes)))
+        out = room[: unit.size * len(nodes)].reshape(-1, len(nodes))
         tables = high[nodes.start // TILE :], low
         self._rows(*pairing.relative(unit), forms, table, len(nodes), tables, out, apart=True)
         return out.reshape(pairing.dimension, -1)
 
-    def _factor_slopes(self, unit: Floats, nodes: range) -> Array:
+    def _factor_slopes(self, room: Array, unit: Floats, nodes: range) -> Array:
+        """The derivatives of `_factors`, in the first row of `room`."""
         if self.pairing.family == "net":
             left, right = np.clip(unit - _SECANT, 0, 1), np.clip(unit + _SECANT, 0, 1)
-            rise = self._factors(right, nodes, *self._seen)
-            rise -= self._factors(left, nodes, *self._seen)
+            rise = self._factors(room[0], right, nodes, *self._seen)
+            rise -= self._factors(room[1], left, nodes, *self._seen)
             by_point = rise.reshape(-1, len(nodes))
             by_point *= self.pairing.backend.xp.asarray(1 / (right - left).T.reshape(-1, 1))
             return rise
         table = np.zeros_like(self._table)
         table[:, :4] = -2 * np.arange(1, 5) * self._table[:, 1:5]
         table[:, 5:] = (0, 0.25, 0, -0.25) if self.pairing.folded else (0, 1, 0, 0)
-        return self._factors(unit, nodes, np.full_like(self._forms, MIRRORED), table)
+        return self._factors(room[0], unit, nodes, np.full_like(self._forms, MIRRORED), table)
 
     def prior(self, unit: Floats) -> Floats:
         """The variance at these points."""

@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 
 from lowdisc.backend import Array, Backend
-from lowdisc.backend.dense import blas_threads
 from lowdisc.model import Progress
 from lowdisc.points.design import ResolvedDesign
 from lowdisc.points.generate import PointSet
@@ -104,8 +103,7 @@ class Expansion(Surrogate):
             spare.put(room)
             return found
 
-        with blas_threads():
-            return self.backend.map(with_room, batches, len(unit) * self.work(False) / 4)
+        return self.backend.map(with_room, batches, len(unit) * self.work(False) / 4)
 
     def apply(self, rows: Array) -> Floats:
         """The kernel's part of the mean, from its rows."""
@@ -127,8 +125,7 @@ class Expansion(Surrogate):
 
     def _gradient(self, x: Floats) -> Floats:
         unit = self.domain.to_unit(x)
-        with blas_threads():
-            gradient = self.kernel.gradient(unit, self.coefficients)
+        gradient = self.kernel.gradient(unit, self.coefficients)
         if self.trend is not None:
             gradient += self.trend.gradient(unit, self.arrays["trend_coefficients"])
         return self.domain.pull_back(unit, gradient)

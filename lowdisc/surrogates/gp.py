@@ -7,6 +7,7 @@ import numpy as np
 import numpy.typing as npt
 
 from lowdisc.backend import Array
+from lowdisc.backend.dense import blas_threads
 from lowdisc.errors import InvalidRequest
 from lowdisc.samples import Data
 from lowdisc.surrogates import advice
@@ -167,11 +168,12 @@ class GaussianProcess(Expansion):
             raise InvalidRequest(
                 f"x: this surrogate gives the covariance of up to {most} points, not {len(unit)}"
             )
-        spectra = self.pairing.forward(self.kernel.rows(unit))
-        matrix = self.gram.covariance_matrix(self.kernel.between(unit), spectra)
-        np.fill_diagonal(matrix, self.gram.variance(self.kernel.prior(unit), spectra))
-        if self.trend is not None:
-            rest = self.gram.unexplained(spectra, self.trend.at(unit))
-            matrix += rest @ rest.T
+        with blas_threads():
+            spectra = self.pairing.forward(self.kernel.rows(unit))
+            matrix = self.gram.covariance_matrix(self.kernel.between(unit), spectra)
+            np.fill_diagonal(matrix, self.gram.variance(self.kernel.prior(unit), spectra))
+            if self.trend is not None:
+                rest = self.gram.unexplained(spectra, self.trend.at(unit))
+                matrix += rest @ rest.T
         matrices = (matrix + matrix.T) / 2 * self.arrays["spread"][:, None, None]
         return np.asarray(matrices[0] if self.outputs == 1 else matrices)

@@ -6,7 +6,6 @@ from typing import Any, Self
 import numpy as np
 
 from lowdisc.backend import Array, Backend
-from lowdisc.backend.dense import blas_threads
 from lowdisc.errors import InvalidRequest
 from lowdisc.model import Progress
 from lowdisc.points.design import ResolvedDesign
@@ -128,8 +127,7 @@ class TrigonometricSeries(Surrogate):
 
         step = max(4, max(1 << 17, backend.width << 14) // max(len(places[0]), 1))
         parts = [unit[begin : begin + step] for begin in range(0, len(unit), step)]
-        with blas_threads():
-            found = backend.map(visit, parts, len(unit) * self.work(False) / 4)
+        found = backend.map(visit, parts, len(unit) * self.work(False) / 4)
         return np.asarray(np.concatenate(found) + self.arrays["constant"])
 
     def _gradient(self, x: Floats) -> Floats:

@@ -13,7 +13,6 @@ from typing import Any, Literal
 import numpy as np
 
 from lowdisc.backend import Array, Backend, get_backend
-from lowdisc.backend.dense import blas_threads
 from lowdisc.backend.hyperbolic import tanh
 from lowdisc.points.design import ResolvedDesign
 from lowdisc.points.sine import sine
@@ -203,8 +202,7 @@ class Network:
             values = forward(xp, layers, self.activation, self.inputs(x[start : start + size], backend))
             out[start : start + size] = backend.to_host(values).T
 
-        with blas_threads():
-            backend.map(fill, range(0, len(x), size), 4 * len(x) * sum(self.sizes))
+        backend.map(fill, range(0, len(x), size), 4 * len(x) * sum(self.sizes))
         return out
 
     def gradient(self, x: Floats) -> Floats:
