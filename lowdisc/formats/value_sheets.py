@@ -20,6 +20,7 @@ _INDEX_HEADERS = {"", "#", "i", "id", "idx", "index", "no", "row", "run", "sampl
 # A spreadsheet's error cells, such as #N/A, start like comments but stand for a lost number.
 _NO_DATA = re.compile(r"[\s,;|\x1a]*$|(?:\"\"[,;\t])+\"\"$|\s*(?:#(?!N/A|[A-Z/0]{1,8}[!?]|[,;\t])|%|//)")
 _LOST = re.compile(r"#.+|n/?a|nan|null|none|[+-]?inf", re.IGNORECASE)
+_UNIT = re.compile(r"\s*(?:[(\[].*[)\]]|-)?\s*")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _DECIMAL_COMMA = re.compile(r",(?!\d{3}\b)")
 _TWO_INTEGERS = re.compile(r"\s*[+-]?\d+(?:,(\d+)(?:[eE][+-]?\d+)?)?\s*")
@@ -126,7 +127,9 @@ def _is_heading(cells: list[str], margin: int, width: int) -> bool:
 
 
 def without_index(numbers: Floats, names: list[str] | None) -> Upload:
-    """Drop a first column that its header calls an index, unless it says that the rows are out of order."""
+    """Drop a first or last column that its header calls an index. If out of order, it stays, in front."""
+    if names and names[-1].lower() in _INDEX_HEADERS and is_index(numbers[:, -1]):
+        numbers, names = np.roll(numbers, 1, axis=1), [names[-1], *names[:-1]]
     if names and len(names) > 1 and names[0].lower() in _INDEX_HEADERS:
         first = numbers[:, 0]
         if (first == first.round()).all() and not (is_index(first) and (np.diff(first) < 0).any()):
@@ -162,7 +165,9 @@ def read_sheet(text: str) -> Upload:
             break
         # R leaves out the header of its row names.
         cells = ["", *cells] if len(cells) == width - 1 and lines[-1].startswith('"') else cells
-        names, start = [cell.strip() for cell in cells[margin:]] if len(cells) == width else names, number
+        if len(cells) == width and not (names and all(map(_UNIT.fullmatch, cells))):
+            names = [cell.strip() for cell in cells[margin:]]
+        start = number
     if start == len(lines):
         raise InvalidRequest(f"the file has no numbers below its header, {lines[-1][:40]!r}")
     blocks, step = [], max(1, _CHUNK_CELLS // width)

@@ -59,6 +59,7 @@ FILES = {
     "Fortran": lines("{y:.8E}").replace("E", "D"),
     "two decimals": lines("{a:.2f}\t{b:.2f}\t{y}", order=SHUFFLED),
     "index without a header": lines("{k},{y}"),
+    "index last": lines("{y},{k}", "y,run\n"),
     "names": lines("run {k},{y}", "case,result\n"),
     "decimal commas": lines("{y}").replace(".", ","),
     "quoted decimal commas": lines('{k}|"{y}"', "run|y\n").replace(".", ",").replace("|", ","),
@@ -133,7 +134,10 @@ def test_points_are_found_between_outputs():
 
 def test_columns_can_be_chosen():
     fields, source = localize(
-        {"design": DESIGN, "file": read_values(lines("{y},{b},7,{a}", "y,b,t,a\n", SHUFFLED).encode())}
+        {
+            "design": DESIGN,
+            "file": read_values(lines("{y},{b},7,{a}", "y,b,t,a\n(m),[s],-,(kg)\n", SHUFFLED).encode()),
+        }
     )
     sample = Sample(
         design=fields["design"],
