@@ -24,32 +24,30 @@ ACTIVATIONS: dict[str, dict[str, Any]] = {
     "relu": {"activation": "relu"},
 }
 REGULARIZATIONS = ("standard", "tailored")
+POINTS = {"iid": "iid", "lattice": "lattice", "tailored lattice": None}
+SOLUTION_POINTS = 1024
 
 
-def network(
-    label: str, generator: str | None = "lattice", most: int | None = None, **settings: Any
-) -> dict[str, Any]:
-    return {"method": "dnn", "label": label, "generator": generator, "max_n": most, "settings": settings}
+def network(label: str, generator: str | None = "lattice", **settings: Any) -> dict[str, Any]:
+    return {"method": "dnn", "label": label, "generator": generator, "settings": settings}
 
 
-def comparison(shape: dict[str, int], most: int) -> list[dict[str, Any]]:
+def comparison(shape: dict[str, int]) -> list[dict[str, Any]]:
     """The recipe on both kinds of points, then the default optimiser and the kernel methods."""
     recipe = [
-        network(f"adam, {kind}, {generator}", generator, most, optimizer="adam", regularization=kind, **shape)
+        network(f"adam, {kind}, {generator}", generator, optimizer="adam", regularization=kind, **shape)
         for kind in REGULARIZATIONS
         for generator in ("iid", "lattice")
     ]
-    fast = [
-        network(f"auto to 1e-6, {points}", points, tolerance=1e-6, **shape) for points in ("iid", "lattice")
-    ]
+    fast = [network(f"auto to 1e-6, {name}", POINTS[name], tolerance=1e-6, **shape) for name in POINTS]
     return [*recipe, *fast, {"method": "kernel"}, {"method": "gp"}]
 
 
-def studies(options: argparse.Namespace) -> dict[str, tuple[str, StudyRequest]]:
+def studies(most: int) -> dict[str, tuple[str, StudyRequest]]:
     """By the name of its plot, each study's title and request."""
 
     def study(methods: list[dict[str, Any]], **fields: Any) -> StudyRequest:
-        common = {"problem": {"name": "algebraic"}, "dimension": 50, "n": {"from": 32, "to": options.n}}
+        common = {"problem": {"name": "algebraic"}, "dimension": 50, "n": {"from": 32, "to": most}}
         return StudyRequest.model_validate(common | {"methods": methods} | fields)
 
     activations = [
@@ -57,30 +55,23 @@ def studies(options: argparse.Namespace) -> dict[str, tuple[str, StudyRequest]]:
         for kind in REGULARIZATIONS
         for name, settings in ACTIVATIONS.items()
     ]
-    solution = [
-        network(label, generator, tolerance=1e-7, max_epochs=30)
-        for label, generator in (("iid", "iid"), ("built-in lattice", "lattice"), ("tailored lattice", None))
-    ]
-    elliptic = {"name": "elliptic", "output": "solution", "decay": 2}
+    solution = study(
+        [network(name, POINTS[name], tolerance=1e-7, max_epochs=30) for name in POINTS],
+        problem={"name": "elliptic", "output": "solution", "decay": 2},
+        dimension=20,
+        n={"from": 32, "to": min(most, SOLUTION_POINTS)},
+    )
     return {
-        "shallow": ("3 layers, 3,777 parameters", study(comparison(SHALLOW, options.shallow_n))),
-        "deep": ("12 layers, 11,791 parameters", study(comparison(DEEP, options.deep_n))),
-        "activations": ("Activations: 3 layers, adam, lattice", study(activations, n=options.activations_n)),
-        "solution": (
-            "The elliptic problem's solution at 33 nodes, 20 variables",
-            study(
-                solution,
-                problem=elliptic,
-                dimension=20,
-                n={"from": 32, "to": min(options.n, options.solution_n)},
-            ),
-        ),
+        "shallow": ("3 layers, 3,777 parameters", study(comparison(SHALLOW))),
+        "deep": ("12 layers, 11,791 parameters", study(comparison(DEEP))),
+        "activations": ("Activations: 3 layers, adam, lattice", study(activations)),
+        "solution": ("The elliptic problem's solution at 33 nodes, 20 variables", solution),
     }
 
 
 def measured(cell: Cell, keep: Path) -> Measurement:
     key = cell.meaning()
-    key["method"]["max_n"] = None
+    key["method"]["label"] = None
     for line in keep.read_text().splitlines() if keep.exists() else ():
         known, found = json.loads(line)
         if known == key:
@@ -95,16 +86,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("plots", nargs="*", help="of shallow, deep, activations and solution; by default all")
     parser.add_argument("--n", type=int, default=4096, help="the most points for any method")
-    parser.add_argument("--solution-n", type=int, default=1024, help="the most points for the PDE")
-    parser.add_argument("--shallow-n", type=int, default=4096, help="the most points for Adam with 3 layers")
-    parser.add_argument("--deep-n", type=int, default=4096, help="the most points for Adam with 12 layers")
-    parser.add_argument("--activations-n", type=int, nargs="+", default=[1 << m for m in range(5, 13)])
     parser.add_argument("--keep", type=Path, default=Path("build/networks.jsonl"))
     parser.add_argument("--into", type=Path, default=Path("docs/plots"))
     options = parser.parse_args()
     for folder in options.keep.parent, options.into:
         folder.mkdir(parents=True, exist_ok=True)
-    every = studies(options)
+    every = studies(options.n)
     for name in options.plots or every:
         title, request = every[name]
         curves = assemble(request, [measured(cell, options.keep) for cell in request.all_cells()]).curves
