@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import numpy.typing as npt
 
-from lowdisc.client.samples import Function, Values, evaluate, keeping, refuse_points, with_sample
+from lowdisc.client.samples import Function, Values, evaluate, keeping, with_sample
 from lowdisc.client.session import MAX_UPLOAD, plain
 from lowdisc.integration.requests import Accuracy, IntegralRequest, Periodization, Tolerance
+from lowdisc.integration.returned import refuse_points
 from lowdisc.points.design import MEASURE_FIELDS, Design, ResolvedDesign
 from lowdisc.resources import StoredIntegral
 from lowdisc.validation import parse

@@ -56,11 +56,6 @@ def with_sample(session: Session, values: Any, fields: Mapping[str, Any]) -> dic
     return body
 
 
-def refuse_points(fields: Mapping[str, Any]) -> None:
-    if fields.get("x") is not None:
-        raise InvalidRequest("x: a function is evaluated at the design's own points; leave x out")
-
-
 def evaluate(
     client: "Client",
     function: Function,

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import numpy.typing as npt
 
-from lowdisc.client.samples import Values, evaluate, given, keeping, refuse_points, with_sample
+from lowdisc.client.samples import Values, evaluate, given, keeping, with_sample
 from lowdisc.client.session import encode, inline, plain
 from lowdisc.client.transport import path
 from lowdisc.errors import InvalidRequest
+from lowdisc.integration.returned import refuse_points
 from lowdisc.points.design import Design, ResolvedDesign
 from lowdisc.surrogates.contract import Prediction
 from lowdisc.surrogates.doubling import check_doubling

@@ -10,12 +10,14 @@ from lowdisc.integration import bayesian
 from lowdisc.integration.estimator import Estimator
 from lowdisc.integration.requests import Accuracy, IntegralRequest
 from lowdisc.integration.results import Integral
+from lowdisc.integration.returned import refuse_points
 from lowdisc.integration.stopping import StoppingRule
 from lowdisc.model import Device, Model, Progress, no_progress
 from lowdisc.points.design import Design
 from lowdisc.points.generate import PointSet
 from lowdisc.problems.models import AnyProblem
 from lowdisc.samples import Local, Source, arrange, localize
+from lowdisc.validation import parse
 
 ALGORITHM_VERSION = 1
 """Raised when a fix changes results, so that stored ones are not reused."""
@@ -37,17 +39,17 @@ def integrate(
     """
     if callable(integrand) and device == "auto":  # It may not take CuPy's arrays.
         device = "cpu"
-    if callable(integrand) and "design" not in fields:
+    design = fields.pop("design", None)
+    if callable(integrand) and design is None:
         return _run(StoppingRule(device=device, **fields), integrand, progress)
     values = {"problem": integrand} if isinstance(integrand, Model) else integrand
-    if not callable(integrand):
-        fields, source = localize(fields | {"values": values})
-        return compute(IntegralRequest(device=device, **fields), source, progress)
-    fields, source = localize(fields)
-    design = Design.model_validate(fields.pop("design"))
-    accuracy = Accuracy(**fields)
-    points = checked_points(accuracy, design, source, device)
-    return _on_design(accuracy, integrand, points, progress)
+    fields, source = localize(fields | {"design": design, "values": [0] if callable(integrand) else values})
+    request = parse(IntegralRequest, fields | {"device": device})
+    if not callable(integrand) or request.design is None:
+        return compute(request, source, progress)
+    refuse_points(fields)
+    points = checked_points(request, request.design, source, device)
+    return _on_design(request, integrand, points, progress, request.sequential)
 
 
 def compute(

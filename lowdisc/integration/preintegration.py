@@ -9,7 +9,6 @@ from math import pi, prod, sqrt
 from typing import Any, Literal
 
 import numpy as np
-from pydantic import TypeAdapter
 from scipy.special import ndtr
 
 from lowdisc.backend import Array, get_backend
@@ -25,6 +24,7 @@ from lowdisc.points.generate import BLOCK, PointSet
 from lowdisc.problems.functions import make_function, variables
 from lowdisc.problems.models import AnyProblem, Law
 from lowdisc.samples import Local, Source, localize
+from lowdisc.validation import parse
 from lowdisc.values import Floats
 
 EVALUATIONS = 6
@@ -148,16 +148,14 @@ def distribution(
     >>> distribution(lambda y: y.sum(axis=1), [-1, 0, 1], dimension=4, measure="normal").cdf
     """
     fields, source = localize({"generator": "sobol", "n": 1024, "seed": 0, "replications": 16} | design)
-    thresholds: tuple[float, ...] = TypeAdapter(Thresholds).validate_python(np.ravel(t).tolist())
-    if not np.isfinite(thresholds).all():
-        raise InvalidRequest("t: every threshold must be finite")
+    given, thresholds = parse(Design, fields), parse(Thresholds, {"t": np.ravel(t).tolist()}).t
     if not callable(integrand):
         if variable:
             raise InvalidRequest("variable: a built-in problem is preintegrated over its first; leave it out")
-        request = DistributionRequest(problem=integrand, design=Design(**fields), t=thresholds, device=device)
-        return compute(request, source, progress)
+        request = {"problem": integrand, "design": given, "t": thresholds, "device": device}
+        return compute(parse(DistributionRequest, request), source, progress)
 
-    points = _points(Design(**fields), source, "cpu" if device == "auto" else device)
+    points = _points(given, source, "cpu" if device == "auto" else device)
     backend, dimension, measure = points.backend, points.design.dimension, points.design.measure
     if measure not in ("uniform", "normal"):
         raise InvalidRequest(f"measure: preintegration takes uniform or normal variables, not {measure}")

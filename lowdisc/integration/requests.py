@@ -1,6 +1,6 @@
 """What can be asked of the integration."""
 
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
@@ -177,10 +177,11 @@ class IntegralRequest(Tolerance, Request):
         return Sample.model_construct(design=self.design, values=self.values, x=self.x)
 
 
-Thresholds = Annotated[tuple[float, ...], Field(min_length=1, max_length=MAX_THRESHOLDS)]
+class Thresholds(Model):
+    t: tuple[float, ...] = Field(min_length=1, max_length=MAX_THRESHOLDS)
 
 
-class DistributionRequest(Request):
+class DistributionRequest(Thresholds, Request):
     """The CDF and PDF of a problem's value, by preintegration over its first variable."""
 
     model_config = ConfigDict(
@@ -204,7 +205,6 @@ class DistributionRequest(Request):
     problem: Problem
     design: Design
     """In the problem's dimension, with replications."""
-    t: Thresholds
 
     @model_validator(mode="after")
     def _check_monotone(self) -> Self:

@@ -1,9 +1,15 @@
-"""The check of what a user's function returns. The client makes it too, so this loads no Numba."""
+"""The checks around a user's function. The client makes them too, so this loads no Numba."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from lowdisc.errors import InvalidRequest
 from lowdisc.values import MAX_MAGNITUDE
+
+
+def refuse_points(fields: Mapping[str, Any]) -> None:
+    if fields.get("x") is not None:
+        raise InvalidRequest("x: a function is evaluated at the design's own points; leave x out")
 
 
 def checked_values(returned: Any, x: Any, xp: Any) -> Any:

@@ -16,6 +16,7 @@ from lowdisc.points.design import MEASURE_FIELDS, Design
 from lowdisc.points.generate import PointSet
 from lowdisc.problems.models import AnyProblem
 from lowdisc.samples import Source, localize
+from lowdisc.validation import parse
 
 
 class StoppingRule:
@@ -46,7 +47,7 @@ class StoppingRule:
         if tolerance is not None and fields:
             raise InvalidRequest(f"{', '.join(fields)}: give either a Tolerance or its fields")
         fields, local = localize(fields)
-        self.tolerance = tolerance = tolerance or Tolerance(**fields)
+        self.tolerance = tolerance = tolerance or parse(Tolerance, fields)
         tolerance.check_tolerance()
         self._name, self._device = tolerance.chosen_generator(periodic), device
         self._generator = (source or local).generator(self._name)
@@ -56,7 +57,7 @@ class StoppingRule:
         self._estimator = Estimator(tolerance, self.periodization, sequential=True)
         self.history: list[Integral] = []
         """The result after each step so far."""
-        self._design = Design.model_validate(vars(tolerance.whole_design(self._name, 1)) | measure)
+        self._design = parse(Design, vars(tolerance.whole_design(self._name, 1)) | measure)
         self.largest = self._points(self.sizes[-1], 0, "cpu")
         """All the points, should the budget be spent."""
         if tolerance.method == "bayesian":

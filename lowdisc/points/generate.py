@@ -18,6 +18,7 @@ from lowdisc.points.lattices import LatticePoints, lattice_vector
 from lowdisc.points.measures import Gaussian, Measure, make_measure, tent
 from lowdisc.points.nets import NetPoints, OwenPoints, net_columns
 from lowdisc.points.randomness import IidPoints, Randomness
+from lowdisc.validation import parse
 
 Cube = LatticePoints | NetPoints | OwenPoints | IidPoints
 """Some replications in the unit cube, before any transform or measure."""
@@ -174,7 +175,9 @@ def points(generator: AnyGenerator | str, *, device: Device = "cpu", **parameter
     >>> points("sobol", n=1024, dimension=8, seed=7).shape
     (1024, 8)
     """
-    design = Design(generator=generator if isinstance(generator, str) else "", **parameters)
+    if not isinstance(generator, AnyGenerator | str):
+        raise InvalidRequest("generator: give a built-in name, or what construct or read_generator returns")
+    design = parse(Design, parameters | {"generator": generator if isinstance(generator, str) else ""})
     source = builtin(generator) if isinstance(generator, str) else generator
     size = prod(design.resolve(source).shape) if device == "auto" else 0
     return PointSet(source, design, get_backend(device, size)).array()

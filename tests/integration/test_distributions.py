@@ -106,7 +106,10 @@ def test_refusals():
     with pytest.raises(InvalidRequest, match="larger effect"):
         distribution(lambda y: y @ [1e-7, 1], [0.3], dimension=2, measure="normal")
     for problem in (Keister(), Elliptic(output="point")):
-        with pytest.raises(ValueError, match="monotone"):
+        with pytest.raises(InvalidRequest, match="monotone"):
             distribution(problem, [1], dimension=2)
     with pytest.raises(InvalidRequest, match="replications"):
         distribution(Algebraic(), [1], dimension=2, replications=1)
+    for t, measure, field in (([], "normal", "t"), ([np.inf], "normal", "t"), ([1], "gauss", "measure")):
+        with pytest.raises(InvalidRequest, match=f"^{field}"):
+            distribution(lambda y: y[:, 0], t, dimension=2, measure=measure)

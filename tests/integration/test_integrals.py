@@ -69,6 +69,12 @@ def test_units_do_not_matter(fields, unit):
     assert scaled.standard_error / unit == pytest.approx(plain.standard_error, rel=1e-2)
 
 
+def test_a_function_takes_the_fields_of_a_request():
+    plain, wider = (integrate(exponential, design=DESIGN, sequential=one) for one in (False, True))
+    assert wider.upper > plain.upper
+    assert integrate(exponential, design=None, dimension=2, abs_tol=0.1).converged
+
+
 def test_values_a_function_and_a_problem_agree():
     problem = Algebraic(model="affine")
 
@@ -244,11 +250,15 @@ def test_a_few_points_meet_no_tolerance(method):
         (exponential, {"dimension": 11, "abs_tol": 1, "periodization": "c1sin"}, "take tent"),
         (lambda x: 1.0, {"dimension": 2, "abs_tol": 1}, "shape"),
         (lambda x: 1j * x, {"dimension": 2, "abs_tol": 1}, "real numbers"),
+        (exponential, {"dimension": 2, "tol": 1}, "^tol: unknown"),
+        (exponential, {"dimension": 2, "abs_tol": 1, "measure": "gauss"}, "^measure: "),
+        (exponential, {"design": DESIGN | {"reps": 4}}, "^design.reps: unknown"),
+        (exponential, {"design": DESIGN, "x": [0.5]}, "^x: "),
         (Keister(), {"design": DESIGN, "seed": 4}, "seed"),
         (np.ones(128), {"dimension": 3, "abs_tol": 1}, "design"),
         (np.ones((8, 127)), {"design": DESIGN}, "shape"),
     ],
 )
 def test_refusals(integrand, fields, words):
-    with pytest.raises(ValueError, match=words):
+    with pytest.raises(InvalidRequest, match=words):
         integrate(integrand, **fields)

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from lowdisc.errors import NotFound
+from lowdisc.errors import InvalidRequest, NotFound
 from lowdisc.generators import Lattice, PolynomialLattice
 from lowdisc.points.builtin import builtin
 from lowdisc.points.design import Design
@@ -58,14 +58,16 @@ SIZE = {"n": 8, "dimension": 2}
         (PLAIN, {"lower": 0.1, "upper": 0.1 + 1e-12, "dtype": "float32"}, "use float64"),
         (PLAIN, {"lower": 0, "measure": "normal"}, "lower belongs to measure=uniform"),
         (PLAIN, {"construction": "pca"}, "construction belongs to measure=brownian"),
-        (PLAIN, {"dimensions": 2}, "dimensions"),
+        (PLAIN, {"dimensions": 2}, "dimensions: unknown"),
+        (PLAIN, {"lower": ["a", "b"]}, r"^lower\[0\]: .*number"),
+        ([1, 5], {"n": 13}, "generator: .*read_generator"),
         ("sobol", {"n": 2**40, "dimension": 2}, "limit is 1099511627776.*slices"),
         ("sobol", {"n": 2**39, "dimension": 2}, "this device has.*slices"),
         ("sobol", {"n": 2**31, "dimension": 2, "start": 1, "measure": "normal"}, "limited to.*give a seed"),
     ],
 )
 def test_a_refusal_names_the_cause(generator, design, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(InvalidRequest, match=message):
         points(generator, **design)
 
 
