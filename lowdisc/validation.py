@@ -1,4 +1,4 @@
-"""A model's complaints as one message, the same from the service, the client and the commands."""
+"""A model's complaints as one message, the same from every interface."""
 
 from collections.abc import Iterable, Mapping
 from itertools import islice
@@ -14,6 +14,13 @@ Fault = Mapping[str, Any]
 
 _SHOWN = 5
 _LONGEST_REPORT = 8000
+_PLAIN = {
+    "extra_forbidden": "unknown field; the service's /docs lists the fields",
+    "tuple_type": "Input should be a list",
+    "model_type": "Input should be an object with fields, {…}",
+    "model_attributes_type": "Input should be an object with fields, {…}",
+}
+"""In place of the messages that speak of Python's types."""
 
 
 def _field(fault: Fault, given: Any) -> str:
@@ -29,16 +36,18 @@ def _field(fault: Fault, given: Any) -> str:
 
 
 def _sentence(field: str, fault: Fault) -> str:
-    message = str(fault["msg"]).removeprefix("Value error, ")
-    if fault["type"] == "extra_forbidden":
-        message = "unknown field; the service's /docs lists the fields"
+    message = _PLAIN.get(fault["type"]) or str(fault["msg"]).removeprefix("Value error, ")
+    if fault["type"] == "union_tag_not_found":
+        tag = message.split("'")[1]
+        field, message = tag if field == "body" else f"{field}.{tag}", "Field required"
     return f"{field}: {message}" if field and not message.startswith(f"{field}:") else message
 
 
 def describe(faults: Iterable[tuple[str, Fault]], count: int) -> str:
     """The first few of `count` faults, each given with its field."""
     shown = [_sentence(*one) for one in islice(faults, _SHOWN)] or ["body: invalid"]
-    return "; ".join(shown) + (f"; and {count - len(shown)} more" if count > len(shown) else "")
+    rest = f"; and {count - len(shown)} more" if count > len(shown) else ""
+    return "; ".join(dict.fromkeys(shown)) + rest
 
 
 def parse(model: type[SomeModel], given: Any) -> SomeModel:

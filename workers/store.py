@@ -22,7 +22,9 @@ EXPIRING = key("expiring")
 _NAME_BYTES = 512
 
 
-def _missing(ref: Ref) -> NotFound:
+def _missing(redis: Redis, ref: Ref) -> NotFound:
+    if redis.exists(key("job", ref.id)):
+        return NotFound(f"nothing is stored as {ref}; that is the id of a job, so take its result.id")
     return NotFound(f"nothing is stored as {ref}; GET /v1/{ref.collection} lists what is")
 
 
@@ -31,7 +33,7 @@ def require(pipe: Pipeline, refs: Iterable[Ref]) -> None:
     for ref in refs:
         pipe.watch(key("resource", *ref))
         if not pipe.exists(key("resource", *ref)):
-            raise _missing(ref)
+            raise _missing(pipe, ref)
 
 
 def hold(pipe: Pipeline, holder: Ref, refs: Iterable[Ref]) -> None:
@@ -149,13 +151,13 @@ class Store:
     def manifest(self, ref: Ref) -> Manifest:
         if manifest := self.find(ref):
             return manifest
-        raise _missing(ref)
+        raise _missing(self.redis, ref)
 
     def stream(self, manifest: Manifest, part: str) -> Iterator[bytes]:
         for name in chunk_keys(manifest.upload, part, manifest.sizes[part]):
             chunk = cast(bytes | None, self.redis.get(name))
             if chunk is None:
-                raise _missing(manifest.ref)
+                raise _missing(self.redis, manifest.ref)
             yield chunk
 
     def read(self, manifest: Manifest, part: str = DOCUMENT) -> bytes:

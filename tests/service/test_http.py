@@ -40,6 +40,11 @@ def test_local_pages_and_tunnels_are_served(client, host):
     assert client.get("/v1/health", headers={"Host": host, "Origin": f"http://{host}"}).status_code == 200
 
 
+def test_a_jobs_id_in_place_of_its_results(client):
+    job = client.post("/v1/generators?wait=300", json=fresh()).json()
+    refused(client.get("/v1/points", params={"generator": job["id"]}), 404, "result.id")
+
+
 def test_json_needs_no_content_type(client):
     form = {"Content-Type": "application/x-www-form-urlencoded"}
     response = client.post("/v1/generators?wait=300", content=json.dumps(fresh()), headers=form)
@@ -59,6 +64,9 @@ def test_json_needs_no_content_type(client):
         (fresh(dimensions=3), 422, ["dimensions: unknown field"]),
         (fresh() | {"weights": {"type": "pod", "gamma": {"decay": 2}}}, 422, ["weights.order: "]),
         (fresh() | {f"x{i}": 0 for i in range(1000)}, 422, ["x4: ", " more"]),
+        (fresh() | {"weights": {"gamma": [1, 1, 1]}}, 422, ["weights.type: Field required"]),
+        (fresh() | {"weights": [1, 1, 1]}, 422, ["weights: ", "an object with fields, {"]),
+        (fresh() | {"weights": {"type": "product", "gamma": 0.5}}, 422, ["weights.gamma: ", "a list"]),
         (fresh(n=1), 422, ["n: ", "2"]),
         (fresh(n=100, n_min=4), 422, ["n_min", "powers of 2"]),
         (fresh() | {"weights": {"type": "product", "gamma": [1, -1, 1]}}, 422, ["weights.gamma[1]: "]),
