@@ -6,7 +6,7 @@ from lowdisc.construction.requests import MAX_DIMENSION, MAX_POINTS
 from lowdisc.errors import InvalidRequest
 from lowdisc.formats import generator_checks as checks
 from lowdisc.formats.generator_headers import Parts, divide, first_that_fits, layouts
-from lowdisc.formats.generator_rows import MARK_TITLE, LineError, Row, Sheet
+from lowdisc.formats.generator_rows import KEEP_LINES, MARK_TITLE, LineError, Row, Sheet
 from lowdisc.generators import Lattice, PolynomialLattice
 
 
@@ -28,6 +28,8 @@ def read_lattice(sheet: Sheet, n: int | None, named: bool) -> Lattice:
         raise InvalidRequest(f"n = {n} must lie between 2 and {MAX_POINTS} for a lattice")
     if sheet.titles and z[0] != 1:
         raise LineError(max(sheet.titles), f"this may be a title or a damaged z_1; {MARK_TITLE}")
+    if len(z) == 1 and z[0] != 1:
+        raise parts.fault(0, f"the file holds only the number {z[0]}; {KEEP_LINES}")
     return checks.lattice(z, n, parts.fault)
 
 

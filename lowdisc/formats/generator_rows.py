@@ -10,6 +10,7 @@ from lowdisc.errors import InvalidRequest
 MAX_LINE_LENGTH = 4_000_000
 MAX_NUMBERS = 4_000_000
 MAX_EXACT_FLOAT = 1 << 53
+KEEP_LINES = "separate the numbers, and send a file with curl's --data-binary, as -d drops line breaks"
 MARK_TITLE = "correct it, or start a title with #"
 
 _MAX_DIGITS = 40
@@ -112,7 +113,7 @@ def _integers(line: int, content: str) -> tuple[int, ...]:
 def _exact_integer(line: int, field: str) -> int:
     """An integer in any notation that provably kept all its digits, such as 1.8266700e+05."""
     if len(field) > _MAX_DIGITS:
-        raise LineError(line, f"{field[:20]!r}… is too long for a number; separate the numbers with spaces")
+        raise LineError(line, f"{field[:20]!r}… is too long for a number; {KEEP_LINES}")
     if field.isascii() and field.removeprefix("+").isdigit():
         return int(field)
     if not _FLOAT.fullmatch(field) or (value := Decimal(field)) != int(value):

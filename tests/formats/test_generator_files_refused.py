@@ -148,3 +148,9 @@ def test_any_bytes_give_a_generator_or_invalid_request(data, format, n):
     assert n in (None, generator.n)
     again = read_generator(write_lddata(generator).encode())
     assert (again.n, again.dimension) == (generator.n, generator.dimension)
+
+
+@pytest.mark.parametrize("z", [(1, 5, 3), (1, 433, 229) * 9])
+def test_a_vector_that_lost_its_line_breaks_is_refused(z):
+    with pytest.raises(InvalidRequest, match="--data-binary"):
+        read_generator("".join(map(str, z)).encode(), n=1024)
