@@ -31,8 +31,20 @@ main.add_typer(jobs.commands, name="jobs")
 main.add_typer(admin.commands)
 
 
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(version("lowdisc"))
+        raise typer.Exit
+
+
 @main.callback()
-def _start_and_end_quickly() -> None:
+def _start_and_end_quickly(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Print the version.")
+    ] = False,
+) -> None:
     # Otherwise httpx imports Click, Rich and Pygments, for a command line of its own.
     sys.modules.setdefault("httpx._main", cast(Any, None))
     atexit.register(gc.freeze)  # The last collections would walk all that was imported.

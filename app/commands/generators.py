@@ -12,6 +12,7 @@ from app.commands.groups import (
     JobOptions,
     Service,
     counted,
+    generator_file,
     is_file,
     option,
     parse_json,
@@ -35,7 +36,8 @@ _EXPORTS = {".json": "json", ".txt": "lddata", ".npz": "npz", ".onnx": "onnx"}
 def _in_file(name: str) -> "Generator":
     from lowdisc.formats.generator_files import read_generator
 
-    return read_generator(read(name))
+    with generator_file(name) as content:
+        return read_generator(content)
 
 
 def _weights(
@@ -189,7 +191,7 @@ def import_generator(
 @commands.command()
 @command
 def export(
-    id: Annotated[str, typer.Argument(help="A generator's id or name, or a surrogate's id.")],
+    id: Annotated[str, typer.Argument(help="A generator's id, name or file, or a surrogate's id.")],
     *,
     format: Annotated[
         str | None, option("A generator: lddata or json. A surrogate: npz or onnx. By default the output's.")
@@ -203,6 +205,8 @@ def export(
     format = format or format_of(output, _EXPORTS)
     if format not in (None, *_EXPORTS.values()):
         raise InvalidRequest(f"--format: must be one of {', '.join(_EXPORTS.values())}")
+    if is_file(id):
+        id, format = service.generator(id), format or "lddata"
     if format is None:
         try:
             service.call("GET", "surrogates", id)

@@ -2,6 +2,8 @@
 
 import json
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -45,6 +47,18 @@ def is_file(name: str) -> bool:
     return name not in BUILT_IN and (name == "-" or "/" in name or Path(name[:255]).is_file())
 
 
+@contextmanager
+def generator_file(name: str) -> Iterator[bytes]:
+    """The content of a file that stands for a generator. The command's -n and --format are not the file's."""
+    content = read(name)
+    try:
+        yield content
+    except InvalidRequest as error:
+        lacking = re.search(r"give (n|format|the format)\b", str(error))
+        hint = "; only `lowdisc import` takes a file's -n and --format" if lacking else ""
+        raise InvalidRequest(f"{name}: {error}{hint}") from None
+
+
 @dataclass(frozen=True)
 class _Service:
     url: Annotated[
@@ -69,7 +83,10 @@ class _Service:
 
     def generator(self, name: str) -> str:
         """An id or a name. A file is imported."""
-        return self.call("POST", "generators", "import", body=read(name))["id"] if is_file(name) else name
+        if not is_file(name):
+            return name
+        with generator_file(name) as content:
+            return str(self.call("POST", "generators", "import", body=content)["id"])
 
 
 Service = Annotated[_Service, Group(_Service)]

@@ -85,6 +85,15 @@ def test_the_catalogue(served):
     assert json.loads(served(f"export {imported} --format json").stdout)["z"] == made["z"]
     assert served("points imported-by-command").stdout == served("points rule.txt").stdout
     served("import rule.txt --name by-command", status=4)
+    assert json.loads(served("export rule.txt --format json").stdout)["z"] == made["z"]
+    for line in ("points - -n 13", "fit --problem keister -g - -n 13"):
+        message = served(line, stdin="1\n5\n", status=2).stderr
+        assert "-: line 1: the file has no header" in message
+        assert "lowdisc import" in message
+
+
+def test_the_version_is_the_services(served, client):
+    assert served("--version").stdout.strip() == client.get("/v1/health").json()["version"]
 
 
 def test_fit_predict_and_export(served):
