@@ -2,7 +2,7 @@
 
 import numpy as np
 import numpy.typing as npt
-from scipy.spatial import KDTree
+import scipy
 
 from lowdisc.errors import InvalidRequest
 from lowdisc.values import Floats
@@ -51,7 +51,7 @@ def match_rows(x: Floats, points: Floats, field: str) -> Rows | None:
 
     # Rounding makes the equal points of a tent design equal to the last bit.
     places = np.round(scaled(points), 12)
-    tree = KDTree(places, balanced_tree=False)
+    tree = scipy.spatial.KDTree(places, balanced_tree=False)
     reach = 1.01 * float((tolerance / spread)[:_TREE_DIMENSION].max()) + 1e-11
     nearest = tree.query(scaled(x), p=np.inf, distance_upper_bound=reach, workers=-1)[1]
     astray = (nearest == len(points)) | (np.abs(x - points[nearest % len(points)]) > tolerance).any(axis=1)

@@ -13,7 +13,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.special import expit
 
 from lowdisc.construction.omega import Omega
 from lowdisc.construction.orders import Orders, log_sum, mass_bounds
@@ -95,7 +94,7 @@ class Recurrence(ABC):
         """Whether roundings can add up: the same values recur, or a table's offset meets a signal's mean."""
         # From here on a weight includes the largest value of what it multiplies.
         self._gamma = weights.gamma + np.reshape(log_peak, (-1, 1))
-        self._product_orders = np.cumsum(expit(self._gamma[:, 0]))
+        self._product_orders = np.cumsum(-np.expm1(-np.logaddexp(0, self._gamma[:, 0])))
         self._shares = np.zeros(2)
         self.log_largest = float(np.logaddexp(0, self._gamma).sum())
         """Bounds the log of the kernel's largest value, and so of the criterion."""

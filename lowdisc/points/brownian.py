@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import numpy.typing as npt
-import scipy.fft
+import scipy
 
 from lowdisc.backend import Array, Backend, kernel, lane, lanes
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 import numpy.typing as npt
-from scipy.special import ndtr
+import scipy
 
 from lowdisc.backend import Array, Backend
 from lowdisc.errors import InvalidRequest
@@ -84,7 +84,7 @@ class Gaussian:
             self._path.apply(x, x.copy())
 
     def invert(self, x: npt.NDArray[Any]) -> npt.NDArray[Any]:
-        return np.asarray(ndtr(self._path.invert(x) if self._path else x))
+        return np.asarray(scipy.special.ndtr(self._path.invert(x) if self._path else x))
 
 
 Measure = Uniform | Chebyshev | Gaussian

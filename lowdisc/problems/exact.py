@@ -3,7 +3,7 @@
 from math import exp, log
 
 import numpy as np
-from scipy.special import exprel, i0e, ndtr
+import scipy
 
 from lowdisc.construction.weights import Floats
 
@@ -25,11 +25,13 @@ def mean_reciprocal(sizes: Floats, periodic: bool) -> float:
     integrand = t * np.exp(series - t * (1 - sizes.sum()))
     for first in range(0, len(sizes), 256):
         x = np.outer(sizes[first : first + 256], t)
-        integrand *= (i0e(x) if periodic else exprel(-2 * x)).prod(axis=0)
+        integrand *= (scipy.special.i0e(x) if periodic else scipy.special.exprel(-2 * x)).prod(axis=0)
     return float(_STEP * integrand.sum())
 
 
 def lognormal_payoff(centre: float, spread: float, strike: float, sign: int) -> float:
     """The mean of max(sign · (X − strike), 0), where log X is normal with this centre and spread."""
     mean, d = exp(centre + spread**2 / 2), (centre - log(strike)) / spread
-    return float(sign * (mean * ndtr(sign * (d + spread)) - strike * ndtr(sign * d)))
+    return float(
+        sign * (mean * scipy.special.ndtr(sign * (d + spread)) - strike * scipy.special.ndtr(sign * d))
+    )

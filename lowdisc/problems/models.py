@@ -10,8 +10,8 @@ from typing import Annotated, Literal, Self
 
 import numpy as np
 import numpy.typing as npt
+import scipy
 from pydantic import Field, model_validator
-from scipy.special import hyp1f1, zeta
 
 from lowdisc.construction.weights import Floats, PowerLaw, Regularity
 from lowdisc.errors import InvalidRequest
@@ -114,7 +114,7 @@ class Keister(_Problem):
         return PowerLaw(scale=sqrt(0.5), decay=0)
 
     def exact(self, dimension: int) -> float:
-        return float(pi ** (dimension / 2) * hyp1f1(dimension / 2, 0.5, -0.25))
+        return float(pi ** (dimension / 2) * scipy.special.hyp1f1(dimension / 2, 0.5, -0.25))
 
     def check_dimension(self, dimension: int) -> None:
         if dimension > 500:
@@ -145,7 +145,7 @@ class _RandomField(_Problem):
 
     def _least(self) -> float:
         """A lower bound on the coefficient in every dimension; 1 for the lognormal model."""
-        return 1 - _AMPLITUDES.get(self.model, 0) * self.scale * float(zeta(self.decay))
+        return 1 - _AMPLITUDES.get(self.model, 0) * self.scale * float(scipy.special.zeta(self.decay))
 
     @model_validator(mode="after")
     def _check_positive(self) -> Self:
