@@ -12,7 +12,7 @@ from lowdisc.points.design import AnyGenerator, Design, ResolvedDesign
 from lowdisc.points.generate import PointSet
 from lowdisc.samples import Data
 from lowdisc.surrogates.contract import Demand
-from lowdisc.surrogates.cubature import Cubature, cubature
+from lowdisc.surrogates.cubature import cubature
 from lowdisc.surrogates.requests import fast_demand
 from lowdisc.values import Floats
 
@@ -28,16 +28,10 @@ def demand(generator: AnyGenerator, design: ResolvedDesign, outputs: int) -> Dem
     return fast_demand("method = bayesian", generator, design, outputs)
 
 
-def posterior(
-    points: PointSet,
-    terms: Floats,
-    confidence: float,
-    earlier: Cubature | None = None,
-    progress: Progress = no_progress,
-) -> tuple[Spread, Cubature]:
-    """For values of shape (n, outputs). What is returned beside the spread is `earlier` for the next call."""
-    found = cubature(Data(points, terms[None]), earlier, progress)
-    return Spread(found.mean, found.error, stdtrit(len(terms) - 1, (1 + confidence) / 2) * found.error), found
+def posterior(points: PointSet, terms: Floats, confidence: float, progress: Progress = no_progress) -> Spread:
+    """For values of shape (n, outputs). Each fit starts afresh, so equal values get equal intervals."""
+    found = cubature(Data(points, terms[None]), progress=progress)
+    return Spread(found.mean, found.error, stdtrit(len(terms) - 1, (1 + confidence) / 2) * found.error)
 
 
 def warm(device: Device) -> None:

@@ -20,7 +20,6 @@ from lowdisc.points.builtin import Iid
 from lowdisc.points.generate import PointSet
 from lowdisc.problems.functions import make_function
 from lowdisc.problems.models import AnyProblem
-from lowdisc.surrogates.cubature import Cubature
 from lowdisc.values import Floats
 
 # An output that has not varied is believed only after this many values.
@@ -40,7 +39,6 @@ class Estimator:
         self._tally: Tally | None = None
         self._terms: list[Floats] = []
         self._fixed: Any = False
-        self._fit: Cubature | None = None
 
     def copy(self) -> "Estimator":
         other = copy(self)
@@ -130,9 +128,7 @@ class Estimator:
         accuracy, tally = self.accuracy, self.tally
         if accuracy.method == "bayesian":
             self._terms = [np.concatenate(self._terms)]
-            spread, self._fit = bayesian.posterior(
-                points, self._terms[0], accuracy.confidence, self._fit, progress
-            )
+            spread = bayesian.posterior(points, self._terms[0], accuracy.confidence, progress)
         else:
             spread = tally.student(accuracy.confidence)
         (estimate, error, half), notes = self._guarded(spread)
