@@ -12,6 +12,7 @@ from lowdisc.client.surrogate import RemoteSurrogate, fit
 from lowdisc.client.transport import path
 from lowdisc.construction.regularity import Prescription
 from lowdisc.construction.requests import EvaluateRequest, GeneratorRequest
+from lowdisc.errors import InvalidRequest
 from lowdisc.generators import Generator
 from lowdisc.model import Model
 from lowdisc.points.builtin import NAMES, builtin
@@ -37,6 +38,8 @@ Known = StoredGenerator | str
 
 
 def _fields(request: Model | None, fields: dict[str, Any]) -> dict[str, Any]:
+    if callable(request):
+        raise InvalidRequest("the service takes a built-in problem here; for your function use the library")
     return {**(plain(request) or {}), **fields}
 
 
@@ -51,9 +54,10 @@ class Client(Session):
         """The service's version and workers, once one is ready."""
         return dict(self.transport.json("GET", path("health")))
 
-    def points(self, generator: Known | Design, /, **design: Any) -> npt.NDArray[Any]:
+    def points(self, generator: Known | Design | Mapping[str, Any], **design: Any) -> npt.NDArray[Any]:
         """The points of a design, of shape [replications ×] count × dimension."""
-        given = plain(generator) if isinstance(generator, Design) else {"generator": id_of(generator)}
+        whole = isinstance(generator, Design | Mapping)
+        given = plain(generator if whole else {"generator": generator})
         return self._fetch(path("points"), given | plain(design))
 
     def engine(self, generator: Known, /, *, dimension: int | None = None, **design: Any) -> "Engine":
@@ -112,7 +116,6 @@ class Client(Session):
     def fit(
         self,
         values: Values,
-        /,
         *,
         design: Design | Mapping[str, Any],
         method: Literal["gp", "kernel", "trig", "dnn"] = "gp",
@@ -130,7 +133,7 @@ class Client(Session):
         """A surrogate that was fitted before."""
         return RemoteSurrogate(self, self.get("surrogates", id))
 
-    def integrate(self, values: Values, /, *, batch: int | None = None, **fields: Any) -> StoredIntegral:
+    def integrate(self, values: Values, *, batch: int | None = None, **fields: Any) -> StoredIntegral:
         """The expected value of what `fit` takes: on a `design`, or to `abs_tol` or `rel_tol`.
 
         To a tolerance, a function also takes `periodic=True`, and a design's `measure`, `lower`,

@@ -49,7 +49,8 @@ def given(session: Session, values: Any, replications: int | None = None) -> Any
 
 def with_sample(session: Session, values: Any, fields: Mapping[str, Any]) -> dict[str, Any]:
     """A request's fields, with its arrays and files uploaded."""
-    replications = (plain(fields.get("design")) or {}).get("replications")
+    design = plain(fields.get("design"))
+    replications = design.get("replications") if isinstance(design, dict) else None
     body = {**fields, "values": given(session, values, replications)}
     if fields.get("x") is not None:
         body["x"] = given(session, fields["x"])

@@ -26,16 +26,26 @@ MAX_UPLOAD = (MAX_BODY - 128) // 8
 
 
 File = str | PathLike[str] | bytes
-"""A path, or a file's content."""
+"""A path, or a file's content: bytes, or text of several lines."""
+
+
+class Remote:
+    """A stored result that has calls of its own."""
+
+    id: str
 
 
 def content(file: File) -> bytes:
+    if not isinstance(file, str | PathLike | bytes):
+        raise InvalidRequest(f"file: give a path or a file's content, not {type(file).__name__}")
+    if isinstance(file, str) and "\n" in file:
+        return file.encode()
     return file if isinstance(file, bytes) else Path(file).read_bytes()
 
 
 def plain(value: Any) -> Any:
     """The JSON of a request's field, in which a stored result stands for its id."""
-    if isinstance(value, Answer):
+    if isinstance(value, Answer | Remote):
         return value.id
     if isinstance(value, Lattice | PolynomialLattice | DigitalNet):
         raise InvalidRequest("generator: the service does not have this one; store it with import_generator")
@@ -71,7 +81,7 @@ def check_upload(count: int) -> None:
         )
 
 
-def id_of(resource: Answer | str) -> str:
+def id_of(resource: Answer | Remote | str) -> str:
     return str(plain(resource))
 
 
@@ -106,7 +116,7 @@ class Session:
     def close(self) -> None:
         self.transport.close()
 
-    def get(self, collection: str, resource: Answer | str) -> dict[str, Any]:
+    def get(self, collection: str, resource: Answer | Remote | str) -> dict[str, Any]:
         """The JSON of a stored result, such as `get("integrals", id)`."""
         return dict(self.transport.json("GET", path(collection, id_of(resource))))
 
@@ -114,7 +124,7 @@ class Session:
         """Summaries of all that match, newest first, such as `search("jobs", state="running")`."""
         return jobs.search(self.transport, collection, plain(filters))
 
-    def delete(self, collection: str, resource: Answer | str) -> None:
+    def delete(self, collection: str, resource: Answer | Remote | str) -> None:
         self.transport.json("DELETE", path(collection, id_of(resource)), repeatable=False)
 
     def upload(self, numbers: File | npt.ArrayLike) -> str:

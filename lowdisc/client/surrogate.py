@@ -9,10 +9,11 @@ import numpy as np
 import numpy.typing as npt
 
 from lowdisc.client.samples import Values, evaluate, given, keeping, with_sample
-from lowdisc.client.session import encode, inline, plain
+from lowdisc.client.session import Remote, encode, inline, plain
 from lowdisc.client.transport import path
 from lowdisc.errors import InvalidRequest
 from lowdisc.integration.returned import refuse_points
+from lowdisc.model import Model
 from lowdisc.points.design import Design, ResolvedDesign
 from lowdisc.surrogates.contract import Prediction
 from lowdisc.surrogates.doubling import check_doubling
@@ -28,7 +29,9 @@ _BULK_NUMBERS = 1 << 22
 
 
 def fit(client: "Client", values: Values, fields: dict[str, Any], batch: int | None) -> "RemoteSurrogate":
-    other = dict(fields.get("validation") or {})
+    if not isinstance(other := fields.get("validation") or {}, Mapping | Model):
+        raise InvalidRequest('validation: give {"design": …, "values": …}')
+    other = dict(other)
     if callable(values) or callable(other.get("values")):
         design = _checked_design(client, fields)
     if callable(other.get("values")):
@@ -67,12 +70,12 @@ def _is_too_much(error: InvalidRequest) -> bool:
     return path("predictions") in str(error)
 
 
-class RemoteSurrogate:
+class RemoteSurrogate(Remote):
     """It predicts like the library's `Surrogate`. `result` is its JSON, with all that the fit reports."""
 
     def __init__(self, client: "Client", result: dict[str, Any]) -> None:
         self._client, self.result = client, result
-        self.id: str = result["id"]
+        self.id = result["id"]
         self.method: str = result["method"]
         self.outputs: int = result["outputs"]
         self.design = ResolvedDesign.model_validate(result["design"], extra="ignore")
@@ -122,7 +125,7 @@ class RemoteSurrogate:
         """The posterior covariance between the rows of `x`: (points, points), or that for each output."""
         return self._directly(self._rows(x), covariance=True)["covariance"]
 
-    def extend(self, values: Values, /, *, batch: int | None = None, **fields: Any) -> "RemoteSurrogate":
+    def extend(self, values: Values, *, batch: int | None = None, **fields: Any) -> "RemoteSurrogate":
         """A new surrogate on twice the points. A function is called only at the new ones."""
         client, old = self._client, self.design
         if not callable(values):

@@ -38,8 +38,8 @@ _LATNET_COMMENTS = {
 }
 
 
-def read_generator(data: bytes, *, format: str | None = None, n: int | None = None) -> Generator:
-    """The generator that a file defines.
+def read_generator(data: bytes | str, *, format: str | None = None, n: int | None = None) -> Generator:
+    """The generator that a file defines, given its bytes or its text.
 
     `format` (one of `FORMATS`) and `n` supply what the file leaves out, and must agree with what it says.
     Every fault raises `InvalidRequest`, naming the line or the JSON field.
@@ -48,6 +48,7 @@ def read_generator(data: bytes, *, format: str | None = None, n: int | None = No
         raise InvalidRequest(f"format: must be one of {', '.join(FORMATS)}")
     if n is not None and not 2 <= n <= 1 << INDEX_BITS:
         raise InvalidRequest(f"n: must lie between 2 and 2^{INDEX_BITS}")
+    data = data.encode() if isinstance(data, str) else data
     if len(data) > MAX_FILE_BYTES:
         raise InvalidRequest(f"a file may have at most {MAX_FILE_BYTES >> 20} MiB; keep fewer dimensions")
     file = io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data), errors="replace")

@@ -197,7 +197,7 @@ def test_our_json_keeps_the_integers_and_drops_the_claims(generator):
     ],
 )
 def test_export_then_import(generator):
-    assert read(write_lddata(generator)) == generator
+    assert read_generator(write_lddata(generator)) == generator
 
 
 def test_a_64_bit_net_is_read_whole_and_exported_with_63_rows():
