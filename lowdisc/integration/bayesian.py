@@ -30,7 +30,7 @@ def demand(generator: AnyGenerator, design: ResolvedDesign, outputs: int) -> Dem
 
 def posterior(points: PointSet, terms: Floats, confidence: float, progress: Progress = no_progress) -> Spread:
     """For values of shape (n, outputs). Each fit starts afresh, so equal values get equal intervals."""
-    found = cubature(Data(points, terms[None]), progress=progress)
+    found = cubature(Data(points, terms[None]), progress)
     return Spread(found.mean, found.error, stdtrit(len(terms) - 1, (1 + confidence) / 2) * found.error)
 
 

@@ -15,7 +15,7 @@ from lowdisc.model import Progress, no_progress
 from lowdisc.samples import Data
 from lowdisc.surrogates.expansion import natural_values
 from lowdisc.surrogates.gram import Gram, power
-from lowdisc.surrogates.likelihood import Estimate, Fixed
+from lowdisc.surrogates.likelihood import Fixed
 from lowdisc.surrogates.requests import Hyperparameters
 from lowdisc.surrogates.selection import Choice
 from lowdisc.surrogates.standard import Standardised
@@ -32,7 +32,6 @@ class Cubature(NamedTuple):
 
     mean: Floats
     error: Floats
-    fit: Estimate
 
 
 def _standard_error(gram: Gram, spectra: Array) -> Floats:
@@ -50,15 +49,14 @@ def _standard_error(gram: Gram, spectra: Array) -> Floats:
     return pairing.backend.to_host(error)
 
 
-def cubature(data: Data, earlier: Cubature | None = None, progress: Progress = no_progress) -> Cubature:
-    """`earlier`, from a part of the same points, is where the fit begins."""
+def cubature(data: Data, progress: Progress = no_progress) -> Cubature:
     pairing, values = natural_values(data)
     standard = Standardised(values, Hyperparameters())
     level = standard.level(pairing, Fixed(), progress)
     with blas_threads():
         objective = level.objective()
-        start = earlier.fit if earlier else objective.first_guess(np.full(pairing.dimension, 2))
+        start = objective.first_guess(np.full(pairing.dimension, 2))
         trials = (objective.scan(replace(start, alpha=np.full_like(start.alpha, alpha))) for alpha in _ALPHAS)
         fit = objective.descend(min(trials, key=lambda trial: trial.loss))
         error = _standard_error(level.gram(Choice(fit)), standard.spectra(level))
-    return Cubature(values.mean(axis=1), standard.sizes * error, fit)
+    return Cubature(values.mean(axis=1), standard.sizes * error)
