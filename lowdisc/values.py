@@ -54,10 +54,17 @@ def _first_fault(nested: Any, index: tuple[int, ...], model: Any) -> str | None:
     return f"{_place(index)} is {'null' if nested is None else repr(nested)[:40]}, not a finite number"
 
 
+def unmasked(values: Any) -> Any:
+    """With NaN for what a masked array lacks. NumPy's conversions would expose the numbers under the mask."""
+    if isinstance(values, np.ma.MaskedArray) and values.dtype.kind in "fiub":
+        return np.ma.filled(values.astype(float), np.nan)
+    return values
+
+
 def as_numbers(nested: Any) -> Floats:
     """A nested list or an array as finite float64, with one to three axes."""
     try:
-        array = np.asarray(nested)
+        array = np.asarray(unmasked(nested))
     except ValueError:
         array = np.asarray(None)
     if array.dtype.kind not in "fiub":

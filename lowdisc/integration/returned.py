@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from lowdisc.errors import InvalidRequest
-from lowdisc.values import MAX_MAGNITUDE
+from lowdisc.values import MAX_MAGNITUDE, unmasked
 
 
 def refuse_points(fields: Mapping[str, Any]) -> None:
@@ -14,7 +14,7 @@ def refuse_points(fields: Mapping[str, Any]) -> None:
 
 def checked_values(returned: Any, x: Any, xp: Any) -> Any:
     """What a user's function returned for the rows `x`, in the shape (rows, outputs)."""
-    values = xp.asarray(returned)
+    values = xp.asarray(unmasked(returned))
     if values.dtype.kind not in "fiub" or values.shape[:1] != (len(x),) or values.ndim > 2 or not values.size:
         raise InvalidRequest(
             f"values: for points of shape {x.shape} the function must return real numbers of shape "

@@ -248,6 +248,7 @@ def test_a_few_points_meet_no_tolerance(method):
             "n_min",
         ),
         (exponential, {"dimension": 11, "abs_tol": 1, "periodization": "c1sin"}, "take tent"),
+        (lambda x: np.ma.log(x[:, 0] - 0.5), {"dimension": 2, "abs_tol": 1}, "must be finite"),
         (lambda x: 1.0, {"dimension": 2, "abs_tol": 1}, "shape"),
         (lambda x: 1j * x, {"dimension": 2, "abs_tol": 1}, "real numbers"),
         (exponential, {"dimension": 2, "tol": 1}, "^tol: unknown"),
