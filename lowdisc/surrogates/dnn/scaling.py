@@ -12,6 +12,7 @@ from lowdisc.values import Floats
 
 # Of the initial weights. Smaller ones give smoother fits, and take more steps.
 _FIRST_GAIN, _INNER_GAIN, _LAST_GAIN, _BIAS = 0.25, 0.4, 0.1, 1.5
+_QUANTITIES, _SMALL, _ROUNDING = 16, 0.25, 1e-12
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,19 @@ class Outputs:
 def mean_of(values: Floats) -> Floats:
     """Of each row; exact where it is constant."""
     return np.asarray(values[:, 0] + (values - values[:, :1]).mean(axis=1))
+
+
+def shares(values: Floats) -> Floats:
+    """What to divide each row by, so that a small one counts beside the others.
+
+    A few outputs are separate quantities, each in its own unit. Many are a field, whose faint parts may
+    hold nothing but a solver's noise.
+    """
+    own = np.array([rms(row - mean_of(row[None])) for row in values[:_QUANTITIES]])
+    if len(values) > _QUANTITIES or not own.any():
+        return np.ones(len(values))
+    varies = own > _ROUNDING * np.abs(values).max(axis=1)
+    return np.where(varies, np.minimum(own / (_SMALL * own.max()), 1), 1)
 
 
 def steering(importance: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """The `dnn` method."""
 
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from lowdisc.surrogates.dnn import regularity
 from lowdisc.surrogates.dnn.network import Activation, Inputs, Network, from_named, named, rms
 from lowdisc.surrogates.dnn.overfitting import advice, judge
 from lowdisc.surrogates.dnn.requests import DnnRequest, parameter_count
-from lowdisc.surrogates.dnn.scaling import mean_of
+from lowdisc.surrogates.dnn.scaling import mean_of, shares
 from lowdisc.surrogates.dnn.training import train
 from lowdisc.surrogates.dnn.validation import held_out, rows
 from lowdisc.values import Floats
@@ -47,10 +48,15 @@ class NeuralSurrogate(Surrogate):
         x, values = (part[_spread_evenly(design)] for part in rows(data))
         inputs = Inputs.of(design, request.is_periodic)
         held = held_out(request, data, x, source, lambda _: progress(0))
-        trained = train(request, inputs, x, values, backend, progress, checkpoints)
+        # A tolerance, a constant and the published recipe all refer to the values as they are.
+        free = request.optimizer == "auto" and request.tolerance is None and request.constant is None
+        units = shares(values.T) if free else np.ones(values.shape[1])
+        trained = train(request, inputs, x, values / units, backend, progress, checkpoints)
         spread = rms(values - mean_of(values.T))
         verdict = judge(trained, design, backend, spread, free=request.tolerance is None)
-        model = cls(design, verdict.network, backend)
+        *layers, (matrix, bias) = verdict.network.layers
+        network = replace(verdict.network, layers=[*layers, (units[:, None] * matrix, units * bias)])
+        model = cls(design, network, backend)
 
         b, error = request.b_terms(design.dimension), rms(model._mean(x) - values)
         space = request.bounds and regularity.dnn_space(request.bounds, inputs.periodic, design.dimension)

@@ -93,6 +93,16 @@ def test_the_units_of_the_values_do_not_matter(train, factor, offset):
     assert other.result["training_error"] / factor == pytest.approx(plain.result["training_error"], rel=1e-3)
 
 
+def test_each_output_may_have_its_own_unit(train):
+    def pascals_and_metres(x):
+        return np.column_stack([2e8 * smooth(x), 1e-3 * x[:, 3] ** 2, np.full(len(x), 0.1)])
+
+    x = points("iid", n=200, dimension=4, seed=0)
+    errors = train(pascals_and_metres).predict(x).mean - pascals_and_metres(x)
+    assert (errors.std(axis=0) < 0.03 * pascals_and_metres(x).std(axis=0))[:2].all()
+    assert np.abs(errors[:, 2]).max() < 1e-6
+
+
 def test_the_units_of_the_points_do_not_matter(train):
     box = train(lambda x: smooth((x - 1e4) / 500), design={"lower": 1e4, "upper": 1e4 + 500})
     assert box.result["generalization_error"] == pytest.approx(
