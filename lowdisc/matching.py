@@ -62,7 +62,7 @@ def match_rows(x: Floats, points: Floats, field: str) -> Rows | None:
         raise InvalidRequest(
             f"{field}: row {row} (counting from 0) is no point of the design: its coordinate {j + 1} is "
             f"{x[row, j]}, and the nearest point has {closest[j]}; {astray.sum()} of {len(x)} rows are off. "
-            "Give the design exactly as the points were fetched, with its seed, transform and measure"
+            "Give the design exactly as the points were fetched, with its seed, transform, measure and bounds"
         )
     own = np.arange(len(points))
     if np.bincount(nearest).max() > 1:
@@ -93,6 +93,15 @@ def _resembles(columns: Floats, points: Floats) -> bool:
     return True
 
 
+def _rises_with(columns: Floats, points: Floats) -> bool:
+    """Whether each column rises with that coordinate, as it does under other bounds or another measure."""
+    if len(points) < 8 or points.shape[1] < 2:  # Chance, or a monotone output, would do that too.
+        return False
+    order = np.argsort(points[:_INSPECTED_ROWS], axis=0)
+    steps = np.diff(np.take_along_axis(columns, order, axis=0), axis=0)
+    return bool((steps >= 0).all() and steps.any(axis=0).all())
+
+
 def are_points(table: Floats, points: Floats) -> bool:
     """Whether a table of their shape holds these points, perhaps rounded and in another order."""
     if not _resembles(table, points):
@@ -108,7 +117,8 @@ def find_points(table: Floats, points: Floats) -> list[int]:
     """The columns of a wider table that hold the points, or none."""
     width, dimension = table.shape[1], points.shape[1]
     for first in (0, width - dimension):
-        if _resembles(table[:, first : first + dimension], points):
+        columns = table[:, first : first + dimension]
+        if _resembles(columns, points) or _rises_with(columns, points):
             return list(range(first, first + dimension))
     # With enough rows to rule out chance, they may also lie among a few other columns.
     found: list[int] = []
