@@ -165,6 +165,8 @@ class Level:
         plain = self.smoothest(first) if alpha is None else first
         # On a plain lattice a trend is there for the jumps, and its first terms show whether there are any.
         tried = min(terms, max(_FEWEST_TERMS, self.pairing.dimension)) if self.pairing.periodic else terms
+        if self.pairing.n < 3:  # A mean and one term would leave no residual to judge the error by.
+            return plain
         if not (self.gain(first.estimate, measure, tried) > _WORTHWHILE if trend is None else trend):
             return plain
         full = self.resolved(first.estimate, measure, terms)
