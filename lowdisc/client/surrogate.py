@@ -50,15 +50,13 @@ def fit(client: "Client", values: Values, fields: dict[str, Any], batch: int | N
 
 def _checked_design(client: "Client", fields: dict[str, Any]) -> ResolvedDesign:
     """All that can be checked without the values is checked before a function is called."""
-    from lowdisc.surrogates.methods import METHODS
+    from lowdisc.surrogates.methods import parse_request
 
-    if fields["method"] not in METHODS:
-        raise InvalidRequest(f"method: must be one of {', '.join(METHODS)}, not {fields['method']!r}")
     blank = {"values": [0], "x": None}
     options = {name: value for name, value in (fields | blank).items() if name != "recompute"}
     if fields.get("validation"):
         options["validation"] = dict(fields["validation"]) | blank
-    request = parse(METHODS[fields["method"]], plain(options))
+    request = parse_request(plain(options))
     generator = client.rule(request.design.generator)
     design = request.design.resolve(generator)
     request.demand(generator, design, 0)

@@ -1,13 +1,13 @@
 """Fitting and loading a surrogate of any method."""
 
 import json
+from io import BytesIO
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import IO, Any, cast
 from zipfile import BadZipFile
 
 import numpy as np
-from pydantic import TypeAdapter
 
 from lowdisc.backend import Backend, get_backend
 from lowdisc.backend.dense import blas_threads
@@ -18,9 +18,7 @@ from lowdisc.points.design import ResolvedDesign
 from lowdisc.samples import Data, Source, gather, localize
 from lowdisc.surrogates.base import FORMAT, HEADER, Arrays, Context, Surrogate
 from lowdisc.surrogates.contract import SurrogateRequest
-from lowdisc.surrogates.methods import METHODS, AnyRequest
-
-_ADAPTER: TypeAdapter[SurrogateRequest] = TypeAdapter(AnyRequest)
+from lowdisc.surrogates.methods import METHODS, parse_request
 
 
 def _implementation(method: str) -> type[Surrogate]:
@@ -55,10 +53,12 @@ def fit(
     >>> model = fit(design={"generator": "sobol", "n": 256, "dimension": 3, "seed": 1}, values=y)
     >>> model.predict([[0.1, 0.2, 0.3]], variance=True).upper
     """
+    if request is not None and not isinstance(request, SurrogateRequest):
+        raise InvalidRequest("values: give them by name, as in fit(design=design, values=f(x))")
     if request is not None and fields:
         raise InvalidRequest(f"{', '.join(fields)}: give either a request or its fields")
     fields, local = localize(fields)
-    request = request or _ADAPTER.validate_python({"method": "gp", **fields})
+    request = request or parse_request(fields)
     source = source or local
     generator = source.generator(request.design.generator)
     design = request.design.resolve(generator)
@@ -83,8 +83,9 @@ def from_arrays(arrays: Arrays, backend: Backend) -> Surrogate:
     return model
 
 
-def load(file: str | Path | IO[bytes], device: Device = "cpu") -> Surrogate:
+def load(file: str | Path | bytes | IO[bytes], device: Device = "cpu") -> Surrogate:
     """The surrogate in an npz file, from `Surrogate.save` or the service's export. Nothing is unpickled."""
+    file = BytesIO(file) if isinstance(file, bytes) else file
     try:
         with np.lib.npyio.NpzFile(cast(Any, file), allow_pickle=False) as stored:
             arrays = {HEADER: stored[HEADER], **stored}

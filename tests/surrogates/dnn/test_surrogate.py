@@ -11,6 +11,7 @@ import pytest
 
 from lowdisc.backend import get_backend
 from lowdisc.backend.hyperbolic import tanh
+from lowdisc.errors import InvalidRequest
 from lowdisc.points.generate import points
 from lowdisc.surrogates import fit, load
 from lowdisc.surrogates.dnn.network import Inputs
@@ -59,7 +60,7 @@ def small(**fields):
     ],
 )
 def test_bad_requests_name_their_cause(fields, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(InvalidRequest, match=message):
         small(**fields)
 
 
