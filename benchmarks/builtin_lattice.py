@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from lowdisc.arrays import Floats
 from lowdisc.construction.build import evaluate
 from lowdisc.construction.requests import EvaluateRequest
-from lowdisc.construction.weights import Floats
 from lowdisc.formats.generator_files import read_generator
 from lowdisc.points.builtin import builtin
 

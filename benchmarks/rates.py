@@ -14,9 +14,9 @@ import numpy as np
 from scipy.integrate import quad
 from scipy.special import i0e, zeta
 
+from lowdisc.arrays import Floats
 from lowdisc.construction.build import construct
 from lowdisc.construction.requests import GeneratorRequest, WeightsRequest
-from lowdisc.construction.weights import Floats
 from lowdisc.formats.generator_files import read_generator
 from lowdisc.generators import Generator
 from lowdisc.points.builtin import builtin

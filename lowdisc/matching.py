@@ -4,8 +4,8 @@ import numpy as np
 import numpy.typing as npt
 import scipy
 
+from lowdisc.arrays import Floats
 from lowdisc.errors import InvalidRequest
-from lowdisc.values import Floats
 
 Rows = npt.NDArray[np.intp]
 

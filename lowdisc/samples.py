@@ -7,6 +7,7 @@ from typing import Any, Protocol, cast
 
 import numpy as np
 
+from lowdisc.arrays import Floats
 from lowdisc.backend import Backend
 from lowdisc.errors import InvalidRequest, NotFound
 from lowdisc.matching import are_points, find_points, is_index, match_rows
@@ -15,7 +16,7 @@ from lowdisc.points.builtin import builtin
 from lowdisc.points.design import AnyGenerator, ResolvedDesign
 from lowdisc.points.generate import PointSet
 from lowdisc.problems.evaluate import evaluate
-from lowdisc.values import ArrayRef, Floats, Given, ProblemValues, Sample, Upload
+from lowdisc.values import ArrayRef, Given, ProblemValues, Sample, Upload
 
 
 class Source(Protocol):

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Self
 
 import numpy as np
-import numpy.typing as npt
 from pydantic import (
     Discriminator,
     Field,
@@ -16,12 +15,11 @@ from pydantic import (
     model_validator,
 )
 
+from lowdisc.arrays import Floats
 from lowdisc.errors import InvalidRequest
 from lowdisc.model import Model
 from lowdisc.points.design import Design
 from lowdisc.problems.models import Problem
-
-Floats = npt.NDArray[np.float64]
 
 MAX_MAGNITUDE = 1e150
 """Variances are squares, which must be finite too."""

@@ -6,7 +6,8 @@ from datetime import timedelta
 import numpy as np
 from pydantic_core import from_json, to_json
 
-from lowdisc.values import Floats, Upload, fingerprint
+from lowdisc.arrays import Floats
+from lowdisc.values import Upload, fingerprint
 from workers.drafts import DOCUMENT, Draft, Manifest, Ref, digest
 from workers.store import Store
 

@@ -8,11 +8,11 @@ import numpy as np
 from cachetools import LRUCache, cached
 from pydantic_core import from_json, to_json
 
+from lowdisc.arrays import Floats
 from lowdisc.model import Device
 from lowdisc.surrogates import library
 from lowdisc.surrogates.base import Surrogate
 from lowdisc.surrogates.contract import SurrogateRequest
-from lowdisc.values import Floats
 from workers.drafts import DOCUMENT, Draft, Manifest, Ref
 from workers.samples import echo
 from workers.store import Store

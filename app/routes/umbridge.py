@@ -13,10 +13,10 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from app.deps import TheService
 from app.errors import MEDIA_TYPE, Problem
 from app.routing import Json, new_router, respond
+from lowdisc.arrays import Floats
 from lowdisc.errors import InvalidRequest
 from lowdisc.model import Model
 from lowdisc.surrogates.base import Surrogate
-from lowdisc.values import Floats
 from workers import surrogates
 from workers.drafts import Ref
 from workers.surrogates import SURROGATES

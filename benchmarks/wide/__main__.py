@@ -42,7 +42,7 @@ def row(bench: Bench, case: Case, interfaces: tuple[str, ...], with_peers: bool)
     def timed(interface: str, call: Call) -> float:
         if interface == "http":
             bench.reconnect()
-        return median_seconds(call)  
+        return median_seconds(call)
 
     ours = {name: timed(name, call) for name in interfaces if (call := getattr(work, name))}
     if not ours:

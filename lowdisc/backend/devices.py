@@ -2,10 +2,11 @@
 
 from functools import cache
 from importlib.util import find_spec
+from typing import get_args
 
 from lowdisc.backend.base import Backend
 from lowdisc.backend.cpu import Cpu
-from lowdisc.errors import Unavailable
+from lowdisc.errors import InvalidRequest, Unavailable
 from lowdisc.model import Device
 
 # Below this many elements a pass, launching kernels takes a GPU longer than a CPU needs for the work.
@@ -37,6 +38,8 @@ def _gpu() -> Backend:
 
 def get_backend(device: Device = "cpu", size: int = 0) -> Backend:
     """The backend for `device`; `auto` takes the faster one for arrays of `size` elements."""
+    if device not in get_args(Device):
+        raise InvalidRequest(f"device: must be one of {', '.join(get_args(Device))}, not {device!r}")
     if device == "gpu" or (device == "auto" and size >= GPU_SIZE and gpu_available()):
         return _gpu()
     return _cpu()

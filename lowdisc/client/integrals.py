@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import numpy.typing as npt
 
+from lowdisc.arrays import Floats
 from lowdisc.client.samples import Function, Values, evaluate, keeping, with_sample
 from lowdisc.client.session import MAX_UPLOAD, plain
 from lowdisc.integration.requests import Accuracy, IntegralRequest, Periodization, Tolerance
@@ -13,7 +14,6 @@ from lowdisc.integration.returned import refuse_points
 from lowdisc.points.design import MEASURE_FIELDS, Design, ResolvedDesign
 from lowdisc.resources import StoredIntegral
 from lowdisc.validation import parse
-from lowdisc.values import Floats
 
 if TYPE_CHECKING:
     from lowdisc.client.calls import Client

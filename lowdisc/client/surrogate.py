@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import numpy.typing as npt
 
+from lowdisc.arrays import Floats
 from lowdisc.client.samples import Values, evaluate, given, keeping, with_sample
 from lowdisc.client.session import Remote, encode, inline, plain
 from lowdisc.client.transport import path
@@ -18,7 +19,7 @@ from lowdisc.points.design import Design, ResolvedDesign
 from lowdisc.surrogates.contract import Prediction
 from lowdisc.surrogates.doubling import check_doubling
 from lowdisc.validation import parse
-from lowdisc.values import Floats, as_numbers
+from lowdisc.values import as_numbers
 
 if TYPE_CHECKING:
     from lowdisc.client.calls import Client

@@ -18,13 +18,17 @@ from lowdisc.construction.weights import PowerLaw, Product
 from lowdisc.construction.work import Run, Work
 from lowdisc.errors import InvalidRequest
 from lowdisc.generators import Generator, Lattice, PolynomialLattice
-from lowdisc.model import NO_CHECKPOINTS, Checkpoints, Device, Progress, no_progress
-from lowdisc.validation import parse
+from lowdisc.model import NO_CHECKPOINTS, Checkpoints, Device, Model, Progress, no_progress
+from lowdisc.validation import SomeModel, parse
 
 ALGORITHM_VERSION = 1
 """Raised when a fix changes results, so that stored ones are not reused."""
 
 _SMALLEST = 1e-290
+
+
+def _stated(model: type[SomeModel], request: SomeModel | None, given: dict[str, Any]) -> SomeModel:
+    return request if isinstance(request, model) and not given else parse(model, dict(request or ()) | given)
 
 
 def _modulus(generator: Generator | None) -> int | None:
@@ -69,12 +73,13 @@ def construct(
 ) -> Lattice | PolynomialLattice:
     """The generator whose every component minimises the criterion, given the ones before it.
 
-    It takes a request, or its fields. With `base`, the generator that `extend` names, its components
+    It takes a request, or its fields. The components of `base`, or of a generator given as `extend`,
     come first. Of candidates that tie to a relative 1e-9 the smallest is taken, so every device gives the
     same generator. The criterion is right to 6 digits, however small it is.
     """
-    if request is None or given:
-        request = parse(GeneratorRequest, dict(request or ()) | given)
+    if isinstance(given.get("extend"), Model):
+        base = given.pop("extend")
+    request = _stated(GeneratorRequest, request, given)
     needs = demand(request, base)
     setting, kept, n = needs.setting, needs.components, request.n
     work = Work(needs, request.device, progress, checkpoints)
@@ -97,8 +102,14 @@ def construct(
     return (Lattice if request.kind == "lattice" else PolynomialLattice)(z=tuple(run.components), **fields)
 
 
-def evaluate(generator: Generator, request: EvaluateRequest, progress: Progress = no_progress) -> Evaluation:
-    """The criterion of a lattice or a polynomial lattice, right to 6 digits."""
+def evaluate(
+    generator: Generator,
+    request: EvaluateRequest | None = None,
+    progress: Progress = no_progress,
+    **given: Any,
+) -> Evaluation:
+    """The criterion of a lattice or a polynomial lattice, to 6 digits, for a request or its fields."""
+    request = _stated(EvaluateRequest, request, given)
     needs = evaluation_demand(request, generator)
     work, setting, n = Work(needs, request.device, progress, NO_CHECKPOINTS), needs.setting, needs.size
     run = work.complete(Run(needs.components), _group(work.backend, n, _modulus(generator)))

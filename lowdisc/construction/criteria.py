@@ -6,6 +6,7 @@ from math import exp2, log, pi
 
 import numpy as np
 
+from lowdisc.arrays import Floats
 from lowdisc.construction.lognormal import Lognormal
 from lowdisc.construction.omega import Korobov, Omega, Walsh
 from lowdisc.construction.orders import Orders, log_sum
@@ -22,7 +23,7 @@ from lowdisc.construction.program import (
 )
 from lowdisc.construction.recurrence import Recurrence, Step, fractions, row
 from lowdisc.construction.setting import Setting
-from lowdisc.construction.weights import Floats, LogWeights
+from lowdisc.construction.weights import LogWeights
 
 
 class Integration(Recurrence):

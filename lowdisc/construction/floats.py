@@ -6,13 +6,13 @@ from operator import iadd
 
 import numpy as np
 
+from lowdisc.arrays import Floats
 from lowdisc.backend import Array, kernel, lane, lanes
 from lowdisc.construction.correlation import rounding
 from lowdisc.construction.groups import BLOCK
 from lowdisc.construction.interpreters import GRID, run_floats
 from lowdisc.construction.machine import ByLevel, Machine, Workspace
 from lowdisc.construction.program import TABLE, Code
-from lowdisc.construction.weights import Floats
 
 _EPSILON = 2.0**-53
 

@@ -187,7 +187,7 @@ def run_limbs(
     for worker in range(first, last):
         for block in range(count * worker // workers, count * (worker + 1) // workers):
             point, length = _open_block(memory, layout, tables, blocks, positions, z, modulus, worker, block)
-            slot, end = block, np.int64(0)
+            slot, end = block, 0 * block  # Zero, of the type of an index on either device.
             for line in range(program.shape[0]):
                 keep, scalar = program[line, 3], program[line, 4]
                 if line < end or (keep == 1 and scalar == 0):

@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
+from lowdisc.arrays import Floats
 from lowdisc.backend import Array
 from lowdisc.construction.correlation import rounding
 from lowdisc.construction.groups import BLOCK
 from lowdisc.construction.interpreters import LIMB_BITS, run_limbs
 from lowdisc.construction.machine import ByLevel, Machine, Workspace
 from lowdisc.construction.program import TABLE
-from lowdisc.construction.weights import Floats
 
 # Making a table errs no more than this many instructions do.
 _TABLE_ERROR = 512

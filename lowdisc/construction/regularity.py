@@ -12,12 +12,12 @@ import numpy as np
 import scipy
 from pydantic import Field
 
+from lowdisc.arrays import Floats
 from lowdisc.construction import lognormal
 from lowdisc.construction.setting import Choices, Criterion, Space
 from lowdisc.construction.weights import (
     ExplicitWeights,
     Factorials,
-    Floats,
     Pod,
     PowerLaw,
     Product,
@@ -94,7 +94,7 @@ def _exponent(given: Regularity, notes: list[str]) -> float:
         decay = -float(np.polyfit(log(np.arange(1, len(terms) + 1)), log(terms), 1)[0])
     if decay <= 1 + 1e-9:
         raise InvalidRequest(
-            f"weights.b decays like j^{-decay:.3g}, and the theory needs a decay above 1; "
+            f"weights.b decays like j^{round(-decay, 6) + 0:.3g}, and the theory needs a decay above 1; "
             "give weights.p to go on without its guarantee"
         )
     p = 1.05 / decay if decay > 1.1 else (1 + 1 / decay) / 2

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 import numpy.typing as npt
 
+from lowdisc.arrays import Floats
 from lowdisc.backend import Array, kernel, lane, lanes
 from lowdisc.construction.groups import BLOCK, Group
 from lowdisc.construction.machine import ByLevel
-from lowdisc.construction.weights import Floats
 
 TIE = 1e-9
 

@@ -6,7 +6,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from lowdisc.construction.weights import Floats, LogWeights
+from lowdisc.arrays import Floats
+from lowdisc.construction.weights import LogWeights
 from lowdisc.errors import InvalidRequest
 from lowdisc.model import Model
 

@@ -10,10 +10,9 @@ import numpy as np
 import numpy.typing as npt
 from pydantic import Discriminator, Field, NonNegativeFloat, Tag
 
+from lowdisc.arrays import Floats
 from lowdisc.errors import InvalidRequest
 from lowdisc.model import Model
-
-Floats = npt.NDArray[np.float64]
 
 MAX_DEGREE = 8
 

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.special import stdtrit
 
+from lowdisc.arrays import Floats
 from lowdisc.backend import get_backend
 from lowdisc.errors import InvalidRequest
 from lowdisc.integration.tally import Spread
@@ -14,7 +15,6 @@ from lowdisc.samples import Data
 from lowdisc.surrogates.contract import Demand
 from lowdisc.surrogates.cubature import cubature
 from lowdisc.surrogates.requests import fast_demand
-from lowdisc.values import Floats
 
 FEWEST_POINTS = 8
 

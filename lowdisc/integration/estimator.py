@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from lowdisc.arrays import Floats
 from lowdisc.backend import Array
 from lowdisc.errors import InvalidRequest
 from lowdisc.integration import bayesian
@@ -20,7 +21,6 @@ from lowdisc.points.builtin import Iid
 from lowdisc.points.generate import PointSet
 from lowdisc.problems.functions import make_function
 from lowdisc.problems.models import AnyProblem
-from lowdisc.values import Floats
 
 # An output that has not varied is believed only after this many values.
 _CONSTANT_AFTER = 1 << 18

@@ -11,6 +11,7 @@ from typing import Any, Literal
 import numpy as np
 from scipy.special import ndtr
 
+from lowdisc.arrays import Floats
 from lowdisc.backend import Array, get_backend
 from lowdisc.errors import InvalidRequest
 from lowdisc.integration.requests import DistributionRequest, Thresholds, check_replicated
@@ -25,7 +26,6 @@ from lowdisc.problems.functions import make_function, variables
 from lowdisc.problems.models import AnyProblem, Law
 from lowdisc.samples import Local, Source, localize
 from lowdisc.validation import parse
-from lowdisc.values import Floats
 
 EVALUATIONS = 6
 """About how many values one point takes for one threshold."""

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
+from lowdisc.arrays import Floats
 from lowdisc.errors import InvalidRequest
-from lowdisc.values import Floats
 
 Sections = Callable[[npt.NDArray[np.intp], Floats], Floats]
 """Given the numbers of some functions and an argument for each, their values."""

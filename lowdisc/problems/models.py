@@ -13,7 +13,8 @@ import numpy.typing as npt
 import scipy
 from pydantic import Field, model_validator
 
-from lowdisc.construction.weights import Floats, PowerLaw, Regularity
+from lowdisc.arrays import Floats
+from lowdisc.construction.weights import PowerLaw, Regularity
 from lowdisc.errors import InvalidRequest
 from lowdisc.model import Model
 from lowdisc.points.design import ResolvedDesign

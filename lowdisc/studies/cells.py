@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from lowdisc.arrays import Floats
 from lowdisc.backend import Array, Backend, get_backend
 from lowdisc.construction.build import construct
 from lowdisc.integration.estimator import Estimator
@@ -24,7 +25,6 @@ from lowdisc.studies.dense import dense_cubature
 from lowdisc.studies.requests import Cell, StudyMethod
 from lowdisc.studies.results import Measurement
 from lowdisc.surrogates.library import fit
-from lowdisc.values import Floats
 
 _Found = tuple[float, float, dict[str, float]]
 """The error, the size of the quantity, and the details."""

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from lowdisc.arrays import Floats
 from lowdisc.model import Progress
 from lowdisc.surrogates.likelihood import Fixed
 from lowdisc.surrogates.pairing import Pairing
 from lowdisc.surrogates.requests import Hyperparameters
 from lowdisc.surrogates.selection import most_terms
 from lowdisc.surrogates.standard import Standardised
-from lowdisc.values import Floats
 
 
 def on_periodicity(pairing: Pairing, gain: float) -> list[str]:

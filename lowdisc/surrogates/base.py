@@ -11,6 +11,7 @@ import numpy as np
 import numpy.typing as npt
 from scipy.special import ndtri
 
+from lowdisc.arrays import Floats
 from lowdisc.backend import Backend
 from lowdisc.backend.dense import blas_threads
 from lowdisc.errors import InvalidRequest
@@ -20,7 +21,7 @@ from lowdisc.points.generate import PointSet
 from lowdisc.samples import Data, Local, Source, read_points
 from lowdisc.surrogates.contract import Prediction
 from lowdisc.surrogates.domain import Domain
-from lowdisc.values import Floats, as_numbers
+from lowdisc.values import as_numbers
 
 FORMAT = 1
 """Of the stored and exported form."""

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
+from lowdisc.arrays import Floats
 from lowdisc.backend import Array
 from lowdisc.surrogates.gram import Gram, power
-from lowdisc.values import Floats
 
 Z = float(ndtri(0.975))
 

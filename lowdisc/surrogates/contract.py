@@ -2,9 +2,10 @@
 
 from typing import Any, ClassVar, NamedTuple
 
+from lowdisc.arrays import Floats
 from lowdisc.model import Request
 from lowdisc.points.design import AnyGenerator, ResolvedDesign
-from lowdisc.values import Floats, Sample
+from lowdisc.values import Sample
 
 
 class Demand(NamedTuple):

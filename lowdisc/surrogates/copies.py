@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lowdisc.arrays import Floats
 from lowdisc.points.design import ResolvedDesign
 from lowdisc.points.generate import PointSet
 from lowdisc.surrogates.pairing import Integers, Pairing, pairing_of
-from lowdisc.values import Floats
 
 _SAME = ("dimension", "transform", "measure", "construction")
 # Below this, predicting point by point costs less than the calls for a copy.

@@ -5,13 +5,13 @@ from functools import cached_property
 import numpy as np
 from scipy.special import zeta
 
+from lowdisc.arrays import Floats
 from lowdisc.backend import Array
 from lowdisc.errors import InvalidRequest
 from lowdisc.surrogates import kernels
 from lowdisc.surrogates.kernels import COEFFICIENTS, MIRRORED, TILE
 from lowdisc.surrogates.pairing import Integers, Pairing, Words, to_words
 from lowdisc.surrogates.weights import Weights
-from lowdisc.values import Floats
 
 LARGEST = 1e120
 """Of a kernel's value, whose square must be finite."""

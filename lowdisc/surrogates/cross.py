@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import coo_array
 
+from lowdisc.arrays import Floats
 from lowdisc.backend import Array
 from lowdisc.surrogates.pairing import Integers
 from lowdisc.surrogates.weights import Weights
-from lowdisc.values import Floats
 
 
 class Cross(NamedTuple):

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lowdisc.arrays import Floats
 from lowdisc.backend import Array
 from lowdisc.backend.dense import blas_threads
 from lowdisc.model import Progress, no_progress
@@ -19,7 +20,6 @@ from lowdisc.surrogates.likelihood import Fixed
 from lowdisc.surrogates.requests import Hyperparameters
 from lowdisc.surrogates.selection import Choice
 from lowdisc.surrogates.standard import Standardised
-from lowdisc.values import Floats
 
 _ALPHAS = (1, 2, 3)
 _PARTS = 8

@@ -5,11 +5,11 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtri
 
+from lowdisc.arrays import Floats
 from lowdisc.backend import get_backend
 from lowdisc.errors import InvalidRequest
 from lowdisc.points.design import ResolvedDesign
 from lowdisc.points.measures import make_measure
-from lowdisc.values import Floats
 
 # Points that were rounded may lie this far outside, relative to the box.
 _SLACK = 1e-7

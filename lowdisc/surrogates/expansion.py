@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from lowdisc.arrays import Floats
 from lowdisc.backend import Array, Backend
 from lowdisc.model import Progress
 from lowdisc.points.design import ResolvedDesign
@@ -19,7 +20,6 @@ from lowdisc.surrogates.cross import Cross
 from lowdisc.surrogates.pairing import Pairing, make_pairing, pairing_of
 from lowdisc.surrogates.trend import Trend
 from lowdisc.surrogates.weights import Weights
-from lowdisc.values import Floats
 
 _TREND_POINTS = 1 << 13
 

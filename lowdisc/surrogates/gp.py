@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 import numpy.typing as npt
 
+from lowdisc.arrays import Floats
 from lowdisc.backend import Array
 from lowdisc.backend.dense import blas_threads
 from lowdisc.errors import InvalidRequest
@@ -22,7 +23,6 @@ from lowdisc.surrogates.requests import GpRequest
 from lowdisc.surrogates.selection import select
 from lowdisc.surrogates.sensitivity import sobol_indices
 from lowdisc.surrogates.standard import Standardised
-from lowdisc.values import Floats
 
 MAX_COVARIANCE_NUMBERS = 1 << 26
 """Of points × n, and of points² × outputs."""

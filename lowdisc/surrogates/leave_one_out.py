@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from lowdisc.arrays import Floats
 from lowdisc.backend import Array
 from lowdisc.surrogates.expansion import Expansion
 from lowdisc.surrogates.gram import Gram
-from lowdisc.values import Floats
 
 
 def leave_one_out(model: Expansion, gram: Gram, values: Floats) -> tuple[Array, Array]:

@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import OptimizeResult, minimize
 
+from lowdisc.arrays import Floats
 from lowdisc.backend import Array
 from lowdisc.model import Progress
 from lowdisc.surrogates.covariance import LARGEST, Covariance
 from lowdisc.surrogates.gram import nugget_floor, power
 from lowdisc.surrogates.pairing import Integers, Pairing
 from lowdisc.surrogates.weights import Weights
-from lowdisc.values import Floats
 
 _LOG_GAMMA = (np.log(1e-16), np.log(1e4))
 _LOG_LEVEL = (-40.0, 40.0)

@@ -12,6 +12,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import numpy.typing as npt
 
+from lowdisc.arrays import Floats
 from lowdisc.backend import Array, Backend
 from lowdisc.points.design import ResolvedDesign
 from lowdisc.points.generate import PointSet
@@ -19,7 +20,6 @@ from lowdisc.points.lattices import LatticePoints
 from lowdisc.points.nets import NetPoints
 from lowdisc.surrogates.kernels import DIGITS, MASK, TILE, octal
 from lowdisc.surrogates.transforms import even_transform, walsh_hadamard
-from lowdisc.values import Floats
 
 Words = npt.NDArray[np.uint64]
 Integers = npt.NDArray[np.int64]

@@ -8,13 +8,13 @@ from functools import cache
 import numpy as np
 from scipy.sparse import csr_array
 
+from lowdisc.arrays import Floats
 from lowdisc.backend import Array, get_backend
 from lowdisc.surrogates.covariance import Covariance, basis_weights
 from lowdisc.surrogates.cross import Cross, among, with_signs
 from lowdisc.surrogates.pairing import Integers, Pairing
 from lowdisc.surrogates.transforms import walsh_hadamard
 from lowdisc.surrogates.trend import MAX_DEGREE, Trend, polynomials
-from lowdisc.values import Floats
 
 # So many basis functions are summed for each point of the design, between these limits.
 _TERMS_A_POINT, _FEWEST_TERMS, _MOST_TERMS = 16, 1 << 11, 1 << 13

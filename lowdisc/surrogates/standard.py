@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from lowdisc.arrays import Floats
 from lowdisc.backend import Array
 from lowdisc.errors import InvalidRequest
 from lowdisc.model import Progress
@@ -9,7 +10,6 @@ from lowdisc.surrogates.likelihood import Fixed
 from lowdisc.surrogates.pairing import Pairing
 from lowdisc.surrogates.requests import Hyperparameters
 from lowdisc.surrogates.selection import Level
-from lowdisc.values import Floats
 
 LEADERS = 32
 """So many outputs, evenly spread, choose the hyperparameters that all share."""

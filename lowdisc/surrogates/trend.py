@@ -12,11 +12,11 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtri
 
+from lowdisc.arrays import Floats
 from lowdisc.backend import Array
 from lowdisc.surrogates.cross import Cross, among
 from lowdisc.surrogates.domain import EDGE
 from lowdisc.surrogates.pairing import Pairing
-from lowdisc.values import Floats
 
 MAX_DEGREE = 8
 # Each further degree, in any variable, is expected to matter this much less.

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from lowdisc.arrays import Floats
 from lowdisc.backend import Array, Backend
 from lowdisc.errors import InvalidRequest
 from lowdisc.model import Progress
@@ -20,7 +21,6 @@ from lowdisc.surrogates.expansion import natural_values, per_output
 from lowdisc.surrogates.pairing import Integers, make_pairing
 from lowdisc.surrogates.requests import TrigRequest
 from lowdisc.surrogates.weights import Weights
-from lowdisc.values import Floats
 
 DEFAULT_TERMS = 1 << 17
 

@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
+from lowdisc.arrays import Floats
 from lowdisc.construction.weights import LogWeights
-from lowdisc.values import Floats
 
 # No one-dimensional kernel exceeds 2ζ(2).
 _LARGEST_FACTOR = np.pi**2 / 3

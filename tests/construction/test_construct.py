@@ -8,7 +8,8 @@ import pytest
 from scipy.optimize import minimize_scalar
 from scipy.special import zeta
 
-from lowdisc.construction.build import construct, warm
+from lowdisc.backend import get_backend
+from lowdisc.construction.build import construct, evaluate, warm
 from lowdisc.construction.demand import demand
 from lowdisc.construction.groups import IntegerGroup
 from lowdisc.construction.integers import totient
@@ -162,6 +163,15 @@ def test_steps_do_not_depend_on_how_many_are_prepared_at_once(monkeypatch, field
     parts = build(**fields)
     assert parts.z == whole.z
     assert parts.criterion_by_dimension == pytest.approx(whole.criterion_by_dimension, rel=1e-9)
+
+
+def test_the_library_takes_fields_as_the_client_does():
+    fields = {"n": 64, "dimension": 3, "weights": POD}
+    whole, start = construct(fields), construct(fields, dimension=2)
+    assert construct(**fields, extend=start).z == whole.z == construct(GeneratorRequest(**fields)).z
+    assert evaluate(whole, weights=POD).criterion_value == pytest.approx(whole.criterion_value, rel=1e-6)
+    with pytest.raises(InvalidRequest, match="device: must be one of auto, cpu, gpu, not 'cuda'"):
+        get_backend("cuda")
 
 
 class Saved:

@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from lowdisc.arrays import Floats
 from lowdisc.backend import Backend, get_backend
 from lowdisc.errors import InvalidRequest
 from lowdisc.points.generate import PointSet
@@ -12,7 +13,7 @@ from lowdisc.samples import read_points
 from lowdisc.surrogates.base import Surrogate
 from lowdisc.surrogates.calls import BulkRequest
 from lowdisc.surrogates.library import warm
-from lowdisc.values import ArrayRef, Floats, Upload, fingerprint
+from lowdisc.values import ArrayRef, Upload, fingerprint
 from workers import arrays, catalogue, surrogates
 from workers.drafts import DOCUMENT, Draft, Ref
 from workers.kinds.base import Context, job_kind

@@ -9,11 +9,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from lowdisc.arrays import Floats
 from lowdisc.surrogates.dnn.ladder import climb
 from lowdisc.surrogates.dnn.network import from_named, jacobian, named
 from lowdisc.surrogates.dnn.scaling import initial, steering
 from lowdisc.surrogates.dnn.task import Task
-from lowdisc.values import Floats
 
 # Each rough fit's number of points, and the error at which it stops.
 _PILOTS = ((256, 1e-1), (256, 3e-2), (512, 1e-2), (512, 3e-3), (1024, 1e-3))

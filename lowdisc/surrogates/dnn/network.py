@@ -12,11 +12,11 @@ from typing import Any, Literal
 
 import numpy as np
 
+from lowdisc.arrays import Floats
 from lowdisc.backend import Array, Backend, get_backend
 from lowdisc.backend.hyperbolic import tanh
 from lowdisc.points.design import ResolvedDesign
 from lowdisc.points.sine import sine
-from lowdisc.values import Floats
 
 Layers = list[tuple[Any, Any]]
 """Each layer's matrix, of shape (outputs, inputs), and its bias."""

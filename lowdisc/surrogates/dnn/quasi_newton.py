@@ -9,11 +9,11 @@ from itertools import accumulate, pairwise
 import numpy as np
 from scipy.optimize import minimize
 
+from lowdisc.arrays import Floats
 from lowdisc.backend import Array
 from lowdisc.surrogates.dnn.constraints import project
 from lowdisc.surrogates.dnn.network import Layers, pull_back, trace
 from lowdisc.surrogates.dnn.task import Basis, Task
-from lowdisc.values import Floats
 
 _ITERATIONS = 50
 _DAMPING = 0.3

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 from scipy.special import gammaln, stirling2
 
+from lowdisc.arrays import Floats
 from lowdisc.construction import weights
 from lowdisc.construction.orders import Orders, log_sum, mass_bounds
 from lowdisc.construction.regularity import prescribe
@@ -23,7 +24,6 @@ from lowdisc.errors import InvalidRequest
 from lowdisc.model import Model
 from lowdisc.surrogates.dnn.constraints import supremum
 from lowdisc.surrogates.dnn.network import Network
-from lowdisc.values import Floats
 
 _ORDERS = 6
 # In more dimensions the sums over subsets are bounded rather than summed.

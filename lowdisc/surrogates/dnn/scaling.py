@@ -6,9 +6,9 @@ from math import sqrt
 
 import numpy as np
 
+from lowdisc.arrays import Floats
 from lowdisc.surrogates.dnn.constraints import Limits
 from lowdisc.surrogates.dnn.network import Activation, Layers, rms
-from lowdisc.values import Floats
 
 # Of the initial weights. Smaller ones give smoother fits, and take more steps.
 _FIRST_GAIN, _INNER_GAIN, _LAST_GAIN, _BIAS = 0.25, 0.4, 0.1, 1.5

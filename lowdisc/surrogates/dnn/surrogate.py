@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from lowdisc.arrays import Floats
 from lowdisc.backend import Backend
 from lowdisc.points.design import ResolvedDesign
 from lowdisc.samples import Data
@@ -16,7 +17,6 @@ from lowdisc.surrogates.dnn.requests import DnnRequest, parameter_count
 from lowdisc.surrogates.dnn.scaling import mean_of, shares
 from lowdisc.surrogates.dnn.training import train
 from lowdisc.surrogates.dnn.validation import held_out, rows
-from lowdisc.values import Floats
 
 # An activation or a sine takes about as long as so many multiply-adds.
 _FUNCTION_WORK = 32

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy.typing as npt
 
+from lowdisc.arrays import Floats
 from lowdisc.backend import Array, Backend
 from lowdisc.surrogates.dnn.constraints import Limits
 from lowdisc.surrogates.dnn.network import Activation, Layers, block_size, forward
-from lowdisc.values import Floats
 
 State = Mapping[str, npt.NDArray[Any]]
 """The weights, as `network.named` names them, and all else that an optimiser needs to go on."""

@@ -6,6 +6,7 @@ from math import log
 
 import numpy as np
 
+from lowdisc.arrays import Floats
 from lowdisc.backend import Backend, get_backend
 from lowdisc.backend.dense import blas_threads
 from lowdisc.errors import LowdiscError
@@ -27,7 +28,6 @@ from lowdisc.surrogates.dnn.network import (
 from lowdisc.surrogates.dnn.requests import DnnRequest
 from lowdisc.surrogates.dnn.scaling import Outputs, initial, mean_of, steering
 from lowdisc.surrogates.dnn.task import Run, State, Task
-from lowdisc.values import Floats
 
 _TOLERANCE = 1e-3
 # Adam stops when the error is so many times the first, and a run that ends so many times worse has failed.

@@ -2,13 +2,14 @@
 
 import numpy as np
 
+from lowdisc.arrays import Floats
 from lowdisc.errors import InvalidRequest
 from lowdisc.model import Progress
 from lowdisc.points.design import MEASURE_FIELDS, Design, ResolvedDesign
 from lowdisc.samples import Data, Source, gather
 from lowdisc.surrogates.dnn.requests import DnnRequest
 from lowdisc.surrogates.domain import Domain
-from lowdisc.values import Floats, Sample
+from lowdisc.values import Sample
 
 POINTS, FEWEST_POINTS = 1 << 15, 1 << 8
 # A problem gets fewer points if they would take more nanoseconds than this, or more numbers than that.
