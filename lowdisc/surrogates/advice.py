@@ -34,6 +34,16 @@ def without_trend(pairing: Pairing, values: Floats, measure: str, progress: Prog
     return on_periodicity(pairing, level.gain(guess, measure, terms))
 
 
+def on_noise(errors: Floats, values: Floats) -> list[str]:
+    """If for no output the leave-one-out error is much below the values' own spread."""
+    if not (spreads := values.std(axis=1)).any() or (errors < 0.9 * spreads).any():
+        return []
+    return [
+        "A point that is left out is predicted hardly better than by the mean. The values may be noise, "
+        "too few, or in another order than the design's points; if so, give `x`."
+    ]
+
+
 def on_repeats(pairing: Pairing, shares: Floats) -> list[str]:
     """If a variable that has a notable share of the variance moves in step with another."""
     if pairing.family != "lattice":

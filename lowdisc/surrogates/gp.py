@@ -103,6 +103,7 @@ class GaussianProcess(Expansion):
             },
             "sensitivity": {"main": per_output(main), "total": per_output(total)},
             "advice": advice.on_periodicity(pairing, choice.gain)
+            + advice.on_noise(np.ravel(loo["rmse"]), values)
             + advice.on_repeats(pairing, total.max(axis=0)),
         }
         return model

@@ -12,6 +12,7 @@ from lowdisc.construction.build import construct
 from lowdisc.construction.requests import GeneratorRequest
 from lowdisc.errors import InvalidRequest
 from lowdisc.generators import Lattice
+from lowdisc.points.generate import points
 from lowdisc.surrogates import fit, load
 from tests.surrogates.dense import BIG, design_of, points_of, smooth
 
@@ -69,6 +70,14 @@ def test_a_trend_does_not_grow_between_the_planes_of_a_poor_lattice(n, seed):
     found = model.predict(x, variance=True)
     assert relative_error(model, function, x) < 0.01
     assert np.mean((found.lower <= function(x)) & (function(x) <= found.upper)) >= 0.9
+
+
+def test_shuffled_values_get_advice():
+    design = {"generator": "sobol", "n": 256, "dimension": 3, "seed": 1}
+    values = points(**design).sum(axis=1)
+    assert not fit(design=design, values=values).result["advice"]
+    shuffled = np.random.default_rng(0).permutation(values)
+    assert "another order" in fit(design=design, values=shuffled).result["advice"][0]
 
 
 def test_a_function_that_is_not_periodic_gets_a_trend_and_advice():
