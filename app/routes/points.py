@@ -17,8 +17,10 @@ from lowdisc.formats.tables import MEDIA_TYPES, Chunk, Table
 from lowdisc.points.design import AnyGenerator, Design, Numbers, ResolvedDesign
 from lowdisc.points.generate import BLOCK, PointSet
 
-# Each block costs a turn of the event loop, which a smaller one does not repay.
+# Each block costs a trip to a thread, which a smaller one does not repay.
 _BINARY_BLOCK = 2 * BLOCK
+# One that is made on the event loop should still be in the core's cache when it is sent.
+_QUICK_BLOCK = BLOCK // 2
 # Printing holds the interpreter's lock, so a block of text is kept to about a millisecond.
 _TEXT_BLOCK = 1 << 15
 # Scrambling this many matrices for the next replication takes about a millisecond at most.
@@ -93,11 +95,13 @@ def _answer(request: Request, generator: AnyGenerator, design: Design) -> Respon
     if request.method == "HEAD":
         return StreamingResponse((), headers=headers, media_type=media_type)
     block = _BINARY_BLOCK if table.binary else _TEXT_BLOCK
-    chunks = table.chunks(point_set.blocks(block))
     if prod(table.shape) <= block:
-        return Response(b"".join(chunks), headers=headers, media_type=media_type)
+        whole = b"".join(table.chunks(point_set.blocks(block)))
+        return Response(whole, headers=headers, media_type=media_type)
+    quick = table.binary and _is_quick(point_set.design)
+    chunks = table.chunks(point_set.blocks(_QUICK_BLOCK if quick else block))
     # Starlette runs a plain iterator in threads. Either way a chunk is made only once the last is being sent.
-    body = _in_turn(chunks) if table.binary and _is_quick(point_set.design) else chunks
+    body = _in_turn(chunks) if quick else chunks
     return StreamingResponse(body, headers=headers, media_type=media_type)
 
 

@@ -39,7 +39,7 @@ def peak_bytes(call: Call) -> int:
     Path("/proc/self/clear_refs").write_text("5")
     before = _status_bytes("VmRSS")
     call()
-    return _status_bytes("VmHWM") - before
+    return max(0, _status_bytes("VmHWM") - before)
 
 
 @cache

@@ -171,6 +171,7 @@ NORMAL = {"measure": "normal"}
 CASES = [
     training("The published problem, n = 1024: the default", 1024, 8192, True),
     training("The published problem, to 1e-6", 1024, None, True, tolerance=1e-6),
+    training("The published problem, to 1e-6, another shift", 1024, tolerance=1e-6, design={"seed": 1}),
     training("The published problem, 12 layers", 1024, depth=12, width=30),
     training("Tiny: n = 32, s = 2", 32, 256, design={"dimension": 2}),
     training(

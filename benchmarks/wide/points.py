@@ -165,7 +165,7 @@ def _stream(generator: str, s: int, bench: Bench, n: int) -> Work:
         """Where the scheduler puts curl matters much, so the two alternate."""
         ours = f"{bench.url}/v1/points?generator={generator}&n={n}&dimension={s}&seed=7&format=npy"
         with _constant_server() as constant:
-            pairs = [(_curl(ours), _curl(f"{constant}/?size={8 * n * s}")) for _ in range(16)]
+            pairs = [(_curl(ours), _curl(f"{constant}/?size={8 * n * s}")) for _ in range(32)]
         return [Seconds(statistics.median(times[1:])) for times in zip(*pairs, strict=True)]
 
     return Work(
