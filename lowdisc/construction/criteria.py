@@ -90,18 +90,15 @@ class Interlaced(Integration):
             for size, grown in pairwise(sizes):
                 terms = [(peak * size / grown, BLOCK_PRODUCT), (peak / grown, ONE)]
                 last = grown == sizes[-1]
-                rest = (
-                    whole.update
-                    if last
-                    else encode(grow(signal, keep, u, [(mix, signal), (mix * constant, ONE)]))
-                )
+                rest = encode(grow(signal, keep, u, [(mix, signal), (mix * constant, ONE)]))
+                own = encode(grow(BLOCK_PRODUCT, size / grown, u, terms))
                 yield whole._replace(
                     readout=readout,
                     signals=(signal,),
                     constant=constant,
                     weight=1,
                     log_size=whole.log_size + log(peak * (1 + size) / sizes[-1]),
-                    update=np.concatenate([encode(grow(BLOCK_PRODUCT, size / grown, u, terms)), rest]),
+                    update=np.concatenate([own, whole.update if last else rest]),
                     stalling=whole.stalling * last,
                     mean_order=(whole.mean_order + 1) * len(sizes),
                 )
@@ -177,29 +174,23 @@ class Approximation(Recurrence):
         for stretch in self._stretches(orders, ROTATED[0]):
             for j, masses, direction, log_weight, update, stalling in zip(*stretch, strict=True):
                 once, twice = self._shifted(wide, forms.pop(), direction)
-                logs = np.stack([once + log(2), twice + log_weight + log(self._square_size)])[
-                    :, :count, :count
-                ]
-                parts, log_size = fractions(logs + masses + masses[:, None])
-                order = 2 * self._mean_order(j, parts.sum(axis=(0, 1))) + 2
+                logs = np.stack([once + log(2), twice + log_weight + log(self._square_size)])
+                parts, log_size = fractions(logs[:, :count, :count] + masses + masses[:, None])
+                mean_order = 2 * self._mean_order(j, parts.sum(axis=(0, 1))) + 2
                 constant, parts[0, 0, 0] = float(parts[0, 0, 0]), 0
                 smallest = 2.0**-bits / parts.size
-                readout = [
-                    line
-                    for pair in zip(SIGNAL, parts, strict=True)
-                    for line in self._quadratic(*pair, smallest)
-                ]
+                first, second = (self._quadratic(*pair, smallest) for pair in zip(SIGNAL, parts, strict=True))
                 yield Step(
-                    j,
-                    encode(readout),
-                    SIGNAL,
-                    constant,
-                    1,
-                    float(log_size),
-                    log_weight,
-                    update,
-                    stalling,
-                    order,
+                    coordinate=j,
+                    readout=encode(first + second),
+                    signals=SIGNAL,
+                    constant=constant,
+                    weight=1,
+                    log_size=float(log_size),
+                    log_weight=log_weight,
+                    update=update,
+                    stalling=stalling,
+                    mean_order=mean_order,
                 )
 
 

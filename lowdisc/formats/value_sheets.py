@@ -17,6 +17,8 @@ MAX_COLUMNS = 1 << 20
 
 _HEADING_LINES = 100
 _CHUNK_CELLS = 1 << 16
+# NumPy's reader takes eight bytes for each character of a line.
+_PLAIN_CHARACTERS = 1 << 23
 _INDEX_HEADERS = {"", "#", "i", "id", "idx", "index", "no", "row", "run", "sample", "unnamed: 0"}
 # A spreadsheet's error cells, such as #N/A, start like comments but stand for a lost number.
 _NO_DATA = re.compile(r"[\s,;|\x1a]*$|(?:\"\"[,;\t])+\"\"$|\s*(?:#(?!N/A|[A-Z/0]{1,8}[!?]|[,;\t])|%|//)")
@@ -84,6 +86,8 @@ def _check_commas(cells: list[str], line: int) -> None:
 def _plain(lines: list[str], separator: str, width: int) -> Floats | None:
     """The numbers, if NumPy's reader finds nothing else. It is several times as fast as `_convert`."""
     text = "\n".join(lines)
+    if len(text) > _PLAIN_CHARACTERS:
+        return None
     if separator != "," and "." not in text and _DECIMAL_COMMA.search(text):
         lines = text.replace(",", ".").split("\n")
     try:
