@@ -7,15 +7,14 @@ from typing import get_type_hints
 
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
-from fastapi.exceptions import RequestValidationError
 from fastapi.responses import StreamingResponse
-from pydantic import ValidationError
 
 from app.deps import find_generator
 from lowdisc.errors import InvalidRequest
 from lowdisc.formats.tables import MEDIA_TYPES, Chunk, Table
 from lowdisc.points.design import AnyGenerator, Design, Numbers, ResolvedDesign
 from lowdisc.points.generate import BLOCK, PointSet
+from lowdisc.validation import parse
 
 # Each block costs a trip to a thread, which a smaller one does not repay.
 _BINARY_BLOCK = 2 * BLOCK
@@ -68,11 +67,7 @@ def _read_design(request: Request) -> Design:
         if name in query and name not in _LISTS:
             raise InvalidRequest(f"{name}: give this parameter once")
         query[name] = f"{query[name]},{value}" if name in query else value
-    try:
-        return Design.model_validate(query)
-    except ValidationError as error:
-        faults = [fault | {"loc": ("query", *fault["loc"])} for fault in error.errors()]
-        raise RequestValidationError(faults) from None
+    return parse(Design, query)
 
 
 def _answer(request: Request, generator: AnyGenerator, design: Design) -> Response:
