@@ -71,6 +71,8 @@ class Search:
         distinct: bool = False,
     ) -> None:
         self._group, self._levels, self._tolerance, self._distinct = group, levels, tolerance, distinct
+        self._aim = tolerance / 64
+        """The relative error that a machine in fixed point is chosen for."""
         self.points: ByLevel = group.points[levels]
         self._workspace = Workspace(group, recurrence, heartbeat, levels)
         self._fast = FloatMachine(self._workspace)
@@ -141,7 +143,7 @@ class Search:
         """T is smallest in the first steps, so a machine with fewer limbs may repay catching up."""
         done, last = len(self.components), _top(self.tally.values)
         if done.bit_count() == 1 and 4 <= done <= self._workspace.recurrence.length / 3 and last > 0:
-            self.limbs = min(self.limbs, limbs_needed(self._group.n, self._tolerance / 64 * last))
+            self.limbs = min(self.limbs, limbs_needed(self._group.n, self._aim * last))
 
     def _size(self, found: Shortlist) -> float:
         """About the least T of the largest rule: from the list if that shows it, else from earlier steps."""
@@ -154,7 +156,7 @@ class Search:
     def _first_list(self, objective: Objective) -> Shortlist:
         last = _top(self.tally.values) if self.limbs and np.ndim(self._levels) == 0 else 0
         if len(self.components) > 4 and 0 < last < self._fast.errors():  # Float64 would show nothing.
-            machine = self._machine(self._tolerance / 64 * last)
+            machine = self._machine(self._aim * last)
             return narrow(self._scan(machine, objective, SCANNED * last), objective, self.points)
         found = narrow(self._scan(self._fast, objective, 0), objective, self.points)
         if 1 < len(found.z) <= _SHORT_IN_FLOATS:
@@ -169,7 +171,7 @@ class Search:
                 if np.any(objective.spread) or np.any(objective.slack):
                     raise CoarseObjective
                 return narrow(found._replace(errors=0 * found.errors), objective, self.points)
-            machine = self._machine(min(self._tolerance / 64 * size, _GAIN * error))
+            machine = self._machine(min(self._aim * size, _GAIN * error))
             if len(found.z) <= _SHORT:
                 found = self._score(machine, found.z)
             else:
@@ -189,7 +191,7 @@ class Search:
             summed = self._score(self._fast, np.array([z]))
             found = min(filter(None, [found, summed]), key=lambda one: _top(one.errors))
             while not accurate(found):
-                target = min(self._tolerance / 64 * self._size(found), _GAIN * _top(found.errors))
+                target = min(self._aim * self._size(found), _GAIN * _top(found.errors))
                 found = self._score(self._machine(target), found.z)
         values = np.maximum(found.values[0], 0)
         self.tally = Tally(before.totals + scales * values, before.errors + scales * found.errors, values)
