@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from lowdisc.arrays import Floats
+from lowdisc.common.arrays import Floats
 from lowdisc.construction.build import evaluate
-from lowdisc.construction.requests import EvaluateRequest
 from lowdisc.formats.generator_files import read_generator
 from lowdisc.points.builtin import builtin
+from lowdisc.spaces.requests import EvaluateRequest
 
 LEVELS, DIMENSIONS = range(10, 21, 2), np.array([10, 100, 1000])
 

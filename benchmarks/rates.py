@@ -14,13 +14,13 @@ import numpy as np
 from scipy.integrate import quad
 from scipy.special import i0e, zeta
 
-from lowdisc.arrays import Floats
+from lowdisc.common.arrays import Floats
 from lowdisc.construction.build import construct
-from lowdisc.construction.requests import GeneratorRequest, WeightsRequest
 from lowdisc.formats.generator_files import read_generator
 from lowdisc.generators import Generator
 from lowdisc.points.builtin import builtin
 from lowdisc.points.generate import points
+from lowdisc.spaces.requests import GeneratorRequest, WeightsRequest
 
 DIMENSION, SCALE, DECAY, SHIFTS = 100, 0.5, 2.5, 16
 SIZES = 2 ** np.arange(10, 18)

@@ -23,13 +23,14 @@ Value = TypeVar("Value")
 
 
 def command(*arguments: object) -> list[str]:
-    return [sys.executable, "-P", "-m", "app.cli", *map(str, arguments)]
+    return [sys.executable, "-P", "-m", "lowdisc_app.cli.main", *map(str, arguments)]
 
 
 def environment() -> dict[str, str]:
     """Runs this checkout's code, and keeps a user's settings from pointing it at their own store."""
     kept = {k: v for k, v in os.environ.items() if not k.startswith("LOWDISC_") or k == "LOWDISC_THREADS"}
-    paths = [str(Path(__file__).resolve().parents[1]), os.environ.get("PYTHONPATH")]
+    root = Path(__file__).resolve().parents[1]
+    paths = [str(root), str(root / "app"), str(root / "workers"), os.environ.get("PYTHONPATH")]
     return kept | {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
 
 
@@ -102,20 +103,22 @@ class Running:
         return eventually(lambda: self.processes(*words, recursive=False))[0]
 
     def api(self) -> psutil.Process:
-        return self.child("app.api")
+        return self.child("lowdisc_app.api.main")
 
     def redis(self) -> psutil.Process:
         return self.child("unixsocket")
 
     def worker(self, quick: bool = False) -> psutil.Process:
-        return self.child("workers.worker", '"device":"cpu"', f'"quick":{str(quick).lower()}')
+        return self.child("lowdisc_workers.runtime.worker", '"device":"cpu"', f'"quick":{str(quick).lower()}')
 
     def computing(self, quick: bool = False) -> psutil.Process:
         """The process that computes that worker's jobs."""
 
         def find() -> set[psutil.Process]:
             with suppress(psutil.NoSuchProcess):
-                return set(self.processes("workers.compute")) & set(self.worker(quick).children())
+                return set(self.processes("lowdisc_workers.runtime.compute")) & set(
+                    self.worker(quick).children()
+                )
             return set()
 
         return eventually(find).pop()

@@ -7,8 +7,8 @@ Names are imported on first use. The library's calls load Numba, and `Client` do
 from typing import TYPE_CHECKING
 
 from lowdisc.client.errors import JobCancelled, JobFailed
+from lowdisc.common.lazy import lazy_names
 from lowdisc.errors import Conflict, Forbidden, InvalidRequest, LowdiscError, NotFound, StoreFull, Unavailable
-from lowdisc.lazy import lazy_names
 
 __all__ = [
     "Client",
@@ -31,18 +31,18 @@ __all__ = [
 if TYPE_CHECKING:
     from lowdisc.client.calls import Client
     from lowdisc.construction.build import construct
-    from lowdisc.construction.requests import GeneratorRequest
     from lowdisc.integration.integrate import integrate
-    from lowdisc.surrogates.library import fit, load
+    from lowdisc.spaces.requests import GeneratorRequest
+    from lowdisc.surrogates.fitting import fit, load
 else:
     __getattr__ = lazy_names(
         __name__,
         {
             "Client": "client.calls",
-            "GeneratorRequest": "construction.requests",
+            "GeneratorRequest": "spaces.requests",
             "construct": "construction.build",
-            "fit": "surrogates.library",
+            "fit": "surrogates.fitting",
             "integrate": "integration.integrate",
-            "load": "surrogates.library",
+            "load": "surrogates.fitting",
         },
     )

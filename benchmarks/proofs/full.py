@@ -16,7 +16,7 @@ import httpx
 
 from benchmarks.proofs import Figures, answered, construction, expect, show
 from benchmarks.service import Running, client_for, eventually, serving, temporary
-from workers.database import FULL
+from lowdisc_workers.store.database import FULL
 
 _MOST_IMPORTS = 2000
 

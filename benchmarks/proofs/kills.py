@@ -21,11 +21,11 @@ from benchmarks.proofs import Figures, answered, construction, expect, show
 from benchmarks.proofs.link import Link
 from benchmarks.service import Running, client_for, command, environment, eventually, temporary
 from lowdisc.construction.build import construct
-from lowdisc.construction.requests import GeneratorRequest
-from workers.database import connect, key
-from workers.jobs import MAX_DEATHS, Jobs
-from workers.limits import usage
-from workers.roster import LEASE_SECONDS
+from lowdisc.spaces.requests import GeneratorRequest
+from lowdisc_workers.jobs.lifecycle import MAX_DEATHS, Jobs
+from lowdisc_workers.jobs.roster import LEASE_SECONDS
+from lowdisc_workers.store.database import connect, key
+from lowdisc_workers.store.limits import usage
 
 # Long enough for the lease to end, and for two sweeps to see it.
 _SILENCE = LEASE_SECONDS * 1.5 + 0.5

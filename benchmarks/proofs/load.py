@@ -21,8 +21,8 @@ import numpy as np
 
 from benchmarks.proofs import Figures, answered, construction, expect, mebibytes, show
 from benchmarks.service import Running, client_for, eventually, temporary
-from workers import keys
-from workers.database import connect
+from lowdisc_workers.store import keys
+from lowdisc_workers.store.database import connect
 
 _TASKS = {
     "points": 40,
@@ -35,7 +35,7 @@ _TASKS = {
     "stream": 1,
 }
 _NOT_SMALL = {"tiny job, to its result": "tiny", "stream of 8 MiB": "stream"}
-_PROCESSES = {"API": "app.api", "workers": "workers.", "Redis": "unixsocket"}
+_PROCESSES = {"API": "lowdisc_app.api.main", "workers": "lowdisc_workers.", "Redis": "unixsocket"}
 
 _numbers = itertools.count(1)
 

@@ -23,10 +23,10 @@ import lowdisc
 from benchmarks.wide.bench import Bench
 from benchmarks.wide.case import Call, Case, Seconds, Work
 from benchmarks.wide.measure import median_seconds
+from lowdisc.common.integers import factorize, totient
 from lowdisc.construction.build import evaluate
-from lowdisc.construction.integers import factorize, totient
-from lowdisc.construction.requests import EvaluateRequest
 from lowdisc.generators import Lattice
+from lowdisc.spaces.requests import EvaluateRequest
 
 Body = dict[str, Any]
 

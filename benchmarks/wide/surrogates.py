@@ -35,10 +35,10 @@ from benchmarks.wide.fitted import (
 from benchmarks.wide.measure import median_seconds
 from lowdisc.backend import get_backend
 from lowdisc.formats.value_files import read_values
+from lowdisc.observations.samples import gather, localize
+from lowdisc.observations.values import Sample
 from lowdisc.points.design import Design
 from lowdisc.points.generate import PointSet, points
-from lowdisc.samples import gather, localize
-from lowdisc.values import Sample
 
 PEER_POINTS, TEST_POINTS = 32, 256
 

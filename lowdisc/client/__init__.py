@@ -8,15 +8,15 @@ Names are imported on first use, so a command that needs only `transport` does n
 
 from typing import TYPE_CHECKING
 
-from lowdisc.lazy import lazy_names
+from lowdisc.common.lazy import lazy_names
 
 __all__ = ["Client", "Engine", "Job", "RemoteSurrogate"]
 
 if TYPE_CHECKING:
+    from lowdisc.client.answers import Job
     from lowdisc.client.calls import Client
     from lowdisc.client.engine import Engine
     from lowdisc.client.surrogate import RemoteSurrogate
-    from lowdisc.resources import Job
 else:
     __getattr__ = lazy_names(
         __name__, {"Client": "calls", "Engine": "engine", "Job": "session", "RemoteSurrogate": "surrogate"}

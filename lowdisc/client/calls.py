@@ -5,19 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal, cast
 
 import numpy.typing as npt
 
-from lowdisc.client.integrals import integrate
-from lowdisc.client.samples import Values
-from lowdisc.client.session import File, Session, content, encode, id_of, plain
-from lowdisc.client.surrogate import RemoteSurrogate, fit
-from lowdisc.client.transport import path
-from lowdisc.construction.regularity import Prescription
-from lowdisc.construction.requests import EvaluateRequest, GeneratorRequest
-from lowdisc.errors import InvalidRequest
-from lowdisc.generators import Generator
-from lowdisc.model import Model
-from lowdisc.points.builtin import NAMES, builtin
-from lowdisc.points.design import AnyGenerator, Design
-from lowdisc.resources import (
+from lowdisc.client.answers import (
     StoredDistribution,
     StoredEvaluation,
     StoredGenerator,
@@ -27,6 +15,18 @@ from lowdisc.resources import (
     StoredStudy,
     as_generator,
 )
+from lowdisc.client.integrals import integrate
+from lowdisc.client.samples import Values
+from lowdisc.client.session import File, Session, content, encode, id_of, plain
+from lowdisc.client.surrogate import RemoteSurrogate, fit
+from lowdisc.client.transport import path
+from lowdisc.errors import InvalidRequest
+from lowdisc.generators import Generator
+from lowdisc.model import Model
+from lowdisc.points.builtin import NAMES, builtin
+from lowdisc.points.design import AnyGenerator, Design
+from lowdisc.spaces.regularity import Prescription
+from lowdisc.spaces.requests import EvaluateRequest, GeneratorRequest
 
 if TYPE_CHECKING:
     from lowdisc.client.engine import Engine

@@ -8,9 +8,9 @@ import numpy.typing as npt
 from scipy.stats.qmc import QMCEngine
 
 from lowdisc.client.session import plain
+from lowdisc.common.validation import parse
 from lowdisc.errors import InvalidRequest
 from lowdisc.points.design import Design
-from lowdisc.validation import parse
 
 if TYPE_CHECKING:
     from lowdisc.client.calls import Client

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import numpy.typing as npt
 
-from lowdisc.arrays import Floats
+from lowdisc.client.answers import StoredIntegral
 from lowdisc.client.samples import Function, Values, evaluate, keeping, with_sample
 from lowdisc.client.session import MAX_UPLOAD, plain
+from lowdisc.common.arrays import Floats
+from lowdisc.common.validation import parse
 from lowdisc.integration.requests import Accuracy, IntegralRequest, Periodization, Tolerance
-from lowdisc.integration.returned import refuse_points
+from lowdisc.observations.functions import refuse_points
 from lowdisc.points.design import MEASURE_FIELDS, Design, ResolvedDesign
-from lowdisc.resources import StoredIntegral
-from lowdisc.validation import parse
 
 if TYPE_CHECKING:
     from lowdisc.client.calls import Client

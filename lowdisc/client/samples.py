@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import numpy.typing as npt
 
-from lowdisc.arrays import Floats
 from lowdisc.client.bars import bar
 from lowdisc.client.session import File, Session, check_upload, plain
+from lowdisc.common.arrays import Floats
 from lowdisc.errors import InvalidRequest
-from lowdisc.integration.returned import checked_values
 from lowdisc.model import Model
+from lowdisc.observations.functions import checked_values
+from lowdisc.observations.values import as_numbers
 from lowdisc.points.design import ResolvedDesign
 from lowdisc.problems.models import AnyProblem
-from lowdisc.values import as_numbers
 
 if TYPE_CHECKING:
     from lowdisc.client.calls import Client

@@ -14,12 +14,12 @@ import orjson
 from pydantic import BaseModel
 
 from lowdisc.client import jobs
+from lowdisc.client.answers import MAX_BODY, Answer, Job
 from lowdisc.client.transport import RETRY_SECONDS, TIMEOUT, Query, Transport, known_length, path
 from lowdisc.errors import InvalidRequest
 from lowdisc.generators import DigitalNet, Lattice, PolynomialLattice
 from lowdisc.model import Request
-from lowdisc.resources import MAX_BODY, Answer, Job
-from lowdisc.values import as_numbers
+from lowdisc.observations.values import as_numbers
 
 MAX_UPLOAD = (MAX_BODY - 128) // 8
 """The doubles that fit in a request, after the npy header."""

@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import numpy.typing as npt
 
-from lowdisc.arrays import Floats
 from lowdisc.client.samples import Values, evaluate, given, keeping, with_sample
 from lowdisc.client.session import Remote, encode, inline, plain
 from lowdisc.client.transport import path
+from lowdisc.common.arrays import Floats
+from lowdisc.common.validation import parse
 from lowdisc.errors import InvalidRequest
-from lowdisc.integration.returned import refuse_points
 from lowdisc.model import Model
+from lowdisc.observations.functions import refuse_points
+from lowdisc.observations.values import as_numbers
 from lowdisc.points.design import Design, ResolvedDesign
 from lowdisc.surrogates.contract import Prediction
 from lowdisc.surrogates.doubling import check_doubling
-from lowdisc.validation import parse
-from lowdisc.values import as_numbers
 
 if TYPE_CHECKING:
     from lowdisc.client.calls import Client

@@ -5,11 +5,11 @@ e² ≤ (Σ_{u≠∅} γ_u^λ ρ(λ)^|u| / candidates)^(1/λ)   for every λ in 
 
 import numpy as np
 
-from lowdisc.arrays import Floats
+from lowdisc.common.arrays import Floats
 from lowdisc.construction.omega import Omega
 from lowdisc.construction.orders import Orders, log_sum, mass_bounds
-from lowdisc.construction.setting import Setting
-from lowdisc.construction.weights import log
+from lowdisc.spaces.setting import Setting
+from lowdisc.spaces.weights import log
 
 # Higher orders are bounded rather than summed, and have no say in the choice of λ.
 _ORDERS = 128

@@ -6,20 +6,20 @@ from typing import Any
 import numpy as np
 
 from lowdisc.backend import Backend
-from lowdisc.construction import gf2
+from lowdisc.common import gf2
+from lowdisc.common.integers import totient
+from lowdisc.common.validation import SomeModel, parse
 from lowdisc.construction.bounds import theoretical_bound
 from lowdisc.construction.demand import Demand, demand, evaluation_demand
 from lowdisc.construction.embedded import embed
 from lowdisc.construction.groups import Group, IntegerGroup, PolynomialGroup
-from lowdisc.construction.integers import totient
-from lowdisc.construction.requests import EvaluateRequest, Evaluation, GeneratorRequest
-from lowdisc.construction.setting import Setting
-from lowdisc.construction.weights import PowerLaw, Product
 from lowdisc.construction.work import Run, Work
 from lowdisc.errors import InvalidRequest
 from lowdisc.generators import Generator, Lattice, PolynomialLattice
 from lowdisc.model import NO_CHECKPOINTS, Checkpoints, Device, Model, Progress, no_progress
-from lowdisc.validation import SomeModel, parse
+from lowdisc.spaces.requests import EvaluateRequest, Evaluation, GeneratorRequest
+from lowdisc.spaces.setting import Setting
+from lowdisc.spaces.weights import PowerLaw, Product
 
 ALGORITHM_VERSION = 1
 """Raised when a fix changes results, so that stored ones are not reused."""

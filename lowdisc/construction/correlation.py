@@ -9,10 +9,10 @@ import numpy as np
 import numpy.typing as npt
 import scipy
 
-from lowdisc.arrays import Floats
 from lowdisc.backend import Array, Backend, kernel, lane, lanes
+from lowdisc.common.arrays import Floats
+from lowdisc.common.integers import divisors, factorize
 from lowdisc.construction.groups import Group, Level
-from lowdisc.construction.integers import divisors, factorize
 
 _FOLD_FROM = 24_000
 # Twiddle factors are products of two from small tables, this many columns apart.

@@ -6,7 +6,7 @@ from math import exp2, log, pi
 
 import numpy as np
 
-from lowdisc.arrays import Floats
+from lowdisc.common.arrays import Floats
 from lowdisc.construction.lognormal import Lognormal
 from lowdisc.construction.omega import Korobov, Omega, Walsh
 from lowdisc.construction.orders import Orders, log_sum
@@ -22,8 +22,8 @@ from lowdisc.construction.program import (
     grow,
 )
 from lowdisc.construction.recurrence import Recurrence, Step, fractions, row
-from lowdisc.construction.setting import Setting
-from lowdisc.construction.weights import LogWeights
+from lowdisc.spaces.setting import Setting
+from lowdisc.spaces.weights import LogWeights
 
 
 class Integration(Recurrence):

@@ -3,15 +3,15 @@
 from math import log
 from typing import NamedTuple
 
-from lowdisc.construction import gf2
+from lowdisc.common import gf2
 from lowdisc.construction.criteria import criterion
 from lowdisc.construction.machine import ONE_AT_A_TIME
 from lowdisc.construction.memory import memory
 from lowdisc.construction.recurrence import Recurrence
-from lowdisc.construction.requests import EvaluateRequest, GeneratorRequest
-from lowdisc.construction.setting import Setting
 from lowdisc.errors import InvalidRequest
 from lowdisc.generators import Generator
+from lowdisc.spaces.requests import EvaluateRequest, GeneratorRequest
+from lowdisc.spaces.setting import Setting
 
 LARGEST = 1e300
 

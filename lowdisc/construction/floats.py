@@ -6,8 +6,8 @@ from operator import iadd
 
 import numpy as np
 
-from lowdisc.arrays import Floats
 from lowdisc.backend import Array, kernel, lane, lanes
+from lowdisc.common.arrays import Floats
 from lowdisc.construction.correlation import rounding
 from lowdisc.construction.groups import BLOCK
 from lowdisc.construction.interpreters import GRID, run_floats

@@ -17,8 +17,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lowdisc.backend import Array, Backend
-from lowdisc.construction import gf2
-from lowdisc.construction.integers import divisors, factorize
+from lowdisc.common import gf2
+from lowdisc.common.integers import divisors, factorize
 
 BLOCK = 1024
 """The most points that a program works on at once: a few registers of them stay in the fastest cache."""

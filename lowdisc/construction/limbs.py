@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from lowdisc.arrays import Floats
 from lowdisc.backend import Array
+from lowdisc.common.arrays import Floats
 from lowdisc.construction.correlation import rounding
 from lowdisc.construction.groups import BLOCK
 from lowdisc.construction.interpreters import LIMB_BITS, run_limbs

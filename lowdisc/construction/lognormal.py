@@ -16,10 +16,10 @@ import numpy as np
 import scipy
 from numpy.polynomial.laguerre import laggauss
 
-from lowdisc.arrays import Floats
+from lowdisc.common.arrays import Floats
 from lowdisc.construction.omega import Omega
 from lowdisc.construction.program import Program
-from lowdisc.construction.weights import log
+from lowdisc.spaces.weights import log
 
 if TYPE_CHECKING:
     from lowdisc.backend import Array

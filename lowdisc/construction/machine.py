@@ -8,8 +8,8 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from lowdisc.arrays import Floats
 from lowdisc.backend import Array, Kernel
+from lowdisc.common.arrays import Floats
 from lowdisc.construction.correlation import Correlation, correlation
 from lowdisc.construction.groups import BLOCK, Group
 from lowdisc.construction.program import FIRST_KEPT, ONE, ROTATED, TABLE, TOTAL, Code, Instruction, encode

@@ -2,16 +2,16 @@
 
 from math import prod
 
+from lowdisc.common.integers import factorize
 from lowdisc.construction.correlation import padded_length
 from lowdisc.construction.floats import float_bits
 from lowdisc.construction.groups import lattice_levels
-from lowdisc.construction.integers import factorize
 from lowdisc.construction.interpreters import LIMB_BITS
 from lowdisc.construction.limbs import digit_plan, limbs_of
 from lowdisc.construction.machine import ONE_AT_A_TIME
 from lowdisc.construction.recurrence import Recurrence
 from lowdisc.construction.search import FINEST, SCANNED, limbs_needed
-from lowdisc.construction.setting import Setting
+from lowdisc.spaces.setting import Setting
 
 
 def memory(setting: Setting, recurrence: Recurrence, n: int, *, searching: bool) -> int:

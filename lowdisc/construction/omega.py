@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import scipy
 
-from lowdisc.arrays import Floats
+from lowdisc.common.arrays import Floats
 from lowdisc.construction.program import ONE, SPARE, TABLE, TEMP, Instruction, Program, combine, polynomial
-from lowdisc.construction.weights import log
+from lowdisc.spaces.weights import log
 
 if TYPE_CHECKING:
     from lowdisc.backend import Array

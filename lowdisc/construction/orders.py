@@ -9,8 +9,8 @@ from functools import reduce
 import numpy as np
 import numpy.typing as npt
 
-from lowdisc.arrays import Floats
-from lowdisc.construction.weights import LogWeights
+from lowdisc.common.arrays import Floats
+from lowdisc.spaces.weights import LogWeights
 
 # Where Chernoff's bound is tried, above the scale at which the first order has mass 1/e.
 _TILTS = (np.cumsum(0.25 * 1.04 ** np.arange(128)) - 0.25).reshape(-1, 16)

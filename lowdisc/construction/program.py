@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from lowdisc.arrays import Floats
+from lowdisc.common.arrays import Floats
 
 # Registers that last only while a block runs.
 ONE = 0

@@ -14,11 +14,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from lowdisc.arrays import Floats
+from lowdisc.common.arrays import Floats
 from lowdisc.construction.omega import Omega
 from lowdisc.construction.orders import Orders, log_sum, mass_bounds
 from lowdisc.construction.program import FIRST_ROW, ONE, TABLE, Code, Program, encode_steps, grow
-from lowdisc.construction.weights import LogWeights
+from lowdisc.spaces.weights import LogWeights
 
 # About how many instructions are prepared at once.
 _INSTRUCTIONS = 1 << 14

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import numpy.typing as npt
 
-from lowdisc.arrays import Floats
 from lowdisc.backend import Array, kernel, lane, lanes
+from lowdisc.common.arrays import Floats
 from lowdisc.construction.groups import BLOCK, Group
 from lowdisc.construction.machine import ByLevel
 

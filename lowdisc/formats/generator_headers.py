@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from lowdisc.construction.requests import MAX_DIMENSION
 from lowdisc.errors import InvalidRequest
 from lowdisc.formats.generator_checks import RESEND
 from lowdisc.formats.generator_rows import LineError, Row
+from lowdisc.spaces.requests import MAX_DIMENSION
 
 Layout = tuple[str, ...]
 """The names of a header's values, in order."""

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from lowdisc.construction.requests import MAX_DIMENSION, MAX_POINTS
 from lowdisc.errors import InvalidRequest
 from lowdisc.formats import generator_checks as checks
 from lowdisc.formats.generator_headers import Parts, divide, first_that_fits, layouts
 from lowdisc.formats.generator_rows import KEEP_LINES, MARK_TITLE, LineError, Row, Sheet
 from lowdisc.generators import Lattice, PolynomialLattice
+from lowdisc.spaces.requests import MAX_DIMENSION, MAX_POINTS
 
 
 def read_lattice(sheet: Sheet, n: int | None, named: bool) -> Lattice:

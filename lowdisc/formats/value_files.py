@@ -13,7 +13,7 @@ from pydantic_core import from_json
 
 from lowdisc.errors import InvalidRequest
 from lowdisc.formats.value_sheets import read_sheet, without_index
-from lowdisc.values import Upload, as_numbers
+from lowdisc.observations.values import Upload, as_numbers
 
 MAX_JSON_VALUES = 1 << 23
 MAX_NUMBERS = 1 << 27

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from lowdisc.arrays import Floats
+from lowdisc.common.arrays import Floats
 from lowdisc.errors import InvalidRequest
-from lowdisc.matching import is_index
-from lowdisc.values import MAX_MAGNITUDE, Upload
+from lowdisc.observations.matching import is_index
+from lowdisc.observations.values import MAX_MAGNITUDE, Upload
 
 MAX_LINES = 1 << 23
 MAX_CELLS = 1 << 24

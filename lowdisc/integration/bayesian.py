@@ -3,17 +3,17 @@
 import numpy as np
 from scipy.special import stdtrit
 
-from lowdisc.arrays import Floats
 from lowdisc.backend import get_backend
+from lowdisc.common.arrays import Floats
 from lowdisc.errors import InvalidRequest
 from lowdisc.integration.tally import Spread
 from lowdisc.model import Device, Progress, no_progress
+from lowdisc.observations.observations import Observations
 from lowdisc.points.builtin import builtin
 from lowdisc.points.design import AnyGenerator, Design, ResolvedDesign
 from lowdisc.points.generate import PointSet
-from lowdisc.samples import Data
 from lowdisc.surrogates.contract import Demand
-from lowdisc.surrogates.cubature import cubature
+from lowdisc.surrogates.gp.fast.cubature import cubature
 from lowdisc.surrogates.requests import fast_demand
 
 FEWEST_POINTS = 8
@@ -30,7 +30,7 @@ def demand(generator: AnyGenerator, design: ResolvedDesign, outputs: int) -> Dem
 
 def posterior(points: PointSet, terms: Floats, confidence: float, progress: Progress = no_progress) -> Spread:
     """For values of shape (n, outputs). Each fit starts afresh, so equal values get equal intervals."""
-    found = cubature(Data(points, terms[None]), progress)
+    found = cubature(Observations.on_design(points, terms[None]), progress)
     return Spread(found.mean, found.error, stdtrit(len(terms) - 1, (1 + confidence) / 2) * found.error)
 
 

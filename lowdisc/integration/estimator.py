@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from lowdisc.arrays import Floats
 from lowdisc.backend import Array
+from lowdisc.common.arrays import Floats
 from lowdisc.errors import InvalidRequest
 from lowdisc.integration import bayesian
 from lowdisc.integration.periodization import transform
 from lowdisc.integration.requests import FEWEST_POINTS, Accuracy, Periodization
 from lowdisc.integration.results import Integral
-from lowdisc.integration.returned import checked_values
 from lowdisc.integration.tally import Batch, Spread, Tally, summarize
 from lowdisc.model import Progress, no_progress
+from lowdisc.observations.functions import checked_values
 from lowdisc.points.batches import batch_rows, batches, sweep
 from lowdisc.points.builtin import Iid
 from lowdisc.points.generate import PointSet

@@ -5,19 +5,19 @@ from math import log, prod
 from typing import Any
 
 from lowdisc.backend import Array, get_backend
+from lowdisc.common.validation import parse
 from lowdisc.errors import InvalidRequest
 from lowdisc.integration import bayesian
 from lowdisc.integration.estimator import Estimator
 from lowdisc.integration.requests import Accuracy, IntegralRequest
 from lowdisc.integration.results import Integral
-from lowdisc.integration.returned import refuse_points
 from lowdisc.integration.stopping import StoppingRule
 from lowdisc.model import Device, Model, Progress, no_progress
+from lowdisc.observations.functions import refuse_points
+from lowdisc.observations.samples import Local, Source, arrange, localize
 from lowdisc.points.design import Design
 from lowdisc.points.generate import PointSet
 from lowdisc.problems.models import AnyProblem
-from lowdisc.samples import Local, Source, arrange, localize
-from lowdisc.validation import parse
 
 ALGORITHM_VERSION = 1
 """Raised when a fix changes results, so that stored ones are not reused."""

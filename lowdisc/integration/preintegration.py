@@ -11,21 +11,21 @@ from typing import Any, Literal
 import numpy as np
 from scipy.special import ndtr
 
-from lowdisc.arrays import Floats
 from lowdisc.backend import Array, get_backend
+from lowdisc.common.arrays import Floats
+from lowdisc.common.validation import parse
 from lowdisc.errors import InvalidRequest
 from lowdisc.integration.requests import DistributionRequest, Thresholds, check_replicated
 from lowdisc.integration.results import Distribution
-from lowdisc.integration.returned import checked_values
 from lowdisc.integration.roots import Sections, crossings
 from lowdisc.model import Device, Progress, no_progress
+from lowdisc.observations.functions import checked_values
+from lowdisc.observations.samples import Local, Source, localize
 from lowdisc.points.batches import batch_rows, batches, sweep
 from lowdisc.points.design import Design
 from lowdisc.points.generate import BLOCK, PointSet
 from lowdisc.problems.functions import make_function, variables
 from lowdisc.problems.models import AnyProblem, Law
-from lowdisc.samples import Local, Source, localize
-from lowdisc.validation import parse
 
 EVALUATIONS = 6
 """About how many values one point takes for one threshold."""

@@ -7,10 +7,10 @@ from pydantic import ConfigDict, Field, model_validator
 from lowdisc.errors import InvalidRequest
 from lowdisc.generators import Lattice
 from lowdisc.model import Model, Request
+from lowdisc.observations.values import Given, ProblemValues, Sample, Values
 from lowdisc.points.builtin import Iid
 from lowdisc.points.design import AnyGenerator, Design, ResolvedDesign
 from lowdisc.problems.models import AnyProblem, Problem
-from lowdisc.values import Given, ProblemValues, Sample, Values
 
 Periodization = Literal["none", "tent", "c0", "c1", "c1sin", "c2sin", "c3sin"]
 Method = Literal["replications", "bayesian"]

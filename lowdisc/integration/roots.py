@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from lowdisc.arrays import Floats
+from lowdisc.common.arrays import Floats
 from lowdisc.errors import InvalidRequest
 
 Sections = Callable[[npt.NDArray[np.intp], Floats], Floats]

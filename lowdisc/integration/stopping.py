@@ -4,19 +4,19 @@ from collections.abc import Callable
 from typing import Any
 
 from lowdisc.backend import Array, get_backend
+from lowdisc.common.validation import parse
 from lowdisc.errors import InvalidRequest
 from lowdisc.integration import bayesian
 from lowdisc.integration.estimator import Estimator
 from lowdisc.integration.requests import Tolerance
 from lowdisc.integration.results import Integral
-from lowdisc.integration.returned import checked_values
 from lowdisc.model import Device, Progress, no_progress
+from lowdisc.observations.functions import checked_values
+from lowdisc.observations.samples import Source, localize
 from lowdisc.points.batches import batch_rows, sweep
 from lowdisc.points.design import MEASURE_FIELDS, Design
 from lowdisc.points.generate import PointSet
 from lowdisc.problems.models import AnyProblem
-from lowdisc.samples import Source, localize
-from lowdisc.validation import parse
 
 
 class StoppingRule:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from lowdisc.arrays import Floats
 from lowdisc.backend import Array, Backend
+from lowdisc.common.arrays import Floats
 
 # Fewer values than this, off a plateau, say nothing about how far the others may lie from it.
 _FEW = 16

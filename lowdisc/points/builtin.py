@@ -4,11 +4,11 @@ from functools import cache
 from importlib.resources import files
 from typing import Literal
 
-from lowdisc.construction.requests import MAX_DIMENSION
 from lowdisc.errors import NotFound
 from lowdisc.generators import DigitalNet, Lattice
 from lowdisc.model import Model
 from lowdisc.points.sobol import joe_kuo, sobol_columns
+from lowdisc.spaces.requests import MAX_DIMENSION
 
 NAMES = ("lattice", "sobol", "iid")
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from lowdisc.backend import Array, Backend, get_backend
+from lowdisc.common.validation import parse
 from lowdisc.errors import InvalidRequest
 from lowdisc.generators import Lattice
 from lowdisc.model import Device
@@ -18,7 +19,6 @@ from lowdisc.points.lattices import LatticePoints, lattice_vector
 from lowdisc.points.measures import Gaussian, Measure, make_measure, tent
 from lowdisc.points.nets import NetPoints, OwenPoints, net_columns
 from lowdisc.points.randomness import IidPoints, Randomness
-from lowdisc.validation import parse
 
 Cube = LatticePoints | NetPoints | OwenPoints | IidPoints
 """Some replications in the unit cube, before any transform or measure."""

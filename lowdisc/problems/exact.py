@@ -5,7 +5,7 @@ from math import exp, log
 import numpy as np
 import scipy
 
-from lowdisc.arrays import Floats
+from lowdisc.common.arrays import Floats
 
 _STEP = 0.125
 _SMALL = 0.02

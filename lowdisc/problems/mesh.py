@@ -15,7 +15,7 @@ import skfem
 from scipy import sparse
 from skfem.models.poisson import laplace, unit_load
 
-from lowdisc.arrays import Floats
+from lowdisc.common.arrays import Floats
 from lowdisc.problems.ldl import Pattern, analyse
 
 _UNCOUPLED = 1e-9

@@ -13,12 +13,12 @@ import numpy.typing as npt
 import scipy
 from pydantic import Field, model_validator
 
-from lowdisc.arrays import Floats
-from lowdisc.construction.weights import PowerLaw, Regularity
+from lowdisc.common.arrays import Floats
 from lowdisc.errors import InvalidRequest
 from lowdisc.model import Model
 from lowdisc.points.design import ResolvedDesign
 from lowdisc.problems.exact import lognormal_payoff, mean_reciprocal
+from lowdisc.spaces.weights import PowerLaw, Regularity
 
 Law = Literal["affine", "periodic", "lognormal"]
 """y = u − ½, y = sin 2πu and y = Φ⁻¹(u)."""

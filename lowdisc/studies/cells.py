@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from lowdisc.arrays import Floats
 from lowdisc.backend import Array, Backend, get_backend
+from lowdisc.common.arrays import Floats
 from lowdisc.construction.build import construct
 from lowdisc.integration.estimator import Estimator
 from lowdisc.integration.periodization import transform
 from lowdisc.integration.requests import Accuracy
 from lowdisc.model import Progress, no_progress
+from lowdisc.observations.samples import Local, Source
 from lowdisc.points.batches import batch_rows, sweep
 from lowdisc.points.builtin import builtin
 from lowdisc.points.design import AnyGenerator, Design
@@ -19,12 +20,11 @@ from lowdisc.points.generate import PointSet
 from lowdisc.problems.evaluate import evaluate
 from lowdisc.problems.functions import make_function, variables
 from lowdisc.problems.models import Elliptic
-from lowdisc.samples import Local, Source
 from lowdisc.studies import rules
 from lowdisc.studies.dense import dense_cubature
 from lowdisc.studies.requests import Cell, StudyMethod
 from lowdisc.studies.results import Measurement
-from lowdisc.surrogates.library import fit
+from lowdisc.surrogates.fitting import fit
 
 _Found = tuple[float, float, dict[str, float]]
 """The error, the size of the quantity, and the details."""

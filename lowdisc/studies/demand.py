@@ -3,14 +3,14 @@
 from typing import Any
 
 from lowdisc.construction.demand import demand
-from lowdisc.construction.requests import GeneratorRequest
 from lowdisc.errors import InvalidRequest
 from lowdisc.generators import Lattice, PolynomialLattice
 from lowdisc.integration import bayesian
 from lowdisc.integration.requests import check_periodization
+from lowdisc.observations.samples import Source
 from lowdisc.points.builtin import builtin
 from lowdisc.points.design import AnyGenerator
-from lowdisc.samples import Source
+from lowdisc.spaces.requests import GeneratorRequest
 from lowdisc.studies import rules
 from lowdisc.studies.requests import MAX_DENSE, Cell
 from lowdisc.surrogates.contract import Demand

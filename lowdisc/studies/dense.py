@@ -8,8 +8,8 @@ from scipy.optimize import minimize_scalar
 from scipy.spatial.distance import cdist
 from scipy.special import erf
 
-from lowdisc.arrays import Floats
 from lowdisc.backend.dense import blas_threads
+from lowdisc.common.arrays import Floats
 
 _NUGGET = 1e-8
 

@@ -5,11 +5,11 @@ from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import BeforeValidator, ConfigDict, Discriminator, Field, Tag, model_validator
 
-from lowdisc.construction.weights import Weights
 from lowdisc.errors import InvalidRequest
 from lowdisc.integration.requests import Periodization
 from lowdisc.model import Model, Request
 from lowdisc.problems.models import Algebraic, AnyProblem, Elliptic, Problem
+from lowdisc.spaces.weights import Weights
 from lowdisc.studies.results import Quantity, Variable
 from lowdisc.surrogates.methods import METHODS
 

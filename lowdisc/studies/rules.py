@@ -4,11 +4,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from lowdisc.construction.requests import GeneratorRequest
-from lowdisc.construction.weights import Regularity, Weights
 from lowdisc.errors import InvalidRequest
 from lowdisc.points.design import Design
 from lowdisc.problems.models import AnyProblem, Elliptic
+from lowdisc.spaces.requests import GeneratorRequest
+from lowdisc.spaces.weights import Regularity, Weights
 from lowdisc.studies.requests import INTEGRATORS, Cell, StudyMethod, on_mesh
 from lowdisc.surrogates.contract import SurrogateRequest
 from lowdisc.surrogates.methods import METHODS

@@ -8,7 +8,7 @@ import numpy as np
 
 from lowdisc.errors import InvalidRequest
 from lowdisc.model import Progress, no_progress
-from lowdisc.samples import Local, Source
+from lowdisc.observations.samples import Local, Source
 from lowdisc.studies import cells, demand
 from lowdisc.studies.requests import Cell, Line, StudyRequest
 from lowdisc.studies.results import Curve, Measurement, Split, Study

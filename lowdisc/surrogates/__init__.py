@@ -7,10 +7,10 @@ The requests in `methods` can be imported without Numba or JAX, so the rest is l
 
 from typing import TYPE_CHECKING
 
-from lowdisc.lazy import lazy_names
+from lowdisc.common.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from lowdisc.surrogates.library import fit, load
+    from lowdisc.surrogates.fitting import fit, load
 
 __all__ = ["fit", "load"]
-__getattr__ = lazy_names(__name__, dict.fromkeys(__all__, "library"))
+__getattr__ = lazy_names(__name__, dict.fromkeys(__all__, "fitting"))

@@ -11,19 +11,20 @@ import numpy as np
 import numpy.typing as npt
 from scipy.special import ndtri
 
-from lowdisc.arrays import Floats
 from lowdisc.backend import Backend
 from lowdisc.backend.dense import blas_threads
+from lowdisc.common.arrays import Floats
 from lowdisc.errors import InvalidRequest
 from lowdisc.model import NO_CHECKPOINTS, Checkpoints, Progress, no_progress
+from lowdisc.observations.domain import Domain
+from lowdisc.observations.observations import Observations
+from lowdisc.observations.samples import Local, Source, read_points
+from lowdisc.observations.values import as_numbers
 from lowdisc.points.design import ResolvedDesign
 from lowdisc.points.generate import PointSet
-from lowdisc.samples import Data, Local, Source, read_points
 from lowdisc.surrogates.contract import Prediction
-from lowdisc.surrogates.domain import Domain
-from lowdisc.values import as_numbers
 
-FORMAT = 1
+FORMAT = 2
 """Of the stored and exported form."""
 HEADER = "lowdisc"
 """The array that holds the JSON of all that is not an array."""
@@ -52,16 +53,22 @@ class Surrogate(ABC):
     formats: ClassVar[tuple[str, ...]] = ("npz",)
     """What `export` can write."""
 
-    def __init__(self, design: ResolvedDesign, outputs: int, backend: Backend) -> None:
-        self.design, self.outputs, self.backend = design, outputs, backend
-        self.domain = Domain(design)
+    def __init__(self, domain: Domain, outputs: int, backend: Backend) -> None:
+        self.domain, self.outputs, self.backend = domain, outputs, backend
+        self.runs = 0
+        """How many runs it was fitted to, failed ones included. `fit_data` sets it."""
         self.result: dict[str, Any] = {}
         """The JSON that the fit reports. `fit` fills it in, and it is saved with the model."""
 
+    @property
+    def design(self) -> ResolvedDesign | None:
+        """The design of the fitted points, if they had one."""
+        return self.domain.design
+
     @classmethod
     @abstractmethod
-    def fit(cls, request: Any, data: Data, context: Context) -> Self:
-        """Fit on the device `data.points.backend`."""
+    def fit(cls, request: Any, data: Observations, context: Context) -> Self:
+        """Fit on the device `data.backend`."""
 
     @abstractmethod
     def state(self) -> tuple[dict[str, Any], Arrays]:
@@ -69,9 +76,7 @@ class Surrogate(ABC):
 
     @classmethod
     @abstractmethod
-    def restore(
-        cls, design: ResolvedDesign, settings: dict[str, Any], arrays: Arrays, backend: Backend
-    ) -> Self: ...
+    def restore(cls, domain: Domain, settings: dict[str, Any], arrays: Arrays, backend: Backend) -> Self: ...
 
     @abstractmethod
     def work(self, variance: bool) -> float:
@@ -79,7 +84,7 @@ class Surrogate(ABC):
 
     def gradient_work(self) -> float:
         """As `work`, for the gradient at one point."""
-        return 12 * self.work(False) + 10 * self.design.dimension * self.outputs
+        return 12 * self.work(False) + 10 * self.domain.dimension * self.outputs
 
     def design_work(self, points: PointSet, variance: bool) -> float:
         """As `work`, for one point of this design."""
@@ -119,7 +124,7 @@ class Surrogate(ABC):
     def gradient(self, x: npt.ArrayLike) -> Floats:
         """The gradient of the mean with respect to x, always of shape (count, outputs, dimension)."""
         points = self.checked(x)
-        size = self._batch(self.gradient_work(), self.design.dimension * self.outputs)
+        size = self._batch(self.gradient_work(), self.domain.dimension * self.outputs)
         with blas_threads():
             return np.concatenate([self._gradient(points[i : i + size]) for i in range(0, len(points), size)])
 
@@ -129,7 +134,7 @@ class Surrogate(ABC):
 
     def checked(self, x: npt.ArrayLike) -> Floats:
         """The points as an array (count, dimension), if they lie in the domain."""
-        return self.domain.check(read_points(as_numbers(x), self.design.dimension, Local()))
+        return self.domain.check(read_points(as_numbers(x), self.domain.dimension, Local()))
 
     def check_prediction(self, variance: bool, confidence: float) -> None:
         if variance and not self.has_variance:
@@ -138,12 +143,14 @@ class Surrogate(ABC):
             raise InvalidRequest(f"confidence: must lie between 0 and 1, such as 0.95, not {confidence}")
 
     def to_arrays(self) -> dict[str, npt.NDArray[Any]]:
-        """All of the model, as `lowdisc.surrogates.library.from_arrays` reads it."""
+        """All of the model, as `lowdisc.surrogates.fitting.from_arrays` reads it."""
         settings, arrays = self.state()
         header = {
             "format": FORMAT,
             "method": self.method,
-            "design": self.design.model_dump(mode="json"),
+            "design": self.design and self.design.model_dump(mode="json"),
+            "box": None if self.design else [self.domain.lower.tolist(), self.domain.upper.tolist()],
+            "runs": self.runs,
             "settings": settings,
             "result": self.result,
         }
@@ -172,11 +179,11 @@ class Surrogate(ABC):
     def _batch(self, work: float, numbers: int) -> int:
         """How many points to take at a time, if each takes that `work` and gives so many `numbers`."""
         by_work = _BATCH_WORK * self.backend.width // work
-        by_size = _BATCH_NUMBERS // (numbers + self.design.dimension)
+        by_size = _BATCH_NUMBERS // (numbers + self.domain.dimension)
         return max(1, int(min(max(by_work, 16), by_size)))
 
     def _at_points(self, x: npt.ArrayLike | PointSet, variance: bool, progress: Progress) -> list[Floats]:
-        size, dimension = self._batch(self.work(variance), self.outputs), self.design.dimension
+        size, dimension = self._batch(self.work(variance), self.outputs), self.domain.dimension
         if isinstance(x, PointSet):
             self.domain.check_design(x.design)
             count = x.design.count * (x.design.replications or 1)

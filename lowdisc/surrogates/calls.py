@@ -5,8 +5,8 @@ from typing import Self
 from pydantic import ConfigDict, Field, model_validator
 
 from lowdisc.model import Model, Request
+from lowdisc.observations.values import Given, Values
 from lowdisc.points.design import Design
-from lowdisc.values import Given, Values
 
 
 class _Intervals(Model):

@@ -2,10 +2,10 @@
 
 from typing import Any, ClassVar, NamedTuple
 
-from lowdisc.arrays import Floats
+from lowdisc.common.arrays import Floats
 from lowdisc.model import Request
+from lowdisc.observations.values import Sample
 from lowdisc.points.design import AnyGenerator, ResolvedDesign
-from lowdisc.values import Sample
 
 
 class Demand(NamedTuple):

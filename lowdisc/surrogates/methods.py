@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import Field
 
+from lowdisc.common.validation import parse
 from lowdisc.errors import InvalidRequest
 from lowdisc.surrogates.contract import SurrogateRequest
 from lowdisc.surrogates.dnn.requests import DnnRequest
 from lowdisc.surrogates.requests import GpRequest, KernelRequest, TrigRequest
-from lowdisc.validation import parse
 
 _REQUESTS: tuple[type[SurrogateRequest], ...] = (GpRequest, KernelRequest, TrigRequest, DnnRequest)
 

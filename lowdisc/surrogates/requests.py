@@ -5,14 +5,14 @@ from typing import Annotated, Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field, NonNegativeFloat
 
-from lowdisc.construction.regularity import prescribe
-from lowdisc.construction.setting import Choices
-from lowdisc.construction.weights import LogWeights, Regularity, Weights
 from lowdisc.errors import InvalidRequest
 from lowdisc.model import Model
+from lowdisc.observations.values import MAX_MAGNITUDE
 from lowdisc.points.design import AnyGenerator, ResolvedDesign
+from lowdisc.spaces.regularity import prescribe
+from lowdisc.spaces.setting import Choices
+from lowdisc.spaces.weights import LogWeights, Regularity, Weights
 from lowdisc.surrogates.contract import Demand, SurrogateRequest
-from lowdisc.values import MAX_MAGNITUDE
 
 MAX_POINTS = 1 << 26
 MAX_DIMENSION = 10_000
@@ -82,7 +82,7 @@ class Hyperparameters(Model):
 class GpRequest(_FastRequest):
     """A Gaussian process. Left out, `alpha` is chosen from the data."""
 
-    implementation: ClassVar[str] = "lowdisc.surrogates.gp:GaussianProcess"
+    implementation: ClassVar[str] = "lowdisc.surrogates.gp.fast.process:GaussianProcess"
 
     method: Literal["gp"] = "gp"
     loss: Literal["mll", "gcv"] = "mll"
@@ -143,7 +143,7 @@ class _WeightedRequest(_FastRequest):
 class KernelRequest(_WeightedRequest):
     """The kernel interpolant for given weights."""
 
-    implementation: ClassVar[str] = "lowdisc.surrogates.interpolant:KernelInterpolant"
+    implementation: ClassVar[str] = "lowdisc.surrogates.interpolation.interpolant:KernelInterpolant"
 
     method: Literal["kernel"] = "kernel"
 
@@ -151,7 +151,7 @@ class KernelRequest(_WeightedRequest):
 class TrigRequest(_WeightedRequest):
     """The Fourier series on a weighted hyperbolic cross. It needs a lattice."""
 
-    implementation: ClassVar[str] = "lowdisc.surrogates.trig:TrigonometricSeries"
+    implementation: ClassVar[str] = "lowdisc.surrogates.interpolation.series:TrigonometricSeries"
 
     method: Literal["trig"] = "trig"
     terms: int | None = Field(None, ge=1, le=MAX_TERMS)

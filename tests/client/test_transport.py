@@ -219,7 +219,7 @@ def test_bad_settings_are_refused(server):
 
 def test_the_client_loads_neither_numba_nor_jax():
     code = (
-        "import sys, app.cli; assert 'httpx' not in sys.modules;"
+        "import sys, lowdisc_app.cli.main; assert 'httpx' not in sys.modules;"
         "import lowdisc.client.jobs; assert 'numpy' not in sys.modules;"
         "from lowdisc import Client; import lowdisc.surrogates.methods;"
         "assert not {'numba', 'jax', 'fastapi', 'redis'} & set(sys.modules)"

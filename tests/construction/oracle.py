@@ -12,7 +12,7 @@ import mpmath
 import numpy as np
 
 from lowdisc.construction.build import construct, evaluate
-from lowdisc.construction.requests import EvaluateRequest, GeneratorRequest
+from lowdisc.spaces.requests import EvaluateRequest, GeneratorRequest
 
 TIE = Fraction(1, 10**9)
 

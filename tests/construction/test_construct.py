@@ -9,15 +9,15 @@ from scipy.optimize import minimize_scalar
 from scipy.special import zeta
 
 from lowdisc.backend import get_backend
+from lowdisc.common.integers import totient
 from lowdisc.construction.build import construct, evaluate, warm
 from lowdisc.construction.demand import demand
 from lowdisc.construction.groups import IntegerGroup
-from lowdisc.construction.integers import totient
-from lowdisc.construction.requests import GeneratorRequest
 from lowdisc.construction.work import Run, Work
 from lowdisc.errors import InvalidRequest
 from lowdisc.generators import Lattice
 from lowdisc.model import NO_CHECKPOINTS, no_progress
+from lowdisc.spaces.requests import GeneratorRequest
 from tests.construction import oracle
 from tests.construction.oracle import assess, build, power_law
 

@@ -3,14 +3,14 @@
 import numpy as np
 import pytest
 
+from lowdisc.common.gf2 import smallest_irreducible
 from lowdisc.construction.correlation import Folded, Fourier
 from lowdisc.construction.criteria import criterion
 from lowdisc.construction.floats import FloatMachine
-from lowdisc.construction.gf2 import smallest_irreducible
 from lowdisc.construction.groups import Axis, IntegerGroup, Level, PolynomialGroup
 from lowdisc.construction.limbs import LimbMachine
 from lowdisc.construction.machine import Workspace
-from lowdisc.construction.requests import GeneratorRequest
+from lowdisc.spaces.requests import GeneratorRequest
 from tests.construction import oracle
 from tests.construction.oracle import build, power_law
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lowdisc.construction.gf2 import smallest_irreducible
+from lowdisc.common.gf2 import smallest_irreducible
 from tests.construction import oracle
 from tests.construction.oracle import LatticeRule, PolynomialRule, assess, build, exhaustive
 

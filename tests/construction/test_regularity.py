@@ -11,8 +11,8 @@ from scipy.integrate import quad
 from scipy.special import expit, i0, ndtr, ndtri, zeta
 
 from lowdisc.construction.lognormal import Lognormal
-from lowdisc.construction.requests import WeightsRequest
 from lowdisc.points.generate import points
+from lowdisc.spaces.requests import WeightsRequest
 from tests.construction import oracle
 from tests.construction.oracle import build
 

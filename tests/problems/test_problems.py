@@ -4,7 +4,6 @@ from pydantic import TypeAdapter, ValidationError
 from scipy.special import ndtri
 
 from lowdisc.backend import get_backend
-from lowdisc.construction.requests import WeightsRequest
 from lowdisc.errors import InvalidRequest
 from lowdisc.generators import Lattice
 from lowdisc.points.builtin import builtin
@@ -15,6 +14,7 @@ from lowdisc.problems import ldl
 from lowdisc.problems.evaluate import evaluate, warm
 from lowdisc.problems.functions import sum_rows
 from lowdisc.problems.models import Algebraic, Asian, Elliptic, Keister, Problem
+from lowdisc.spaces.requests import WeightsRequest
 from tests.backend.cuda_check import compile_for_gpu
 
 SOBOL = {"n": 64, "dimension": 5, "seed": 3}

@@ -1,10 +1,10 @@
 """Records and drafts for tests that drive `Jobs` by hand, on a real Redis with no workers."""
 
 from lowdisc.model import Request
-from workers.drafts import DOCUMENT, Draft, Ref
-from workers.reaper import Reaper
-from workers.records import Order
-from workers.roster import Member, Need
+from lowdisc_workers.jobs.reaper import Reaper
+from lowdisc_workers.jobs.records import Order
+from lowdisc_workers.jobs.roster import Member, Need
+from lowdisc_workers.store.drafts import DOCUMENT, Draft, Ref
 
 GIB = 1 << 30
 CPU = Member(name="cpu", device="cpu", memory=8 * GIB, quick=False, state="ready")

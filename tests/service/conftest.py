@@ -5,10 +5,10 @@ from itertools import takewhile
 import pytest
 
 from lowdisc.errors import Conflict
+from lowdisc_workers.jobs.lifecycle import Jobs
+from lowdisc_workers.store.database import connect
 from tests.service.by_hand import CPU
 from tests.service.support import bare_redis, client_for, finished, fresh, serving
-from workers.database import connect
-from workers.jobs import Jobs
 
 
 @pytest.fixture(scope="session")
@@ -53,7 +53,7 @@ def redis(redis_url):
 @pytest.fixture
 def jobs(redis, monkeypatch):
     """With one worker on the roster, whose part the test plays, and whose lease never ends."""
-    monkeypatch.setattr("workers.roster.LEASE_SECONDS", 1e6)
+    monkeypatch.setattr("lowdisc_workers.jobs.roster.LEASE_SECONDS", 1e6)
     jobs = Jobs(redis)
     jobs.roster.announce(CPU)
     return jobs

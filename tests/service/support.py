@@ -4,7 +4,7 @@ from contextlib import suppress
 import psutil
 
 from benchmarks.service import client_for, eventually, serving
-from workers.embedded import reach
+from lowdisc_workers.runtime.embedded import reach
 
 __all__ = ["client_for", "eventually", "serving"]
 

@@ -5,16 +5,16 @@ from zipfile import ZipFile
 import pytest
 
 from lowdisc.errors import Conflict, InvalidRequest, Unavailable
+from lowdisc_workers.jobs import backup as module
+from lowdisc_workers.jobs.backup import backup, restore
+from lowdisc_workers.jobs.ledger import ENDED, TOTALS
+from lowdisc_workers.jobs.lifecycle import Jobs
+from lowdisc_workers.store import keys
+from lowdisc_workers.store.database import FORMAT, check, connect, key
+from lowdisc_workers.store.drafts import CHUNK
+from lowdisc_workers.store.resources import EXPIRING
 from tests.service.by_hand import draft, order, take
 from tests.service.support import bare_redis
-from workers import backup as module
-from workers import keys
-from workers.backup import backup, restore
-from workers.database import FORMAT, check, connect, key
-from workers.drafts import CHUNK
-from workers.jobs import Jobs
-from workers.ledger import ENDED, TOTALS
-from workers.store import EXPIRING
 
 _READ = {b"string": "get", b"hash": "hgetall", b"set": "smembers"}
 

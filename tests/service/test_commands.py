@@ -14,11 +14,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from typer.testing import CliRunner
 
-from app.cli import main
-from app.commands.groups import BUILT_IN
 from benchmarks.service import command, environment
 from lowdisc.points.builtin import NAMES
 from lowdisc.points.generate import points
+from lowdisc_app.cli.groups import BUILT_IN
+from lowdisc_app.cli.main import main
 from tests.service.support import endless
 
 DESIGN = "-n 2^6 -d 2 --seed 4"

@@ -6,10 +6,10 @@ import numpy as np
 import onnxruntime
 
 from lowdisc.points.generate import points
+from lowdisc_workers.jobs.checkpoints import StoredCheckpoints
+from lowdisc_workers.jobs.lifecycle import Jobs
+from lowdisc_workers.store.database import connect
 from tests.service.support import eventually, finished, job_when, refused
-from workers.checkpoints import StoredCheckpoints
-from workers.database import connect
-from workers.jobs import Jobs
 
 DESIGN = {"generator": "lattice", "n": 128, "dimension": 3, "seed": 1}
 BODY = {"method": "dnn", "design": DESIGN, "values": {"problem": {"name": "algebraic"}}}

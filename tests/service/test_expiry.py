@@ -3,11 +3,11 @@
 import time
 from datetime import UTC, datetime, timedelta
 
+from lowdisc_workers.jobs.ledger import ENDED, KEPT
+from lowdisc_workers.store.database import key
+from lowdisc_workers.store.limits import usage
+from lowdisc_workers.store.resources import EXPIRING
 from tests.service.by_hand import draft, order, sweep_twice, take
-from workers.database import key
-from workers.ledger import ENDED, KEPT
-from workers.limits import usage
-from workers.store import EXPIRING
 
 MOMENT, DAY = timedelta(microseconds=1), timedelta(days=1)
 
@@ -64,7 +64,7 @@ def test_an_old_record_stays_only_while_it_answers_equal_requests(jobs):
 
 
 def test_only_the_newest_records_stay(jobs, monkeypatch):
-    monkeypatch.setattr("workers.reaper.MAX_RECORDS", 2)
+    monkeypatch.setattr("lowdisc_workers.jobs.reaper.MAX_RECORDS", 2)
     done = jobs.submit(order("done"))
     jobs.succeed(take(jobs, done), draft(), 1)
     cancelled = [jobs.cancel(jobs.submit(order(number)).id).id for number in range(4)]

@@ -3,11 +3,11 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from lowdisc.construction.build import construct
-from lowdisc.construction.requests import GeneratorRequest
+from lowdisc.spaces.requests import GeneratorRequest
+from lowdisc_workers.jobs.lifecycle import Jobs
+from lowdisc_workers.kinds.generators import order_construction
+from lowdisc_workers.store.database import connect
 from tests.service.support import endless, finished, fresh, job_when, refused, under_way
-from workers.database import connect
-from workers.jobs import Jobs
-from workers.kinds.generators import order_construction
 
 
 def test_a_job_gives_what_the_library_gives(client):

@@ -8,6 +8,9 @@ from types import SimpleNamespace
 import pytest
 
 from benchmarks.service import run
+from lowdisc_workers.store import keys
+from lowdisc_workers.store.database import connect
+from lowdisc_workers.store.limits import LIMITS
 from tests.service.support import (
     client_for,
     endless,
@@ -18,9 +21,6 @@ from tests.service.support import (
     serving,
     under_way,
 )
-from workers import keys
-from workers.database import connect
-from workers.limits import LIMITS
 
 _ROLES = {"root": "admin", "ada": "member", "bob": "member", "ci": "read-only"}
 _POINTS = "/v1/points?generator=sobol&n=4&dimension=2"

@@ -9,10 +9,10 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.service import command, environment, run
 from lowdisc.generators import Lattice
+from lowdisc_workers.store import catalogue
+from lowdisc_workers.store.database import connect
+from lowdisc_workers.store.resources import Store
 from tests.service.support import bare_redis, finished, fresh
-from workers import catalogue
-from workers.database import connect
-from workers.store import Store
 
 
 def sample(client, name, **labels):

@@ -5,16 +5,16 @@ import pytest
 
 from lowdisc.errors import InvalidRequest, NotFound
 from lowdisc.model import Request, no_progress
+from lowdisc_workers.jobs.checkpoints import StoredCheckpoints
+from lowdisc_workers.jobs.lifecycle import MAX_DEATHS, MAX_PARTS
+from lowdisc_workers.jobs.records import QUICK_WORK
+from lowdisc_workers.kinds import KINDS
+from lowdisc_workers.kinds.base import job_kind, job_part
+from lowdisc_workers.runtime import compute
+from lowdisc_workers.store.database import key
+from lowdisc_workers.store.drafts import CHUNK
+from lowdisc_workers.store.limits import set_limits, usage
 from tests.service.by_hand import CPU, GPU, QUICK, draft, order, sweep_twice, take
-from workers import compute
-from workers.checkpoints import StoredCheckpoints
-from workers.database import key
-from workers.drafts import CHUNK
-from workers.jobs import MAX_DEATHS, MAX_PARTS
-from workers.kinds import KINDS
-from workers.kinds.base import job_kind, job_part
-from workers.limits import set_limits, usage
-from workers.records import QUICK_WORK
 
 
 class Number(Request):

@@ -97,7 +97,7 @@ def test_a_redis_that_is_not_there(tmp_path):
 
 
 def test_help_loads_nothing_heavy():
-    code = "import sys, app.cli; print(*sys.modules)"
+    code = "import sys, lowdisc_app.cli.main; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True, env=environment()).split()
     assert "typer" in loaded
     assert not {"numpy", "numba", "fastapi", "pydantic", "redis"} & set(loaded)

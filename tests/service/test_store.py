@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 
 from lowdisc.errors import Conflict, InvalidRequest, NotFound, Unavailable
+from lowdisc_workers.jobs.lifecycle import MAX_DEATHS
+from lowdisc_workers.jobs.reaper import Reaper
+from lowdisc_workers.jobs.roster import choose_queue
+from lowdisc_workers.store.database import FORMAT, check, connect, key
+from lowdisc_workers.store.drafts import CHUNK
+from lowdisc_workers.store.limits import USED
+from lowdisc_workers.store.resources import Store
 from tests.service.by_hand import CPU, GIB, GPU, QUICK, draft, need, order, sweep_twice, take
 from tests.service.support import bare_redis, eventually
-from workers.database import FORMAT, check, connect, key
-from workers.drafts import CHUNK
-from workers.jobs import MAX_DEATHS
-from workers.limits import USED
-from workers.reaper import Reaper
-from workers.roster import choose_queue
-from workers.store import Store
 
 
 def test_large_parts_are_chunked_and_leave_nothing_behind(redis):

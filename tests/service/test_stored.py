@@ -8,14 +8,15 @@ import pytest
 
 from lowdisc.generators import Lattice
 from lowdisc.model import no_progress
+from lowdisc_workers.jobs.backup import restore
+from lowdisc_workers.jobs.lifecycle import Jobs
+from lowdisc_workers.runtime import compute
+from lowdisc_workers.store import catalogue
+from lowdisc_workers.store.database import connect
+from lowdisc_workers.store.drafts import DOCUMENT, Draft, Ref
+from lowdisc_workers.store.resources import Store
 from tests.service.by_hand import take
 from tests.service.support import bare_redis, client_for, serving
-from workers import catalogue, compute
-from workers.backup import restore
-from workers.database import connect
-from workers.drafts import DOCUMENT, Draft, Ref
-from workers.jobs import Jobs
-from workers.store import Store
 
 SAMPLES = sorted(path.parent for path in Path(__file__).with_name("stored").glob("*/expected.json"))
 

@@ -12,17 +12,18 @@ from scipy.special import eval_legendre
 
 from lowdisc.backend import Kernel
 from lowdisc.backend.bits import first_digit, fraction
-from lowdisc.construction.weights import ExplicitWeights
 from lowdisc.points.builtin import builtin
 from lowdisc.points.design import Design
 from lowdisc.points.generate import PointSet
-from lowdisc.surrogates import fit, kernels
-from lowdisc.surrogates.copies import shifted_copies
-from lowdisc.surrogates.cross import largest
-from lowdisc.surrogates.library import warm
-from lowdisc.surrogates.likelihood import Estimate, Fixed, Objective
-from lowdisc.surrogates.pairing import LatticePairing, NetPairing
-from lowdisc.surrogates.weights import Weights
+from lowdisc.spaces.weights import ExplicitWeights
+from lowdisc.surrogates import fit
+from lowdisc.surrogates.fitting import warm
+from lowdisc.surrogates.gp.fast.likelihood import Estimate, Fixed, Objective
+from lowdisc.surrogates.spectral import loops as kernels
+from lowdisc.surrogates.spectral.copies import shifted_copies
+from lowdisc.surrogates.spectral.cross import largest
+from lowdisc.surrogates.spectral.pairing import LatticePairing, NetPairing
+from lowdisc.surrogates.spectral.weights import Weights
 from tests.backend.cuda_check import compile_for_gpu
 from tests.surrogates.dense import BIG, DESIGNS, Process, design_of, points_of, smooth, spod
 

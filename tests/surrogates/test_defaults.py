@@ -9,10 +9,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from lowdisc.construction.build import construct
-from lowdisc.construction.requests import GeneratorRequest
 from lowdisc.errors import InvalidRequest
 from lowdisc.generators import Lattice
 from lowdisc.points.generate import points
+from lowdisc.spaces.requests import GeneratorRequest
 from lowdisc.surrogates import fit, load
 from tests.surrogates.dense import BIG, design_of, points_of, smooth
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from lowdisc import InvalidRequest, fit, load
+from lowdisc.observations.values import Upload
 from lowdisc.points.generate import points
-from lowdisc.values import Upload
 
 DESIGN = {"generator": "sobol", "n": 16, "dimension": 2, "seed": 1}
 X = points(**DESIGN)

@@ -10,11 +10,11 @@ from numpy.testing import assert_allclose
 
 from lowdisc.generators import Lattice
 from lowdisc.surrogates import fit
-from lowdisc.surrogates.covariance import Covariance
-from lowdisc.surrogates.gram import Gram
-from lowdisc.surrogates.likelihood import Estimate, Fixed, Objective
-from lowdisc.surrogates.pairing import LatticePairing, NetPairing, to_words
-from lowdisc.surrogates.weights import Weights
+from lowdisc.surrogates.gp.fast.likelihood import Estimate, Fixed, Objective
+from lowdisc.surrogates.spectral.covariance import Covariance
+from lowdisc.surrogates.spectral.gram import Gram
+from lowdisc.surrogates.spectral.pairing import LatticePairing, NetPairing, to_words
+from lowdisc.surrogates.spectral.weights import Weights
 
 REFERENCE = json.loads(Path(__file__).with_name("reference_values.json").read_text())
 

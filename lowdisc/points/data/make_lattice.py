@@ -4,8 +4,8 @@ The shipped file must never change, since points URLs depend on it.
 """
 
 from lowdisc.construction.build import construct
-from lowdisc.construction.requests import GeneratorRequest
-from lowdisc.construction.weights import PowerLaw, Product
+from lowdisc.spaces.requests import GeneratorRequest
+from lowdisc.spaces.weights import PowerLaw, Product
 
 REQUEST = GeneratorRequest(
     n=1 << 22,

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from lowdisc.arrays import Floats
+from lowdisc.common.arrays import Floats
 from lowdisc.surrogates.dnn.ladder import climb
 from lowdisc.surrogates.dnn.network import from_named, jacobian, named
 from lowdisc.surrogates.dnn.scaling import initial, steering

@@ -12,9 +12,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from lowdisc.arrays import Floats
 from lowdisc.backend import Array, Backend, get_backend
 from lowdisc.backend.hyperbolic import tanh
+from lowdisc.common.arrays import Floats
 from lowdisc.points.design import ResolvedDesign
 from lowdisc.points.sine import sine
 

@@ -9,8 +9,8 @@ from itertools import accumulate, pairwise
 import numpy as np
 from scipy.optimize import minimize
 
-from lowdisc.arrays import Floats
 from lowdisc.backend import Array
+from lowdisc.common.arrays import Floats
 from lowdisc.surrogates.dnn.constraints import project
 from lowdisc.surrogates.dnn.network import Layers, pull_back, trace
 from lowdisc.surrogates.dnn.task import Basis, Task

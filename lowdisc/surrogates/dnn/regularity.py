@@ -14,14 +14,14 @@ from typing import Any
 import numpy as np
 from scipy.special import gammaln, stirling2
 
-from lowdisc.arrays import Floats
-from lowdisc.construction import weights
+from lowdisc.common.arrays import Floats
 from lowdisc.construction.orders import Orders, log_sum, mass_bounds
-from lowdisc.construction.regularity import prescribe
-from lowdisc.construction.setting import Choices
-from lowdisc.construction.weights import LogWeights, Regularity, log
 from lowdisc.errors import InvalidRequest
 from lowdisc.model import Model
+from lowdisc.spaces import weights
+from lowdisc.spaces.regularity import prescribe
+from lowdisc.spaces.setting import Choices
+from lowdisc.spaces.weights import LogWeights, Regularity, log
 from lowdisc.surrogates.dnn.constraints import supremum
 from lowdisc.surrogates.dnn.network import Network
 

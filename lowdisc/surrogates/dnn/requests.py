@@ -5,14 +5,14 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 import numpy as np
 from pydantic import ConfigDict, Discriminator, Field, Tag, model_validator
 
-from lowdisc.arrays import Floats
-from lowdisc.construction.weights import PowerLaw, Sequence, log_sequence
+from lowdisc.common.arrays import Floats
 from lowdisc.errors import InvalidRequest
 from lowdisc.generators import Lattice
+from lowdisc.observations.values import ProblemValues, Sample
 from lowdisc.points.design import AnyGenerator, ResolvedDesign
 from lowdisc.problems.models import AnyProblem
+from lowdisc.spaces.weights import PowerLaw, Sequence, log_sequence
 from lowdisc.surrogates.contract import Demand, SurrogateRequest
-from lowdisc.values import ProblemValues, Sample
 
 MAX_DEPTH = 64
 MAX_WIDTH = 2048

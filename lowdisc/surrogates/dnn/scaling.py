@@ -6,7 +6,7 @@ from math import sqrt
 
 import numpy as np
 
-from lowdisc.arrays import Floats
+from lowdisc.common.arrays import Floats
 from lowdisc.surrogates.dnn.constraints import Limits
 from lowdisc.surrogates.dnn.network import Activation, Layers, rms
 

@@ -5,10 +5,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from lowdisc.arrays import Floats
 from lowdisc.backend import Backend
+from lowdisc.common.arrays import Floats
+from lowdisc.observations.domain import Domain
+from lowdisc.observations.observations import Observations
 from lowdisc.points.design import ResolvedDesign
-from lowdisc.samples import Data
 from lowdisc.surrogates.base import Arrays, Context, Surrogate
 from lowdisc.surrogates.dnn import regularity
 from lowdisc.surrogates.dnn.network import Activation, Inputs, Network, from_named, named, rms
@@ -37,14 +38,15 @@ class NeuralSurrogate(Surrogate):
     method: ClassVar[str] = "dnn"
     formats: ClassVar[tuple[str, ...]] = ("npz", "onnx")
 
-    def __init__(self, design: ResolvedDesign, network: Network, backend: Backend) -> None:
-        super().__init__(design, network.sizes[-1], backend)
+    def __init__(self, domain: Domain, network: Network, backend: Backend) -> None:
+        super().__init__(domain, network.sizes[-1], backend)
         self.network = network
 
     @classmethod
-    def fit(cls, request: DnnRequest, data: Data, context: Context) -> Self:
+    def fit(cls, request: DnnRequest, data: Observations, context: Context) -> Self:
         source, progress, checkpoints = context
-        design, backend = data.points.design, data.points.backend
+        design, backend = data.domain.design, data.backend
+        assert design is not None
         x, values = (part[_spread_evenly(design)] for part in rows(data))
         inputs = Inputs.of(design, request.is_periodic)
         held = held_out(request, data, x, source, lambda _: progress(0))
@@ -56,7 +58,7 @@ class NeuralSurrogate(Surrogate):
         verdict = judge(trained, design, backend, spread, free=request.tolerance is None)
         *layers, (matrix, bias) = verdict.network.layers
         network = replace(verdict.network, layers=[*layers, (units[:, None] * matrix, units * bias)])
-        model = cls(design, network, backend)
+        model = cls(data.domain, network, backend)
 
         b, error = request.b_terms(design.dimension), rms(model._mean(x) - values)
         space = request.bounds and regularity.dnn_space(request.bounds, inputs.periodic, design.dimension)
@@ -96,12 +98,10 @@ class NeuralSurrogate(Surrogate):
         return settings, named(network.layers) | {"origin": inputs.origin, "span": inputs.span}
 
     @classmethod
-    def restore(
-        cls, design: ResolvedDesign, settings: dict[str, Any], arrays: Arrays, backend: Backend
-    ) -> Self:
-        inputs = Inputs(arrays["origin"], arrays["span"], settings["periodic"], design.measure)
+    def restore(cls, domain: Domain, settings: dict[str, Any], arrays: Arrays, backend: Backend) -> Self:
+        inputs = Inputs(arrays["origin"], arrays["span"], settings["periodic"], domain.measure)
         activation = Activation(settings["activation"], settings["swish_c"])
-        return cls(design, Network(inputs, from_named(arrays), activation), backend)
+        return cls(domain, Network(inputs, from_named(arrays), activation), backend)
 
     def export(self, format: str = "npz") -> bytes:
         if format != "onnx":

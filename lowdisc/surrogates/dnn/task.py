@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy.typing as npt
 
-from lowdisc.arrays import Floats
 from lowdisc.backend import Array, Backend
+from lowdisc.common.arrays import Floats
 from lowdisc.surrogates.dnn.constraints import Limits
 from lowdisc.surrogates.dnn.network import Activation, Layers, block_size, forward
 

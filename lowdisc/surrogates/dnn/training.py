@@ -6,9 +6,9 @@ from math import log
 
 import numpy as np
 
-from lowdisc.arrays import Floats
 from lowdisc.backend import Backend, get_backend
 from lowdisc.backend.dense import blas_threads
+from lowdisc.common.arrays import Floats
 from lowdisc.errors import LowdiscError
 from lowdisc.model import NO_CHECKPOINTS, Checkpoints, Progress, no_progress
 from lowdisc.surrogates.dnn.constraints import Limits, project

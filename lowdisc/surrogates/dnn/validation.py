@@ -2,24 +2,23 @@
 
 import numpy as np
 
-from lowdisc.arrays import Floats
+from lowdisc.common.arrays import Floats
 from lowdisc.errors import InvalidRequest
 from lowdisc.model import Progress
+from lowdisc.observations.observations import Observations
+from lowdisc.observations.samples import Source, gather
+from lowdisc.observations.values import Sample
 from lowdisc.points.design import MEASURE_FIELDS, Design, ResolvedDesign
-from lowdisc.samples import Data, Source, gather
 from lowdisc.surrogates.dnn.requests import DnnRequest
-from lowdisc.surrogates.domain import Domain
-from lowdisc.values import Sample
 
 POINTS, FEWEST_POINTS = 1 << 15, 1 << 8
 # A problem gets fewer points if they would take more nanoseconds than this, or more numbers than that.
 _TIME, _NUMBERS = 1 << 30, 1 << 23
 
 
-def rows(data: Data) -> tuple[Floats, Floats]:
+def rows(data: Observations) -> tuple[Floats, Floats]:
     """The points and the values, one row each, of all replications."""
-    x = np.asarray(data.points.backend.to_host(data.points.array()), np.float64)
-    return x.reshape(-1, x.shape[-1]), data.values.reshape(-1, data.values.shape[-1])
+    return data.x, data.values
 
 
 def fresh(design: ResolvedDesign, count: int) -> Design:
@@ -48,23 +47,24 @@ def _keys(x: Floats) -> Floats:
 
 
 def held_out(
-    request: DnnRequest, data: Data, x: Floats, source: Source, progress: Progress
+    request: DnnRequest, data: Observations, x: Floats, source: Source, progress: Progress
 ) -> tuple[Floats, Floats] | None:
     """Points that are not among the training points `x`, with their values, if there are any to be had."""
-    design = data.points.design
+    design = data.domain.design
+    assert design is not None
     if (sample := request.validation or _automatic(request, design)) is None:
         return None
-    other = gather(sample, source, data.points.backend, progress, "validation.")
+    other = gather(sample, source, data.backend, progress, "validation.")
     points, values = rows(other)
     if request.validation is None:
         return points, values
-    if other.points.design.dimension != design.dimension:
+    if other.domain.dimension != design.dimension:
         raise InvalidRequest(f"validation.design.dimension: must be the training points', {design.dimension}")
-    if values.shape[1] != data.values.shape[2]:
+    if values.shape[1] != data.values.shape[1]:
         raise InvalidRequest(
-            f"validation.values: has {values.shape[1]} outputs, but `values` has {data.values.shape[2]}"
+            f"validation.values: has {values.shape[1]} outputs, but `values` has {data.values.shape[1]}"
         )
-    Domain(design).check(points, field="validation.design")
+    data.domain.check(points, field="validation.design")
     unseen = ~np.isin(_keys(points), _keys(x))
     if not unseen.any():
         raise InvalidRequest("validation.design: all its points are training points; give it another seed")

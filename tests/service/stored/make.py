@@ -9,13 +9,13 @@ import sys
 from pathlib import Path
 
 from benchmarks.service import client_for, eventually, run, temporary
-from lowdisc.construction.requests import GeneratorRequest
+from lowdisc.spaces.requests import GeneratorRequest
+from lowdisc_workers.jobs.lifecycle import Jobs
+from lowdisc_workers.jobs.roster import Member
+from lowdisc_workers.kinds.generators import order_construction
+from lowdisc_workers.runtime.embedded import reach
+from lowdisc_workers.store.database import connect
 from tests.service.support import finished
-from workers.database import connect
-from workers.embedded import reach
-from workers.jobs import Jobs
-from workers.kinds.generators import order_construction
-from workers.roster import Member
 
 _WEIGHTS = {"type": "product", "gamma": {"decay": 2}}
 _DESIGN = {"generator": "embedded", "n": 16, "dimension": 2, "seed": 1}

@@ -11,7 +11,7 @@ import pytest
 from scipy.optimize import minimize
 from scipy.special import stirling2
 
-from lowdisc.construction.weights import PowerLaw
+from lowdisc.spaces.weights import PowerLaw
 from lowdisc.surrogates import fit
 from lowdisc.surrogates.dnn.constraints import within_ball
 from lowdisc.surrogates.dnn.network import Activation, Inputs, Network, forward, glorot

@@ -1,0 +1,71 @@
+"""Who may call: anyone on this machine until there are keys, and from then on whoever has one."""
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from ipaddress import ip_address
+
+from starlette.exceptions import HTTPException
+
+from lowdisc_workers.store import keys
+from lowdisc_workers.store.callers import LOCAL, Caller
+
+STRANGER = Caller("", "read-only")
+"""Somebody without a key, on a page that needs none."""
+
+# These hold nothing of any user's. Every other path needs a key, also one that is added later.
+_OPEN = re.compile(r"/|/docs|/openapi\.json|/v1/health|/favicon\.ico|/static(-offline-docs)?/.*")
+_HOST = re.compile(rb"(?:\[([0-9a-fA-F:]+)\]|([\w.-]+))(?::\d+)?")
+_CHALLENGE = {"WWW-Authenticate": "Bearer"}
+
+
+@lru_cache(64)
+def _is_local(host: bytes) -> bool:
+    """Any port will do, so that an SSH tunnel works."""
+    if not (match := _HOST.fullmatch(host)):
+        return False
+    name = (match[1] or match[2]).decode().lower()
+    try:
+        return name == "localhost" or ip_address(name).is_loopback
+    except ValueError:
+        return False
+
+
+def _local(headers: Mapping[bytes, bytes]) -> Caller:
+    """With no keys, these two checks keep out a web page that is open in the user's browser."""
+    host = headers.get(b"host", b"")
+    if not _is_local(host):
+        raise HTTPException(403, "Host: without keys, this service answers only to localhost and loopback")
+    if headers.get(b"origin") not in (None, b"http://" + host):
+        raise HTTPException(403, "Origin: pages of other sites may not call this service")
+    return LOCAL
+
+
+class Access:
+    """Holds a copy of the keys, which `Watcher` keeps up to date, so a request costs no trip to Redis."""
+
+    def __init__(self, public: bool) -> None:
+        self._public = public
+        self._entries: dict[bytes, keys.Entry] | None = None
+
+    def update(self, entries: dict[bytes, keys.Entry]) -> None:
+        self._entries = entries
+
+    def caller(self, method: str, path: str, headers: Mapping[bytes, bytes]) -> Caller:
+        if self._entries is None:
+            raise HTTPException(503, "the store is not answering; try again shortly")
+        # Revoked keys count: behind a proxy, revoking the last one must not let everybody in.
+        if not (self._public or self._entries):
+            return _local(headers)
+        scheme, _, secret = headers.get(b"authorization", b"").partition(b" ")
+        entry = self._entries.get(keys.hashed(secret.strip())) if scheme.lower() == b"bearer" else None
+        if entry and entry.revoked_at is None:
+            return Caller(entry.name, entry.role)
+        if method in ("GET", "HEAD") and _OPEN.fullmatch(path):
+            return STRANGER
+        reason = "this key is revoked" if entry else "this key is unknown" if secret else "a key is needed"
+        raise HTTPException(
+            401,
+            f"Authorization: {reason}; send `Authorization: Bearer KEY`, with one from `lowdisc keys create`",
+            _CHALLENGE,
+        )

@@ -1,0 +1,36 @@
+"""What routes need from the running service."""
+
+from typing import Annotated, cast
+
+from fastapi import Depends, Request
+from fastapi.concurrency import run_in_threadpool
+
+from lowdisc.generators import Generator
+from lowdisc.points.builtin import Iid
+from lowdisc_app.api.access import Access
+from lowdisc_app.api.watcher import Watcher
+from lowdisc_workers.jobs.lifecycle import Jobs
+from lowdisc_workers.store import catalogue
+from lowdisc_workers.store.database import connect
+
+
+class Service:
+    """`jobs` and `store` block on Redis, so routes use them from a thread."""
+
+    def __init__(self, redis_url: str, public: bool) -> None:
+        self.jobs = Jobs(connect(redis_url))
+        self.store = self.jobs.store
+        self.access = Access(public)
+        self.watcher = Watcher(redis_url, self.jobs, self.access)
+
+
+async def _service(request: Request) -> Service:
+    return cast(Service, request.app.state.service)
+
+
+TheService = Annotated[Service, Depends(_service)]
+
+
+async def find_generator(request: Request, id_or_name: str) -> Generator | Iid:
+    """A stored or built-in generator. Raises `NotFound`."""
+    return await run_in_threadpool(catalogue.load, (await _service(request)).store, id_or_name)

@@ -1,0 +1,85 @@
+"""The one place where errors become HTTP: RFC 9457 problem details."""
+
+from collections.abc import Mapping
+from http import HTTPStatus
+from typing import Any
+
+import redis.exceptions
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from lowdisc.common.validation import describe
+from lowdisc.errors import Conflict, Forbidden, InvalidRequest, LowdiscError, NotFound, StoreFull, Unavailable
+from lowdisc.model import Model
+from lowdisc_workers.store.database import FULL, is_full, log
+from lowdisc_workers.store.limits import TooManyJobs
+
+MEDIA_TYPE = "application/problem+json"
+
+_STATUS = {
+    Forbidden: 403,
+    NotFound: 404,
+    Conflict: 409,
+    InvalidRequest: 422,
+    TooManyJobs: 429,
+    Unavailable: 503,
+    StoreFull: 507,
+}
+_LONGEST_DETAIL = 2000
+
+
+class Problem(Model):
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str
+    """Names the field, the limit and the remedy."""
+
+
+def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
+    text = detail[:_LONGEST_DETAIL].encode(errors="replace").decode()
+    body = Problem(title=HTTPStatus(status).phrase, status=status, detail=text).model_dump_json()
+    return Response(body, status, {"Retry-After": "1"} if status in (429, 503) else headers, MEDIA_TYPE)
+
+
+def _parameter(error: Mapping[str, Any]) -> str:
+    source, *place = error["loc"]
+    return str(place[0]) if place else "body" if source == "body" else ""
+
+
+async def _answer(request: Request, error: Exception) -> Response:
+    match error:
+        case RequestValidationError():
+            errors = error.errors()
+            return problem(422, describe(((_parameter(one), one) for one in errors), len(errors)))
+        case LowdiscError():
+            return problem(
+                next((s for kind, s in _STATUS.items() if isinstance(error, kind)), 500), str(error)
+            )
+        case HTTPException(status_code=404 | 405):
+            detail = f"there is no {request.method} {request.url.path}; /docs lists the calls"
+            return problem(error.status_code, detail, error.headers)
+        case ClientDisconnect():
+            return problem(400, "body: the connection closed before its end")
+        case HTTPException():
+            return problem(error.status_code, error.detail, error.headers)
+        case redis.exceptions.ConnectionError() | redis.exceptions.TimeoutError():
+            return problem(503, "the store is not answering; try again shortly")
+        case redis.exceptions.ResponseError() if is_full(error):
+            return problem(507, FULL)
+        case redis.exceptions.ResponseError():
+            log.error("Redis refused a command", exc_info=error)
+    return problem(500, "internal error; the service's log has the details", {"Connection": "close"})
+
+
+def install(app: FastAPI) -> None:
+    expected = (RequestValidationError, LowdiscError, HTTPException, ClientDisconnect)
+    outages = (
+        redis.exceptions.ConnectionError,
+        redis.exceptions.TimeoutError,
+        redis.exceptions.ResponseError,
+    )
+    for kind in (*expected, *outages, Exception):
+        app.add_exception_handler(kind, _answer)

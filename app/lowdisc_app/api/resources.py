@@ -1,0 +1,65 @@
+"""Stored resources as JSON, and the routes that every collection has."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from pydantic_core import from_json
+
+from lowdisc.client.answers import Stored
+from lowdisc_app.api.deps import TheService
+from lowdisc_app.api.routing import Cursor, Limit, Page, page, respond
+from lowdisc_workers.store.drafts import Draft, Manifest, Ref
+from lowdisc_workers.store.resources import Store
+
+
+def summaries(store: Store, manifests: Sequence[Manifest]) -> Iterator[dict[str, Any]]:
+    """Resources in a list."""
+    marks = store.names_and_owners(manifest.ref for manifest in manifests)
+    for manifest, (names, owners) in zip(manifests, marks, strict=True):
+        yield {
+            "id": manifest.ref.id,
+            **manifest.summary,
+            "names": names,
+            "created_at": manifest.created_at,
+            **({"owners": list(filter(None, owners))} if any(owners) else {}),
+            **({} if manifest.lifetime is None else {"expires_at": store.expires_at(manifest)}),
+        }
+
+
+def resource(store: Store, ref: Ref) -> dict[str, Any]:
+    """A resource as its GET and its job show it."""
+    manifest = store.manifest(ref)
+    return next(summaries(store, [manifest])) | dict(from_json(store.read(manifest)))
+
+
+async def upload(request: Request, store: Store, read: Callable[[bytes], Draft]) -> Response:
+    """Store what `read` makes of the body, off the event loop. 201, or 200 if it was stored already."""
+
+    def put(data: bytes) -> Response:
+        draft = read(data)
+        status = 201 if store.put(draft) else 200
+        return respond(resource(store, draft.ref), status, f"/v1/{draft.ref}")
+
+    return await run_in_threadpool(put, await request.body())
+
+
+def add_collection(router: APIRouter, collection: str, model: type[Stored] | None) -> None:
+    """Add the list and DELETE of a collection and, given the `model` that describes a member, its GET."""
+
+    @router.get(f"/{collection}", name=f"list_{collection}", response_model=Page[dict[str, Any]])
+    def list_all(service: TheService, cursor: Cursor = None, limit: Limit = 100) -> Response:
+        """Summaries, newest first."""
+        found = ((manifest.position, manifest) for manifest in service.store.scan(collection, cursor))
+        return page(found, limit, lambda manifests: summaries(service.store, manifests))
+
+    if model:
+
+        @router.get(f"/{collection}/{{id}}", name=f"get_from_{collection}", response_model=model)
+        def get(service: TheService, id: str) -> Response:
+            return respond(resource(service.store, Ref(collection, id)))
+
+    @router.delete(f"/{collection}/{{id}}", name=f"delete_from_{collection}", status_code=204)
+    def delete(service: TheService, id: str) -> None:
+        service.store.delete(Ref(collection, id))

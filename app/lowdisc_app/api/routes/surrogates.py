@@ -1,0 +1,163 @@
+"""Surrogates: fitting, predicting, extending and exporting."""
+
+from typing import Annotated, Any
+
+import numpy as np
+import orjson
+from fastapi import Query, Response
+from fastapi.responses import StreamingResponse
+from pydantic import ConfigDict, RootModel
+
+from lowdisc.client.answers import Stored
+from lowdisc.errors import InvalidRequest
+from lowdisc.model import Model
+from lowdisc.observations.samples import read_points
+from lowdisc.surrogates.base import Surrogate
+from lowdisc.surrogates.calls import BulkRequest, ExtendRequest, PredictRequest
+from lowdisc.surrogates.methods import AnyRequest
+from lowdisc_app.api.deps import TheService
+from lowdisc_app.api.resources import add_collection
+from lowdisc_app.api.routing import Json, new_router
+from lowdisc_app.api.submission import JOB_ROUTE, Submit
+from lowdisc_workers.kinds.predictions import PREDICTIONS, order_prediction
+from lowdisc_workers.kinds.surrogates import order_extension, order_fit
+from lowdisc_workers.store import surrogates
+from lowdisc_workers.store.drafts import Ref
+from lowdisc_workers.store.samples import StoreSource
+from lowdisc_workers.store.surrogates import MODEL, SURROGATES
+
+MAX_DIRECT_WORK = 1 << 34
+"""In multiply-adds: about a second's."""
+MAX_DIRECT_NUMBERS = 1 << 23
+
+_EXAMPLE: dict[str, Any] = {
+    "method": "gp",
+    "design": {"generator": "lattice", "n": 1024, "dimension": 3, "seed": 1},
+    "values": {"problem": {"name": "algebraic"}},
+}
+
+
+router = new_router("surrogates")
+
+
+class FitRequest(RootModel[AnyRequest]):
+    """Fit a surrogate to values on a design."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [_EXAMPLE]})
+
+
+class SurrogateResource(Stored):
+    """The method adds its own fields, which docs/surrogates.md lists."""
+
+    method: str
+    n: int
+    dimension: int
+    outputs: int
+    design: dict[str, Any]
+    """With its defaults written out."""
+    request: dict[str, Any]
+    extends: str | None = None
+    """The surrogate that had the first half of the values."""
+
+
+class Predicted(Model):
+    """Each list has one entry a point: a number for one output, and otherwise a list."""
+
+    mean: list[Any]
+    variance: list[Any] | None = None
+    lower: list[Any] | None = None
+    upper: list[Any] | None = None
+    covariance: list[Any] | None = None
+    """Of shape [outputs ×] points × points."""
+    gradient: list[Any] | None = None
+    """Of shape points [× outputs] × dimension."""
+
+
+class PredictedArray(Model):
+    id: str
+    array: str
+    """The same id, under the name that requests use."""
+    shape: list[int]
+
+
+class PredictionResource(Stored):
+    surrogate: str
+    shape: list[int]
+    mean: PredictedArray
+    variance: PredictedArray | None = None
+    lower: PredictedArray | None = None
+    upper: PredictedArray | None = None
+    request: dict[str, Any]
+    format: int
+
+
+@router.post("/surrogates", **JOB_ROUTE)
+async def fit_surrogate(request: Json[FitRequest], submit: Submit) -> Response:
+    """Fit a surrogate to values on a design."""
+    return await submit(lambda store: order_fit(store, request.root))
+
+
+def _check_size(model: Surrogate, request: PredictRequest, count: int) -> None:
+    slopes, pairs = request.gradient * model.domain.dimension, request.covariance * count
+    work = model.work(request.variance or request.covariance) + request.gradient * model.gradient_work()
+    work += pairs * model.runs / 2
+    numbers = model.outputs * (1 + 3 * request.variance + slopes + pairs)
+    most = max(1, int(min(MAX_DIRECT_WORK / work, MAX_DIRECT_NUMBERS / numbers)))
+    if count > most:
+        raise InvalidRequest(
+            f"x: this surrogate answers directly for up to {most:,} such points, about a second's work, "
+            f"not {count:,}; send fewer at a time, or use POST /v1/predictions"
+        )
+
+
+@router.post("/surrogates/{id}/predict", response_model=Predicted)
+def predict(service: TheService, id: str, request: Json[PredictRequest]) -> Response:
+    """Predict at once, with no job. For more than about a second's work, use `POST /v1/predictions`."""
+    model = surrogates.load(service.store, id)
+    x = read_points(request.x, model.domain.dimension, StoreSource(service.store))
+    _check_size(model, request, len(x))
+    found = model.predict(x, variance=request.variance, confidence=request.confidence)._asdict()
+    if request.covariance:
+        found["covariance"] = model.covariance(x)
+    if request.gradient:
+        found["gradient"] = model.gradient(x)[:, 0 if model.outputs == 1 else slice(None)]
+    arrays = {name: np.ascontiguousarray(array) for name, array in found.items() if array is not None}
+    if not all(np.isfinite(array).all() for array in arrays.values()):
+        raise InvalidRequest("x: the prediction overflows at these points; fit the values in larger units")
+    return Response(orjson.dumps(arrays, option=orjson.OPT_SERIALIZE_NUMPY), media_type="application/json")
+
+
+@router.post("/surrogates/{id}/extend", **JOB_ROUTE)
+async def extend_surrogate(id: str, request: Json[ExtendRequest], submit: Submit) -> Response:
+    """A new surrogate on twice the points, given the values at the new ones. What was fixed stays fixed."""
+    return await submit(lambda store: order_extension(store, id, request))
+
+
+@router.get(
+    "/surrogates/{id}/export",
+    response_class=Response,
+    responses={200: {"content": {"application/octet-stream": {}}}},
+)
+def export_surrogate(
+    service: TheService,
+    id: str,
+    format: Annotated[str, Query(max_length=20, description="`npz`, or for a network also `onnx`.")] = "npz",
+) -> Response:
+    """A file that predicts without the service. `lowdisc.surrogates.load` reads npz."""
+    manifest, media_type = service.store.manifest(Ref(SURROGATES, id)), "application/octet-stream"
+    content = None if format == "npz" else surrogates.load(service.store, id).export(format)
+    headers = {"Content-Disposition": f'attachment; filename="{manifest.ref.id}.{format}"'}
+    if content is not None:
+        return Response(content, headers=headers, media_type=media_type)
+    headers["Content-Length"] = str(manifest.sizes[MODEL])
+    return StreamingResponse(service.store.stream(manifest, MODEL), headers=headers, media_type=media_type)
+
+
+@router.post("/predictions", **JOB_ROUTE)
+async def predict_in_bulk(request: Json[BulkRequest], submit: Submit) -> Response:
+    """Predict at an array of points or on a design. The results are arrays."""
+    return await submit(lambda store: order_prediction(store, request))
+
+
+add_collection(router, SURROGATES, SurrogateResource)
+add_collection(router, PREDICTIONS, PredictionResource)

@@ -1,0 +1,109 @@
+"""What all routes share: strict parameters, bounded JSON in, and exact JSON out."""
+
+import codecs
+from collections.abc import Callable, Coroutine, Iterable, Iterator
+from itertools import islice
+from typing import Annotated, Any, Generic, TypeVar, cast
+
+from fastapi import APIRouter, HTTPException, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.dependencies.models import Dependant
+from fastapi.routing import APIRoute
+from pydantic import WrapValidator
+from pydantic_core import from_json, to_json
+
+from lowdisc.common.validation import parse
+from lowdisc.errors import InvalidRequest
+from lowdisc.model import Model
+
+MAX_JSON_VALUES = 1_000_000
+"""Parsed, a value takes many times its bytes, so the body's size alone would not bound the memory."""
+
+Item = TypeVar("Item")
+Json = Annotated[Item, WrapValidator(lambda value, _: value)]
+"""A route's body. The router validates it in a thread, so FastAPI need not do so on the event loop."""
+Cursor = Annotated[str | None, Query(pattern=r"^\d{20}-\w{1,32}$", description="The last page's `next`.")]
+Limit = Annotated[int, Query(ge=1, le=1000, description="The most items on a page.")]
+
+
+class Page(Model, Generic[Item]):
+    items: list[Item]
+    next: str | None
+    """The `cursor` for the next page; null on the last."""
+
+
+def respond(content: Any, status: int = 200, location: str | None = None) -> Response:
+    return Response(
+        to_json(content), status, {"Location": location} if location else None, "application/json"
+    )
+
+
+def page(
+    found: Iterable[tuple[str, Item]], limit: int, show: Callable[[list[Item]], Iterable[Any]]
+) -> Response:
+    """The first `limit` of these (position, item) pairs."""
+    first = list(islice(found, limit + 1))
+    items = list(show([item for _, item in first[:limit]]))
+    return respond({"items": items, "next": first[limit - 1][0] if len(first) > limit else None})
+
+
+def _parse(data: bytes, model: type[Model]) -> Model:
+    if sum(map(data.count, (b",", b"[", b"{"))) > MAX_JSON_VALUES:
+        raise HTTPException(413, f"body: the limit is {MAX_JSON_VALUES:,} JSON values")
+    try:
+        body = from_json(data.removeprefix(codecs.BOM_UTF8), allow_inf_nan=False)
+    except ValueError as error:
+        reason = str(error).replace("recursion limit exceeded", "nested more than 200 deep")
+        raise HTTPException(400, f"body: not valid JSON: {reason}") from None
+    try:
+        return parse(model, body)
+    except InvalidRequest as error:  # FastAPI would hide any other exception behind a bare 400.
+        raise HTTPException(422, str(error)) from None
+
+
+class _JsonRequest(Request):
+    """Its body is JSON whatever its Content-Type says, so that a plain `curl -d` works."""
+
+    def __init__(self, request: Request, model: type[Model]) -> None:
+        headers = [header for header in request.scope["headers"] if header[0] != b"content-type"]
+        request.scope["headers"] = [*headers, (b"content-type", b"application/json")]
+        super().__init__(request.scope, request.receive)
+        self._model = model
+
+    async def json(self) -> Model:
+        return await run_in_threadpool(_parse, await self.body(), self._model)
+
+
+def _parameters(dependant: Dependant) -> Iterator[str]:
+    yield from (field.alias for field in dependant.query_params)
+    for inner in dependant.dependencies:
+        yield from _parameters(inner)
+
+
+class _StrictRoute(APIRoute):
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle, known = super().get_route_handler(), sorted(_parameters(self.dependant))
+
+        async def strictly(request: Request) -> Response:
+            for name in request.query_params:
+                if name not in known:
+                    raise InvalidRequest(
+                        f"{name}: unknown parameter; this call takes {', '.join(known) or 'none'}"
+                    )
+                if len(request.query_params.getlist(name)) > 1:
+                    raise InvalidRequest(f"{name}: give this parameter once")
+            if self.body_field:
+                request = _JsonRequest(request, cast(type[Model], self.body_field.field_info.annotation))
+            return await handle(request)
+
+        return strictly
+
+
+def example(body: Any) -> dict[str, Any]:
+    """`openapi_extra` for a route whose model has no example of its own."""
+    return {"requestBody": {"content": {"application/json": {"example": body}}}}
+
+
+def new_router(tag: str) -> APIRouter:
+    """A router under /v1 that refuses unknown and repeated parameters."""
+    return APIRouter(prefix="/v1", tags=[tag], route_class=_StrictRoute)

@@ -1,0 +1,65 @@
+"""What a route needs to start a job, and to answer with one."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Annotated, Any
+
+from fastapi import Depends, Query, Response
+from fastapi.concurrency import run_in_threadpool
+
+from lowdisc.client.answers import Job
+from lowdisc.errors import NotFound
+from lowdisc_app.api.deps import TheService
+from lowdisc_app.api.resources import resource
+from lowdisc_app.api.routing import respond
+from lowdisc_workers.jobs.records import Order, Record
+from lowdisc_workers.store.resources import Store
+
+Wait = Annotated[
+    float, Query(ge=0, le=300, description="Hold the answer until the job ends, for up to so many seconds.")
+]
+
+JOB_ROUTE: dict[str, Any] = {
+    "response_model": Job,
+    "response_description": "The job has ended.",
+    "responses": {202: {"model": Job, "description": "The job is queued or running; `Location` is its URL."}},
+}
+"""Arguments for the decorator of a route that starts a job."""
+
+_FIELDS = set(Job.model_fields) - {"result"}
+
+_Submit = Callable[[Callable[[Store], Order]], Awaitable[Response]]
+
+
+def shown(store: Store, record: Record, *, brief: bool = False) -> dict[str, Any]:
+    """The JSON of a `Job`. It reads the store only if the job has a result."""
+    result = None
+    if record.result:
+        with suppress(NotFound):
+            result = {"id": store.manifest(record.result).ref.id} if brief else resource(store, record.result)
+    if record.parts and not record.ended:  # Between its parts and their combination, it is queued.
+        record = record.but(state="running", attempts=max(1, record.attempts))
+    owners = list(filter(None, record.owners))
+    return record.model_dump(include=_FIELDS) | {"owners": owners, "result": result}
+
+
+async def _submission(
+    service: TheService,
+    wait: Wait = 0,
+    recompute: Annotated[bool, Query(description="Compute even if the result is stored.")] = False,
+) -> _Submit:
+    store = service.store
+
+    async def submit(order: Callable[[Store], Order]) -> Response:
+        record = await run_in_threadpool(lambda: service.jobs.submit(order(store), recompute=recompute))
+        if wait and not record.ended:
+            record = await service.watcher.wait(record.id, wait)
+        if record.ended:
+            return await run_in_threadpool(lambda: respond(shown(store, record)))
+        return respond(shown(store, record), 202, f"/v1/jobs/{record.id}")
+
+    return submit
+
+
+Submit = Annotated[_Submit, Depends(_submission)]
+"""Given a function that makes an `Order`, which it calls off the event loop, this answers with the job."""

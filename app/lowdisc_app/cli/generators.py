@@ -1,0 +1,219 @@
+"""`construct`, `points`, `import` and `export`."""
+
+from collections.abc import Iterator
+from math import prod
+from typing import IO, TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from lowdisc.client.bars import bar
+from lowdisc.errors import InvalidRequest, NotFound
+from lowdisc_app.cli.groups import (
+    BUILT_IN,
+    DesignFields,
+    JobOptions,
+    Service,
+    counted,
+    generator_file,
+    is_file,
+    option,
+    parse_json,
+    stated,
+)
+from lowdisc_app.cli.running import Get, Output, command, format_of, read, render, show, writing
+
+if TYPE_CHECKING:
+    from lowdisc.generators import Generator
+
+commands = typer.Typer()
+
+_Local = Annotated[bool, option("Compute here, even if a service is named.", "--local")]
+_Name = Annotated[str | None, option("Give it this name in the catalogue.")]
+_TABLES = {".csv": "csv", ".json": "json", ".npy": "npy", ".raw": "raw", ".bin": "raw"}
+_EXPORTS = {".json": "json", ".txt": "lddata", ".npz": "npz", ".onnx": "onnx"}
+
+
+def _in_file(name: str) -> "Generator":
+    from lowdisc.formats.generator_files import read_generator
+
+    with generator_file(name) as content:
+        return read_generator(content)
+
+
+def _weights(
+    weights: str | None, decay: float | None, scale: float | None, model: str | None, goal: str | None
+) -> dict[str, Any] | None:
+    sequence, regularity = stated(decay=decay, scale=scale), stated(model=model, goal=goal)
+    if weights is not None and (sequence or regularity):
+        raise InvalidRequest("--weights: it stands in place of --decay, --scale, --model and --goal")
+    if weights is not None:
+        return parse_json(weights, "--weights")  # type: ignore[no-any-return]
+    if regularity:
+        return {"type": "regularity", **regularity, **stated(b=sequence or None)}
+    return {"type": "product", "gamma": sequence} if sequence else None
+
+
+def _construct_here(body: dict[str, Any], shown: bool | None) -> dict[str, Any]:
+    from lowdisc.common.validation import parse
+    from lowdisc.spaces.requests import GeneratorRequest
+
+    request = parse(GeneratorRequest, body)
+    from lowdisc.construction.build import construct
+
+    with bar("generator", shown) as progress:
+        base = _in_file(request.extend) if request.extend else None
+        return construct(request, base, progress).model_dump(mode="json", exclude_none=True)
+
+
+def _as_lddata(fields: dict[str, Any]) -> bytes:
+    from lowdisc.formats.generator_files import read_generator, write_lddata
+
+    return write_lddata(read_generator(render(fields))).encode()
+
+
+@commands.command()
+@command
+def construct(
+    *,
+    n: Annotated[int | None, counted("The number of points, such as 65536 or 2^16.", "-n", "--n")] = None,
+    dimension: Annotated[int | None, counted("The number of inputs.", "--dimension", "-d")] = None,
+    decay: Annotated[float | None, option("Product weights, or with --model b_j: scale · j^-decay.")] = None,
+    scale: Annotated[float | None, option("By default 1.")] = None,
+    model: Annotated[str | None, option("Weights from theory: affine, periodic or lognormal.")] = None,
+    goal: Annotated[str | None, option("With --model: integration, approximation or dnn.")] = None,
+    weights: Annotated[str | None, option("Any other weights.", metavar="JSON")] = None,
+    kind: Annotated[str | None, option("lattice (the default) or polynomial_lattice.")] = None,
+    space: Annotated[str | None, option("korobov or sobolev.")] = None,
+    alpha: Annotated[int | None, option("The smoothness, from 1 to 4.")] = None,
+    criterion: Annotated[str | None, option("integration or approximation.")] = None,
+    n_min: Annotated[int | None, counted("Embed it: good at every power of 2 from here to n.")] = None,
+    interlacing: Annotated[int | None, option("The order of a polynomial lattice rule.")] = None,
+    extend: Annotated[str | None, option("Keep the components of this id, name or file.")] = None,
+    name: _Name = None,
+    format: Annotated[str | None, option("json (the default), or lddata, as for a .txt output.")] = None,
+    output: Output = None,
+    get: Get = None,
+    local: _Local = False,
+    job: JobOptions,
+    service: Service,
+) -> None:
+    """Construct a generator. It needs no service.
+
+    It is computed here, unless a service is named, or --name, --no-wait or --extend needs one.
+    """
+    format = format or ("lddata" if format_of(output, _EXPORTS) == "lddata" else "json")
+    if format not in ("json", "lddata") or (format == "lddata" and (get or job.no_wait)):
+        raise InvalidRequest("--format: it is json or lddata, and json with --get or --no-wait")
+    if name and job.no_wait:
+        raise InvalidRequest("--name: only a finished generator can be named; leave out --no-wait")
+    fields = stated(n=n, dimension=dimension, weights=_weights(weights, decay, scale, model, goal), kind=kind)
+    fields |= stated(space=space, alpha=alpha, criterion=criterion, n_min=n_min, interlacing=interlacing)
+    body = job.body(fields | stated(extend=extend))
+    if "weights" not in body:
+        raise InvalidRequest("weights: give --decay, such as --decay 2, or --weights")
+    base = str(body.get("extend") or "")
+    needs_service = name or job.no_wait or (base and not is_file(base))
+    if local and needs_service:
+        raise InvalidRequest("--local: --name, --no-wait and --extend with an id need the service")
+    with writing(output) as file:
+        if local or not (needs_service or service.url):
+            found = _construct_here(body, service.progress)
+        else:
+            body |= {"extend": service.generator(base)} if base else {}
+            found = job.run(service, body, "generators")
+            if name:
+                found = service.call("PUT", "generators", found["id"], "names", name)
+        file.write(_as_lddata(found) if format == "lddata" else render(found, get))
+
+
+def _points_here(generator: str, fields: dict[str, Any], file: IO[bytes], shown: bool | None) -> None:
+    from lowdisc.common.validation import parse
+    from lowdisc.formats.tables import Table
+    from lowdisc.points.builtin import builtin
+    from lowdisc.points.design import Design
+    from lowdisc.points.generate import PointSet
+
+    design = parse(Design, {"generator": generator, **fields})
+    made = PointSet(_in_file(generator) if is_file(generator) else builtin(generator), design)
+
+    def blocks() -> Iterator[Any]:
+        done = 0
+        for block in made.blocks():
+            yield block
+            done += block.size
+            progress(done / prod(made.design.shape))
+
+    with bar("points", shown) as progress:
+        file.writelines(Table(design.format, made.design.shape, design.dtype).chunks(blocks()))
+
+
+@commands.command()
+@command
+def points(
+    generator: Annotated[str, typer.Argument(help="lattice, sobol, iid, a file, an id or a name.")],
+    *,
+    design: DesignFields,
+    format: Annotated[str | None, option("csv, json, npy or raw; by default the output's, or csv.")] = None,
+    output: Output = None,
+    local: _Local = False,
+    service: Service,
+) -> None:
+    """Write the points of a design. It needs no service.
+
+    A file's points are made here, and so are a built-in generator's unless a service is named.
+    """
+    fields = design | {"format": format or format_of(output, _TABLES) or "csv"}
+    with writing(output, binary=fields["format"] in ("npy", "raw")) as file:
+        # A bar would be drawn over points that go to the same terminal.
+        shown = False if file.isatty() else service.progress
+        if local or is_file(generator) or (generator in BUILT_IN and not service.url):
+            return _points_here(generator, fields, file, shown)
+        service.transport.progress = shown
+        return service.transport.download("/v1/points", {"generator": generator, **fields}, file)
+
+
+@commands.command("import")
+@command
+def import_generator(
+    file: Annotated[str, typer.Argument(help="LDData, LatNet Builder's output or JSON; - for stdin.")],
+    *,
+    format: Annotated[str | None, option("By default it is recognised.")] = None,
+    n: Annotated[int | None, counted("The number of points, if the file does not say.", "-n", "--n")] = None,
+    name: _Name = None,
+    get: Get = None,
+    service: Service,
+) -> None:
+    """Store a generator file in the catalogue."""
+    found = service.call("POST", "generators", "import", body=read(file), format=format, n=n)
+    show(service.call("PUT", "generators", found["id"], "names", name) if name else found, get)
+
+
+@commands.command()
+@command
+def export(
+    id: Annotated[str, typer.Argument(help="A generator's id, name or file, or a surrogate's id.")],
+    *,
+    format: Annotated[
+        str | None, option("A generator: lddata or json. A surrogate: npz or onnx. By default the output's.")
+    ] = None,
+    output: Output = None,
+    service: Service,
+) -> None:
+    """Write a generator's file, or a surrogate's."""
+    from lowdisc.client.transport import path
+
+    format = format or format_of(output, _EXPORTS)
+    if format not in (None, *_EXPORTS.values()):
+        raise InvalidRequest(f"--format: must be one of {', '.join(_EXPORTS.values())}")
+    if is_file(id):
+        id, format = service.generator(id), format or "lddata"
+    if format is None:
+        try:
+            service.call("GET", "surrogates", id)
+            format = "npz"
+        except NotFound:
+            format = "lddata"
+    surrogate = format in ("npz", "onnx")
+    with writing(output, binary=surrogate) as file:
+        source = path("surrogates", id, "export") if surrogate else path("generators", id)
+        service.transport.download(source, {"format": format}, file)

@@ -1,0 +1,184 @@
+"""The `lowdisc` command. Each command imports what it needs, so that `--help` is quick.
+
+`serve` and `worker` are here, and the others in `app/commands/`.
+"""
+
+import atexit
+import gc
+import socket
+import sys
+from contextlib import closing
+from enum import StrEnum
+from ipaddress import ip_address
+from typing import Annotated, Any, cast
+
+import typer
+
+from lowdisc.errors import InvalidRequest, Unavailable
+from lowdisc_app.cli import admin, generators, jobs, values
+from lowdisc_app.cli.options import DATA_DIR, DataDir, RedisUrl, reporting, size
+
+main = typer.Typer(
+    help="A web service for quasi-Monte Carlo.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+main.add_typer(generators.commands)
+main.add_typer(values.commands)
+main.add_typer(jobs.commands, name="jobs")
+main.add_typer(admin.commands)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(version("lowdisc"))
+        raise typer.Exit
+
+
+@main.callback()
+def _start_and_end_quickly(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Print the version.")
+    ] = False,
+) -> None:
+    # Otherwise httpx imports Click, Rich and Pygments, for a command line of its own.
+    sys.modules.setdefault("httpx._main", cast(Any, None))
+    atexit.register(gc.freeze)  # The last collections would walk all that was imported.
+
+
+class DeviceChoice(StrEnum):
+    auto = "auto"
+    cpu = "cpu"
+    gpu = "gpu"
+
+
+def _address(host: str) -> str:
+    try:
+        return str(ip_address("127.0.0.1" if host == "localhost" else host))
+    except ValueError:
+        raise InvalidRequest(
+            f"--host {host}: give an IP address, such as 127.0.0.1 for loopback or 0.0.0.0 for every network"
+        ) from None
+
+
+def _listen(address: str, port: int) -> tuple[socket.socket, str]:
+    """A listening socket and its URL. It outlives the API's process, so a restart refuses nobody."""
+    family, shown = (socket.AF_INET6, f"[{address}]") if ":" in address else (socket.AF_INET, address)
+    try:
+        listener = socket.create_server((address, port), family=family, backlog=2048)
+    except OSError as error:
+        reason = str(error.strerror).partition(" (")[0]
+        raise Unavailable(
+            f"cannot listen on {shown}:{port}: {reason}; choose another --port or --host"
+        ) from None
+    return listener, f"http://{shown}:{listener.getsockname()[1]}"
+
+
+def _announce(url: str, ready: bool) -> bool:
+    """Say how far the service is, if its API answers."""
+    from http.client import HTTPConnection
+
+    try:
+        with closing(HTTPConnection(url.removeprefix("http://"), timeout=0.5)) as connection:
+            connection.request("GET", "/v1/health")
+            connection.getresponse()
+    except OSError:
+        return False
+    if ready:
+        typer.echo(f"Lowdisc is ready at {url}; {url}/docs describes it, and Ctrl-C stops it")
+    else:
+        typer.echo(f"Lowdisc takes requests at {url} while it loads its kernels; a first start compiles them")
+    return True
+
+
+@main.command()
+def serve(
+    host: Annotated[
+        str, typer.Option(envvar="LOWDISC_HOST", help="An IP address. Any but loopback needs API keys.")
+    ] = "127.0.0.1",
+    port: Annotated[
+        int, typer.Option(envvar="LOWDISC_PORT", min=0, max=65535, help="0 takes a free one.")
+    ] = 8000,
+    data_dir: DataDir = DATA_DIR,
+    workers: Annotated[
+        int,
+        typer.Option(
+            envvar="LOWDISC_WORKERS",
+            min=0,
+            max=256,
+            help="CPU workers for long jobs. One for quick jobs, and one for a GPU, come with them.",
+        ),
+    ] = 1,
+    redis_url: RedisUrl = None,
+    max_store: Annotated[
+        int | None,
+        typer.Option(
+            envvar="LOWDISC_MAX_STORE",
+            parser=size,
+            metavar="SIZE",
+            help="The most to store, such as 8GiB. By default a quarter of the memory of Redis's machine.",
+        ),
+    ] = None,
+    max_queued: Annotated[
+        int, typer.Option(envvar="LOWDISC_MAX_QUEUED", min=1, help="The most unfinished jobs of one key.")
+    ] = 500,
+) -> None:
+    """Start Redis, the API and the workers, and keep them running."""
+    from lowdisc_workers.runtime.processes import Process, python
+    from lowdisc_workers.runtime.supervisor import supervising
+    from lowdisc_workers.store import keys
+
+    with reporting():
+        address = _address(host)
+        public = not ip_address(address).is_loopback
+        with supervising(data_dir, redis_url, max_store, max_queued) as supervisor:
+            if public and not keys.active(supervisor.redis):
+                raise InvalidRequest(
+                    f"--host {host}: without API keys the service listens only on loopback; "
+                    "make one with `lowdisc keys create NAME --role admin`"
+                )
+            listener, url = _listen(address, port)
+            descriptor = listener.fileno()
+            supervisor.run(
+                lambda environment: Process(
+                    python("lowdisc_app.api.main", descriptor), environment, [descriptor]
+                ),
+                workers,
+                lambda ready: _announce(url, ready),
+            )
+
+
+@main.command()
+def worker(
+    redis_url: Annotated[str, typer.Option(envvar="LOWDISC_REDIS_URL", help="The service's Redis.")],
+    device: Annotated[
+        DeviceChoice, typer.Option(envvar="LOWDISC_DEVICE", help="auto takes a GPU if there is one.")
+    ] = DeviceChoice.auto,
+    quick: Annotated[
+        bool, typer.Option("--quick", envvar="LOWDISC_QUICK", help="Keep this worker for small jobs.")
+    ] = False,
+    memory: Annotated[
+        int | None,
+        typer.Option(
+            envvar="LOWDISC_MEMORY",
+            parser=size,
+            metavar="SIZE",
+            help="The most that a job may take, such as 16GiB. By default all that the device offers.",
+        ),
+    ] = None,
+) -> None:
+    """Add a worker to a running service, from any machine that reaches its Redis."""
+    from lowdisc_workers.runtime.worker import Options, run
+    from lowdisc_workers.store.database import check, connect
+
+    with reporting():
+        check(connect(redis_url))
+        run(redis_url, Options(device=device.value, quick=quick, memory=memory))
+
+
+if __name__ == "__main__":
+    main(prog_name="lowdisc")

@@ -1,0 +1,122 @@
+"""The service's answers: the library's results, with what the store adds.
+
+The API describes itself by these models, and the client reads its answers into them.
+"""
+
+from datetime import datetime
+from typing import Any, Literal, Self
+
+from pydantic import ConfigDict, ValidationError
+
+from lowdisc.generators import DigitalNet, Lattice, PolynomialLattice
+from lowdisc.integration.results import Distribution, Integral
+from lowdisc.model import Model
+from lowdisc.points.builtin import Iid
+from lowdisc.spaces.requests import Evaluation
+from lowdisc.studies.results import Study
+
+MAX_BODY = 64 << 20
+"""The most bytes that the service takes in a request."""
+
+
+class Answer(Model):
+    """Further fields, such as those of a later release, are attributes too."""
+
+    model_config = ConfigDict(extra="allow")
+
+    id: str
+
+    @classmethod
+    def read(cls, fields: Any) -> Self:
+        return cls.model_validate(fields, extra="allow")
+
+
+class Job(Answer):
+    kind: str
+    state: Literal["queued", "running", "succeeded", "failed", "cancelled"]
+    progress: float
+    device: Literal["cpu", "gpu"] | None
+    """Null until a worker takes the job."""
+    seconds: float
+    """How long it has computed, summed over its parts if it has any."""
+    attempts: int
+    """Above 1 if a worker died under it."""
+    created_at: datetime
+    owners: list[str]
+    """The keys that asked for it."""
+    result: dict[str, Any] | None
+    """The resource, as its own GET returns it; in a list, only its `id`. Null again if it is deleted."""
+    error: str | None
+
+    @property
+    def ended(self) -> bool:
+        return self.state not in ("queued", "running")
+
+
+class Stored(Answer):
+    names: list[str]
+    created_at: datetime | None = None
+    """Absent for what is built in."""
+    owners: list[str] | None = None
+    """The keys that asked for it. Absent if it was made without one."""
+    expires_at: datetime | None = None
+    """Only for what can expire, and null while something stored depends on it."""
+
+
+class Catalogued(Stored):
+    origin: Literal["constructed", "imported", "built_in"]
+
+
+class StoredLattice(Lattice, Catalogued):
+    pass
+
+
+class StoredPolynomialLattice(PolynomialLattice, Catalogued):
+    pass
+
+
+class StoredDigitalNet(DigitalNet, Catalogued):
+    pass
+
+
+class StoredIid(Iid, Catalogued):
+    n_min: None = None
+
+
+class StoredEvaluation(Evaluation, Stored):
+    generator: str
+    """An id always means the same points, so this stays true if the generator is deleted."""
+
+
+class StoredIntegral(Integral, Stored):
+    request: dict[str, Any]
+
+
+class StoredDistribution(Distribution, Stored):
+    request: dict[str, Any]
+
+
+class StoredStudy(Study, Stored):
+    request: dict[str, Any]
+    problem: str
+    plot: str
+    """The path of the SVG."""
+
+
+StoredGenerator = StoredLattice | StoredPolynomialLattice | StoredDigitalNet | StoredIid
+
+_GENERATORS: dict[str, type[StoredGenerator]] = {
+    "lattice": StoredLattice,
+    "polynomial_lattice": StoredPolynomialLattice,
+    "digital_net": StoredDigitalNet,
+    "iid": StoredIid,
+}
+
+
+def as_generator(fields: dict[str, Any]) -> StoredGenerator:
+    kind = _GENERATORS[fields["kind"]]
+    try:
+        return kind.read(fields)
+    except ValidationError:
+        # Another release made it, from a request that this one would refuse.
+        return kind.read(fields | {"request": None})

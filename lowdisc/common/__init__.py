@@ -1,0 +1,1 @@
+"""Small tools that every layer uses. They know nothing of quasi-Monte Carlo."""

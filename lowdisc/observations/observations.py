@@ -1,0 +1,57 @@
+"""A function's runs, checked and in arrays: what every fit takes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import numpy.typing as npt
+
+from lowdisc.backend import Backend
+from lowdisc.common.arrays import Floats
+from lowdisc.observations.domain import Domain
+from lowdisc.points.generate import PointSet
+
+
+@dataclass(frozen=True)
+class Observations:
+    """Points, the values at them and the runs that failed, with or without a design."""
+
+    points: PointSet | Floats
+    """A design's points, or any points as an array (runs, dimension)."""
+    values: Floats
+    """On the host, of shape (runs, outputs), row for row with `x`. A failed run has NaN."""
+    domain: Domain
+    backend: Backend
+    """The device on which to fit."""
+    noise: Floats | None = None
+    """The variance of each value's noise, in the shape of `values`, if it is known."""
+
+    @classmethod
+    def on_design(cls, points: PointSet, values: Floats, noise: Floats | None = None) -> Self:
+        """For values of shape ([replications,] count, outputs), in the design's row order."""
+        rows = values.reshape(-1, values.shape[-1])
+        return cls(points, rows, Domain.of_design(points.design), points.backend, noise)
+
+    @classmethod
+    def scattered(cls, x: Floats, values: Floats, backend: Backend, noise: Floats | None = None) -> Self:
+        """For any points (runs, dimension), which are taken to be uniform on their box."""
+        return cls(x, values, Domain.around(x), backend, noise)
+
+    @property
+    def point_set(self) -> PointSet | None:
+        """The design's points, if there is a design."""
+        return self.points if isinstance(self.points, PointSet) else None
+
+    @cached_property
+    def x(self) -> Floats:
+        """The points on the host, (runs, dimension). Replications lie one below the other."""
+        if not isinstance(self.points, PointSet):
+            return self.points
+        x = np.asarray(self.points.backend.to_host(self.points.array()), np.float64)
+        return x.reshape(-1, x.shape[-1])
+
+    @cached_property
+    def failed(self) -> npt.NDArray[np.bool_]:
+        """For each run, whether any of its values is missing."""
+        return np.asarray(np.isnan(self.values).any(axis=1))

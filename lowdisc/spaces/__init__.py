@@ -1,0 +1,1 @@
+"""Weighted function spaces, and the requests that name one."""

@@ -1,0 +1,1 @@
+"""Gaussian processes. Each family is a kernel and a solver."""

@@ -1,0 +1,1 @@
+"""Surrogates for given weights: the kernel interpolant and the Fourier series."""

@@ -1,6 +1,0 @@
-"""The job kinds. Each module imported here registers its own with `job_kind`."""
-
-from workers.kinds import generators, integrals, predictions, studies, surrogates
-from workers.kinds.base import KINDS, Context
-
-__all__ = ["KINDS", "Context", "generators", "integrals", "predictions", "studies", "surrogates"]

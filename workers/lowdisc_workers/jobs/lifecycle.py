@@ -1,0 +1,267 @@
+"""What happens to a job, from its order to its end."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any, cast
+from uuid import uuid4
+
+from redis import Redis
+from redis.client import Pipeline
+
+from lowdisc.errors import Conflict, InvalidRequest
+from lowdisc_workers.jobs.ledger import TOTALS, Ledger, place
+from lowdisc_workers.jobs.records import QUICK_WORK, Order, Part, Record
+from lowdisc_workers.jobs.roster import Member, Need, Roster, can_take, choose_queue
+from lowdisc_workers.store.callers import owner_among, writer
+from lowdisc_workers.store.database import atomically, check_writable, key, log, together
+from lowdisc_workers.store.drafts import DOCUMENT, OVERHEAD, Draft, Ref, digest
+from lowdisc_workers.store.limits import require_place, require_room
+from lowdisc_workers.store.resources import claim, hold, require
+
+MAX_DEATHS = 5
+"""A job fails when this many workers have died under it with no checkpoint in between."""
+MAX_PARTS = 1000
+
+# What is left of the progress is for combining the parts' results.
+_PARTS_PROGRESS = 0.99
+
+
+def job_meaning(order: Order) -> str:
+    return digest([order.kind, order.version, order.meaning, order.inputs])
+
+
+def _new(order: Order, payload: bytes, **fields: Any) -> Record:
+    return Record(
+        kind=order.kind,
+        version=order.version,
+        inputs=order.inputs,
+        dependencies=order.dependencies,
+        created_at=datetime.now(UTC),
+        token=uuid4().hex,
+        size=len(payload) + OVERHEAD,
+        **fields,
+    )
+
+
+class Jobs(Ledger):
+    def __init__(self, redis: Redis) -> None:
+        super().__init__(redis)
+        self.roster = Roster(redis)
+
+    def submit(self, order: Order, *, recompute: bool = False) -> Record:
+        """The job that answers an order: an equal one that is unfinished or has its result, or a new one."""
+        owner, meaning, job_id = writer().name, job_meaning(order), uuid4().hex
+        payload = b""
+
+        def change(pipe: Pipeline) -> Record:
+            nonlocal payload
+            if known := cast(bytes | None, pipe.get(key("meaning", meaning))):
+                pipe.watch(key("job", known.decode()))
+                earlier = self.find(known.decode())
+                if earlier and not earlier.ended:
+                    return self._join(pipe, earlier, owner)
+                if earlier and (
+                    earlier.id == job_id or (not recompute and self._reuse(pipe, earlier, owner))
+                ):
+                    return earlier
+            payload = payload or order.request.model_dump_json().encode()
+            require(pipe, order.dependencies)
+            require_place(pipe, owner)
+            require_room(pipe, len(payload) + OVERHEAD)
+            queue = self._route(pipe, order.need)
+            record = _new(
+                order, payload, id=job_id, key=meaning, need=order.need, queue=queue, owners=(owner,)
+            )
+            pipe.multi()
+            pipe.set(key("meaning", meaning), job_id)
+            pipe.zadd(key("index", "jobs"), {place(record): 0})
+            self._add(pipe, record, payload)
+            return record
+
+        record = atomically(self.redis, change, key("meaning", meaning))
+        if record.id == job_id:
+            log.info("job accepted", extra={"job": job_id, "kind": order.kind})
+        return record
+
+    def _add(self, pipe: Pipeline, record: Record, payload: bytes) -> None:
+        pipe.set(key("payload", record.id), payload)
+        hold(pipe, Ref("jobs", record.id), record.dependencies)
+        self.write(pipe, None, record, first=False)
+
+    def _join(self, pipe: Pipeline, record: Record, owner: str) -> Record:
+        if owner in record.owners:
+            return record
+        require_place(pipe, owner)
+        pipe.multi()
+        self.write(pipe, record, joined := record.but(owners=(*record.owners, owner)))
+        return joined
+
+    def _reuse(self, pipe: Pipeline, record: Record, owner: str) -> bool:
+        """Give `owner` a share in a job's result, if that is stored."""
+        if record.result is None:
+            return False
+        pipe.watch(key("resource", *record.result))
+        manifest = self.store.find(record.result)
+        if manifest and (manifest.lifetime or owner not in self.store.owners(manifest.ref)):
+            pipe.multi()
+            claim(pipe, manifest, [owner])
+        return manifest is not None
+
+    def _loads(self, members: list[Member]) -> Counter[str]:
+        queues = list({member.queue for member in members})
+        counts = together(self.redis, *(("SCARD", key("load", name)) for name in queues))
+        return Counter(dict(zip(queues, counts, strict=True)))
+
+    def _route(self, pipe: Pipeline, need: Need) -> str:
+        members = self.roster.members()
+        if not members:
+            check_writable(self.redis)  # Workers cannot renew their leases on a full disk.
+        queue = choose_queue(need, members, self._loads(members))
+        if need.quick and any(one.queue == queue and not one.quick for one in members):
+            # It was chosen for being free, and a long job must not slip in ahead.
+            pipe.watch(key("load", queue))
+            queue = choose_queue(need, members, self._loads(members))
+        return queue
+
+    def cancel(self, job_id: str) -> Record:
+        """Withdraw the caller from a job, which ends if nobody else asked for it.
+
+        An admin who did not ask for it ends it for everyone.
+        """
+
+        def update(_: Pipeline, old: Record) -> Record:
+            caller = owner_among(old.owners, f"job {job_id}")
+            others = tuple(owner for owner in old.owners if owner != caller.name)
+            return old.but(owners=others) if others and others != old.owners else old.but(state="cancelled")
+
+        writer()
+        owner_among(self.get(job_id).owners, f"job {job_id}")
+        record = self.change(job_id, None, update) or self.get(job_id)
+        if record.state in ("succeeded", "failed"):
+            raise Conflict(f"job {job_id} has already {record.state}, so it cannot be cancelled")
+        return record
+
+    def start(self, job_id: str, token: str, member: Member) -> Record | None:
+        """Claim an attempt. None if it was cancelled or replaced."""
+
+        def update(_: Pipeline, old: Record) -> Record:
+            attempts = old.attempts + (old.state == "queued")
+            return old.but(state="running", worker=member.name, device=member.device, attempts=attempts)
+
+        attempt = self.change(job_id, token, update)
+        return None if attempt is None or attempt.ended else attempt
+
+    def report(self, attempt: Record, progress: float, seconds: float) -> None:
+        """Here and below, `seconds` are those of this attempt."""
+
+        def update(_: Pipeline, old: Record) -> Record:
+            return old.but(progress=max(old.progress, progress), seconds=attempt.seconds + seconds)
+
+        self.change(attempt.id, attempt.token, update)
+
+    def succeed(self, attempt: Record, draft: Draft, seconds: float) -> None:
+        """Store the result and end the job, both or neither."""
+        done = {"state": "succeeded", "progress": 1.0, "seconds": attempt.seconds + seconds}
+
+        def update(pipe: Pipeline, old: Record) -> Record:
+            if old.part is None:
+                self.store.commit(pipe, draft, old.owners)
+                return old.but(result=draft.ref, **done)
+            outcome = draft.parts[DOCUMENT]
+            require_room(pipe, len(outcome))
+            pipe.multi()
+            pipe.hset(key("outcomes", old.part.whole), str(old.part.index), bytes(outcome))
+            return old.but(size=old.size + len(outcome), **done)
+
+        if attempt.part is None:
+            self.store.stage(draft)
+        try:
+            self.change(attempt.id, attempt.token, update)
+        finally:
+            self.store.unstage(draft)
+
+    def fail(self, attempt: Record, error: str, seconds: float) -> None:
+        ending = {"state": "failed", "error": error, "seconds": attempt.seconds + seconds}
+        self.change(attempt.id, attempt.token, lambda _, old: old.but(**ending))
+
+    def split(self, attempt: Record, orders: Sequence[Order], seconds: float) -> None:
+        """Queue a job's parts, and free its worker. The last part to succeed queues the job again."""
+        if attempt.part:
+            raise ValueError("a part cannot have parts")
+        if len(orders) > MAX_PARTS:
+            raise InvalidRequest(f"this job has {len(orders)} parts, and the limit is {MAX_PARTS}; split it")
+        payloads = [order.request.model_dump_json().encode() for order in orders]
+        total = sum(order.work for order in orders)
+
+        def update(pipe: Pipeline, old: Record) -> Record:
+            members, parts = self.roster.members(), []
+            loads = self._loads(members)
+            for index, (order, payload) in enumerate(zip(orders, payloads, strict=True)):
+                # Many quick parts are not quick together, and must not crowd the quick workers.
+                inherited = {"device": old.need.device, "quick": total <= QUICK_WORK}
+                need = order.need.model_copy(update=inherited)
+                queue = choose_queue(need, members, loads)
+                loads[queue] += 1
+                share = (1 - old.progress) * _PARTS_PROGRESS * order.work / total
+                fields = {"id": old.part_id(index), "part": Part(whole=old.id, index=index, share=share)}
+                parts.append(
+                    _new(
+                        order,
+                        payload,
+                        key=job_meaning(order),
+                        need=need,
+                        queue=queue,
+                        owners=old.owners,
+                        **fields,
+                    )
+                )
+            require(pipe, {ref for order in orders for ref in order.dependencies})
+            # The room is not watched: on a busy service so long a change would never land.
+            require_room(self.redis, sum(part.size for part in parts))
+            pipe.multi()
+            for part, payload in zip(parts, payloads, strict=True):
+                self._add(pipe, part, payload)
+            waiting = {"parts": len(parts), "awaited": len(parts), "attempts": old.attempts - 1}
+            return old.but(token=uuid4().hex, worker=None, seconds=attempt.seconds + seconds, **waiting)
+
+        self.change(attempt.id, attempt.token, update)
+
+    def outcomes(self, attempt: Record) -> list[bytes | None]:
+        """What a job's parts have returned. They are gone once the job has ended."""
+        names = [str(index) for index in range(attempt.parts)]
+        return cast(list[bytes | None], self.redis.hmget(key("outcomes", attempt.id), names))
+
+    def requeue(self, seen: Record, *, death: str | None = None, slow: bool = False) -> None:
+        """Replace an attempt, unless it has moved on since it was `seen`.
+
+        With `death`, which says how its worker died, the attempt counts towards `MAX_DEATHS`.
+        With `slow`, the job is barred from quick workers, and goes on where it is if no other can take it.
+        """
+
+        def update(pipe: Pipeline, old: Record) -> Record | None:
+            if old.state != seen.state:
+                return None
+            need = old.need.model_copy(update={"quick": False}) if slow else old.need
+            if can_take(need, self.roster.members()):
+                queue = self._route(pipe, need)
+            elif slow:
+                return None
+            else:
+                queue = old.queue
+            if death:
+                pipe.multi()
+                pipe.hincrby(TOTALS, "deaths")
+                old = old.but(deaths=old.deaths + 1)
+            if old.deaths >= MAX_DEATHS:
+                error = (
+                    f"{old.deaths} workers died under this job (the last {death}); it may need more memory"
+                )
+                return old.but(state="failed", error=error)
+            if not (old.part or old.parts or old.checkpoint):
+                old = old.but(progress=0.0, seconds=0.0)
+            attempts = old.attempts - (old.state == "running" and not death)
+            blank = {"worker": None, "device": None, "token": uuid4().hex}
+            return old.but(state="queued", need=need, queue=queue, attempts=attempts, **blank)
+
+        self.change(seen.id, seen.token, update)

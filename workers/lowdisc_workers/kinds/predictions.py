@@ -1,0 +1,100 @@
+"""Predicting at many points, into arrays."""
+
+from math import prod
+from typing import Any
+
+from pydantic_core import to_json
+
+from lowdisc.backend import Backend, get_backend
+from lowdisc.common.arrays import Floats
+from lowdisc.errors import InvalidRequest
+from lowdisc.observations.samples import read_points
+from lowdisc.observations.values import ArrayRef, Upload, fingerprint
+from lowdisc.points.generate import PointSet
+from lowdisc.surrogates.base import Surrogate
+from lowdisc.surrogates.calls import BulkRequest
+from lowdisc.surrogates.fitting import warm
+from lowdisc_workers.jobs.records import Order
+from lowdisc_workers.kinds.base import Context, job_kind
+from lowdisc_workers.store import arrays, catalogue, surrogates
+from lowdisc_workers.store.drafts import DOCUMENT, Draft, Ref
+from lowdisc_workers.store.resources import Store
+from lowdisc_workers.store.samples import StoreSource, array_refs, echo
+from lowdisc_workers.store.surrogates import MODEL, SURROGATES
+
+PREDICTIONS = "predictions"
+MAX_NUMBERS = 1 << 25
+"""In all the arrays of one prediction."""
+
+
+def _given(request: BulkRequest) -> Any:
+    return ArrayRef(array=request.array) if request.array else request.x
+
+
+def _points(store: Store, request: BulkRequest, model: Surrogate, backend: Backend) -> Floats | PointSet:
+    if request.design is not None:
+        return PointSet(catalogue.load(store, request.design.generator), request.design, backend)
+    return read_points(_given(request), model.domain.dimension, StoreSource(store))
+
+
+@job_kind("prediction", BulkRequest, 1, warm)
+def prediction(request: BulkRequest, context: Context) -> Draft:
+    store = context.store
+    model = surrogates.read(store, store.manifest(Ref(SURROGATES, request.surrogate)), request.device)
+    points = _points(store, request, model, get_backend(request.device))
+    found = model.predict(
+        points, variance=request.variance, confidence=request.confidence, progress=context.progress
+    )
+    leading = points.design.shape[:-1] if isinstance(points, PointSet) else (len(points),)
+    shape, stored = (*leading, *found.mean.shape[1:]), {}
+    for name, numbers in found._asdict().items():
+        if numbers is not None:
+            draft = arrays.draft(Upload(numbers.reshape(shape)))
+            store.put(draft)
+            stored[name] = draft.ref
+    document = {name: {"id": ref.id, "array": ref.id, "shape": shape} for name, ref in stored.items()}
+    return Draft(
+        Ref(PREDICTIONS, context.key),
+        {"surrogate": request.surrogate, "shape": shape},
+        {DOCUMENT: to_json({"format": 1, **document, "request": echo(request)})},
+        tuple(set(stored.values())),
+        arrays.LIFETIME,
+    )
+
+
+def order_prediction(store: Store, request: BulkRequest) -> Order:
+    manifest = store.manifest(Ref(SURROGATES, request.surrogate))
+    model, held = surrogates.load(store, request.surrogate), (manifest.ref, *array_refs(_given(request)))
+    model.check_prediction(request.variance, request.confidence)
+    if request.design is not None:
+        design = request.design.model_copy(
+            update={"generator": catalogue.resolve(store, request.design.generator)}
+        )
+        request, held = (
+            request.model_copy(update={"design": design}),
+            held + catalogue.stored_refs(design.generator),
+        )
+    points = _points(store, request, model, model.backend)
+    if isinstance(points, PointSet):
+        model.domain.check_design(points.design)
+        count, work = prod(points.design.shape[:-1]), model.design_work(points, request.variance)
+        meaning = [points.fingerprint(), points.design.generator]
+    else:
+        count, work = len(model.checked(points)), model.work(request.variance)
+        meaning = [fingerprint(points)]
+    per_point = model.outputs * (4 if request.variance else 1)
+    if count * per_point > MAX_NUMBERS:
+        raise InvalidRequest(
+            f"the limit is {MAX_NUMBERS:,} numbers, which here is {MAX_NUMBERS // per_point:,} points, "
+            f"not {count:,}; predict in slices, with a design's start and count"
+        )
+    # A pass over an array is worth about ten multiply-adds.
+    size = max(count, model.runs)
+    return prediction.order(
+        request,
+        [request.surrogate, request.variance and request.confidence, meaning],
+        size=size,
+        passes=1 + int(count * work / size / 10),
+        memory=12 * count * per_point + 4 * manifest.sizes[MODEL] + (64 << 20),
+        dependencies=held,
+    )

@@ -1,0 +1,71 @@
+"""Convergence studies, whose cells are shared among the workers."""
+
+from pydantic_core import to_json
+
+from lowdisc.studies import cells
+from lowdisc.studies.requests import Cell, StudyRequest
+from lowdisc.studies.results import Measurement
+from lowdisc.studies.study import ALGORITHM_VERSION, assemble, checked_cells
+from lowdisc_workers.jobs.records import Order
+from lowdisc_workers.kinds.base import Context, job_kind, job_part
+from lowdisc_workers.kinds.integrals import BATCH_MEMORY
+from lowdisc_workers.store import catalogue
+from lowdisc_workers.store.drafts import DOCUMENT, Draft, Ref
+from lowdisc_workers.store.resources import Store
+from lowdisc_workers.store.samples import StoreSource
+
+STUDIES = "studies"
+PLOT = "plot"
+"""The stored part that holds the SVG."""
+
+
+@job_part("study_cell", Cell, ALGORITHM_VERSION)
+def study_cell(cell: Cell, context: Context) -> bytes:
+    return to_json(cells.measure(cell, StoreSource(context.store), context.progress))
+
+
+def _order_cells(store: Store, request: StudyRequest) -> list[Order]:
+    return [
+        study_cell.order(
+            cell,
+            cell.meaning(),
+            size=needs.size,
+            passes=needs.passes,
+            memory=BATCH_MEMORY + needs.memory,
+        )
+        for cell, needs in checked_cells(request, StoreSource(store))
+    ]
+
+
+@job_kind("study", StudyRequest, ALGORITHM_VERSION)
+def study(request: StudyRequest, context: Context) -> Draft:
+    outcomes = context.fan_out(_order_cells(context.store, request))
+    result = assemble(request, [Measurement.model_validate_json(outcome) for outcome in outcomes])
+    from lowdisc.studies.plot import plot  # Only this job needs Matplotlib.
+
+    ref = Ref(STUDIES, context.key)
+    summary = {"problem": request.problem.name, "plot": f"/v1/{ref}/{PLOT}"}
+    absent = {name for name, value in result if value is None}
+    document = result.model_dump(exclude=absent) | {
+        "request": request.model_dump(mode="json", exclude_none=True)
+    }
+    return Draft(ref, summary, {DOCUMENT: to_json(document), PLOT: plot(result.curves, request.title())})
+
+
+def order_study(store: Store, request: StudyRequest) -> Order:
+    methods = tuple(
+        method.model_copy(
+            update={"generator": method.generator and catalogue.resolve(store, method.generator)}
+        )
+        for method in request.methods
+    )
+    request = request.model_copy(update={"methods": methods})
+    parts = _order_cells(store, request)
+    return study.order(
+        request,
+        request.meaning(),
+        size=1,
+        passes=1,
+        memory=max(order.need.memory for order in parts),
+        dependencies=catalogue.stored_refs(*{method.generator for method in methods}),
+    )

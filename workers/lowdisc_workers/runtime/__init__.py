@@ -1,0 +1,1 @@
+"""The processes: the supervisor, the embedded Redis, and each worker with its computing child."""

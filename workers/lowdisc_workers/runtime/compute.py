@@ -1,0 +1,142 @@
+"""The computing process. `lowdisc_workers.runtime.child` starts it, and describes the messages."""
+
+import json
+import os
+import sys
+import threading
+import time
+from multiprocessing.connection import Connection
+from typing import Any, cast
+
+from pydantic import ValidationError
+
+from lowdisc.backend import get_backend, gpu_available
+from lowdisc.errors import LowdiscError
+from lowdisc.model import Device, Progress
+from lowdisc_workers.jobs.checkpoints import StoredCheckpoints
+from lowdisc_workers.jobs.lifecycle import Jobs
+from lowdisc_workers.jobs.records import Record
+from lowdisc_workers.jobs.warming import warm_up
+from lowdisc_workers.kinds import KINDS, Context
+from lowdisc_workers.kinds.base import Split
+from lowdisc_workers.runtime.logs import JOB, configure_logging
+from lowdisc_workers.store.callers import CALLER, LOCAL, Caller
+from lowdisc_workers.store.database import FULL, connect, is_full, log, patiently
+from lowdisc_workers.store.drafts import Draft
+
+# Algorithms report thousands of times a second; in between, a report costs one look at the clock.
+_REPORT_SECONDS = 0.05
+
+
+class _Stopped(BaseException):
+    """Not an `Exception`, so that no algorithm catches it."""
+
+
+class _Parent:
+    def __init__(self, pipe: Connection) -> None:
+        self.pipe = pipe
+        self._due = 0.0
+        self._stopped = False
+        self._lock = threading.Lock()
+
+    def send(self, message: Any) -> None:
+        self.pipe.send_bytes(json.dumps(message).encode())
+
+    def next_job(self) -> Record | None:
+        """None if there is time to warm up."""
+        while (message := json.loads(self.pipe.recv_bytes())) == "stop":
+            pass  # It crossed with "done".
+        self._due, self._stopped = time.monotonic() + _REPORT_SECONDS, False
+        return None if message == "warm" else Record.model_validate(message)
+
+    def progress(self, fraction: float) -> None:
+        if time.monotonic() < self._due:
+            return
+        with self._lock:
+            self._stopped = self._stopped or self.pipe.poll()
+            if self._stopped:
+                raise _Stopped
+            self.send(min(1.0, max(0.0, float(fraction))))
+            self._due = time.monotonic() + _REPORT_SECONDS
+
+
+def _compute(jobs: Jobs, record: Record, device: Device, progress: Progress) -> Draft | Split:
+    payload, outcomes = jobs.payload(record.id), jobs.outcomes(record) if record.parts else None
+    if payload is None or None in (outcomes or ()):
+        raise _Stopped
+    kind = KINDS.get(record.kind)
+    if kind is None or kind.version < record.version:
+        raise LowdiscError(f"worker {record.worker} runs an older release than the API; upgrade it")
+    try:
+        request = kind.request.model_validate_json(payload).model_copy(update={"device": device})
+    except ValidationError:
+        raise LowdiscError(
+            f"worker {record.worker} runs another release, which refuses this request"
+        ) from None
+    checkpoints = StoredCheckpoints(jobs, record)
+    context = Context(
+        jobs.store, record.key, record.inputs, progress, checkpoints, cast(list[bytes] | None, outcomes)
+    )
+    try:
+        return kind.run(request, context)
+    except Split as split:
+        return split
+
+
+def run(jobs: Jobs, record: Record, device: Device, progress: Progress) -> None:
+    """Carry out an attempt that has been started, and record how it went."""
+    began = time.perf_counter()
+    CALLER.set(Caller(record.owners[0], "member"))
+    try:
+        outcome = _compute(jobs, record, device, progress)
+        seconds = time.perf_counter() - began
+        if isinstance(outcome, Split):
+            patiently(lambda: jobs.split(record, outcome.orders, seconds))
+        else:
+            patiently(lambda: jobs.succeed(record, outcome, seconds))
+        return
+    except _Stopped:
+        return
+    except LowdiscError as error:
+        reason = str(error)
+    except MemoryError:
+        reason = "the worker ran out of memory; ask for fewer points, or add a larger worker"
+    except Exception as error:
+        if is_full(error):
+            reason = FULL
+        else:
+            log.exception("job failed")
+            reason = f"internal error ({type(error).__name__}); the worker's log has the details"
+    finally:
+        CALLER.set(LOCAL)
+    patiently(lambda: jobs.fail(record, reason, time.perf_counter() - began))
+
+
+def main(pipe: Connection, device: Device) -> None:
+    parent = _Parent(pipe)
+    if device != "cpu" and gpu_available():
+        backend = get_backend("gpu")
+    elif device == "gpu":
+        parent.send({"name": None})
+        return
+    else:
+        backend = get_backend("cpu")
+    parent.send({"name": backend.name, "memory": backend.total_memory()})
+    jobs = Jobs(connect(os.environ["LOWDISC_REDIS_URL"], patient=True))
+    warming = warm_up((warmer for kind in KINDS.values() for warmer in kind.warmers), backend.name)
+    while True:
+        if (record := parent.next_job()) is None:
+            parent.send(next(warming, "warm"))
+            continue
+        JOB.set(record.id)
+        run(jobs, record, backend.name, parent.progress)
+        parent.send("done")
+        backend.release()
+
+
+if __name__ == "__main__":
+    configure_logging()
+    try:
+        main(Connection(int(sys.argv[1])), cast(Device, sys.argv[2]))
+    except (EOFError, BrokenPipeError, ConnectionResetError):
+        sys.exit(0)  # The worker has gone.

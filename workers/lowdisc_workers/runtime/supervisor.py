@@ -1,0 +1,176 @@
+"""Starts Redis, the API and the workers, restarts what dies, and stops them all."""
+
+import itertools
+import signal
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from importlib.util import find_spec
+from pathlib import Path
+from typing import cast
+
+from redis.exceptions import RedisError, ResponseError
+
+from lowdisc_workers.jobs.roster import Roster
+from lowdisc_workers.jobs.warming import LOCKS
+from lowdisc_workers.runtime.disk import DiskGuard
+from lowdisc_workers.runtime.embedded import embedded_redis
+from lowdisc_workers.runtime.processes import Process, python
+from lowdisc_workers.runtime.worker import NO_GPU, Options, new_name
+from lowdisc_workers.store.database import check, connect, log
+from lowdisc_workers.store.limits import set_limits
+
+_TICK_SECONDS = 0.05
+_STOP_SECONDS = 7.0
+_LONGEST_PAUSE = 30.0
+_QUICK_WORKER = Options(device="cpu", quick=True, share=1 / 8)
+
+
+class _Service:
+    """A process that is started again when it ends, after a pause that grows if it keeps doing so."""
+
+    def __init__(self, label: str, start: Callable[[], Process]) -> None:
+        self.label = label
+        self._start = start
+        self.process: Process | None = start()
+        self._since = time.monotonic()
+        self._pause = 0.0
+
+    def tend(self) -> None:
+        now = time.monotonic()
+        if self.process is None:
+            if now - self._since >= self._pause:
+                self.process, self._since = self._start(), now
+        elif self.process.status() is not None:
+            self.ended(self.process.close())
+            self._pause = (
+                0 if now - self._since > _LONGEST_PAUSE else min(2 * self._pause + 0.1, _LONGEST_PAUSE)
+            )
+            self.process, self._since = None, now
+
+    def ended(self, status: int) -> None:
+        log.warning("%s ended with status %d; starting it again", self.label, status)
+
+
+class _WorkerService(_Service):
+    def __init__(self, options: Options, environment: dict[str, str], roster: Roster) -> None:
+        self.options, self._environment, self._roster = options, environment, roster
+        self.wanted = True
+        super().__init__(f"a {options.device} worker", self._launch)
+
+    def _launch(self) -> Process:
+        self.options = self.options.model_copy(update={"name": new_name()})
+        return Process(
+            python("lowdisc_workers.runtime.worker", self.options.model_dump_json()), self._environment
+        )
+
+    def tend(self) -> None:
+        if self.wanted:
+            super().tend()
+
+    def ended(self, status: int) -> None:
+        if status == NO_GPU:
+            self.wanted = False
+            return
+        super().ended(status)
+        with suppress(RedisError):  # Otherwise its lease runs out.
+            self._roster.mark_lost(self.options.name)
+
+
+def _stop(services: Sequence[_Service]) -> None:
+    processes = [service.process for service in services if service.process]
+    for process in processes:
+        process.ask_to_stop()
+    deadline = time.monotonic() + _STOP_SECONDS
+    for process in processes:
+        process.close(max(0, deadline - time.monotonic()))
+
+
+def _long_workers(count: int) -> list[Options]:
+    gpus = [Options(device="gpu")] if count and find_spec("cupy") else []
+    return [Options(device="cpu", share=1 / count) for _ in range(count)] + gpus
+
+
+class Supervisor:
+    def __init__(
+        self, stack: ExitStack, data_dir: Path, redis_url: str | None, max_store: int | None, max_queued: int
+    ) -> None:
+        self._stack, self._stopping = stack, False
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # Respect nohup.
+                signal.signal(number, self._on_signal)
+        self._services: list[_Service] = []
+        self._disk: DiskGuard | None = None
+        self._url = redis_url or self._start_redis(data_dir)
+        self.redis = connect(self._url)
+        check(self.redis)
+        self._limits: tuple[int | None, int] | None = (max_store, max_queued)
+
+    def _on_signal(self, *_: object) -> None:
+        self._stopping = True
+
+    def _start_redis(self, data_dir: Path) -> str:
+        embedded = self._stack.enter_context(embedded_redis(data_dir))
+        self._services.append(service := _Service("Redis", embedded.start))
+        self._stack.callback(_stop, [service])
+        embedded.wait_for(cast(Process, service.process), lambda: self._stopping)
+        self._disk = DiskGuard(embedded.home, redis := connect(embedded.url))
+        with suppress(ResponseError):  # The disk is full.
+            Roster(redis).clear()  # Its workers ended with the last supervisor.
+        return embedded.url
+
+    def _tend_store(self) -> None:
+        with suppress(RedisError):
+            if self._disk:
+                self._disk.tend()
+            if self._limits:
+                set_limits(self.redis, *self._limits)
+                self._limits = None
+
+    def run(
+        self, start_api: Callable[[dict[str, str]], Process], workers: int, announce: Callable[[bool], bool]
+    ) -> None:
+        """Serve until a signal comes.
+
+        `announce(ready)` is called until it succeeds: once jobs are taken, and once the workers are ready.
+        """
+        roster = Roster(self.redis)
+        self._tend_store()
+        scratch = self._stack.enter_context(tempfile.TemporaryDirectory(prefix="lowdisc-"))
+        environment = {"LOWDISC_REDIS_URL": self._url, LOCKS: scratch}
+        crew = [_WorkerService(options, environment, roster) for options in _long_workers(workers)]
+        clients = [_Service("the API", lambda: start_api(environment)), *crew]
+        self._stack.callback(_stop, clients)
+        ticks = itertools.count()
+
+        def tend_until(done: Callable[[], bool]) -> None:
+            while not self._stopping:
+                for service in (*self._services, *clients):
+                    service.tend()
+                if next(ticks) % 10 == 0:
+                    self._tend_store()
+                with suppress(RedisError):
+                    if done():
+                        return
+                time.sleep(_TICK_SECONDS)
+
+        def crew_is(*states: str) -> bool:
+            names = {member.name for member in roster.members() if member.state in states}
+            return all(one.options.name in names for one in crew if one.wanted)
+
+        tend_until(lambda: crew_is("warming", "ready") and announce(False))
+        if workers:  # Any sooner, its imports would take a core from those that the first result needs.
+            clients.append(_WorkerService(_QUICK_WORKER, environment, roster))
+        tend_until(lambda: crew_is("ready") and announce(True))
+        tend_until(lambda: False)
+        log.info("stopping")
+
+
+@contextmanager
+def supervising(
+    data_dir: Path, redis_url: str | None, max_store: int | None, max_queued: int
+) -> Iterator[Supervisor]:
+    """A supervisor whose Redis answers. Whatever it starts is stopped at the end, Redis last."""
+    with ExitStack() as stack:
+        yield Supervisor(stack, data_dir, redis_url, max_store, max_queued)

@@ -1,0 +1,224 @@
+"""The RQ worker. It computes nothing itself, so it stays responsive whatever a job does."""
+
+import os
+import signal
+import socket
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+from uuid import uuid4
+
+from pydantic import Field
+from redis.exceptions import RedisError, ResponseError
+from rq import Queue, SimpleWorker
+from rq.exceptions import DequeueTimeout
+from rq.job import Job as Carrier
+from rq.serializers import JSONSerializer
+
+from lowdisc.errors import LowdiscError, Unavailable
+from lowdisc.model import Device, Model
+from lowdisc_workers.jobs.lifecycle import Jobs
+from lowdisc_workers.jobs.reaper import Reaper
+from lowdisc_workers.jobs.records import Record
+from lowdisc_workers.jobs.roster import LEASE_SECONDS, Member
+from lowdisc_workers.runtime.child import Child, ChildDied
+from lowdisc_workers.runtime.logs import JOB, configure_logging
+from lowdisc_workers.store.database import connect, is_full, log, patiently
+
+NO_GPU = 3
+"""The exit status of a GPU worker on a machine without one."""
+QUICK_SECONDS = 3.0
+"""A quick worker hands on a job that has run this long while others wait."""
+
+_WATCH_SECONDS = 0.1
+
+
+class NoGpu(Unavailable):
+    pass
+
+
+def new_name() -> str:
+    return f"{socket.gethostname()}-{uuid4().hex[:8]}"
+
+
+class Options(Model):
+    name: str = Field(default_factory=new_name)
+    device: Device = "auto"
+    quick: bool = False
+    share: float = 1.0
+    """The fraction of the device's memory that a job may take."""
+    memory: int | None = None
+    """The bytes that it may take, if that is less."""
+
+
+def _repeat(chore: Callable[[], None]) -> None:
+    while True:
+        try:
+            chore()
+        except Exception as error:
+            if not is_full(error):
+                log.exception("a worker could not renew its lease or sweep")
+        time.sleep(LEASE_SECONDS / 4)
+
+
+class Worker(SimpleWorker):
+    """Listens on one queue, since only then does RQ take a job off it without a moment's risk of loss."""
+
+    def __init__(self, redis_url: str, options: Options) -> None:
+        self._url = redis_url
+        self._child = Child(redis_url, options.device)
+        found = self._child.device
+        if found["name"] is None:
+            raise NoGpu("device: no GPU is usable here; install the `gpu` extra, or use `--device cpu`")
+        memory = min(int(found["memory"] * options.share), options.memory or found["memory"]) >> 20 << 20
+        self._member = Member(
+            name=options.name, device=found["name"], memory=memory, quick=options.quick, state="warming"
+        )
+        self._jobs = Jobs(connect(redis_url, patient=True))
+        self._carrier: Carrier | None = None
+        self._announcing = threading.Lock()
+        super().__init__(
+            [self._jobs.queue(self._member.queue)],
+            name=options.name,
+            connection=self._jobs.redis,
+            serializer=JSONSerializer,
+            worker_ttl=16,
+        )
+
+    def _announce(self, **changes: Any) -> None:
+        with self._announcing:
+            self._member = self._member.model_copy(update=changes)
+            self._jobs.roster.announce(self._member)
+
+    def _keep_lease(self) -> None:
+        self._announce()
+        with self.connection.pipeline() as pipe:
+            super().heartbeat(pipeline=pipe)
+            pipe.execute()
+
+    def run_maintenance_tasks(self) -> None:
+        patiently(super().run_maintenance_tasks)
+
+    def heartbeat(self, timeout: int | None = None, pipeline: Any = None) -> None:
+        """Left to a thread: RQ's own calls stop during a job, and each costs the next job two fsyncs."""
+
+    def subscribe(self) -> None:
+        """RQ's commands act on a forked process, which this worker lacks. Jobs stop by their records."""
+
+    def bootstrap(self, *arguments: Any, **keywords: Any) -> None:
+        patiently(self.register_birth)
+        # Each has a thread, so that a long sweep does not cost the lease.
+        for chore in (self._keep_lease, Reaper(self._jobs).sweep):
+            threading.Thread(target=_repeat, args=(chore,), daemon=True).start()
+        log.info("worker started", extra={"worker": self.name, "queue": self._member.queue})
+
+    def _install_signal_handlers(self) -> None:
+        """RQ's would wait for the job to end. `run` has installed ours."""
+
+    def _keep_child(self) -> None:
+        if self._child.process.status() is not None:
+            patiently(lambda: self._announce(state="restarting"))
+            self._child.close()
+            self._child = Child(self._url, self._member.device)
+
+    def _be_ready(self) -> None:
+        if self._member.state != "ready":
+            if not self._member.quick:  # Not sooner, or a busy machine would take minutes to start.
+                self._child.process.yield_cpu()
+            patiently(lambda: self._announce(state="ready"))
+
+    def dequeue_job_and_maintain_ttl(
+        self, timeout: int | None, max_idle_time: int | None = None
+    ) -> tuple[Carrier, Queue] | None:
+        """The child warms up while there is no job. A job that comes first loads only what it needs."""
+
+        def take() -> tuple[Carrier, Queue] | None:
+            with suppress(DequeueTimeout):
+                patience = timeout if self._child.warm else None
+                return Queue.dequeue_any(self.queues, patience, self.connection, serializer=self.serializer)
+            return None
+
+        while True:
+            self._keep_child()
+            if found := patiently(take):
+                self._keep_child()  # A death while idle is not the job's fault.
+                self._be_ready()
+                return found
+            if not self._child.warm:
+                self._child.warm_more()
+            if self._child.warm:
+                self._be_ready()
+
+    def execute_job(self, job: Carrier, queue: Queue) -> None:
+        self._carrier = job
+        attempt = patiently(lambda: self._jobs.start(job.args[0], job.id, self._member))
+        if attempt is None:
+            return
+        JOB.set(attempt.id)
+        try:
+            self._child.send(attempt.model_dump(mode="json"))
+            self._watch(attempt, queue)
+        except ChildDied as death:
+            log.warning("the computing process ended %s", how := str(death))
+            patiently(lambda: self._announce(state="restarting"))
+            patiently(lambda: self._jobs.requeue(attempt, death=how))
+        JOB.set(None)
+
+    def _watch(self, attempt: Record, queue: Queue) -> None:
+        """Relay progress until the job is done, or stop it once it is no longer ours."""
+        began = looked = time.monotonic()
+        progress = 0.0
+        while (message := self._child.receive(_WATCH_SECONDS)) != "done":
+            progress = max(progress, message or 0.0)
+            now = time.monotonic()
+            if now - looked < _WATCH_SECONDS:
+                continue
+            looked, seconds = now, now - began
+            if self._member.quick and seconds > QUICK_SECONDS and queue.count:
+                patiently(lambda: self._jobs.requeue(attempt, slow=True))
+            record = self._jobs.find(attempt.id)
+            if record is None or record.ended or record.token != attempt.token:
+                self._child.stop_job()
+                return
+            # Each report is an fsync, so small steps are saved up for a second.
+            if progress >= record.progress + 0.02 or attempt.seconds + seconds >= record.seconds + 1:
+                with suppress(ResponseError):  # The disk is full. The job goes on, and waits at its end.
+                    self._jobs.report(attempt, progress, seconds)
+
+    def teardown(self) -> None:
+        """Hand the job back at once. If Redis is away, a reaper will do it later."""
+        self._child.close()
+        self._announcing.acquire(timeout=1)  # Kept, so that the lease is not renewed.
+        jobs = Jobs(connect(self._url))
+        self.connection = jobs.redis
+        with suppress(RedisError):
+            jobs.roster.leave(self.name)
+            last = self._carrier and jobs.find(self._carrier.args[0])
+            if last and self._carrier and last.token == self._carrier.id:
+                jobs.requeue(last)
+            self.register_death()  # type: ignore[no-untyped-call]
+
+
+def run(redis_url: str, options: Options) -> None:
+    """Work until SIGINT or SIGTERM."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: sys.exit(0))
+    try:
+        Worker(redis_url, options).work()
+    except ChildDied as death:
+        raise LowdiscError(f"the computing process ended {death} as it started") from None
+    raise LowdiscError("the worker stopped after an error")
+
+
+if __name__ == "__main__":
+    configure_logging()
+    try:
+        run(os.environ["LOWDISC_REDIS_URL"], Options.model_validate_json(sys.argv[1]))
+    except NoGpu:
+        sys.exit(NO_GPU)
+    except LowdiscError as error:
+        log.error("%s", error)
+        sys.exit(1)

@@ -1,0 +1,1 @@
+"""What Redis keeps: immutable resources, their names and owners, API keys and limits."""

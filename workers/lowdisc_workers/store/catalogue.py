@@ -1,0 +1,129 @@
+"""Generators in the store: their ids, their names, and a cache of the parsed ones."""
+
+import re
+from contextlib import suppress
+from threading import Lock
+from typing import Any
+
+from cachetools import LRUCache, cached
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import from_json
+
+from lowdisc.errors import Conflict, InvalidRequest, NotFound
+from lowdisc.generators import DigitalNet, Generator, Lattice, PolynomialLattice
+from lowdisc.points.builtin import NAMES, Iid, builtin
+from lowdisc.spaces.requests import GeneratorRequest
+from lowdisc_workers.store.drafts import DOCUMENT, Draft, Manifest, Ref, digest
+from lowdisc_workers.store.resources import Store
+
+GENERATORS = "generators"
+
+# Stored ids follow from exactly these fields. Changing the set would give a known file a second id.
+_POINT_FIELDS = {"kind", "n", "n_min", "dimension", "z", "modulus", "interlacing", "bits", "matrices"}
+_SUMMARY_FIELDS = {"kind", "n", "n_min", "dimension", "interlacing", "criterion_value", "error_bound"}
+_ID = re.compile(r"[0-9a-f]{32}")
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
+_CACHED_NUMBERS = 1 << 21
+
+_ADAPTER: TypeAdapter[Generator] = TypeAdapter(Generator)
+_KINDS: dict[str, type[Generator]] = {
+    "lattice": Lattice,
+    "polynomial_lattice": PolynomialLattice,
+    "digital_net": DigitalNet,
+}
+
+
+def _fields(generator: Generator, include: set[str]) -> dict[str, Any]:
+    fields = generator.model_dump(mode="json", include=include, exclude_none=True)
+    return fields | {"n_min": fields.get("n_min")}
+
+
+def imported(generator: Generator) -> Draft:
+    """A file's generator. What the file says of its origin cannot be checked, so it is left out."""
+    points = generator.model_dump(mode="json", include=_POINT_FIELDS, exclude_none=True)
+    return _draft(_ADAPTER.validate_python(points), "imported", None, ())
+
+
+def constructed(generator: Generator, key: str, dependencies: tuple[Ref, ...]) -> Draft:
+    """The result of the job with this key."""
+    return _draft(generator, "constructed", key, dependencies)
+
+
+def _draft(generator: Generator, origin: str, key: str | None, dependencies: tuple[Ref, ...]) -> Draft:
+    ref = Ref(GENERATORS, digest([_fields(generator, _POINT_FIELDS), key]))
+    document = generator.model_dump_json(exclude_none=True).encode()
+    return Draft(
+        ref, _fields(generator, _SUMMARY_FIELDS) | {"origin": origin}, {DOCUMENT: document}, dependencies
+    )
+
+
+def stored_refs(*ids: str | None) -> tuple[Ref, ...]:
+    """Those of the generators that could be deleted."""
+    return tuple(Ref(GENERATORS, id_) for id_ in ids if id_ is not None and id_ not in NAMES)
+
+
+def resolve(store: Store, id_or_name: str) -> str:
+    """The id, which for a built-in generator is its name. The generator may have been deleted."""
+    if id_or_name in NAMES or _ID.fullmatch(id_or_name):
+        return id_or_name
+    if _NAME.fullmatch(id_or_name) and (owner := store.named(GENERATORS, id_or_name)):
+        return owner
+    raise NotFound(
+        f"generator: there is none with the id or name {id_or_name[:100]!r}; "
+        f"GET /v1/generators lists them, and {', '.join(NAMES)} are built in"
+    )
+
+
+def _weight(generator: Generator) -> int:
+    return 100 + generator.dimension * (generator.n.bit_length() if generator.kind == "digital_net" else 4)
+
+
+@cached(LRUCache(_CACHED_NUMBERS, _weight), key=lambda _, manifest: manifest.upload, lock=Lock())
+def _parse(store: Store, manifest: Manifest) -> Generator:
+    """No validator runs on the integers: what was stored stays readable, whatever is refused later."""
+    fields = from_json(store.read(manifest))
+    fields |= {name: tuple(fields[name]) for name in ("z", "criterion_by_dimension") if name in fields}
+    if "matrices" in fields:
+        fields["matrices"] = tuple(map(tuple, fields["matrices"]))
+    if "loss_by_level" in fields:
+        fields["loss_by_level"] = {int(n): loss for n, loss in fields["loss_by_level"].items()}
+    if request := fields.pop("request", None):
+        # A request that would be refused today is left out. The generator's GET still shows it.
+        with suppress(ValidationError):
+            fields["request"] = GeneratorRequest.model_validate(request)
+    return _KINDS[fields["kind"]].model_construct(**fields)
+
+
+def load(store: Store, id_or_name: str) -> Generator | Iid:
+    """The generator. Its manifest is read every time, so a deleted one is gone at once."""
+    id_ = resolve(store, id_or_name)
+    return builtin(id_) if id_ in NAMES else _parse(store, store.manifest(Ref(GENERATORS, id_)))
+
+
+def load_rule(store: Store, id_or_name: str) -> Generator:
+    """As `load`, for uses that need a vector or matrices."""
+    generator = load(store, id_or_name)
+    if isinstance(generator, Iid):
+        raise InvalidRequest("generator: iid has no vector or matrices; it only serves points")
+    return generator
+
+
+def add_name(store: Store, id_or_name: str, name: str) -> None:
+    if not _NAME.fullmatch(name) or _ID.fullmatch(name):
+        raise InvalidRequest(
+            "name: use up to 100 ASCII letters, digits, '.', '_' and '-', beginning with a letter or digit, "
+            "and not 32 hexadecimal digits like an id"
+        )
+    if name in (*NAMES, "import"):
+        raise Conflict(f"the name {name} is reserved; choose another")
+    id_ = resolve(store, id_or_name)
+    for ref in stored_refs(id_):
+        store.manifest(ref)
+    store.name(Ref(GENERATORS, id_), name)
+
+
+def delete(store: Store, id_or_name: str) -> None:
+    id_ = resolve(store, id_or_name)
+    if id_ in NAMES:
+        raise Conflict(f"{id_} is built in, and cannot be deleted")
+    store.delete(Ref(GENERATORS, id_))

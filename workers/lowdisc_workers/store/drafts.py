@@ -1,0 +1,95 @@
+"""What a resource is made of, before and after it is stored."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
+from uuid import uuid4
+
+from lowdisc.model import Model
+from lowdisc_workers.store.database import key
+
+# Just under an allocator size class, which a value of exactly 1 MiB would overflow.
+CHUNK = (1 << 20) - 64
+OVERHEAD = 2048
+"""The bytes that a resource or a job counts beside its content: for its records, owners and indexes."""
+
+DOCUMENT = "document"
+"""The part that every resource has: its JSON."""
+
+
+def digest(content: Any) -> str:
+    """An id that follows from JSON content."""
+    text = json.dumps(content, sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+def chunk_keys(upload: str, part: str, size: int) -> list[str]:
+    return [key("chunk", upload, part, index) for index in range(-(-size // CHUNK))]
+
+
+class Ref(NamedTuple):
+    collection: str
+    id: str
+
+    def __str__(self) -> str:
+        return f"{self.collection}/{self.id}"
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A resource before it is stored."""
+
+    ref: Ref
+    summary: dict[str, Any]
+    """A few short fields, for lists and searches."""
+    parts: Mapping[str, bytes | memoryview]
+    dependencies: tuple[Ref, ...] = ()
+    """Stored resources that cannot be deleted, and do not expire, before this one."""
+    lifetime: timedelta | None = None
+    """If set, it expires this long after it was last stored, unless something depends on it."""
+    upload: str = field(default_factory=lambda: uuid4().hex)
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        return {part: memoryview(data).nbytes for part, data in self.parts.items()}
+
+    @property
+    def size(self) -> int:
+        return sum(self.sizes.values()) + OVERHEAD
+
+    @property
+    def small(self) -> bool:
+        """Whether it can be written in the transaction that commits it."""
+        return self.size <= CHUNK
+
+    def chunks(self) -> dict[str, memoryview]:
+        chunks = {}
+        for part, size in self.sizes.items():
+            for index, name in enumerate(chunk_keys(self.upload, part, size)):
+                chunks[name] = memoryview(self.parts[part]).cast("B")[index * CHUNK : (index + 1) * CHUNK]
+        return chunks
+
+
+class Manifest(Model):
+    """A resource exists exactly while this does."""
+
+    format: int
+    ref: Ref
+    created_at: datetime
+    position: str
+    summary: dict[str, Any]
+    upload: str
+    """Names the chunks. It differs if the resource is deleted and stored again."""
+    sizes: dict[str, int]
+    dependencies: tuple[Ref, ...]
+    lifetime: timedelta | None = None
+
+    @property
+    def size(self) -> int:
+        return sum(self.sizes.values()) + OVERHEAD
+
+    def chunks(self) -> list[str]:
+        return [name for part, size in self.sizes.items() for name in chunk_keys(self.upload, part, size)]

@@ -1,0 +1,254 @@
+"""Immutable resources of any collection: a manifest, chunked parts, owners, names and dependencies."""
+
+import time
+from collections.abc import Collection, Iterable, Iterator
+from datetime import UTC, datetime
+from typing import cast
+
+from redis import Redis
+from redis.client import Pipeline
+
+from lowdisc.errors import Conflict, NotFound, Unavailable
+from lowdisc_workers.store.callers import owner_among, writer
+from lowdisc_workers.store.database import FORMAT, atomically, key, members, newest_first, position, together
+from lowdisc_workers.store.drafts import DOCUMENT, Draft, Manifest, Ref, chunk_keys
+from lowdisc_workers.store.limits import USED, require_room
+
+STAGING_SECONDS = 3600
+"""Chunks that no manifest has claimed by then expire, so a killed writer leaves nothing behind."""
+EXPIRING = key("expiring")
+"""The resources that expire, scored by when."""
+
+_NAME_BYTES = 512
+
+
+def _missing(redis: Redis, ref: Ref) -> NotFound:
+    if redis.exists(key("job", ref.id)):
+        return NotFound(f"nothing is stored as {ref}; that is the id of a job, so take its result.id")
+    return NotFound(f"nothing is stored as {ref}; GET /v1/{ref.collection} lists what is")
+
+
+def require(pipe: Pipeline, refs: Iterable[Ref]) -> None:
+    """Make a transaction conditional on these resources."""
+    for ref in refs:
+        pipe.watch(key("resource", *ref))
+        if not pipe.exists(key("resource", *ref)):
+            raise _missing(pipe, ref)
+
+
+def hold(pipe: Pipeline, holder: Ref, refs: Iterable[Ref]) -> None:
+    for ref in refs:
+        pipe.sadd(key("dependents", *ref), str(holder))
+
+
+def let_go(pipe: Pipeline, holder: Ref, refs: Iterable[Ref]) -> None:
+    for ref in refs:
+        pipe.srem(key("dependents", *ref), str(holder))
+
+
+def _renew(pipe: Pipeline, manifest: Manifest) -> None:
+    if manifest.lifetime is not None:
+        pipe.zadd(EXPIRING, {str(manifest.ref): time.time() + manifest.lifetime.total_seconds()}, gt=True)
+
+
+def claim(pipe: Pipeline, manifest: Manifest, owners: Collection[str]) -> None:
+    """Add owners, for whom the resource's lifetime begins now."""
+    pipe.sadd(key("owners", *manifest.ref), *owners)
+    _renew(pipe, manifest)
+
+
+def enter(pipe: Pipeline, manifest: Manifest, owners: Collection[str]) -> None:
+    """Make a resource of chunks that are stored."""
+    hold(pipe, manifest.ref, manifest.dependencies)
+    claim(pipe, manifest, owners)
+    pipe.incrby(USED, manifest.size)
+    pipe.zadd(key("index", manifest.ref.collection), {manifest.position: 0})
+    pipe.set(key("resource", *manifest.ref), manifest.model_dump_json())
+
+
+def bind(pipe: Pipeline, ref: Ref, name: str) -> None:
+    pipe.set(key("name", ref.collection, name), ref.id)
+    pipe.sadd(key("names", *ref), name)
+    pipe.incrby(USED, _NAME_BYTES)
+
+
+def _remove(pipe: Pipeline, manifest: Manifest) -> None:
+    ref = manifest.ref
+    pipe.unlink(key("resource", *ref), key("owners", *ref), *manifest.chunks())
+    pipe.zrem(key("index", ref.collection), manifest.position)
+    pipe.zrem(EXPIRING, str(ref))
+    pipe.decrby(USED, manifest.size)
+    let_go(pipe, ref, manifest.dependencies)
+
+
+class Store:
+    """Every change is made in the name of `callers.CALLER`, and within `limits`."""
+
+    def __init__(self, redis: Redis) -> None:
+        self.redis = redis
+
+    def put(self, draft: Draft) -> bool:
+        """Store a resource. False if its id is known: the stored one stays, and gains an owner."""
+        owners = [writer().name]
+        self.stage(draft)
+        try:
+            return atomically(self.redis, lambda pipe: self.commit(pipe, draft, owners))
+        finally:
+            self.unstage(draft)
+
+    def stage(self, draft: Draft) -> None:
+        """Send large parts ahead of `commit`, so that no transaction holds Redis up."""
+        if not draft.small and not self.find(draft.ref):
+            require_room(self.redis, draft.size)
+            for name, chunk in draft.chunks().items():
+                self.redis.set(name, chunk, ex=STAGING_SECONDS)
+
+    def unstage(self, draft: Draft) -> None:
+        """Drop staged chunks that `commit` has not claimed."""
+        if not draft.small and self.redis.ttl(next(iter(chunks := draft.chunks()))) >= 0:
+            self.redis.unlink(*chunks)
+
+    def commit(self, pipe: Pipeline, draft: Draft, owners: Collection[str]) -> bool:
+        """End a transaction's reads, and begin its writes with those that store a staged draft."""
+        name, chunks = key("resource", *draft.ref), draft.chunks()
+        pipe.watch(name, *(() if draft.small else chunks))
+        if known := self.find(draft.ref):
+            pipe.multi()
+            if known.lifetime is not None and (draft.lifetime is None or draft.lifetime > known.lifetime):
+                known = known.model_copy(update={"lifetime": draft.lifetime})
+                pipe.set(name, known.model_dump_json())
+                pipe.zrem(EXPIRING, str(draft.ref))
+            claim(pipe, known, owners)
+            return known.upload == draft.upload
+        require(pipe, draft.dependencies)
+        require_room(pipe, draft.size)
+        if not draft.small and pipe.exists(*chunks) < len(chunks):
+            raise Unavailable(f"{draft.ref} was deleted or expired while it was being stored; try again")
+        manifest = Manifest(
+            format=FORMAT,
+            ref=draft.ref,
+            created_at=datetime.now(UTC),
+            position=position(draft.ref.id),
+            summary=draft.summary,
+            upload=draft.upload,
+            sizes=draft.sizes,
+            dependencies=draft.dependencies,
+            lifetime=draft.lifetime,
+        )
+        pipe.multi()
+        for chunk_name, chunk in chunks.items():
+            if draft.small:
+                pipe.set(chunk_name, chunk)
+            else:
+                pipe.persist(chunk_name)
+        enter(pipe, manifest, owners)
+        return True
+
+    def find(self, ref: Ref) -> Manifest | None:
+        stored = cast(bytes | None, self.redis.get(key("resource", *ref)))
+        return Manifest.model_validate_json(stored) if stored else None
+
+    def manifest(self, ref: Ref) -> Manifest:
+        if manifest := self.find(ref):
+            return manifest
+        raise _missing(self.redis, ref)
+
+    def stream(self, manifest: Manifest, part: str) -> Iterator[bytes]:
+        for name in chunk_keys(manifest.upload, part, manifest.sizes[part]):
+            chunk = cast(bytes | None, self.redis.get(name))
+            if chunk is None:
+                raise _missing(self.redis, manifest.ref)
+            yield chunk
+
+    def read(self, manifest: Manifest, part: str = DOCUMENT) -> bytes:
+        return b"".join(self.stream(manifest, part))
+
+    def scan(self, collection: str, cursor: str | None = None) -> Iterator[Manifest]:
+        """The collection, newest first, from after the position `cursor`."""
+        for _, stored in newest_first(
+            self.redis, key("index", collection), key("resource", collection), cursor
+        ):
+            yield Manifest.model_validate_json(stored)
+
+    def owners(self, ref: Ref) -> list[str]:
+        return members(self.redis, key("owners", *ref))
+
+    def delete(self, ref: Ref) -> None:
+        """Remove a resource that nothing depends on. Its names stay bound to its id.
+
+        A member who shares it with others only gives up their own claim.
+        """
+
+        def change(pipe: Pipeline) -> None:
+            manifest, owners = self.manifest(ref), self.owners(ref)
+            caller = owner_among(owners, ref)
+            if caller.role != "admin" and len(owners) > 1:
+                pipe.multi()
+                pipe.srem(key("owners", *ref), caller.name)
+                return
+            if needing := members(pipe, key("dependents", *ref)):
+                more = f" and {len(needing) - 5} more" if len(needing) > 5 else ""
+                raise Conflict(
+                    f"{ref} is needed by {', '.join(needing[:5])}{more}; delete or cancel those first"
+                )
+            pipe.multi()
+            _remove(pipe, manifest)
+
+        writer()
+        atomically(self.redis, change, *(key(kind, *ref) for kind in ("resource", "dependents", "owners")))
+
+    def expires_at(self, manifest: Manifest) -> datetime | None:
+        """None if it has no lifetime, or a stored resource that has none depends on it."""
+        if manifest.lifetime is None:
+            return None
+        needing = [one for one in members(self.redis, key("dependents", *manifest.ref)) if one[:5] != "jobs/"]
+        times = self.redis.zmscore(EXPIRING, [str(manifest.ref), *needing])
+        return None if None in times else datetime.fromtimestamp(max(filter(None, times)), UTC)
+
+    def expire(self, ref: Ref) -> None:
+        """Remove a resource whose time has come. If it is still needed, look again later."""
+
+        def change(pipe: Pipeline) -> None:
+            manifest, due = self.find(ref), pipe.zscore(EXPIRING, str(ref))
+            if manifest is None or due is None or due > time.time():
+                return
+            needed, until = pipe.exists(key("dependents", *ref)), self.expires_at(manifest)
+            pipe.multi()
+            if not needed:
+                _remove(pipe, manifest)
+            elif until is None:
+                _renew(pipe, manifest)
+            else:
+                pipe.zadd(EXPIRING, {str(ref): max(until.timestamp(), time.time() + 5)})
+
+        atomically(self.redis, change, key("resource", *ref), key("dependents", *ref), EXPIRING)
+
+    def name(self, ref: Ref, name: str) -> None:
+        """Bind a name to an id for ever."""
+
+        def change(pipe: Pipeline) -> None:
+            owner = self.named(ref.collection, name)
+            if owner == ref.id:
+                return
+            if owner is not None:
+                raise Conflict(f"the name {name} belongs to {owner}, and a name never moves; choose another")
+            require_room(pipe, _NAME_BYTES)
+            pipe.multi()
+            bind(pipe, ref, name)
+
+        writer()
+        atomically(self.redis, change, key("name", ref.collection, name))
+
+    def named(self, collection: str, name: str) -> str | None:
+        """The id that a name is bound to, which may have been deleted."""
+        owner = cast(bytes | None, self.redis.get(key("name", collection, name)))
+        return owner.decode() if owner else None
+
+    def names_and_owners(self, refs: Iterable[Ref]) -> list[tuple[list[str], list[str]]]:
+        """Of many resources, in one trip to Redis."""
+        reads = [("SMEMBERS", key(kind, *ref)) for ref in refs for kind in ("names", "owners")]
+        found = [sorted(member.decode() for member in one) for one in together(self.redis, *reads)]
+        return list(zip(found[::2], found[1::2], strict=True))
+
+    def names(self, ref: Ref) -> list[str]:
+        return members(self.redis, key("names", *ref))
