@@ -27,7 +27,7 @@ def arranged(values, design=DESIGN, **fields):
         else values
     )
     fields, source = localize({"design": design, "values": values, **fields})
-    return gather(Sample(**fields), source, get_backend()).values
+    return gather(Sample(**fields), source, get_backend()).values[None]
 
 
 def lines(form, header="", order=range(16), end="\n"):
