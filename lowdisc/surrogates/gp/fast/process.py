@@ -28,7 +28,7 @@ MAX_COVARIANCE_NUMBERS = 1 << 26
 """Of points × n, and of points² × outputs."""
 
 
-class GaussianProcess(Expansion):
+class FastProcess(Expansion):
     """Its own arrays are `spread` (outputs,), which multiplies the variance at unit scale, the `nugget` at
     that scale, and `known_mean`."""
 
@@ -178,3 +178,7 @@ class GaussianProcess(Expansion):
                 matrix += rest @ rest.T
         matrices = (matrix + matrix.T) / 2 * self.arrays["spread"][:, None, None]
         return np.asarray(matrices[0] if self.outputs == 1 else matrices)
+
+
+GaussianProcess = FastProcess
+"""The name by which `GpRequest.implementation` finds it."""
