@@ -6,7 +6,7 @@ from math import inf
 from typing import Any
 
 from lowdisc.client.bars import bar
-from lowdisc.client.errors import JobCancelled, JobFailed
+from lowdisc.client.errors import JobCancelled, job_failure
 from lowdisc.client.transport import Query, Transport, path
 from lowdisc.errors import NotFound
 
@@ -48,7 +48,7 @@ def result(transport: Transport, job: Json, timeout: float | None = None) -> Jso
     if job["state"] == "cancelled":
         raise JobCancelled(f"job {id_} was cancelled")
     if job["state"] == "failed":
-        raise JobFailed(f"job {id_} failed: {job['error']}")
+        raise job_failure(job.get("error_type"), f"job {id_} failed: {job['error']}")
     if job["result"] is None:
         raise NotFound(f"the result of job {id_} has been deleted; ask for it again")
     return dict(job["result"])

@@ -16,7 +16,7 @@ import orjson
 
 from lowdisc.client.bars import bar
 from lowdisc.client.errors import BY_STATUS
-from lowdisc.errors import InvalidRequest, LowdiscError, Unavailable
+from lowdisc.errors import InvalidRequest, LowdiscError, NotFound, Unavailable, error_class
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 TIMEOUT, RETRY_SECONDS = 60, 30
@@ -207,16 +207,20 @@ class Transport:
 
     def _refusal(self, response: httpx.Response) -> LowdiscError:
         status, content = response.status_code, response.read()
+        kind = BY_STATUS.get(status, LowdiscError)
         if response.headers.get("content-type") == "application/problem+json":
             with suppress(ValueError, LookupError, TypeError):
                 remedy = "; a client takes it from `key` or LOWDISC_KEY" if status == 401 else ""
-                return BY_STATUS.get(status, LowdiscError)(orjson.loads(content)["detail"] + remedy)
+                problem = orjson.loads(content)
+                detail = problem["detail"] + remedy
+                return (error_class(problem.get("type")) or kind)(detail)
         said = f"{status} {response.reason_phrase}"
         if response.has_redirect_location:
             said += f", pointing to {response.headers['location']}"
         # A proxy answers for the service when that is down, or when a request is past the proxy's limits.
-        kind = BY_STATUS.get(status, LowdiscError)
-        return kind(f"{self.url} answered {said}") if status >= 400 and status != 404 else self.stranger(said)
+        if status < 400 or kind is NotFound:
+            return self.stranger(said)
+        return kind(f"{self.url} answered {said}")
 
     def stranger(self, how: str) -> LowdiscError:
         return LowdiscError(f"{self.url} answered {how}; check that this is the address of a Lowdisc service")

@@ -2,6 +2,7 @@
 
 import io
 import json
+import pickle
 import socket
 import subprocess
 import sys
@@ -14,7 +15,7 @@ import numpy as np
 import pytest
 
 import lowdisc
-from lowdisc import Client
+from lowdisc import Client, errors
 from lowdisc.client import transport
 
 JOB = {"id": "j", "kind": "generator", "state": "succeeded", "progress": 1, "result": {}, "error": None}
@@ -124,11 +125,11 @@ def test_a_retry_after_past_the_bound_fails_at_once(server):
     ("status", "kind"),
     [
         (400, lowdisc.InvalidRequest),
-        (401, lowdisc.Forbidden),
+        (401, errors.Unauthorized),
         (403, lowdisc.Forbidden),
         (404, lowdisc.NotFound),
         (409, lowdisc.Conflict),
-        (413, lowdisc.InvalidRequest),
+        (413, errors.PastLimit),
         (422, lowdisc.InvalidRequest),
         (500, lowdisc.LowdiscError),
         (507, lowdisc.StoreFull),
@@ -139,6 +140,26 @@ def test_a_refusal_is_raised_at_once(server, status, kind):
     with pytest.raises(kind, match="the cause") as raised:
         server.client.health()
     assert (type(raised.value), len(server.seen)) == (kind, 1)
+
+
+@pytest.mark.parametrize(
+    ("code", "kind"), [("name_taken", errors.NameTaken), ("of_a_later_release", errors.Conflict)]
+)
+def test_a_problems_type_chooses_the_class(server, code, kind):
+    body = json.dumps({"type": f"urn:lowdisc:{code}", "detail": "the cause"}).encode()
+    server.script = [(*problem(409)[:2], body)]
+    with pytest.raises(kind) as raised:
+        server.client.health()
+    assert type(raised.value) is kind
+
+
+def test_a_failed_job_has_the_class_of_its_cause(server):
+    server.script = [ok(JOB | {"state": "failed", "error": "why", "error_type": "urn:lowdisc:past_limit"})]
+    with pytest.raises(errors.PastLimit, match="why") as raised:
+        server.client.construct(n=8, dimension=1, weights={"type": "product", "gamma": [1]})
+    for error in (raised.value, pickle.loads(pickle.dumps(raised.value))):
+        assert isinstance(error, lowdisc.JobFailed)
+        assert (type(error), error.code) == (type(raised.value), "past_limit")
 
 
 @pytest.mark.parametrize("answer", [ok(b"<html>"), (404, {}, b""), (302, {"Location": "/login"}, b"")])

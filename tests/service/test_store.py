@@ -63,7 +63,7 @@ def test_a_replaced_attempt_changes_nothing(jobs):
     jobs.requeue(stale, death="by signal 9")
     current = take(jobs, record)
     jobs.succeed(stale, draft("stale"), 1)
-    jobs.fail(stale, "late", 1)
+    jobs.fail(stale, Conflict("late"), 1)
     jobs.report(stale, 0.5, 1)
     assert jobs.start(stale.id, stale.token, CPU) is None
     assert jobs.get(record.id) == current

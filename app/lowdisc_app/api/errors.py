@@ -10,15 +10,28 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from lowdisc.client.errors import BY_STATUS
 from lowdisc.common.validation import describe
-from lowdisc.errors import Conflict, Forbidden, InvalidRequest, LowdiscError, NotFound, StoreFull, Unavailable
+from lowdisc.errors import (
+    Conflict,
+    Forbidden,
+    InvalidRequest,
+    LowdiscError,
+    NotFound,
+    StoreFull,
+    TooManyJobs,
+    Unauthorized,
+    Unavailable,
+    problem_type,
+)
 from lowdisc.model import Model
 from lowdisc_workers.store.database import FULL, is_full, log
-from lowdisc_workers.store.limits import TooManyJobs
 
 MEDIA_TYPE = "application/problem+json"
 
-_STATUS = {
+_STATUS: dict[type, int] = {
+    LowdiscError: 500,
+    Unauthorized: 401,
     Forbidden: 403,
     NotFound: 404,
     Conflict: 409,
@@ -31,16 +44,21 @@ _LONGEST_DETAIL = 2000
 
 
 class Problem(Model):
-    type: str = "about:blank"
+    type: str
+    """`urn:lowdisc:` and a stable code, such as `name_taken`. Programs act on this."""
     title: str
     status: int
     detail: str
-    """Names the field, the limit and the remedy."""
+    """For people: names the field, the limit and the remedy."""
 
 
-def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
+def problem(
+    status: int, detail: str, headers: Mapping[str, str] | None = None, code: str | None = None
+) -> Response:
+    """An error's response. By default its `code` is the general one for its status."""
+    uri = problem_type(code or BY_STATUS.get(status, LowdiscError).code)
     text = detail[:_LONGEST_DETAIL].encode(errors="replace").decode()
-    body = Problem(title=HTTPStatus(status).phrase, status=status, detail=text).model_dump_json()
+    body = Problem(type=uri, title=HTTPStatus(status).phrase, status=status, detail=text).model_dump_json()
     return Response(body, status, {"Retry-After": "1"} if status in (429, 503) else headers, MEDIA_TYPE)
 
 
@@ -54,10 +72,9 @@ async def _answer(request: Request, error: Exception) -> Response:
         case RequestValidationError():
             errors = error.errors()
             return problem(422, describe(((_parameter(one), one) for one in errors), len(errors)))
-        case LowdiscError():
-            return problem(
-                next((s for kind, s in _STATUS.items() if isinstance(error, kind)), 500), str(error)
-            )
+        case (LowdiscError() as ours) | HTTPException(__cause__=LowdiscError() as ours):
+            status = next(_STATUS[kind] for kind in type(ours).__mro__ if kind in _STATUS)
+            return problem(status, str(ours), code=ours.code)
         case HTTPException(status_code=404 | 405):
             detail = f"there is no {request.method} {request.url.path}; /docs lists the calls"
             return problem(error.status_code, detail, error.headers)

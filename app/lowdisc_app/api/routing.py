@@ -58,7 +58,7 @@ def _parse(data: bytes, model: type[Model]) -> Model:
     try:
         return parse(model, body)
     except InvalidRequest as error:  # FastAPI would hide any other exception behind a bare 400.
-        raise HTTPException(422, str(error)) from None
+        raise HTTPException(422) from error
 
 
 class _JsonRequest(Request):

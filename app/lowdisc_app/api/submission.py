@@ -8,7 +8,7 @@ from fastapi import Depends, Query, Response
 from fastapi.concurrency import run_in_threadpool
 
 from lowdisc.client.answers import Job
-from lowdisc.errors import NotFound
+from lowdisc.errors import LowdiscError, NotFound, problem_type
 from lowdisc_app.api.deps import TheService
 from lowdisc_app.api.resources import resource
 from lowdisc_app.api.routing import respond
@@ -26,7 +26,7 @@ JOB_ROUTE: dict[str, Any] = {
 }
 """Arguments for the decorator of a route that starts a job."""
 
-_FIELDS = set(Job.model_fields) - {"result"}
+_FIELDS = set(Job.model_fields) & set(Record.model_fields)
 
 _Submit = Callable[[Callable[[Store], Order]], Awaitable[Response]]
 
@@ -40,7 +40,8 @@ def shown(store: Store, record: Record, *, brief: bool = False) -> dict[str, Any
     if record.parts and not record.ended:  # Between its parts and their combination, it is queued.
         record = record.but(state="running", attempts=max(1, record.attempts))
     owners = list(filter(None, record.owners))
-    return record.model_dump(include=_FIELDS) | {"owners": owners, "result": result}
+    error_type = problem_type(record.error_code or LowdiscError.code) if record.state == "failed" else None
+    return record.model_dump(include=_FIELDS) | {"owners": owners, "result": result, "error_type": error_type}
 
 
 async def _submission(

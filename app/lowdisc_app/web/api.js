@@ -14,18 +14,18 @@ export function url(path, parameters) {
   return query.size ? `${path}?${query}` : path;
 }
 
-/** The response, or an error that has the service's explanation and `status`. */
+/** The response, or an error that has the service's explanation, `status` and stable `code`. */
 export async function call(path, options) {
   const headers = key.get() ? { Authorization: `Bearer ${key.get()}` } : {};
   const response = await fetch(path, { ...options, headers }).catch((error) => {
     throw error.name === "AbortError" ? error : new Error("The service is not answering.");
   });
   if (response.ok) return response;
-  const { detail } = await response
+  const { detail, type } = await response
     .json()
     .catch(() => ({ detail: `The service answered ${response.status}.` }));
   if (response.status === 401) dispatchEvent(new Event("unauthorized"));
-  throw Object.assign(new Error(detail), { status: response.status });
+  throw Object.assign(new Error(detail), { status: response.status, code: type?.split(":").at(-1) });
 }
 
 // Seeds and polynomials have up to 64 bits, which a double would round.

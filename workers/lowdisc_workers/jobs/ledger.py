@@ -45,7 +45,9 @@ def place(record: Record) -> str:
 def _whole_after(whole: Record, part: Part, old: Record, new: Record) -> Record:
     """The record of a job after one of its parts has changed."""
     if new.state in ("failed", "cancelled"):
-        return whole.but(state="failed", error=new.error or "one of its parts was cancelled")
+        return whole.but(
+            state="failed", error=new.error or "one of its parts was cancelled", error_code=new.error_code
+        )
     whole = whole.but(
         progress=whole.progress + part.share * (new.progress - old.progress),
         seconds=whole.seconds + new.seconds - old.seconds,

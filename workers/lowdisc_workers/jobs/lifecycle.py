@@ -9,7 +9,7 @@ from uuid import uuid4
 from redis import Redis
 from redis.client import Pipeline
 
-from lowdisc.errors import Conflict, InvalidRequest
+from lowdisc.errors import Conflict, LowdiscError, PastLimit, WorkersDied
 from lowdisc_workers.jobs.ledger import TOTALS, Ledger, place
 from lowdisc_workers.jobs.records import QUICK_WORK, Order, Part, Record
 from lowdisc_workers.jobs.roster import Member, Need, Roster, can_take, choose_queue
@@ -181,16 +181,16 @@ class Jobs(Ledger):
         finally:
             self.store.unstage(draft)
 
-    def fail(self, attempt: Record, error: str, seconds: float) -> None:
-        ending = {"state": "failed", "error": error, "seconds": attempt.seconds + seconds}
-        self.change(attempt.id, attempt.token, lambda _, old: old.but(**ending))
+    def fail(self, attempt: Record, error: LowdiscError, seconds: float) -> None:
+        seconds += attempt.seconds
+        self.change(attempt.id, attempt.token, lambda _, old: old.failed(error).but(seconds=seconds))
 
     def split(self, attempt: Record, orders: Sequence[Order], seconds: float) -> None:
         """Queue a job's parts, and free its worker. The last part to succeed queues the job again."""
         if attempt.part:
             raise ValueError("a part cannot have parts")
         if len(orders) > MAX_PARTS:
-            raise InvalidRequest(f"this job has {len(orders)} parts, and the limit is {MAX_PARTS}; split it")
+            raise PastLimit(f"this job has {len(orders)} parts, and the limit is {MAX_PARTS}; split it")
         payloads = [order.request.model_dump_json().encode() for order in orders]
         total = sum(order.work for order in orders)
 
@@ -257,7 +257,7 @@ class Jobs(Ledger):
                 error = (
                     f"{old.deaths} workers died under this job (the last {death}); it may need more memory"
                 )
-                return old.but(state="failed", error=error)
+                return old.failed(WorkersDied(error))
             if not (old.part or old.parts or old.checkpoint):
                 old = old.but(progress=0.0, seconds=0.0)
             attempts = old.attempts - (old.state == "running" and not death)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
+from lowdisc.errors import LowdiscError
 from lowdisc.model import Model, Request
 from lowdisc_workers.jobs.roster import Need
 from lowdisc_workers.store.database import FORMAT
@@ -78,6 +79,8 @@ class Record(Model):
     """Its unfinished parts. While there are any, it is running but has no worker."""
     result: Ref | None = None
     error: str | None = None
+    error_code: str | None = None
+    """The `code` of the exception that it failed with."""
 
     @property
     def ended(self) -> bool:
@@ -89,6 +92,9 @@ class Record(Model):
 
     def part_id(self, index: int) -> str:
         return f"{self.id}.{index}"
+
+    def failed(self, error: LowdiscError) -> "Record":
+        return self.but(state="failed", error=str(error), error_code=error.code)
 
     def but(self, **changes: Any) -> "Record":
         return self.model_copy(update=changes)

@@ -5,7 +5,7 @@ from typing import Literal
 
 from redis import Redis
 
-from lowdisc.errors import InvalidRequest, Unavailable
+from lowdisc.errors import NoSuitableWorker, Unavailable
 from lowdisc.model import Device, Model
 from lowdisc_workers.store.database import key, together
 
@@ -108,11 +108,11 @@ def choose_queue(need: Need, members: list[Member], loads: Mapping[str, int]) ->
         if all(member.quick for member in members):
             raise Unavailable("no worker has started yet; try again when GET /v1/health answers 200")
         if not on_device:
-            raise InvalidRequest(
+            raise NoSuitableWorker(
                 f"device: there is no {need.device} worker; ask for `auto`, "
                 f"or start one with `lowdisc worker --device {need.device}`"
             )
-        raise InvalidRequest(
+        raise NoSuitableWorker(
             f"this request needs about {_gib(need.memory)} of memory, but the largest worker for device = "
             f"{need.device} has {_gib(max(member.memory for member in on_device))}; "
             "ask for fewer points, or add a larger worker"

@@ -11,7 +11,7 @@ from typing import Any, cast
 from pydantic import ValidationError
 
 from lowdisc.backend import get_backend, gpu_available
-from lowdisc.errors import LowdiscError
+from lowdisc.errors import LowdiscError, OutOfMemory, StoreFull
 from lowdisc.model import Device, Progress
 from lowdisc_workers.jobs.checkpoints import StoredCheckpoints
 from lowdisc_workers.jobs.lifecycle import Jobs
@@ -98,15 +98,17 @@ def run(jobs: Jobs, record: Record, device: Device, progress: Progress) -> None:
     except _Stopped:
         return
     except LowdiscError as error:
-        reason = str(error)
+        reason = error
     except MemoryError:
-        reason = "the worker ran out of memory; ask for fewer points, or add a larger worker"
+        reason = OutOfMemory("the worker ran out of memory; ask for fewer points, or add a larger worker")
     except Exception as error:
         if is_full(error):
-            reason = FULL
+            reason = StoreFull(FULL)
         else:
             log.exception("job failed")
-            reason = f"internal error ({type(error).__name__}); the worker's log has the details"
+            reason = LowdiscError(
+                f"internal error ({type(error).__name__}); the worker's log has the details"
+            )
     finally:
         CALLER.set(LOCAL)
     patiently(lambda: jobs.fail(record, reason, time.perf_counter() - began))

@@ -9,7 +9,7 @@ from cachetools import LRUCache, cached
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import from_json
 
-from lowdisc.errors import Conflict, InvalidRequest, NotFound
+from lowdisc.errors import Conflict, InvalidRequest, NameTaken, NotFound
 from lowdisc.generators import DigitalNet, Generator, Lattice, PolynomialLattice
 from lowdisc.points.builtin import NAMES, Iid, builtin
 from lowdisc.spaces.requests import GeneratorRequest
@@ -115,7 +115,7 @@ def add_name(store: Store, id_or_name: str, name: str) -> None:
             "and not 32 hexadecimal digits like an id"
         )
     if name in (*NAMES, "import"):
-        raise Conflict(f"the name {name} is reserved; choose another")
+        raise NameTaken(f"the name {name} is reserved; choose another")
     id_ = resolve(store, id_or_name)
     for ref in stored_refs(id_):
         store.manifest(ref)

@@ -12,7 +12,7 @@ from uuid import uuid4
 from redis import Redis
 from redis.client import Pipeline
 
-from lowdisc.errors import Conflict, InvalidRequest, NotFound
+from lowdisc.errors import InvalidRequest, NameTaken, NotFound
 from lowdisc.model import Model
 from lowdisc_workers.store.callers import Role
 from lowdisc_workers.store.database import CHANGES, atomically, key, log
@@ -77,7 +77,7 @@ def create(redis: Redis, name: str, role: Role) -> str:
 
     def change(pipe: Pipeline) -> None:
         if any(entry.name == name and hash_ != ours for hash_, entry in active(pipe).items()):
-            raise Conflict(f"there is a key named {name}; revoke it first, or choose another name")
+            raise NameTaken(f"there is a key named {name}; revoke it first, or choose another name")
         _write(pipe, ours, Entry(name=name, role=role, created_at=datetime.now(UTC)))
 
     atomically(redis, change, KEYS)

@@ -6,7 +6,7 @@ from pydantic import ByteSize
 from redis import Redis
 from redis.client import Pipeline
 
-from lowdisc.errors import LowdiscError, StoreFull
+from lowdisc.errors import StoreFull, TooManyJobs
 from lowdisc_workers.store.database import key, together
 
 LIMITS = key("limits")
@@ -15,10 +15,6 @@ USED = key("used")
 """The stored bytes. It changes in the transaction that stores or removes them."""
 
 _CROWD = 1000
-
-
-class TooManyJobs(LowdiscError):
-    """The caller has too many unfinished jobs."""
 
 
 def amount(size: int) -> str:

@@ -8,7 +8,7 @@ from typing import cast
 from redis import Redis
 from redis.client import Pipeline
 
-from lowdisc.errors import Conflict, NotFound, Unavailable
+from lowdisc.errors import NameTaken, NotFound, StillNeeded, Unavailable
 from lowdisc_workers.store.callers import owner_among, writer
 from lowdisc_workers.store.database import FORMAT, atomically, key, members, newest_first, position, together
 from lowdisc_workers.store.drafts import DOCUMENT, Draft, Manifest, Ref, chunk_keys
@@ -188,7 +188,7 @@ class Store:
                 return
             if needing := members(pipe, key("dependents", *ref)):
                 more = f" and {len(needing) - 5} more" if len(needing) > 5 else ""
-                raise Conflict(
+                raise StillNeeded(
                     f"{ref} is needed by {', '.join(needing[:5])}{more}; delete or cancel those first"
                 )
             pipe.multi()
@@ -231,7 +231,7 @@ class Store:
             if owner == ref.id:
                 return
             if owner is not None:
-                raise Conflict(f"the name {name} belongs to {owner}, and a name never moves; choose another")
+                raise NameTaken(f"the name {name} belongs to {owner}, and a name never moves; choose another")
             require_room(pipe, _NAME_BYTES)
             pipe.multi()
             bind(pipe, ref, name)
