@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from lowdisc.errors import InvalidRequest
-from lowdisc.observations.values import MAX_MAGNITUDE, unmasked
+from lowdisc.observations.values import MAX_MAGNITUDE, as_numbers, unmasked
 
 
 def refuse_points(fields: Mapping[str, Any]) -> None:
@@ -12,8 +12,13 @@ def refuse_points(fields: Mapping[str, Any]) -> None:
         raise InvalidRequest("x: a function is evaluated at the design's own points; leave x out")
 
 
-def checked_values(returned: Any, x: Any, xp: Any) -> Any:
-    """What a user's function returned for the rows `x`, in the shape (rows, outputs)."""
+def checked_values(returned: Any, x: Any, xp: Any, failed_runs: bool = False) -> Any:
+    """What a user's function returned for the rows `x`, in the shape (rows, outputs).
+
+    With `failed_runs`, None, NaN and masked entries are allowed, and become NaN.
+    """
+    if failed_runs and (isinstance(returned, list | tuple) or getattr(returned, "dtype", None) == "O"):
+        returned = as_numbers(returned, missing=True)
     values = xp.asarray(unmasked(returned))
     if values.dtype.kind not in "fiub" or values.shape[:1] != (len(x),) or values.ndim > 2 or not values.size:
         raise InvalidRequest(
@@ -21,8 +26,11 @@ def checked_values(returned: Any, x: Any, xp: Any) -> Any:
             f"({len(x)},) or ({len(x)}, outputs), not {values.dtype} of shape {values.shape}"
         )
     values = values.astype(float, copy=False).reshape(len(x), -1)
-    if not (values.min() >= -MAX_MAGNITUDE and values.max() <= MAX_MAGNITUDE):
-        row = int((xp.abs(values) <= MAX_MAGNITUDE).all(axis=1).argmin())
+    if values.min() >= -MAX_MAGNITUDE and values.max() <= MAX_MAGNITUDE:
+        return values
+    bad = xp.abs(values) > MAX_MAGNITUDE if failed_runs else ~(xp.abs(values) <= MAX_MAGNITUDE)
+    if bad.any():
+        row = int(bad.any(axis=1).argmax())
         raise InvalidRequest(
             f"values: at row {row}, the point {x[row]}, the function is {values[row]}, "
             f"but it must be finite and within ±{MAX_MAGNITUDE:g}"

@@ -9,6 +9,7 @@ import numpy.typing as npt
 
 from lowdisc.backend import Backend
 from lowdisc.common.arrays import Floats
+from lowdisc.observations.columns import Columns
 from lowdisc.observations.domain import Domain
 from lowdisc.points.generate import PointSet
 
@@ -26,17 +27,35 @@ class Observations:
     """The device on which to fit."""
     noise: Floats | None = None
     """The variance of each value's noise, in the shape of `values`, if it is known."""
+    columns: Columns | None = None
+    """What the columns of the user's file were taken for, if the values come from one."""
 
     @classmethod
-    def on_design(cls, points: PointSet, values: Floats, noise: Floats | None = None) -> Self:
+    def on_design(
+        cls, points: PointSet, values: Floats, noise: Floats | None = None, columns: Columns | None = None
+    ) -> Self:
         """For values of shape ([replications,] count, outputs), in the design's row order."""
         rows = values.reshape(-1, values.shape[-1])
-        return cls(points, rows, Domain.of_design(points.design), points.backend, noise)
+        noise = None if noise is None else noise.reshape(rows.shape)
+        return cls(points, rows, Domain.of_design(points.design), points.backend, noise, columns)
 
     @classmethod
-    def scattered(cls, x: Floats, values: Floats, backend: Backend, noise: Floats | None = None) -> Self:
+    def scattered(
+        cls,
+        x: Floats,
+        values: Floats,
+        backend: Backend,
+        noise: Floats | None = None,
+        columns: Columns | None = None,
+    ) -> Self:
         """For any points (runs, dimension), which are taken to be uniform on their box."""
-        return cls(x, values, Domain.around(x), backend, noise)
+        return cls(x, values, Domain.around(x), backend, noise, columns)
+
+    @property
+    def layers(self) -> Floats:
+        """The values in the shape (replications, count, outputs), with one layer if there are none."""
+        replications = self.point_set.design.replications if self.point_set is not None else None
+        return self.values.reshape(replications or 1, -1, self.values.shape[-1])
 
     @property
     def point_set(self) -> PointSet | None:

@@ -13,7 +13,7 @@ from lowdisc.errors import InvalidRequest, NotFound
 from lowdisc.model import Model, Progress, no_progress
 from lowdisc.observations.matching import are_points, find_points, is_index, match_rows
 from lowdisc.observations.observations import Observations
-from lowdisc.observations.values import ArrayRef, Given, ProblemValues, Sample, Upload
+from lowdisc.observations.values import ArrayRef, Given, ProblemValues, Sample, Upload, check_finite
 from lowdisc.points.builtin import builtin
 from lowdisc.points.design import AnyGenerator, ResolvedDesign
 from lowdisc.points.generate import PointSet
@@ -55,8 +55,9 @@ def localize(fields: dict[str, Any]) -> tuple[dict[str, Any], Local]:
             generators[name] = cast(AnyGenerator, value)
             return name
         if isinstance(value, Upload):
+            name = next((known for known, upload in arrays.items() if upload is value), name)
             arrays[name] = value
-            return {"array": name}
+            return name if key == "array" else {"array": name}
         return {k: named(k, v) for k, v in value.items()} if isinstance(value, dict) else value
 
     return named("", fields), Local(generators, arrays)
@@ -114,8 +115,33 @@ def read_points(given: Given, dimension: int, source: Source, name: str = "x") -
     return numbers.reshape(-1, dimension)
 
 
+def _check_values(table: Floats, name: str, failed_runs: bool) -> None:
+    check_finite(table[:, 0] if table.shape[1] == 1 else table, name, missing=failed_runs)
+    if failed_runs and np.isnan(table).any(axis=1).all():
+        raise InvalidRequest(f"{name}: every run has failed, as each row lacks a value")
+
+
+def _noise(sample: Sample, values: Floats, source: Source, prefix: str) -> Floats | None:
+    if sample.noise is None or isinstance(sample.noise, float):
+        return None if sample.noise is None else np.full(values.shape, sample.noise)
+    noise = _numbers(sample.noise, source, f"{prefix}noise")[0]
+    if noise.size not in (len(values), values.size):
+        raise InvalidRequest(f"{prefix}noise: there are {noise.size} variances for {len(values)} runs")
+    noise = np.where(np.isnan(values), 0, noise.reshape(len(values), -1))
+    if not (noise >= 0).all():
+        raise InvalidRequest(f"{prefix}noise: row {(noise >= 0).all(axis=1).argmin()} is no variance")
+    return noise
+
+
 def arrange(sample: Sample, points: PointSet, source: Source, prefix: str = "") -> Floats:
     """The values that the user gave, checked against the design, in the shape (layers, count, outputs)."""
+    return gather_on(points, sample, source, prefix).layers
+
+
+def gather_on(
+    points: PointSet, sample: Sample, source: Source, prefix: str = "", *, failed_runs: bool = False
+) -> Observations:
+    """The values that the user gave, checked against the design's points and put in their order."""
     design, name = points.design, f"{prefix}values"
     numbers, whole = _numbers(sample.values, source, name)
     if whole and numbers.ndim <= 2 and len(numbers) == prod(design.shape[:-1]) + 1:
@@ -143,25 +169,39 @@ def arrange(sample: Sample, points: PointSet, source: Source, prefix: str = "") 
         x, x_name = read_points(sample.x, dimension, source, f"{prefix}x"), f"{prefix}x"
         if len(x) != len(table):
             raise InvalidRequest(f"{x_name}: there are {len(x)} rows for {len(table)} points; give them all")
+    _check_values(table, name, failed_runs)
+    noise = _noise(sample, table, source, prefix)
     if x is not None:
-        order = match_rows(x, ours, x_name)
-        table = table if order is None else table[order]
+        if (order := match_rows(x, ours, x_name)) is not None:
+            table, noise = table[order], None if noise is None else noise[order]
     elif shuffled:
         raise InvalidRequest(
             f"{name}: the first column looks like an index that is out of order; sort the rows by it, "
             "include the points, or choose the values with `columns`"
         )
-    return np.ascontiguousarray(table).reshape(design.replications or 1, design.count, -1)
+    return Observations.on_design(points, np.ascontiguousarray(table), noise)
 
 
 def gather(
-    sample: Sample, source: Source, backend: Backend, progress: Progress = no_progress, prefix: str = ""
+    sample: Sample,
+    source: Source,
+    backend: Backend,
+    progress: Progress = no_progress,
+    prefix: str = "",
+    *,
+    failed_runs: bool = False,
 ) -> Observations:
     """The sample's points and values. `prefix` is its place in the request, for messages."""
+    if sample.design is None:
+        x, values = (_numbers(given, source, prefix + "values")[0] for given in (sample.x, sample.values))
+        x, values = x.reshape(len(x), -1), values.reshape(len(values), -1)
+        if len(x) != len(values):
+            raise InvalidRequest(f"{prefix}x: there are {len(x)} points for {len(values)} rows of values")
+        _check_values(values, f"{prefix}values", failed_runs)
+        return Observations.scattered(x, values, backend, _noise(sample, values, source, prefix))
     points = PointSet(source.generator(sample.design.generator), sample.design, backend)
     if not isinstance(sample.values, ProblemValues):
-        return Observations.on_design(points, arrange(sample, points, source, prefix))
+        return gather_on(points, sample, source, prefix, failed_runs=failed_runs)
     values = backend.to_host(evaluate(sample.values.problem, points, progress))
-    return Observations.on_design(
-        points, values.reshape(points.design.replications or 1, points.design.count, -1)
-    )
+    values = values.reshape(prod(points.design.shape[:-1]), -1)
+    return Observations.on_design(points, values, _noise(sample, values, source, prefix))

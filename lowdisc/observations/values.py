@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
+from numbers import Real
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -24,20 +25,35 @@ from lowdisc.problems.models import Problem
 MAX_MAGNITUDE = 1e150
 """Variances are squares, which must be finite too."""
 
+_MAX_FILLED = 1 << 23
+
 
 def _place(index: tuple[int, ...]) -> str:
     names = ("replication", "row", "column") if len(index) == 3 else ("row", "column")
     return ", ".join(f"{name} {i}" for name, i in zip(names, index, strict=False)) + " (counting from 0)"
 
 
-def check_finite(array: Floats, field: str = "") -> None:
-    """Refuse NaN, infinities and numbers too large to square, naming the first one's row."""
-    if not (array.min() >= -MAX_MAGNITUDE and array.max() <= MAX_MAGNITUDE):
-        index = np.unravel_index(np.argmin(np.abs(array) <= MAX_MAGNITUDE), array.shape)
+def check_finite(array: Floats, field: str = "", missing: bool = False) -> None:
+    """Refuse infinities, numbers too large to square and, unless `missing`, NaN. The error names the row."""
+    if array.min() >= -MAX_MAGNITUDE and array.max() <= MAX_MAGNITUDE:
+        return
+    bad = np.abs(array) > MAX_MAGNITUDE if missing else ~(np.abs(array) <= MAX_MAGNITUDE)
+    if bad.any():
+        index = np.unravel_index(np.argmax(bad), array.shape)
         raise InvalidRequest(
             f"{field}{': ' if field else ''}{_place(tuple(map(int, index)))} is {array[index]}, but every "
             f"number must be finite and within ±{MAX_MAGNITUDE:g}; correct that row"
         )
+
+
+def _fill_failed(nested: Any, depth: int = 0) -> Any:
+    """With NaN for each None. A None beside lists stands for a whole row of them."""
+    if not isinstance(nested, list | tuple) or depth == 3:
+        return np.nan if nested is None else nested
+    width = next((len(item) for item in nested if isinstance(item, list | tuple)), None)
+    if width is None or width * len(nested) > _MAX_FILLED:
+        return [np.nan if item is None else item for item in nested]
+    return [[np.nan] * width if item is None else _fill_failed(item, depth + 1) for item in nested]
 
 
 def _first_fault(nested: Any, index: tuple[int, ...], model: Any) -> str | None:
@@ -47,7 +63,7 @@ def _first_fault(nested: Any, index: tuple[int, ...], model: Any) -> str | None:
             return f"{_place(index)} must be a list of {len(model)}, like the first"
         faults = (_first_fault(item, (*index, i), model[0]) for i, item in enumerate(nested))
         return next(filter(None, faults), None)
-    if isinstance(nested, int | float) and abs(nested) <= MAX_MAGNITUDE:
+    if isinstance(nested, int | float) and not abs(nested) > MAX_MAGNITUDE:
         return None
     return f"{_place(index)} is {'null' if nested is None else repr(nested)[:40]}, not a finite number"
 
@@ -59,12 +75,25 @@ def unmasked(values: Any) -> Any:
     return values
 
 
-def as_numbers(nested: Any) -> Floats:
-    """A nested list or an array as finite float64, with one to three axes."""
+def _as_array(nested: Any) -> Any:
     try:
-        array = np.asarray(unmasked(nested))
+        return np.asarray(unmasked(nested))
     except ValueError:
-        array = np.asarray(None)
+        return np.asarray(None)
+
+
+def as_numbers(nested: Any, missing: bool = False) -> Floats:
+    """A nested list or an array as float64, with one to three axes.
+
+    Every number must be finite. With `missing`, None, NaN and masked entries are allowed, and become NaN.
+    """
+    array = _as_array(nested)
+    if array.dtype.kind == "O" and array.ndim and not isinstance(nested, list | tuple):
+        nested = array.tolist()
+        array = _as_array(nested)
+    if array.dtype.kind == "O" and missing:
+        nested = _fill_failed(nested)
+        array = _as_array(nested)
     if array.dtype.kind not in "fiub":
         listed = isinstance(nested, list | tuple)
         if fault := _first_fault(nested, (), nested) if listed else "expected a list of real numbers":
@@ -72,24 +101,44 @@ def as_numbers(nested: Any) -> Floats:
     if not 1 <= array.ndim <= 3 or array.size == 0:
         raise InvalidRequest(f"expected numbers in lists nested 1 to 3 deep, not the shape {array.shape}")
     array = np.ascontiguousarray(array, np.float64)
-    check_finite(array)
+    check_finite(array, missing=missing)
     return array
 
 
 def fingerprint(array: Floats) -> str:
-    """A digest of the numbers and their shape."""
+    """A digest of the numbers and their shape. All NaNs count as equal, whatever their bits."""
+    if np.isnan(array.min()):
+        array = np.where(np.isnan(array), np.nan, array)
     digest = hashlib.sha256(str(array.shape).encode())
     digest.update(np.ascontiguousarray(array, "<f8").data)
     return digest.hexdigest()[:32]
 
 
+def to_lists(array: Floats) -> Any:
+    """Nested lists for JSON, with None for NaN."""
+    return (np.where(np.isnan(array), np.array(None), array) if np.isnan(array.min()) else array).tolist()
+
+
 Inline = Annotated[
     Any,
-    PlainValidator(as_numbers),
-    PlainSerializer(lambda array: array.tolist(), when_used="json"),
+    PlainValidator(lambda nested: as_numbers(nested)),
+    PlainSerializer(to_lists, when_used="json"),
     WithJsonSchema({"type": "array", "items": {}, "description": "Numbers, in lists nested up to 3 deep."}),
 ]
-"""Numbers in the request itself. Validated, they are a float64 array."""
+"""Finite numbers in the request itself. Validated, they are a float64 array."""
+InlineWithGaps = Annotated[
+    Any,
+    PlainValidator(lambda nested: as_numbers(nested, missing=True)),
+    PlainSerializer(to_lists, when_used="json"),
+    WithJsonSchema(
+        {
+            "type": "array",
+            "items": {},
+            "description": "Numbers, in lists nested up to 3 deep. `null` is a failed run.",
+        }
+    ),
+]
+"""The same, where NaN, or null in JSON, marks a failed run."""
 
 
 @dataclass(frozen=True)
@@ -121,25 +170,45 @@ def _form(value: Any) -> str:
     return "stored" if isinstance(value, ArrayRef | dict) else "inline"
 
 
-_Given = Annotated[Inline, Tag("inline")] | Annotated[ArrayRef, Tag("stored")]
+def _noise_form(value: Any) -> str:
+    return "variance" if isinstance(value, Real) else _form(value)
+
+
+_Stored = Annotated[ArrayRef, Tag("stored")]
+_WithGaps = Annotated[InlineWithGaps, Tag("inline")]
 Given = Annotated[
-    _Given, Discriminator(lambda value: "stored" if isinstance(value, ArrayRef | dict) else "inline")
+    Annotated[Inline, Tag("inline")] | _Stored,
+    Discriminator(lambda value: "stored" if isinstance(value, ArrayRef | dict) else "inline"),
 ]
-"""Numbers that the user has: a nested list, or a stored array."""
-Values = Annotated[_Given | Annotated[ProblemValues, Tag("built-in")], Discriminator(_form)]
+"""Finite numbers that the user has: a nested list, or a stored array."""
+Values = Annotated[_WithGaps | _Stored | Annotated[ProblemValues, Tag("built-in")], Discriminator(_form)]
+"""A function's values: a nested list, a stored array, or a built-in problem."""
+Noise = Annotated[
+    Annotated[float, Field(ge=0, le=MAX_MAGNITUDE), Tag("variance")] | _WithGaps | _Stored,
+    Discriminator(_noise_form),
+]
+"""The variance of the values' noise: one number, or one for each run."""
 
 
 class Sample(Model):
-    """A function's values on a design."""
+    """A function's runs: its values on a design, or at any points."""
 
-    design: Design
+    design: Design | None = None
+    """The design whose points were run. Leave it out for any other points, and give those as `x`."""
     values: Values
     """Of shape [replications ×] n [× outputs]: a nested list, `{"array": id}` or `{"problem": {…}}`."""
     x: Given | None = None
-    """The points as the user has them, row for row with `values`. They may be rounded, and in any order."""
+    """The points, row for row with `values`. Those of a design may be rounded, and in any order."""
+    noise: Noise | None = None
+    """The variance of the values' noise: one number, one for each run, or one for each value."""
 
     @model_validator(mode="after")
     def _check_points(self) -> Self:
-        if self.x is not None and isinstance(self.values, ProblemValues):
-            raise ValueError("x: a built-in problem is evaluated at the design's own points; leave x out")
+        if isinstance(self.values, ProblemValues):
+            if self.design is None:
+                raise ValueError("design: a built-in problem is evaluated on a design; give one")
+            if self.x is not None:
+                raise ValueError("x: a built-in problem is evaluated at the design's own points; leave x out")
+        elif self.design is None and self.x is None:
+            raise ValueError("design: give the design on which the values were computed, or the points as x")
         return self

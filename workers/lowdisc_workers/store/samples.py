@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
+from lowdisc.backend import get_backend
 from lowdisc.model import Model
-from lowdisc.observations.samples import arrange
+from lowdisc.observations.observations import Observations
+from lowdisc.observations.samples import gather, gather_on
 from lowdisc.observations.values import ArrayRef, ProblemValues, Sample, Upload, fingerprint
 from lowdisc.points.design import AnyGenerator
 from lowdisc.points.generate import PointSet
@@ -35,7 +37,10 @@ class Pinned(Generic[SomeSample]):
 
     sample: SomeSample
     """As given, but with the generator's id for its name."""
-    points: PointSet
+    points: PointSet | None
+    """The design's, if there is one."""
+    data: Observations | None
+    """On the CPU. None for a built-in problem, which only the job evaluates."""
     outputs: int
     meaning: Any
     """Equal for the same points and values, however they were spelled, stored or ordered."""
@@ -46,21 +51,39 @@ def array_refs(*given: Any) -> tuple[Ref, ...]:
     return tuple({Ref(ARRAYS, one.array) for one in given if isinstance(one, ArrayRef)})
 
 
-def pin(store: Store, sample: SomeSample, prefix: str = "") -> Pinned[SomeSample]:
-    """Check a sample before a job is made of it. `prefix` is its place in the request, for messages."""
-    id_ = catalogue.resolve(store, sample.design.generator)
-    sample = sample.model_copy(update={"design": sample.design.model_copy(update={"generator": id_})})
-    points = PointSet(catalogue.load(store, id_), sample.design)
-    values: Any
-    if isinstance(sample.values, ProblemValues):
-        sample.values.problem.check_design(points.design)
-        outputs, values = sample.values.problem.outputs or 1, sample.values.model_dump(mode="json")
+def sample_refs(sample: Sample) -> tuple[Ref, ...]:
+    """The stored generator and arrays that a pinned sample needs."""
+    generators = catalogue.stored_refs(sample.design.generator) if sample.design else ()
+    return generators + array_refs(sample.values, sample.x, sample.noise)
+
+
+def pin(
+    store: Store, sample: SomeSample, prefix: str = "", *, failed_runs: bool = False
+) -> Pinned[SomeSample]:
+    """Check a sample before a job is made of it. `prefix` and `failed_runs` are as for `gather`."""
+    source, points, data = StoreSource(store), None, None
+    if sample.design is not None:
+        id_ = catalogue.resolve(store, sample.design.generator)
+        design = sample.design.model_copy(update={"generator": id_})
+        sample = sample.model_copy(update={"design": design})
+        points = PointSet(catalogue.load(store, id_), design)
+    meaning: list[Any]
+    if points is None:
+        data = gather(sample, source, get_backend(), prefix=prefix, failed_runs=failed_runs)
+        outputs, noise = data.values.shape[1], data.noise
+        meaning = [fingerprint(data.x), fingerprint(data.values)]
     else:
-        arranged = arrange(sample, points, StoreSource(store), prefix)
-        outputs, values = arranged.shape[-1], fingerprint(arranged)
-    meaning = [points.design.model_dump(mode="json", exclude={"format"}), values]
-    dependencies = catalogue.stored_refs(id_) + array_refs(sample.values, sample.x)
-    return Pinned(sample, points, outputs, meaning, dependencies)
+        meaning = [points.design.model_dump(mode="json", exclude={"format"})]
+        if isinstance(sample.values, ProblemValues):
+            sample.values.problem.check_design(points.design)
+            outputs, noise = sample.values.problem.outputs or 1, None
+            meaning.append(sample.model_dump(mode="json", include={"values", "noise"}))
+        else:
+            data = gather_on(points, sample, source, prefix, failed_runs=failed_runs)
+            outputs, noise = data.values.shape[1], data.noise
+            meaning.append(fingerprint(data.layers))
+    meaning += [] if noise is None else [fingerprint(noise)]
+    return Pinned(sample, points, data, outputs, meaning, sample_refs(sample))
 
 
 def echo(request: Model, limit: int = 4096) -> dict[str, Any]:
