@@ -20,6 +20,7 @@ from lowdisc.observations.values import as_numbers
 from lowdisc.points.design import Design, ResolvedDesign
 from lowdisc.surrogates.contract import Prediction
 from lowdisc.surrogates.doubling import check_doubling
+from lowdisc.surrogates.options import DataShape
 
 if TYPE_CHECKING:
     from lowdisc.client.calls import Client
@@ -60,7 +61,7 @@ def _checked_design(client: "Client", fields: dict[str, Any]) -> ResolvedDesign:
     request = parse_request(plain(options))
     generator = client.rule(request.design.generator)
     design = request.design.resolve(generator)
-    request.demand(generator, design, 0)
+    request.options().estimate_cost(DataShape.of_design(generator, design))
     return design
 
 

@@ -13,7 +13,7 @@ from lowdisc.points.design import AnyGenerator
 from lowdisc.spaces.requests import GeneratorRequest
 from lowdisc.studies import rules
 from lowdisc.studies.requests import MAX_DENSE, Cell
-from lowdisc.surrogates.contract import Demand
+from lowdisc.surrogates.options import Cost, DataShape
 
 
 def _stand_in(request: GeneratorRequest) -> AnyGenerator:
@@ -27,7 +27,7 @@ def _stand_in(request: GeneratorRequest) -> AnyGenerator:
     )
 
 
-def check(cell: Cell, source: Source) -> Demand:
+def check(cell: Cell, source: Source) -> Cost:
     """What the cell takes. Raises `InvalidRequest` if it cannot be measured."""
     problem, method, outputs = cell.problem, cell.method, cell.problem.outputs or 1
     dimension = cell.reference_dimension or cell.dimension
@@ -42,22 +42,26 @@ def check(cell: Cell, source: Source) -> Demand:
         if cell.quantity == "finite_elements":
             problem = rules.refined(cell)
             problem.check_dimension(dimension)
-        return Demand(size, 3 * problem.cost(dimension), 3 * memory + 2 * problem.memory(dimension))
+        return Cost(size, 3 * problem.cost(dimension), 3 * memory + 2 * problem.memory(dimension))
     design, request = rules.design(cell, method), rules.construction(cell, method)
     generator = _stand_in(request) if request else source.generator(design.generator)
     resolved = design.resolve(generator)
     check_periodization(method.periodization, dimension)
-    further = Demand(0, 0, 0)
+    further = Cost(0, 0, 0)
     if cell.quantity == "approximation":
-        further = rules.surrogate_request(cell, method).demand(generator, resolved, outputs)
+        further = (
+            rules.surrogate_request(cell, method)
+            .options()
+            .estimate_cost(DataShape.of_design(generator, resolved, outputs))
+        )
         size, memory = cell.n + rules.TEST_POINTS, 32 * outputs * rules.TEST_POINTS
     elif method.method == "bayesian":
         further = bayesian.demand(generator, resolved.model_copy(update={"replications": None}), outputs)
     elif method.method == "dense_gp":
         if cell.n > MAX_DENSE:
             raise InvalidRequest(f"max_n: dense_gp takes n³ operations, so its limit is {MAX_DENSE}")
-        further = Demand(cell.n**2, cell.replications * cell.n // 4, 8 * cell.n * (4 * cell.n + 8 * outputs))
+        further = Cost(cell.n**2, cell.replications * cell.n // 4, 8 * cell.n * (4 * cell.n + 8 * outputs))
     memory = max(
         memory + further.memory + problem.memory(dimension), demand(request).memory if request else 0
     )
-    return Demand(size, passes + further.size * further.passes // size, memory)
+    return Cost(size, passes + further.size * further.passes // size, memory)

@@ -10,8 +10,8 @@ from lowdisc.problems.models import AnyProblem, Elliptic
 from lowdisc.spaces.requests import GeneratorRequest
 from lowdisc.spaces.weights import Regularity, Weights
 from lowdisc.studies.requests import INTEGRATORS, Cell, StudyMethod, on_mesh
-from lowdisc.surrogates.contract import SurrogateRequest
 from lowdisc.surrogates.methods import METHODS
+from lowdisc.surrogates.requests import SurrogateRequest
 
 CONSTRUCTED = "constructed"
 """In a cell's design, the name of the generator that is made for it."""

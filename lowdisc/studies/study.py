@@ -12,7 +12,7 @@ from lowdisc.observations.samples import Local, Source
 from lowdisc.studies import cells, demand
 from lowdisc.studies.requests import Cell, Line, StudyRequest
 from lowdisc.studies.results import Curve, Measurement, Split, Study
-from lowdisc.surrogates.contract import Demand
+from lowdisc.surrogates.options import Cost
 
 ALGORITHM_VERSION = 1
 """Raised when a fix changes results, so that stored ones are not reused."""
@@ -20,7 +20,7 @@ ALGORITHM_VERSION = 1
 _ROUNDING = 1e-14
 
 
-def checked_cells(request: StudyRequest, source: Source) -> list[tuple[Cell, Demand]]:
+def checked_cells(request: StudyRequest, source: Source) -> list[tuple[Cell, Cost]]:
     """The cells with what each takes, or `InvalidRequest` if any cannot be measured."""
     found = []
     for cell in request.all_cells():

@@ -19,9 +19,10 @@ from lowdisc.model import NO_CHECKPOINTS, Checkpoints, Progress, no_progress
 from lowdisc.observations.domain import Domain
 from lowdisc.observations.observations import Observations
 from lowdisc.observations.samples import Local, Source, read_points
-from lowdisc.observations.values import as_numbers
+from lowdisc.observations.values import Sample, as_numbers
 from lowdisc.points.design import ResolvedDesign
 from lowdisc.points.generate import PointSet
+from lowdisc.problems.models import AnyProblem
 from lowdisc.surrogates.contract import Prediction
 
 FORMAT = 2
@@ -37,12 +38,16 @@ _BATCH_NUMBERS = 1 << 21
 
 
 class Context(NamedTuple):
-    """What a fit may use beside its request and its values."""
+    """What a fit may use beside its options and its observations."""
 
     source: Source
     """For any further sample."""
     progress: Progress = no_progress
     checkpoints: Checkpoints = NO_CHECKPOINTS
+    validation: Sample | None = None
+    """Other runs, on which to measure the error."""
+    problem: AnyProblem | None = None
+    """The built-in problem that gave the values, and can give more."""
 
 
 class Surrogate(ABC):
@@ -67,7 +72,7 @@ class Surrogate(ABC):
 
     @classmethod
     @abstractmethod
-    def fit(cls, request: Any, data: Observations, context: Context) -> Self:
+    def fit(cls, options: Any, data: Observations, context: Context) -> Self:
         """Fit on the device `data.backend`."""
 
     @abstractmethod

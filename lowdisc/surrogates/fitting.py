@@ -19,12 +19,13 @@ from lowdisc.observations.observations import Observations
 from lowdisc.observations.samples import Source, gather, localize
 from lowdisc.points.design import ResolvedDesign
 from lowdisc.surrogates.base import FORMAT, HEADER, Arrays, Context, Surrogate
-from lowdisc.surrogates.contract import SurrogateRequest
 from lowdisc.surrogates.methods import METHODS, parse_request
+from lowdisc.surrogates.options import DataShape
+from lowdisc.surrogates.requests import SurrogateRequest
 
 
 def _implementation(method: str) -> type[Surrogate]:
-    return cast(type[Surrogate], resolve_name(METHODS[method].implementation))
+    return cast(type[Surrogate], resolve_name(METHODS[method].options_type.implementation))
 
 
 def fit_data(
@@ -35,8 +36,9 @@ def fit_data(
     checkpoints: Checkpoints = NO_CHECKPOINTS,
 ) -> Surrogate:
     """As `fit`, for values that are gathered and a request that is checked."""
+    context = Context(source, progress, checkpoints, getattr(request, "validation", None), request.problem)
     with blas_threads():
-        model = _implementation(request.method).fit(request, data, Context(source, progress, checkpoints))
+        model = _implementation(request.method).fit(request.options(), data, context)
     model.runs = len(data.values)
     return model
 
@@ -66,9 +68,11 @@ def fit(
     source = source or local
     generator = source.generator(request.design.generator)
     design = request.design.resolve(generator)
-    backend = get_backend(request.device, request.demand(generator, design, 0).size)
+    backend = get_backend(
+        request.device, request.options().estimate_cost(DataShape.of_design(generator, design)).size
+    )
     data = gather(request, source, backend, lambda fraction: progress(fraction / 4))
-    request.demand(generator, design, data.values.shape[-1])
+    request.options().estimate_cost(DataShape.of(data))
     return fit_data(request, data, source, lambda part: progress((1 + 3 * part) / 4))
 
 

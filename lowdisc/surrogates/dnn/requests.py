@@ -1,4 +1,4 @@
-"""The request for a neural surrogate."""
+"""The options of a neural surrogate, and the request for one."""
 
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -8,11 +8,11 @@ from pydantic import ConfigDict, Discriminator, Field, Tag, model_validator
 from lowdisc.common.arrays import Floats
 from lowdisc.errors import InvalidRequest
 from lowdisc.generators import Lattice
-from lowdisc.observations.values import ProblemValues, Sample
+from lowdisc.observations.values import Sample
 from lowdisc.points.design import AnyGenerator, ResolvedDesign
-from lowdisc.problems.models import AnyProblem
 from lowdisc.spaces.weights import PowerLaw, Sequence, log_sequence
-from lowdisc.surrogates.contract import Demand, SurrogateRequest
+from lowdisc.surrogates.options import Cost, DataShape, FitOptions
+from lowdisc.surrogates.requests import SurrogateRequest
 
 MAX_DEPTH = 64
 MAX_WIDTH = 2048
@@ -36,21 +36,11 @@ def parameter_count(sizes: list[int]) -> int:
     return sum(rows * (sizes[i] + 1) for i, rows in enumerate(sizes[1:]))
 
 
-class DnnRequest(SurrogateRequest):
+class DnnOptions(FitOptions):
     """A fully connected neural network."""
 
-    model_config = ConfigDict(
-        json_schema_extra={
-            "examples": [
-                {
-                    "method": "dnn",
-                    "design": {"generator": "lattice", "n": 512, "dimension": 50, "seed": 1},
-                    "values": {"problem": {"name": "algebraic"}},
-                }
-            ]
-        }
-    )
     implementation: ClassVar[str] = "lowdisc.surrogates.dnn.surrogate:NeuralSurrogate"
+    version: ClassVar[int] = 2
 
     method: Literal["dnn"] = "dnn"
     periodic: bool | None = None
@@ -83,8 +73,6 @@ class DnnRequest(SurrogateRequest):
     """By default 40000 for `adam`, and 200 for `auto`."""
     seed: int = Field(0, ge=0, lt=1 << 64)
     """Of the initial weights."""
-    validation: Sample | None = None
-    """Other points with their values, for the generalisation error. A built-in problem needs none."""
 
     @model_validator(mode="after")
     def _check_combination(self) -> Self:
@@ -93,15 +81,10 @@ class DnnRequest(SurrogateRequest):
         if self.swish_c != 1 and self.activation != "swish":
             raise InvalidRequest(f"swish_c: belongs to activation = swish, not {self.activation}")
         for name in _RECIPE:
-            if self.optimizer != "adam" and getattr(self, name) != DnnRequest.model_fields[name].default:
+            if self.optimizer != "adam" and getattr(self, name) != DnnOptions.model_fields[name].default:
                 raise InvalidRequest(f"{name}: only optimizer = adam has it; choose that, or leave it out")
         if self.regularization == "constrained" and self.activation == "relu":
             raise InvalidRequest("activation: relu has no derivative bounds to constrain; take a smooth one")
-        if self.b is None and self.problem is None and self.needs_b:
-            raise InvalidRequest(
-                f"b: {self.regularization} regularization with optimizer = {self.optimizer} needs it; "
-                "give it, or take the defaults, which estimate each input's importance"
-            )
         return self
 
     @property
@@ -114,14 +97,8 @@ class DnnRequest(SurrogateRequest):
         return self.optimizer == "adam" and self.regularization == "tailored" and self.tailored_penalty > 0
 
     @property
-    def problem(self) -> AnyProblem | None:
-        return self.values.problem if isinstance(self.values, ProblemValues) else None
-
-    @property
     def is_periodic(self) -> bool:
-        if self.periodic is None:
-            return self.problem is not None and self.problem.law == "periodic"
-        return self.periodic
+        return bool(self.periodic)
 
     @property
     def widths(self) -> list[int]:
@@ -133,8 +110,7 @@ class DnnRequest(SurrogateRequest):
 
     @property
     def bounds(self) -> Sequence | None:
-        """b, as given or as the problem has it."""
-        return self.b or (self.problem.b if self.problem else None)
+        return self.b
 
     def b_terms(self, dimension: int) -> Floats | None:
         if (b := self.bounds) is None:
@@ -148,13 +124,13 @@ class DnnRequest(SurrogateRequest):
             raise InvalidRequest(f"b: term {logs.argmax() + 1} is above the limit of 1e86; scale it down")
         return np.exp(logs) if isinstance(b, PowerLaw) else np.array(b[:dimension], float)
 
-    def options(self) -> dict[str, Any]:
+    def canonical(self) -> dict[str, Any]:
         filled = {"periodic": self.is_periodic, "depth": len(self.widths), "width": self.widths}
         tolerance = 1e-3 if self.tolerance is None and self.optimizer == "adam" else self.tolerance
-        return super().options() | filled | {"max_epochs": self.epochs, "tolerance": tolerance}
+        return super().canonical() | filled | {"max_epochs": self.epochs, "tolerance": tolerance}
 
-    def demand(self, generator: AnyGenerator, design: ResolvedDesign, outputs: int) -> Demand:
-        dimension, count = design.dimension, design.count * (design.replications or 1)
+    def estimate_cost(self, shape: DataShape) -> Cost:
+        dimension, count, outputs = shape.dimension, shape.runs, shape.outputs
         if dimension > MAX_INPUTS:
             raise InvalidRequest(f"design.dimension: a network takes {MAX_INPUTS} inputs, not {dimension}")
         parameters = parameter_count([dimension, *self.widths, outputs])
@@ -164,20 +140,24 @@ class DnnRequest(SurrogateRequest):
                 "take fewer or narrower layers"
             )
         self._check_b(dimension)
-        self._check_periodic(generator, design)
-        if self.validation is not None and self.validation.design == self.design:
-            raise InvalidRequest("validation.design: these are the training points; give it another seed")
+        if shape.generator is not None and shape.design is not None:
+            self._check_periodic(shape.generator, shape.design)
         size, neurons = count * parameters // 16 + 1, sum(self.widths) + outputs
         memory = (1 << 28) + 48 * count * (dimension + outputs) + 400 * parameters
         if self.optimizer == "adam":
             # Compiling alone is not quick.
-            return Demand(size, self.epochs + (1 << 29) // size, memory + (1 << 29) + 40 * count * neurons)
+            return Cost(size, self.epochs + (1 << 29) // size, memory + (1 << 29) + 40 * count * neurons)
         residuals = min(count * outputs, 4096)
-        return Demand(
+        return Cost(
             size, 4 * self.epochs, memory + 8 * residuals * (3 * residuals + 8 * (neurons + dimension))
         )
 
     def _check_b(self, dimension: int) -> None:
+        if self.b is None and self.needs_b:
+            raise InvalidRequest(
+                f"b: {self.regularization} regularization with optimizer = {self.optimizer} needs it; "
+                "give it, or take the defaults, which estimate each input's importance"
+            )
         b = self.b_terms(dimension)
         # Adam squares the penalty's gradient, which must stay finite.
         least = 10 * len(self.widths) * 10.0 ** (-140 / self.tailored_power)
@@ -198,3 +178,36 @@ class DnnRequest(SurrogateRequest):
                 "design.seed: on an unshifted lattice half of the periodic network's inputs coincide; "
                 "give a seed, such as 1"
             )
+
+
+class DnnRequest(DnnOptions, SurrogateRequest):
+    """A fully connected neural network."""
+
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [
+                {
+                    "method": "dnn",
+                    "design": {"generator": "lattice", "n": 512, "dimension": 50, "seed": 1},
+                    "values": {"problem": {"name": "algebraic"}},
+                }
+            ]
+        }
+    )
+    options_type: ClassVar[type[FitOptions]] = DnnOptions
+
+    validation: Sample | None = None
+    """Other points with their values, for the generalisation error. A built-in problem needs none."""
+
+    @model_validator(mode="after")
+    def _check_validation(self) -> Self:
+        if self.design is not None and self.validation is not None and self.validation.design == self.design:
+            raise InvalidRequest("validation.design: these are the training points; give it another seed")
+        return self
+
+    def options(self) -> FitOptions:
+        """A built-in problem supplies `b` and `periodic`, where they are left out."""
+        if (problem := self.problem) is None:
+            return super().options()
+        periodic = problem.law == "periodic" if self.periodic is None else self.periodic
+        return super().options().model_copy(update={"b": self.b or problem.b, "periodic": periodic})

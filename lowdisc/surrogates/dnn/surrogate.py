@@ -14,7 +14,7 @@ from lowdisc.surrogates.base import Arrays, Context, Surrogate
 from lowdisc.surrogates.dnn import regularity
 from lowdisc.surrogates.dnn.network import Activation, Inputs, Network, from_named, named, rms
 from lowdisc.surrogates.dnn.overfitting import advice, judge
-from lowdisc.surrogates.dnn.requests import DnnRequest, parameter_count
+from lowdisc.surrogates.dnn.requests import DnnOptions, parameter_count
 from lowdisc.surrogates.dnn.scaling import mean_of, shares
 from lowdisc.surrogates.dnn.training import train
 from lowdisc.surrogates.dnn.validation import held_out, rows
@@ -43,13 +43,13 @@ class NeuralSurrogate(Surrogate):
         self.network = network
 
     @classmethod
-    def fit(cls, request: DnnRequest, data: Observations, context: Context) -> Self:
-        source, progress, checkpoints = context
+    def fit(cls, request: DnnOptions, data: Observations, context: Context) -> Self:
+        progress, checkpoints = context.progress, context.checkpoints
         design, backend = data.domain.design, data.backend
         assert design is not None
         x, values = (part[_spread_evenly(design)] for part in rows(data))
         inputs = Inputs.of(design, request.is_periodic)
-        held = held_out(request, data, x, source, lambda _: progress(0))
+        held = held_out(context, data, x, lambda _: progress(0))
         # A tolerance, a constant and the published recipe all refer to the values as they are.
         free = request.optimizer == "auto" and request.tolerance is None and request.constant is None
         units = shares(values.T) if free else np.ones(values.shape[1])

@@ -25,7 +25,7 @@ from lowdisc.surrogates.dnn.network import (
     named,
     rms,
 )
-from lowdisc.surrogates.dnn.requests import DnnRequest
+from lowdisc.surrogates.dnn.requests import DnnOptions
 from lowdisc.surrogates.dnn.scaling import Outputs, initial, mean_of, steering
 from lowdisc.surrogates.dnn.task import Run, State, Task
 
@@ -63,14 +63,14 @@ class _Plan:
     importance: Floats | None = None
 
 
-def _limits(request: DnnRequest, activation: Activation, inputs: Inputs) -> Limits | None:
+def _limits(request: DnnOptions, activation: Activation, inputs: Inputs) -> Limits | None:
     b = request.b_terms(len(inputs.span))
     if request.regularization != "constrained" or b is None or activation.growth is None:
         return None
     return Limits.of(b, len(request.widths), activation.growth, request.constant, -inputs.reach, inputs.reach)
 
 
-def _published(request: DnnRequest, task: Task, saved: State) -> _Plan:
+def _published(request: DnnOptions, task: Task, saved: State) -> _Plan:
     from lowdisc.surrogates.dnn.epochs import Recipe, adam
 
     sizes, power = [len(task.inputs), *request.widths, len(task.targets)], request.tailored_power
@@ -91,7 +91,7 @@ def _published(request: DnnRequest, task: Task, saved: State) -> _Plan:
     return _Plan(run, start, tolerance, first)
 
 
-def _fast(request: DnnRequest, task: Task, saved: State, deviation: Floats) -> _Plan:
+def _fast(request: DnnOptions, task: Task, saved: State, deviation: Floats) -> _Plan:
     """`deviation` is that of each input under the design's measure."""
     xp, limits, dimension = task.backend.xp, task.limits, len(deviation)
     spread = rms(task.targets - mean_of(task.targets)[:, None])
@@ -140,7 +140,7 @@ def _thinned(history: Floats) -> Floats:
     return np.concatenate([history[:-1][keep[:-1]], history[-1:]])
 
 
-def _check(history: Floats, request: DnnRequest) -> None:
+def _check(history: Floats, request: DnnOptions) -> None:
     (_, first), (epoch, last) = history[0], history[-1]
     if not last <= _WORSE * first:
         remedy = "lower learning_rate, or take optimizer = auto"
@@ -151,7 +151,7 @@ def _check(history: Floats, request: DnnRequest) -> None:
 
 
 def train(
-    request: DnnRequest,
+    request: DnnOptions,
     inputs: Inputs,
     x: Floats,
     values: Floats,

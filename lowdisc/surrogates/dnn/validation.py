@@ -6,10 +6,10 @@ from lowdisc.common.arrays import Floats
 from lowdisc.errors import InvalidRequest
 from lowdisc.model import Progress
 from lowdisc.observations.observations import Observations
-from lowdisc.observations.samples import Source, gather
-from lowdisc.observations.values import Sample
+from lowdisc.observations.samples import gather
+from lowdisc.observations.values import ProblemValues, Sample
 from lowdisc.points.design import MEASURE_FIELDS, Design, ResolvedDesign
-from lowdisc.surrogates.dnn.requests import DnnRequest
+from lowdisc.surrogates.base import Context
 
 POINTS, FEWEST_POINTS = 1 << 15, 1 << 8
 # A problem gets fewer points if they would take more nanoseconds than this, or more numbers than that.
@@ -32,13 +32,16 @@ def fresh(design: ResolvedDesign, count: int) -> Design:
     )
 
 
-def _automatic(request: DnnRequest, design: ResolvedDesign) -> Sample | None:
-    if (problem := request.problem) is None:
+def _automatic(context: Context, design: ResolvedDesign) -> Sample | None:
+    if (problem := context.problem) is None:
         return None
     affordable = min(
         _TIME // problem.cost(design.dimension), _NUMBERS // (design.dimension + (problem.outputs or 1))
     )
-    return Sample(design=fresh(design, max(FEWEST_POINTS, min(POINTS, affordable))), values=request.values)
+    return Sample(
+        design=fresh(design, max(FEWEST_POINTS, min(POINTS, affordable))),
+        values=ProblemValues(problem=problem),
+    )
 
 
 def _keys(x: Floats) -> Floats:
@@ -47,16 +50,16 @@ def _keys(x: Floats) -> Floats:
 
 
 def held_out(
-    request: DnnRequest, data: Observations, x: Floats, source: Source, progress: Progress
+    context: Context, data: Observations, x: Floats, progress: Progress
 ) -> tuple[Floats, Floats] | None:
     """Points that are not among the training points `x`, with their values, if there are any to be had."""
     design = data.domain.design
     assert design is not None
-    if (sample := request.validation or _automatic(request, design)) is None:
+    if (sample := context.validation or _automatic(context, design)) is None:
         return None
-    other = gather(sample, source, data.backend, progress, "validation.")
+    other = gather(sample, context.source, data.backend, progress, "validation.")
     points, values = rows(other)
-    if request.validation is None:
+    if context.validation is None:
         return points, values
     if other.domain.dimension != design.dimension:
         raise InvalidRequest(f"validation.design.dimension: must be the training points', {design.dimension}")

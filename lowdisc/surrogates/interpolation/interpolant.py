@@ -7,7 +7,7 @@ import numpy as np
 from lowdisc.observations.observations import Observations
 from lowdisc.surrogates.base import Context
 from lowdisc.surrogates.gp.fast import advice
-from lowdisc.surrogates.requests import KernelRequest
+from lowdisc.surrogates.interpolation.options import KernelOptions
 from lowdisc.surrogates.spectral.covariance import Covariance
 from lowdisc.surrogates.spectral.expansion import Expansion, design_points, natural_values, per_output
 from lowdisc.surrogates.spectral.gram import Gram, nugget_floor
@@ -19,7 +19,7 @@ class KernelInterpolant(Expansion):
     method = "kernel"
 
     @classmethod
-    def fit(cls, request: KernelRequest, data: Observations, context: Context) -> Self:
+    def fit(cls, request: KernelOptions, data: Observations, context: Context) -> Self:
         design = design_points(data).design
         pairing, values = natural_values(data)
         xp, host = pairing.backend.xp, pairing.backend.to_host

@@ -15,7 +15,7 @@ from lowdisc.points.design import ResolvedDesign
 from lowdisc.points.generate import PointSet
 from lowdisc.surrogates.base import Arrays, Context, Surrogate
 from lowdisc.surrogates.gp.fast import advice
-from lowdisc.surrogates.requests import TrigRequest
+from lowdisc.surrogates.interpolation.options import TrigOptions
 from lowdisc.surrogates.spectral.copies import shifted_copies
 from lowdisc.surrogates.spectral.covariance import basis_weights
 from lowdisc.surrogates.spectral.cross import Cross, largest, with_signs
@@ -43,7 +43,7 @@ class TrigonometricSeries(Surrogate):
         self._turn = np.pi if self.pairing.folded else 2 * np.pi
 
     @classmethod
-    def fit(cls, request: TrigRequest, data: Observations, context: Context) -> Self:
+    def fit(cls, request: TrigOptions, data: Observations, context: Context) -> Self:
         design = design_points(data).design
         pairing, values = natural_values(data)
         backend, n = pairing.backend, pairing.n

@@ -67,7 +67,11 @@ def test_bad_requests_name_their_cause(fields, message):
 def test_requests_that_mean_the_same_have_the_same_options():
     common = {"design": DESIGN, "values": VALUES}
     spelled = DnnRequest(**common, width=[32, 32, 32], periodic=False, max_epochs=200)
-    assert DnnRequest(**common).options() == spelled.options() != DnnRequest(**common, depth=2).options()
+    assert (
+        DnnRequest(**common).options().canonical()
+        == spelled.options().canonical()
+        != DnnRequest(**common, depth=2).options().canonical()
+    )
 
 
 def test_uploaded_values_have_no_generalisation_error_without_validation():

@@ -14,10 +14,11 @@ from lowdisc.observations.values import ProblemValues, Sample
 from lowdisc.points.design import Design
 from lowdisc.points.generate import PointSet
 from lowdisc.surrogates.calls import ExtendRequest
-from lowdisc.surrogates.contract import SurrogateRequest
 from lowdisc.surrogates.doubling import check_doubling
 from lowdisc.surrogates.fitting import fit_data, warm
 from lowdisc.surrogates.methods import METHODS, AnyRequest
+from lowdisc.surrogates.options import DataShape
+from lowdisc.surrogates.requests import SurrogateRequest
 from lowdisc_workers.jobs.records import Order
 from lowdisc_workers.kinds.base import Context, job_kind
 from lowdisc_workers.store import catalogue, surrogates
@@ -79,13 +80,16 @@ def order_fit(store: Store, request: SurrogateRequest, extends: Ref | None = Non
     if extends and own.outputs != (outputs := store.manifest(extends).summary["outputs"]):
         raise InvalidRequest(f"values: the surrogate has {outputs} outputs, but these have {own.outputs}")
     resolved = design.resolve(own.points.generator)
-    size, passes, memory = request.demand(own.points.generator, resolved, own.outputs)
+    options = request.options()
+    size, passes, memory = options.estimate_cost(
+        DataShape.of_design(own.points.generator, resolved, own.outputs)
+    )
     if isinstance(request.values, ProblemValues):
         passes += request.values.problem.cost(resolved.dimension)
     pinned = [own, *others.values()]
     return fitting.order(
         FitJob(fit=request, extends=extends.id if extends else None, device=request.device),
-        [request.version, request.options(), extends, [one.meaning for one in pinned]],
+        [options.version, options.canonical(), extends, [one.meaning for one in pinned]],
         size=size,
         passes=passes,
         memory=memory,

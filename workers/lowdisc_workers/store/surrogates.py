@@ -12,7 +12,7 @@ from lowdisc.common.arrays import Floats
 from lowdisc.model import Device
 from lowdisc.surrogates import fitting as library
 from lowdisc.surrogates.base import Surrogate
-from lowdisc.surrogates.contract import SurrogateRequest
+from lowdisc.surrogates.requests import SurrogateRequest
 from lowdisc_workers.store.drafts import DOCUMENT, Draft, Manifest, Ref
 from lowdisc_workers.store.resources import Store
 from lowdisc_workers.store.samples import echo

@@ -18,7 +18,7 @@ from lowdisc.surrogates.gp.fast.likelihood import Estimate, Fixed, noise
 from lowdisc.surrogates.gp.fast.scaling import Standardised
 from lowdisc.surrogates.gp.fast.selection import select
 from lowdisc.surrogates.gp.fast.sensitivity import sobol_indices
-from lowdisc.surrogates.requests import GpRequest
+from lowdisc.surrogates.gp.options import GpOptions
 from lowdisc.surrogates.spectral.copies import Copy
 from lowdisc.surrogates.spectral.expansion import Expansion, design_points, natural_values, per_output
 from lowdisc.surrogates.spectral.gram import Gram, nugget_floor, power
@@ -36,7 +36,7 @@ class FastProcess(Expansion):
     has_variance = True
 
     @classmethod
-    def fit(cls, request: GpRequest, data: Observations, context: Context) -> Self:
+    def fit(cls, request: GpOptions, data: Observations, context: Context) -> Self:
         design, given = design_points(data).design, request.hyperparameters
         pairing, values = natural_values(data)
         host, dimension = pairing.backend.to_host, pairing.dimension
@@ -46,7 +46,7 @@ class FastProcess(Expansion):
             standard.variance(given.scale),
             standard.variance(given.nugget),
             given.mean is not None,
-            request.loss,
+            request.loss or "mll",
         )
         alpha = None if request.alpha is None else np.broadcast_to(request.alpha, dimension).astype(np.int64)
         if fixed.gamma is not None:
@@ -109,7 +109,7 @@ class FastProcess(Expansion):
         return model
 
     def _validate(
-        self, request: GpRequest, values: Floats, powers: Array, scales: Floats, sizes: Floats
+        self, request: GpOptions, values: Floats, powers: Array, scales: Floats, sizes: Floats
     ) -> tuple[dict[str, Any], Factors]:
         """The leave-one-out report, and the factors of calibration."""
         xp, host = self.backend.xp, self.backend.to_host
@@ -181,4 +181,4 @@ class FastProcess(Expansion):
 
 
 GaussianProcess = FastProcess
-"""The name by which `GpRequest.implementation` finds it."""
+"""The name by which `GpOptions.implementation` finds it."""

@@ -1,0 +1,84 @@
+"""The options of a Gaussian process."""
+
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, model_validator
+
+from lowdisc.errors import InvalidRequest
+from lowdisc.model import Model
+from lowdisc.observations.values import MAX_MAGNITUDE
+from lowdisc.surrogates.options import Cost, DataShape, FitOptions, check_length
+from lowdisc.surrogates.spectral.options import Smoothness, fast_cost
+
+MAX_GROUPS = 256
+
+_Mean = Annotated[float, Field(ge=-MAX_MAGNITUDE, le=MAX_MAGNITUDE)]
+_Group = Annotated[tuple[NonNegativeInt, ...], Field(min_length=1)]
+
+
+class Hyperparameters(Model):
+    """The covariance is scale · Π (1 + gamma_j k(x_j, x'_j)), in the units of the values."""
+
+    gamma: NonNegativeFloat | tuple[NonNegativeFloat, ...] | None = None
+    """One number, or one for each dimension."""
+    scale: float | None = Field(None, gt=0)
+    nugget: NonNegativeFloat | None = None
+    """The variance of the noise."""
+    mean: _Mean | tuple[_Mean, ...] | None = None
+    """One number, or one for each output."""
+
+
+class GpOptions(FitOptions):
+    """A Gaussian process. What is left out is chosen from the data."""
+
+    implementation: ClassVar[str] = "lowdisc.surrogates.gp.fast.process:GaussianProcess"
+    version: ClassVar[int] = 2
+
+    method: Literal["gp"] = "gp"
+    family: Literal["auto", "fast", "polynomial", "stationary"] = "auto"
+    """The kind of kernel. Giving `alpha`, `loss` or one of the `hyperparameters` means `fast`."""
+    groups: tuple[_Group, ...] | None = Field(None, max_length=MAX_GROUPS)
+    """Sets of inputs, numbered from 0, whose Sobol' indices are wanted beside those of single inputs."""
+    alpha: Smoothness | None = None
+    """The fast kernel's smoothness: one number, or one for each dimension."""
+    loss: Literal["mll", "gcv"] | None = None
+    """Marginal likelihood (the default), or generalised cross-validation."""
+    hyperparameters: Hyperparameters = Hyperparameters()
+    """Those given are fixed, and the rest are fitted."""
+    trend: bool | Literal["auto"] = "auto"
+    """A polynomial beside the kernel. `auto` keeps it where leave-one-out says that it helps."""
+    calibrate: bool | Literal["auto"] = "auto"
+    """Widen the intervals until they cover the leave-one-out residuals."""
+
+    @model_validator(mode="after")
+    def _settle_family(self) -> Self:
+        # By value, not by presence: a dump spells out every default.
+        fixed = any(value is not None for _, value in self.hyperparameters)
+        given = {"alpha": self.alpha is not None, "loss": self.loss is not None, "hyperparameters": fixed}
+        if name := next((name for name in given if given[name]), None):
+            if self.family not in ("auto", "fast"):
+                raise InvalidRequest(f"{name}: belongs to family = fast, not {self.family}; leave one out")
+            vars(self)["family"] = "fast"
+        return self
+
+    @property
+    def textbook(self) -> bool:
+        """Whether all four hyperparameters are given, which turns `auto` off."""
+        return all(value is not None for _, value in self.hyperparameters)
+
+    def canonical(self) -> dict[str, Any]:
+        return super().canonical() | ({"loss": self.loss or "mll"} if self.family == "fast" else {})
+
+    def estimate_cost(self, shape: DataShape) -> Cost:
+        check_length("alpha", self.alpha, shape.dimension, "dimensions")
+        check_length("hyperparameters.gamma", self.hyperparameters.gamma, shape.dimension, "dimensions")
+        if shape.outputs:
+            check_length("hyperparameters.mean", self.hyperparameters.mean, shape.outputs, "outputs")
+        for i, group in enumerate(self.groups or ()):
+            if max(group) >= shape.dimension:
+                raise InvalidRequest(
+                    f"groups[{i}]: the inputs are numbered from 0 to {shape.dimension - 1}, not {max(group)}"
+                )
+            if len(set(group)) < len(group):
+                raise InvalidRequest(f"groups[{i}]: names an input twice")
+        return fast_cost("gp", shape)
