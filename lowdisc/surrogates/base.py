@@ -5,7 +5,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import numpy.typing as npt
@@ -24,6 +24,9 @@ from lowdisc.points.design import ResolvedDesign
 from lowdisc.points.generate import PointSet
 from lowdisc.problems.models import AnyProblem
 from lowdisc.surrogates.contract import Prediction
+
+if TYPE_CHECKING:
+    from lowdisc.surrogates.onnx_graph import Graph, Tensor
 
 FORMAT = 2
 """Of the stored and exported form."""
@@ -107,6 +110,10 @@ class Surrogate(ABC):
         """The mean and the variance, where `has_variance`."""
         raise NotImplementedError
 
+    def onnx_mean(self, graph: "Graph") -> "Tensor":
+        """The mean at `graph.x`, of shape (count, outputs), where `formats` has `onnx`."""
+        raise NotImplementedError
+
     def predict(
         self,
         x: npt.ArrayLike | PointSet,
@@ -166,9 +173,14 @@ class Surrogate(ABC):
         return {**arrays, HEADER: np.frombuffer(text.encode(), np.uint8)}
 
     def export(self, format: str = "npz") -> bytes:
-        """A file that predicts without the service. A method with more `formats` extends this."""
-        if format != "npz":
+        """A file that predicts without the service."""
+        if format not in self.formats:
             raise InvalidRequest(f"format: a {self.method} surrogate has {', '.join(self.formats)}")
+        if format == "onnx":
+            from lowdisc.surrogates.onnx_graph import Graph  # onnx is slow to import.
+
+            graph = Graph(self.domain.dimension)
+            return graph.serialize(self.onnx_mean(graph), self.outputs)
         file = io.BytesIO()
         np.savez(file, allow_pickle=False, **self.to_arrays())
         return file.getvalue()
