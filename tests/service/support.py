@@ -4,6 +4,7 @@ from contextlib import suppress
 import psutil
 
 from benchmarks.service import client_for, eventually, serving
+from lowdisc.errors import error_class
 from lowdisc_workers.runtime.embedded import reach
 
 __all__ = ["client_for", "eventually", "serving"]
@@ -42,10 +43,12 @@ def under_way(client, body):
     return job_when(client, job, lambda job: job["state"] == "running")
 
 
-def refused(response, status, *words):
+def refused(response, status, *words, code=None):
     assert response.status_code == status, response.text
     assert response.headers["content-type"] == "application/problem+json"
     assert response.json()["status"] == status
+    assert error_class(response.json()["type"]) is not None
+    assert code is None or response.json()["type"] == f"urn:lowdisc:{code}"
     for word in words:
         assert word in response.json()["detail"]
 

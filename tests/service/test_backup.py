@@ -46,8 +46,8 @@ def filled(jobs):
     base = draft("base", lifetime=timedelta(days=1), data=bytes(range(256)) * (CHUNK // 100))
     jobs.store.put(base)
     jobs.succeed(take(jobs, jobs.submit(order())), draft("top", (base.ref,)), 1)
-    jobs.store.name(base.ref, "named")
-    jobs.store.name(draft("deleted").ref, "taken")
+    jobs.store.add_name(base.ref, "named")
+    jobs.store.add_name(draft("deleted").ref, "taken")
     keys.create(jobs.redis, "ada", "member")
     keys.create(jobs.redis, "bob", "admin")
     keys.revoke(jobs.redis, "bob")
@@ -67,7 +67,7 @@ def test_an_unfinished_job_is_queued_again(jobs, empty):
     restore(empty, saved(jobs.redis))
     (job,) = Jobs(empty).unfinished()
     assert (job.id, job.state, Jobs(empty).payload(job.id)) == (running.id, "queued", jobs.payload(job.id))
-    assert Jobs(empty).queue(job.queue).get_job_ids() == [job.token]
+    assert Jobs(empty).queues.tokens(job.queue) == [job.token]
 
 
 def test_what_is_deleted_during_a_backup_is_left_out_whole(filled, jobs, empty, monkeypatch):

@@ -82,21 +82,21 @@ def test_bad_bodies(client, body, status, words):
 @pytest.mark.parametrize("declared", [True, False])
 def test_an_oversize_body_is_refused(client, path, declared):
     body = b" " * (MAX_BODY + 1)
-    refused(client.post(path, content=body if declared else iter([body])), 413, "MiB")
+    refused(client.post(path, content=body if declared else iter([body])), 413, "MiB", code="past_limit")
 
 
 def test_unknown_parameters_and_paths(client):
     refused(client.post("/v1/generators?wiat=1", json=fresh()), 422, "wiat", "wait")
     refused(client.get("/v1/health?x=1"), 422, "x")
     refused(client.get("/v1/generators?n=1&n=2"), 422, "once")
-    refused(client.get("/v1/nothing"), 404, "/docs")
+    refused(client.get("/v1/nothing"), 404, "/docs", code="not_found")
     refused(client.patch("/v1/jobs"), 405, "PATCH")
 
 
 def test_the_api_describes_itself_without_the_internet(client):
     paths = client.get("/openapi.json").json()["paths"]
     assert {"/v1/generators", "/v1/generators/import", "/v1/points", "/v1/jobs/{id}/events"} <= set(paths)
-    assert "GeneratorRequest" in str(paths["/v1/generators"]["post"]["requestBody"])
+    assert "ConstructionRequest" in str(paths["/v1/generators"]["post"]["requestBody"])
     page = client.get("/docs").text
     assert "swagger-ui" in page
     assert "https://" not in page

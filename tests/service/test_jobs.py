@@ -115,7 +115,7 @@ def test_what_no_worker_can_take_is_refused_at_once(client):
     before = client.get("/v1/jobs").json()
     weights = {"type": "order_dependent", "order": [0.1**order for order in range(1, 301)]}
     huge = {"n": 1 << 31, "dimension": 1000, "weights": weights}
-    refused(client.post("/v1/generators", json=huge), 422, "needs about", "GiB")
+    refused(client.post("/v1/generators", json=huge), 422, "needs about", "GiB", code="no_suitable_worker")
     if all(worker["device"] == "cpu" for worker in client.get("/v1/health").json()["workers"]):
         refused(client.post("/v1/generators", json=fresh(device="gpu")), 422, "device", "no gpu worker")
     assert client.get("/v1/jobs").json() == before
@@ -135,8 +135,9 @@ def test_a_job_that_raises_fails_with_the_reason_and_is_not_reused(client, runni
     order = order_construction(jobs.store, GeneratorRequest(**body))
     lost = replace(order, request=GeneratorRequest(**body, extend="unheard-of"))
     newer = replace(order, version=order.version + 1)
-    for bad, reason in ((lost, "unheard-of"), (newer, "older release")):
+    for bad, reason, code in ((lost, "unheard-of", "not_found"), (newer, "older release", "internal")):
         job = client.get(f"/v1/jobs/{jobs.submit(bad).id}?wait=300").json()
         assert (job["state"], job["attempts"], job["result"]) == ("failed", 1, None)
         assert reason in job["error"]
+        assert job["error_type"] == f"urn:lowdisc:{code}"
     finished(client, body)

@@ -52,8 +52,8 @@ def squares(jobs):
 
 
 def next_attempt(jobs, member=CPU):
-    carriers = jobs.queue(member.queue).get_jobs(0, 1)
-    return jobs.start(carriers[0].args[0], carriers[0].id, member) if carriers else None
+    entry = jobs.queues.take(member.queue, None)
+    return entry and jobs.start(entry.job_id, entry.token, member)
 
 
 def work(jobs, count=None, member=CPU):
@@ -131,7 +131,7 @@ def test_parts_of_a_long_job_keep_its_device_and_spare_the_quick_worker(jobs, sq
         jobs.roster.announce(member)
     squares(*[QUICK_WORK // 2] * 3, device="cpu", size=1)
     work(jobs, 1)
-    assert [jobs.queue(member.queue).count for member in (CPU, QUICK, GPU)] == [3, 0, 0]
+    assert [jobs.queues.length(member.queue) for member in (CPU, QUICK, GPU)] == [3, 0, 0]
 
 
 def test_too_many_parts(jobs, squares):

@@ -4,12 +4,13 @@ import os
 
 import numpy as np
 import pytest
+from redis.exceptions import ResponseError
 
 from lowdisc.errors import Conflict, InvalidRequest, NotFound, Unavailable
 from lowdisc_workers.jobs.lifecycle import MAX_DEATHS
 from lowdisc_workers.jobs.reaper import Reaper
 from lowdisc_workers.jobs.roster import choose_queue
-from lowdisc_workers.store.database import FORMAT, check, connect, key
+from lowdisc_workers.store.database import FORMAT, check, connect, is_full, key
 from lowdisc_workers.store.drafts import CHUNK
 from lowdisc_workers.store.limits import USED
 from lowdisc_workers.store.resources import Store
@@ -92,14 +93,15 @@ def test_a_job_that_kills_every_worker_fails_and_can_be_asked_again(jobs):
 
 def test_the_reaper_requeues_only_what_is_stuck(jobs):
     dropped, waiting, orphaned, healthy = (jobs.submit(order(meaning)) for meaning in range(4))
-    queue = jobs.queue(CPU.queue)
-    assert queue.pop_job_id() == dropped.token
+    assert jobs.queues.take(CPU.queue, None) == (dropped.id, dropped.token)
     take(jobs, orphaned, CPU.model_copy(update={"name": "gone"}))
     healthy = take(jobs, healthy)
     Reaper(jobs).sweep()
-    assert queue.get_job_ids() == [waiting.token]
+    assert jobs.queues.tokens(CPU.queue) == [waiting.token]
     sweep_twice(jobs)
-    assert set(queue.get_job_ids()) == {jobs.get(job.id).token for job in (dropped, waiting, orphaned)}
+    assert set(jobs.queues.tokens(CPU.queue)) == {
+        jobs.get(job.id).token for job in (dropped, waiting, orphaned)
+    }
     assert (jobs.get(waiting.id), jobs.get(healthy.id)) == (waiting, healthy)
 
 
@@ -108,7 +110,7 @@ def test_a_job_follows_the_workers_to_another_queue(jobs):
     jobs.roster.leave(CPU.name)
     jobs.roster.announce(GPU)
     sweep_twice(jobs)
-    assert (jobs.queue(CPU.queue).count, jobs.queue(GPU.queue).get_job_ids()) == (
+    assert (jobs.queues.length(CPU.queue), jobs.queues.tokens(GPU.queue)) == (
         0,
         [jobs.get(record.id).token],
     )
@@ -162,6 +164,38 @@ def test_an_unsafe_or_newer_store_is_refused(redis, command, remedy):
     redis.execute_command(*command.split())
     with pytest.raises(Unavailable, match=remedy):
         check(redis)
+
+
+def test_a_service_marks_an_earlier_store_as_its_own(redis):
+    redis.set(key("format"), 1)
+    check(redis)
+    assert int(redis.get(key("format"))) == FORMAT
+
+
+@pytest.mark.parametrize("setting", [("maxmemory", 1), ("min-replicas-to-write", 1)])
+def test_a_full_redis_is_known_by_its_error_code(redis, setting):
+    def fails_as_full(*commands):
+        with pytest.raises(ResponseError) as raised:
+            redis.execute_command(*commands[0]) if len(commands) == 1 else transaction(commands)
+        return is_full(raised.value)
+
+    def transaction(commands):
+        with redis.pipeline() as pipe:
+            for command in commands:
+                pipe.execute_command(*command)
+            pipe.execute()
+
+    redis.set("NOREPLICAS", "text")
+    assert not fails_as_full(("INCR", "NOREPLICAS"), ("PING",))
+    with redis.client() as open_transaction:
+        open_transaction.execute_command("MULTI")
+        open_transaction.execute_command("INCR", "a")
+        redis.config_set(*setting)
+        with pytest.raises(ResponseError) as aborted:
+            open_transaction.execute_command("EXEC")
+    assert is_full(aborted.value)
+    assert fails_as_full(("SET", "a", 1))
+    assert fails_as_full(("SET", "a", 1), ("SET", "b", 1))
 
 
 def test_installed_and_bundled_servers_read_each_others_files(tmp_path, monkeypatch):

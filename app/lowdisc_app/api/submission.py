@@ -41,7 +41,13 @@ def shown(store: Store, record: Record, *, brief: bool = False) -> dict[str, Any
         record = record.but(state="running", attempts=max(1, record.attempts))
     owners = list(filter(None, record.owners))
     error_type = problem_type(record.error_code or LowdiscError.code) if record.state == "failed" else None
-    return record.model_dump(include=_FIELDS) | {"owners": owners, "result": result, "error_type": error_type}
+    names = [name.text for name in record.names]
+    return record.model_dump(include=_FIELDS) | {
+        "owners": owners,
+        "names": names,
+        "result": result,
+        "error_type": error_type,
+    }
 
 
 async def _submission(

@@ -25,7 +25,8 @@ from lowdisc_workers.store import keys
 from lowdisc_workers.store.database import FORMAT, RESTORING, key
 from lowdisc_workers.store.drafts import CHUNK, OVERHEAD, Manifest, Ref, chunk_keys
 from lowdisc_workers.store.keys import Entry
-from lowdisc_workers.store.resources import Store, bind, enter, hold
+from lowdisc_workers.store.names import Name, bind
+from lowdisc_workers.store.resources import Store, enter, hold
 
 _HEADER = "lowdisc.json"
 
@@ -178,7 +179,7 @@ def restore(redis: Redis, file: IO[bytes]) -> Counter[str]:
     ledger, counts = Ledger(redis), Counter(ref.collection for ref in resources)
     if redis.get(RESTORING) != header.id.encode() and (_suffixes(redis, "index") or _suffixes(redis, "name")):
         raise Conflict("this store is not empty; restore into a new --data-dir or an empty Redis")
-    redis.set(RESTORING, header.id)
+    redis.mset({RESTORING: header.id, key("format"): FORMAT})
     # Keys come first, so that a running service is locked before it has anything to show.
     taken = {entry.name for entry in keys.active(redis).values()}
     for hash_, entry in header.keys.items():
@@ -191,7 +192,7 @@ def restore(redis: Redis, file: IO[bytes]) -> Counter[str]:
     for name, ref in header.names:
         if ledger.store.named(ref.collection, name) is None:
             with redis.pipeline() as pipe:
-                bind(pipe, ref, name)
+                bind(pipe, ref, [Name(ref.collection, name)])
                 pipe.execute()
     with archive.open("jobs.jsonl") as lines:
         for job in map(_Job.model_validate_json, lines):

@@ -11,15 +11,14 @@ from uuid import uuid4
 
 from redis import Redis
 from redis.client import Pipeline
-from rq import Queue
-from rq.job import Job as Carrier
-from rq.serializers import JSONSerializer
 
 from lowdisc.errors import NotFound
+from lowdisc_workers.jobs.queues import Queues
 from lowdisc_workers.jobs.records import Part, Record
 from lowdisc_workers.store.database import CHANGES, atomically, key, log, members, newest_first
 from lowdisc_workers.store.drafts import Ref
 from lowdisc_workers.store.limits import USED
+from lowdisc_workers.store.names import Name, update_reservations
 from lowdisc_workers.store.resources import Store, let_go
 
 RECORD_SECONDS = 7 * 86400
@@ -61,12 +60,7 @@ class Ledger:
     def __init__(self, redis: Redis) -> None:
         self.redis = redis
         self.store = Store(redis)
-        self._queues: dict[str, Queue] = {}
-
-    def queue(self, name: str) -> Queue:
-        if name not in self._queues:
-            self._queues[name] = Queue(name, connection=self.redis, serializer=JSONSerializer)
-        return self._queues[name]
+        self.queues = Queues(redis)
 
     def find(self, job_id: str) -> Record | None:
         stored = cast(bytes | None, self.redis.get(key("job", job_id)))
@@ -97,15 +91,10 @@ class Ledger:
         carried = old.token if old and old.state == "queued" else None
         wanted = new.token if new.state == "queued" else None
         if old and carried and carried != wanted:
-            queue = self.queue(old.queue)
-            queue.remove(carried, pipeline=pipe)
-            pipe.lrem(queue.intermediate_queue_key, 1, carried)
-            pipe.delete(Carrier.key_for(carried))
+            self.queues.remove(pipe, old)
         if wanted and wanted != carried:
-            # Workers look the kind up in their own table, and import nothing that a job names.
-            self.queue(new.queue).enqueue_call(
-                new.kind, (new.id,), timeout=-1, job_id=wanted, at_front=first, pipeline=pipe
-            )
+            self.queues.add(pipe, new, at_front=first)
+        update_reservations(pipe, new.id, _reserved(old), _reserved(new))
         for name in _sets(old) - _sets(new):
             pipe.srem(name, new.id)
         for name in _sets(new) - _sets(old):
@@ -185,6 +174,10 @@ class Ledger:
             pipe.zrem(KEPT, job_id)
 
         atomically(self.redis, change, key("job", job_id))
+
+
+def _reserved(record: Record | None) -> set[Name]:
+    return set() if record is None or record.ended else set(record.names)
 
 
 def _sets(record: Record | None) -> set[str]:

@@ -17,11 +17,13 @@ from lowdisc_workers.store.callers import owner_among, writer
 from lowdisc_workers.store.database import atomically, check_writable, key, log, together
 from lowdisc_workers.store.drafts import DOCUMENT, OVERHEAD, Draft, Ref, digest
 from lowdisc_workers.store.limits import require_place, require_room
+from lowdisc_workers.store.names import Name, bind
 from lowdisc_workers.store.resources import claim, hold, require
 
 MAX_DEATHS = 5
 """A job fails when this many workers have died under it with no checkpoint in between."""
 MAX_PARTS = 1000
+MAX_NAMES = 100
 
 # What is left of the progress is for combining the parts' results.
 _PARTS_PROGRESS = 0.99
@@ -52,26 +54,37 @@ class Jobs(Ledger):
     def submit(self, order: Order, *, recompute: bool = False) -> Record:
         """The job that answers an order: an equal one that is unfinished or has its result, or a new one."""
         owner, meaning, job_id = writer().name, job_meaning(order), uuid4().hex
-        payload = b""
+        names, payload = [order.name] if order.name else [], b""
 
         def change(pipe: Pipeline) -> Record:
             nonlocal payload
+            earlier = None
             if known := cast(bytes | None, pipe.get(key("meaning", meaning))):
                 pipe.watch(key("job", known.decode()))
                 earlier = self.find(known.decode())
                 if earlier and not earlier.ended:
-                    return self._join(pipe, earlier, owner)
+                    return self._join(pipe, earlier, owner, names)
                 if earlier and (
-                    earlier.id == job_id or (not recompute and self._reuse(pipe, earlier, owner))
+                    earlier.id == job_id or (not recompute and self._reuse(pipe, earlier, owner, names))
                 ):
                     return earlier
+            earlier_result = (earlier.result or earlier.earlier_result) if earlier else None
+            self.store.new_names(pipe, names, earlier_result)
             payload = payload or order.request.model_dump_json().encode()
             require(pipe, order.dependencies)
             require_place(pipe, owner)
             require_room(pipe, len(payload) + OVERHEAD)
             queue = self._route(pipe, order.need)
             record = _new(
-                order, payload, id=job_id, key=meaning, need=order.need, queue=queue, owners=(owner,)
+                order,
+                payload,
+                id=job_id,
+                key=meaning,
+                need=order.need,
+                queue=queue,
+                owners=(owner,),
+                requested_names=[(owner, name) for name in names],
+                earlier_result=earlier_result,
             )
             pipe.multi()
             pipe.set(key("meaning", meaning), job_id)
@@ -89,24 +102,38 @@ class Jobs(Ledger):
         hold(pipe, Ref("jobs", record.id), record.dependencies)
         self.write(pipe, None, record, first=False)
 
-    def _join(self, pipe: Pipeline, record: Record, owner: str) -> Record:
-        if owner in record.owners:
+    def _join(self, pipe: Pipeline, record: Record, owner: str, names: list[Name]) -> Record:
+        """Add an owner to an unfinished job, and the names that this owner asks for."""
+        joined = record.but(
+            owners=tuple(dict.fromkeys([*record.owners, owner])),
+            requested_names=tuple(
+                dict.fromkeys([*record.requested_names, *((owner, name) for name in names)])
+            ),
+        )
+        if joined == record:
             return record
-        require_place(pipe, owner)
+        if len(joined.requested_names) > MAX_NAMES:
+            raise PastLimit(f"name: a job gives at most {MAX_NAMES} names; name its result once it has ended")
+        if owner not in record.owners:
+            require_place(pipe, owner)
+        self.store.new_names(pipe, names, record.earlier_result, record.id)
         pipe.multi()
-        self.write(pipe, record, joined := record.but(owners=(*record.owners, owner)))
+        self.write(pipe, record, joined)
         return joined
 
-    def _reuse(self, pipe: Pipeline, record: Record, owner: str) -> bool:
-        """Give `owner` a share in a job's result, if that is stored."""
+    def _reuse(self, pipe: Pipeline, record: Record, owner: str, names: list[Name]) -> bool:
+        """Add an owner and names to a job's result. False if that is not stored."""
         if record.result is None:
             return False
         pipe.watch(key("resource", *record.result))
-        manifest = self.store.find(record.result)
-        if manifest and (manifest.lifetime or owner not in self.store.owners(manifest.ref)):
+        if (manifest := self.store.find(record.result)) is None:
+            return False
+        new_names = self.store.new_names(pipe, names, manifest.ref)
+        if new_names or manifest.lifetime or owner not in self.store.owners(manifest.ref):
             pipe.multi()
             claim(pipe, manifest, [owner])
-        return manifest is not None
+            bind(pipe, manifest.ref, new_names)
+        return True
 
     def _loads(self, members: list[Member]) -> Counter[str]:
         queues = list({member.queue for member in members})
@@ -125,7 +152,7 @@ class Jobs(Ledger):
         return queue
 
     def cancel(self, job_id: str) -> Record:
-        """Withdraw the caller from a job, which ends if nobody else asked for it.
+        """Withdraw the caller, and the names they asked for, from a job. It ends if no owner is left.
 
         An admin who did not ask for it ends it for everyone.
         """
@@ -133,7 +160,10 @@ class Jobs(Ledger):
         def update(_: Pipeline, old: Record) -> Record:
             caller = owner_among(old.owners, f"job {job_id}")
             others = tuple(owner for owner in old.owners if owner != caller.name)
-            return old.but(owners=others) if others and others != old.owners else old.but(state="cancelled")
+            if not others or others == old.owners:
+                return old.but(state="cancelled")
+            kept = tuple((owner, name) for owner, name in old.requested_names if owner in others)
+            return old.but(owners=others, requested_names=kept)
 
         writer()
         owner_among(self.get(job_id).owners, f"job {job_id}")
@@ -161,12 +191,13 @@ class Jobs(Ledger):
         self.change(attempt.id, attempt.token, update)
 
     def succeed(self, attempt: Record, draft: Draft, seconds: float) -> None:
-        """Store the result and end the job, both or neither."""
+        """Store the result, give it the requested names and end the job: all of these, or none."""
         done = {"state": "succeeded", "progress": 1.0, "seconds": attempt.seconds + seconds}
 
         def update(pipe: Pipeline, old: Record) -> Record:
             if old.part is None:
-                self.store.commit(pipe, draft, old.owners)
+                names = self.store.new_names(pipe, old.names, draft.ref, old.id)
+                self.store.commit(pipe, draft, old.owners, names)
                 return old.but(result=draft.ref, **done)
             outcome = draft.parts[DOCUMENT]
             require_room(pipe, len(outcome))

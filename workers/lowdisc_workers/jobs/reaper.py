@@ -51,9 +51,7 @@ class Reaper:
         members = [member for member in self.jobs.roster.members(prune=True) if member.state != "lost"]
         names = {member.name for member in members}
         waiting = {
-            token
-            for name in {record.queue for record in records}
-            for token in self.jobs.queue(name).get_job_ids()
+            token for name in {record.queue for record in records} for token in self.jobs.queues.tokens(name)
         }
         suspects: set[tuple[str, str]] = set()
         ids = {record.id for record in records}

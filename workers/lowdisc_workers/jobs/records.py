@@ -9,6 +9,7 @@ from lowdisc.model import Model, Request
 from lowdisc_workers.jobs.roster import Need
 from lowdisc_workers.store.database import FORMAT
 from lowdisc_workers.store.drafts import Ref
+from lowdisc_workers.store.names import Name
 
 State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
@@ -33,6 +34,8 @@ class Order:
     """Stored resources that the job reads."""
     work: int = 1
     """The array elements that it passes over."""
+    name: Name | None = None
+    """A permanent name for the result. It is no part of the meaning."""
 
 
 class Part(Model):
@@ -57,6 +60,10 @@ class Record(Model):
     created_at: datetime
     owners: tuple[str, ...] = ("",)
     """The names of the keys that asked for it."""
+    requested_names: tuple[tuple[str, Name], ...] = ()
+    """The names that its result is to get, each with the owner who asked for it."""
+    earlier_result: Ref | None = None
+    """What an equal job gave, if this one computes it again. It may bear a requested name already."""
     state: State = "queued"
     queue: str
     token: str
@@ -89,6 +96,10 @@ class Record(Model):
     @property
     def held(self) -> int:
         return 0 if self.ended else self.size + self.checkpoint
+
+    @property
+    def names(self) -> list[Name]:
+        return list(dict.fromkeys(name for _, name in self.requested_names))
 
     def part_id(self, index: int) -> str:
         return f"{self.id}.{index}"

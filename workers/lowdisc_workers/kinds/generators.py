@@ -1,5 +1,7 @@
 """Constructing and evaluating generators."""
 
+from dataclasses import replace
+
 from pydantic_core import to_json
 
 from lowdisc.construction.build import ALGORITHM_VERSION, construct, evaluate, warm
@@ -21,14 +23,15 @@ def construction(request: GeneratorRequest, context: Context) -> Draft:
     return catalogue.constructed(generator, context.key, catalogue.stored_refs(request.extend))
 
 
-def order_construction(store: Store, request: GeneratorRequest) -> Order:
+def order_construction(store: Store, request: GeneratorRequest, name: str | None = None) -> Order:
+    checked_name = None if name is None else catalogue.checked_name(name)
     base = None
     if request.extend:
         base_id = catalogue.resolve(store, request.extend)
         base = catalogue.load_rule(store, base_id)
         request = request.model_copy(update={"extend": base_id})
     needs = demand(request, base)
-    return construction.order(
+    order = construction.order(
         request,
         request.meaning(),
         size=needs.size,
@@ -36,6 +39,7 @@ def order_construction(store: Store, request: GeneratorRequest) -> Order:
         memory=needs.memory,
         dependencies=catalogue.stored_refs(request.extend),
     )
+    return replace(order, name=checked_name)
 
 
 @job_kind("evaluation", EvaluateRequest, ALGORITHM_VERSION, warm)

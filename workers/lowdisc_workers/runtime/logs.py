@@ -28,4 +28,3 @@ def configure_logging() -> None:
     logging.basicConfig(handlers=[handler], level=logging.WARNING)
     logging.captureWarnings(True)
     logging.getLogger("lowdisc").setLevel(logging.INFO)
-    logging.getLogger("rq.worker").setLevel(logging.WARNING)

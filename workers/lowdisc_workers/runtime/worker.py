@@ -1,4 +1,4 @@
-"""The RQ worker. It computes nothing itself, so it stays responsive whatever a job does."""
+"""A worker process. It computes nothing itself, so it stays responsive whatever a job does."""
 
 import os
 import signal
@@ -8,19 +8,16 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, NoReturn
 from uuid import uuid4
 
 from pydantic import Field
 from redis.exceptions import RedisError, ResponseError
-from rq import Queue, SimpleWorker
-from rq.exceptions import DequeueTimeout
-from rq.job import Job as Carrier
-from rq.serializers import JSONSerializer
 
 from lowdisc.errors import LowdiscError, Unavailable
 from lowdisc.model import Device, Model
 from lowdisc_workers.jobs.lifecycle import Jobs
+from lowdisc_workers.jobs.queues import QueueEntry
 from lowdisc_workers.jobs.reaper import Reaper
 from lowdisc_workers.jobs.records import Record
 from lowdisc_workers.jobs.roster import LEASE_SECONDS, Member
@@ -34,6 +31,8 @@ QUICK_SECONDS = 3.0
 """A quick worker hands on a job that has run this long while others wait."""
 
 _WATCH_SECONDS = 0.1
+# How long an idle worker waits for a job before it looks at its child. Redis's client gives up after 5.
+_IDLE_SECONDS = 1
 
 
 class NoGpu(Unavailable):
@@ -64,8 +63,8 @@ def _repeat(chore: Callable[[], None]) -> None:
         time.sleep(LEASE_SECONDS / 4)
 
 
-class Worker(SimpleWorker):
-    """Listens on one queue, since only then does RQ take a job off it without a moment's risk of loss."""
+class Worker:
+    """Takes jobs from one queue, has its child process compute them, and reports on both to Redis."""
 
     def __init__(self, redis_url: str, options: Options) -> None:
         self._url = redis_url
@@ -78,47 +77,30 @@ class Worker(SimpleWorker):
             name=options.name, device=found["name"], memory=memory, quick=options.quick, state="warming"
         )
         self._jobs = Jobs(connect(redis_url, patient=True))
-        self._carrier: Carrier | None = None
+        self._taken: QueueEntry | None = None
         self._announcing = threading.Lock()
-        super().__init__(
-            [self._jobs.queue(self._member.queue)],
-            name=options.name,
-            connection=self._jobs.redis,
-            serializer=JSONSerializer,
-            worker_ttl=16,
-        )
+
+    def work(self) -> NoReturn:
+        """Run jobs until an exception, such as the `SystemExit` of a signal, and then hand back the last."""
+        # Each has a thread, so that a long sweep does not cost the lease.
+        for chore in (self._announce, Reaper(self._jobs).sweep):
+            threading.Thread(target=_repeat, args=(chore,), daemon=True).start()
+        log.info("worker started", extra={"worker": self._member.name, "queue": self._member.queue})
+        try:
+            while True:
+                self._taken = self._next_entry()
+                self._restart_child_if_dead()  # A death while idle is not the job's fault.
+                self._be_ready()
+                self._run(self._taken)
+        finally:
+            self._leave()
 
     def _announce(self, **changes: Any) -> None:
         with self._announcing:
             self._member = self._member.model_copy(update=changes)
             self._jobs.roster.announce(self._member)
 
-    def _keep_lease(self) -> None:
-        self._announce()
-        with self.connection.pipeline() as pipe:
-            super().heartbeat(pipeline=pipe)
-            pipe.execute()
-
-    def run_maintenance_tasks(self) -> None:
-        patiently(super().run_maintenance_tasks)
-
-    def heartbeat(self, timeout: int | None = None, pipeline: Any = None) -> None:
-        """Left to a thread: RQ's own calls stop during a job, and each costs the next job two fsyncs."""
-
-    def subscribe(self) -> None:
-        """RQ's commands act on a forked process, which this worker lacks. Jobs stop by their records."""
-
-    def bootstrap(self, *arguments: Any, **keywords: Any) -> None:
-        patiently(self.register_birth)
-        # Each has a thread, so that a long sweep does not cost the lease.
-        for chore in (self._keep_lease, Reaper(self._jobs).sweep):
-            threading.Thread(target=_repeat, args=(chore,), daemon=True).start()
-        log.info("worker started", extra={"worker": self.name, "queue": self._member.queue})
-
-    def _install_signal_handlers(self) -> None:
-        """RQ's would wait for the job to end. `run` has installed ours."""
-
-    def _keep_child(self) -> None:
+    def _restart_child_if_dead(self) -> None:
         if self._child.process.status() is not None:
             patiently(lambda: self._announce(state="restarting"))
             self._child.close()
@@ -130,44 +112,36 @@ class Worker(SimpleWorker):
                 self._child.process.yield_cpu()
             patiently(lambda: self._announce(state="ready"))
 
-    def dequeue_job_and_maintain_ttl(
-        self, timeout: int | None, max_idle_time: int | None = None
-    ) -> tuple[Carrier, Queue] | None:
+    def _next_entry(self) -> QueueEntry:
         """The child warms up while there is no job. A job that comes first loads only what it needs."""
 
-        def take() -> tuple[Carrier, Queue] | None:
-            with suppress(DequeueTimeout):
-                patience = timeout if self._child.warm else None
-                return Queue.dequeue_any(self.queues, patience, self.connection, serializer=self.serializer)
-            return None
+        def take() -> QueueEntry | None:
+            return self._jobs.queues.take(self._member.queue, _IDLE_SECONDS if self._child.warm else None)
 
         while True:
-            self._keep_child()
-            if found := patiently(take):
-                self._keep_child()  # A death while idle is not the job's fault.
-                self._be_ready()
-                return found
+            self._restart_child_if_dead()
+            if entry := patiently(take):
+                return entry
             if not self._child.warm:
                 self._child.warm_more()
             if self._child.warm:
                 self._be_ready()
 
-    def execute_job(self, job: Carrier, queue: Queue) -> None:
-        self._carrier = job
-        attempt = patiently(lambda: self._jobs.start(job.args[0], job.id, self._member))
+    def _run(self, entry: QueueEntry) -> None:
+        attempt = patiently(lambda: self._jobs.start(entry.job_id, entry.token, self._member))
         if attempt is None:
             return
         JOB.set(attempt.id)
         try:
             self._child.send(attempt.model_dump(mode="json"))
-            self._watch(attempt, queue)
+            self._watch(attempt)
         except ChildDied as death:
             log.warning("the computing process ended %s", how := str(death))
             patiently(lambda: self._announce(state="restarting"))
             patiently(lambda: self._jobs.requeue(attempt, death=how))
         JOB.set(None)
 
-    def _watch(self, attempt: Record, queue: Queue) -> None:
+    def _watch(self, attempt: Record) -> None:
         """Relay progress until the job is done, or stop it once it is no longer ours."""
         began = looked = time.monotonic()
         progress = 0.0
@@ -177,7 +151,7 @@ class Worker(SimpleWorker):
             if now - looked < _WATCH_SECONDS:
                 continue
             looked, seconds = now, now - began
-            if self._member.quick and seconds > QUICK_SECONDS and queue.count:
+            if self._member.quick and seconds > QUICK_SECONDS and self._jobs.queues.length(attempt.queue):
                 patiently(lambda: self._jobs.requeue(attempt, slow=True))
             record = self._jobs.find(attempt.id)
             if record is None or record.ended or record.token != attempt.token:
@@ -188,18 +162,15 @@ class Worker(SimpleWorker):
                 with suppress(ResponseError):  # The disk is full. The job goes on, and waits at its end.
                     self._jobs.report(attempt, progress, seconds)
 
-    def teardown(self) -> None:
+    def _leave(self) -> None:
         """Hand the job back at once. If Redis is away, a reaper will do it later."""
         self._child.close()
         self._announcing.acquire(timeout=1)  # Kept, so that the lease is not renewed.
         jobs = Jobs(connect(self._url))
-        self.connection = jobs.redis
         with suppress(RedisError):
-            jobs.roster.leave(self.name)
-            last = self._carrier and jobs.find(self._carrier.args[0])
-            if last and self._carrier and last.token == self._carrier.id:
+            jobs.roster.leave(self._member.name)
+            if self._taken and (last := jobs.find(self._taken.job_id)) and last.token == self._taken.token:
                 jobs.requeue(last)
-            self.register_death()  # type: ignore[no-untyped-call]
 
 
 def run(redis_url: str, options: Options) -> None:
@@ -210,7 +181,11 @@ def run(redis_url: str, options: Options) -> None:
         Worker(redis_url, options).work()
     except ChildDied as death:
         raise LowdiscError(f"the computing process ended {death} as it started") from None
-    raise LowdiscError("the worker stopped after an error")
+    except LowdiscError:
+        raise
+    except Exception:
+        log.exception("a worker failed")
+        raise LowdiscError("the worker stopped after an error") from None
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from lowdisc.generators import DigitalNet, Generator, Lattice, PolynomialLattice
 from lowdisc.points.builtin import NAMES, Iid, builtin
 from lowdisc.spaces.requests import GeneratorRequest
 from lowdisc_workers.store.drafts import DOCUMENT, Draft, Manifest, Ref, digest
+from lowdisc_workers.store.names import Name
 from lowdisc_workers.store.resources import Store
 
 GENERATORS = "generators"
@@ -108,7 +109,8 @@ def load_rule(store: Store, id_or_name: str) -> Generator:
     return generator
 
 
-def add_name(store: Store, id_or_name: str, name: str) -> None:
+def checked_name(name: str) -> Name:
+    """A name that a generator may have, unless another has it."""
     if not _NAME.fullmatch(name) or _ID.fullmatch(name):
         raise InvalidRequest(
             "name: use up to 100 ASCII letters, digits, '.', '_' and '-', beginning with a letter or digit, "
@@ -116,10 +118,15 @@ def add_name(store: Store, id_or_name: str, name: str) -> None:
         )
     if name in (*NAMES, "import"):
         raise NameTaken(f"the name {name} is reserved; choose another")
+    return Name(GENERATORS, name)
+
+
+def add_name(store: Store, id_or_name: str, name: str) -> None:
+    checked_name(name)
     id_ = resolve(store, id_or_name)
     for ref in stored_refs(id_):
         store.manifest(ref)
-    store.name(Ref(GENERATORS, id_), name)
+    store.add_name(Ref(GENERATORS, id_), name)
 
 
 def delete(store: Store, id_or_name: str) -> None:

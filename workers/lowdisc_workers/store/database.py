@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import chain, repeat
 from typing import Any, TypeVar, cast
 
@@ -10,12 +11,12 @@ from redis import Redis
 from redis.backoff import ConstantBackoff
 from redis.client import Pipeline
 from redis.exceptions import ConnectionError as RedisConnectionError
-from redis.exceptions import OutOfMemoryError, ResponseError
+from redis.exceptions import ResponseError
 from redis.retry import Retry
 
 from lowdisc.errors import InvalidRequest, Unavailable
 
-FORMAT = 1
+FORMAT = 2
 """The version of what is stored. A release reads every version up to its own."""
 
 FULL = "the store's disk or memory is full, so it takes no changes; free some, and it will recover by itself"
@@ -62,11 +63,16 @@ def atomically(redis: Redis, change: Callable[[Pipeline], Result], *watched: str
 
 
 def is_full(error: Exception) -> bool:
-    """Whether Redis refused a write for want of memory or disk. `disk` says why NOREPLICAS means that."""
-    codes = ("NOREPLICAS", "MISCONF", "OOM command")
-    return isinstance(error, OutOfMemoryError) or (
-        isinstance(error, ResponseError) and any(code in str(error) for code in codes)
-    )
+    """Whether Redis refused a write for want of memory or disk, by the error code that begins its reply.
+
+    `runtime.disk` says why NOREPLICAS means that.
+    """
+    if not isinstance(error, ResponseError):
+        return False
+    code = error.status_code
+    if code == "EXECABORT":  # Redis appends the reply that it would have given to a single command.
+        code = str(error).partition(": ")[2].partition(" ")[0]
+    return code in ("OOM", "MISCONF", "NOREPLICAS")
 
 
 def patiently(write: Callable[[], Result]) -> Result:
@@ -127,17 +133,22 @@ def check(redis: Redis) -> None:
             raise Unavailable("this Redis would lose recent results in a crash; set `appendfsync always`")
     except ResponseError:
         log.warning("Redis hides its configuration; make sure that it has `appendfsync always`")
-    check_format(redis)
+    stored_format = check_format(redis)
     if redis.exists(RESTORING):
         raise Unavailable("a restore into this store has not finished; run `lowdisc restore` again")
+    if stored_format < FORMAT:  # Earlier releases cannot read what this one is about to write.
+        with suppress(ResponseError):  # On a full disk, it still serves reads.
+            redis.set(key("format"), FORMAT)
 
 
-def check_format(redis: Redis) -> None:
+def check_format(redis: Redis) -> int:
+    """The store's format, unless that is a later release's."""
     if not redis.exists(key("format")):
         redis.set(key("format"), FORMAT, nx=True)
     stored = int(cast(bytes, redis.get(key("format"))))
     if stored > FORMAT:
         raise Unavailable(f"the store has format {stored}, but this release reads up to {FORMAT}; upgrade it")
+    return stored
 
 
 def check_writable(redis: Redis) -> None:

@@ -8,18 +8,17 @@ from typing import cast
 from redis import Redis
 from redis.client import Pipeline
 
-from lowdisc.errors import NameTaken, NotFound, StillNeeded, Unavailable
+from lowdisc.errors import NotFound, StillNeeded, Unavailable
 from lowdisc_workers.store.callers import owner_among, writer
 from lowdisc_workers.store.database import FORMAT, atomically, key, members, newest_first, position, together
 from lowdisc_workers.store.drafts import DOCUMENT, Draft, Manifest, Ref, chunk_keys
 from lowdisc_workers.store.limits import USED, require_room
+from lowdisc_workers.store.names import NAME_BYTES, Name, bind, bound_id, unbound
 
 STAGING_SECONDS = 3600
 """Chunks that no manifest has claimed by then expire, so a killed writer leaves nothing behind."""
 EXPIRING = key("expiring")
 """The resources that expire, scored by when."""
-
-_NAME_BYTES = 512
 
 
 def _missing(redis: Redis, ref: Ref) -> NotFound:
@@ -66,12 +65,6 @@ def enter(pipe: Pipeline, manifest: Manifest, owners: Collection[str]) -> None:
     pipe.set(key("resource", *manifest.ref), manifest.model_dump_json())
 
 
-def bind(pipe: Pipeline, ref: Ref, name: str) -> None:
-    pipe.set(key("name", ref.collection, name), ref.id)
-    pipe.sadd(key("names", *ref), name)
-    pipe.incrby(USED, _NAME_BYTES)
-
-
 def _remove(pipe: Pipeline, manifest: Manifest) -> None:
     ref = manifest.ref
     pipe.unlink(key("resource", *ref), key("owners", *ref), *manifest.chunks())
@@ -108,8 +101,13 @@ class Store:
         if not draft.small and self.redis.ttl(next(iter(chunks := draft.chunks()))) >= 0:
             self.redis.unlink(*chunks)
 
-    def commit(self, pipe: Pipeline, draft: Draft, owners: Collection[str]) -> bool:
-        """End a transaction's reads, and begin its writes with those that store a staged draft."""
+    def commit(
+        self, pipe: Pipeline, draft: Draft, owners: Collection[str], names: Collection[Name] = ()
+    ) -> bool:
+        """Store a staged draft within a transaction, and bind `names`, which `new_names` has returned.
+
+        This ends the transaction's reads and begins its writes. Returns False if the id was known.
+        """
         name, chunks = key("resource", *draft.ref), draft.chunks()
         pipe.watch(name, *(() if draft.small else chunks))
         if known := self.find(draft.ref):
@@ -119,9 +117,10 @@ class Store:
                 pipe.set(name, known.model_dump_json())
                 pipe.zrem(EXPIRING, str(draft.ref))
             claim(pipe, known, owners)
+            bind(pipe, draft.ref, names)
             return known.upload == draft.upload
         require(pipe, draft.dependencies)
-        require_room(pipe, draft.size)
+        require_room(pipe, draft.size + NAME_BYTES * len(names))
         if not draft.small and pipe.exists(*chunks) < len(chunks):
             raise Unavailable(f"{draft.ref} was deleted or expired while it was being stored; try again")
         manifest = Manifest(
@@ -142,6 +141,7 @@ class Store:
             else:
                 pipe.persist(chunk_name)
         enter(pipe, manifest, owners)
+        bind(pipe, draft.ref, names)
         return True
 
     def find(self, ref: Ref) -> Manifest | None:
@@ -223,26 +223,28 @@ class Store:
 
         atomically(self.redis, change, key("resource", *ref), key("dependents", *ref), EXPIRING)
 
-    def name(self, ref: Ref, name: str) -> None:
+    def add_name(self, ref: Ref, text: str) -> None:
         """Bind a name to an id for ever."""
 
         def change(pipe: Pipeline) -> None:
-            owner = self.named(ref.collection, name)
-            if owner == ref.id:
-                return
-            if owner is not None:
-                raise NameTaken(f"the name {name} belongs to {owner}, and a name never moves; choose another")
-            require_room(pipe, _NAME_BYTES)
+            new_names = self.new_names(pipe, [Name(ref.collection, text)], ref)
             pipe.multi()
-            bind(pipe, ref, name)
+            bind(pipe, ref, new_names)
 
         writer()
-        atomically(self.redis, change, key("name", ref.collection, name))
+        atomically(self.redis, change)
+
+    def new_names(
+        self, pipe: Pipeline, names: Iterable[Name], ref: Ref | None, job_id: str | None = None
+    ) -> list[Name]:
+        """As `names.unbound`, and makes sure that there is room for them."""
+        if lacking := unbound(pipe, names, ref, job_id):
+            require_room(pipe, NAME_BYTES * len(lacking))
+        return lacking
 
     def named(self, collection: str, name: str) -> str | None:
         """The id that a name is bound to, which may have been deleted."""
-        owner = cast(bytes | None, self.redis.get(key("name", collection, name)))
-        return owner.decode() if owner else None
+        return bound_id(self.redis, Name(collection, name))
 
     def names_and_owners(self, refs: Iterable[Ref]) -> list[tuple[list[str], list[str]]]:
         """Of many resources, in one trip to Redis."""

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from fastapi import Query, Request, Response
 from fastapi.responses import PlainTextResponse
+from pydantic import Field
 
 from lowdisc.client.answers import Catalogued, StoredEvaluation, StoredGenerator
 from lowdisc.formats.generator_files import FORMATS, read_generator, write_lddata
@@ -29,6 +30,13 @@ _PRODUCT = {"type": "product", "gamma": {"scale": 1, "decay": 2}}
 _REGULARITY = {"type": "regularity", "model": "periodic", "b": {"scale": 0.1, "decay": 3}, "p": 0.4}
 
 
+class ConstructionRequest(GeneratorRequest):
+    """Construct a generator, component by component."""
+
+    name: str | None = Field(None, exclude=True)
+    """A permanent name for the result. It is checked at once, and given when the result is stored."""
+
+
 class GeneratorSummary(Catalogued):
     kind: GeneratorKind
     n: int
@@ -50,9 +58,9 @@ def _show(store: Store, id_or_name: str) -> dict[str, Any]:
 @router.post(
     "/generators", openapi_extra=example({"n": 1024, "dimension": 10, "weights": _PRODUCT}), **JOB_ROUTE
 )
-async def construct_generator(request: Json[GeneratorRequest], submit: Submit) -> Response:
+async def construct_generator(request: Json[ConstructionRequest], submit: Submit) -> Response:
     """Construct a generator, component by component."""
-    return await submit(lambda store: order_construction(store, request))
+    return await submit(lambda store: order_construction(store, request, request.name))
 
 
 def _candidates(store: Store, name: str | None, cursor: str | None) -> Iterator[Manifest]:
