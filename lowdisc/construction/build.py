@@ -1,12 +1,12 @@
 """Construct a generator, or evaluate one."""
 
+from collections.abc import Mapping
 from math import inf
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from lowdisc.backend import Backend
-from lowdisc.common import gf2
 from lowdisc.common.integers import totient
 from lowdisc.common.validation import SomeModel, parse
 from lowdisc.construction.bounds import theoretical_bound
@@ -15,11 +15,19 @@ from lowdisc.construction.embedded import embed
 from lowdisc.construction.groups import Group, IntegerGroup, PolynomialGroup
 from lowdisc.construction.work import Run, Work
 from lowdisc.errors import InvalidRequest
-from lowdisc.generators import Generator, Lattice, PolynomialLattice
+from lowdisc.generators import (
+    BUILT_IN_NAMES,
+    CONSTRUCTED_KINDS,
+    AnyGenerator,
+    Lattice,
+    PolynomialLattice,
+    builtin,
+    find_generator,
+)
 from lowdisc.model import NO_CHECKPOINTS, Checkpoints, Device, Model, Progress, no_progress
 from lowdisc.spaces.requests import EvaluateRequest, Evaluation, GeneratorRequest
-from lowdisc.spaces.setting import Setting
-from lowdisc.spaces.weights import PowerLaw, Product
+from lowdisc.spaces.setting import Criterion, Kind, Setting, Space
+from lowdisc.spaces.weights import PowerLaw, Product, Weights
 
 ALGORITHM_VERSION = 1
 """Raised when a fix changes results, so that stored ones are not reused."""
@@ -27,11 +35,16 @@ ALGORITHM_VERSION = 1
 _SMALLEST = 1e-290
 
 
-def _stated(model: type[SomeModel], request: SomeModel | None, given: dict[str, Any]) -> SomeModel:
+def _keywords(model: type[Model], arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of a call's arguments that are fields of `model`, and were given."""
+    return {name: arguments[name] for name in model.model_fields if arguments[name] is not None}
+
+
+def _as_request(model: type[SomeModel], request: SomeModel | None, given: dict[str, Any]) -> SomeModel:
     return request if isinstance(request, model) and not given else parse(model, dict(request or ()) | given)
 
 
-def _modulus(generator: Generator | None) -> int | None:
+def _modulus(generator: AnyGenerator) -> int | None:
     return generator.modulus if isinstance(generator, PolynomialLattice) else None
 
 
@@ -66,50 +79,134 @@ def _guarantee(request: GeneratorRequest, needs: Demand) -> float:
 
 def construct(
     request: GeneratorRequest | None = None,
-    base: Generator | None = None,
+    base: AnyGenerator | None = None,
     progress: Progress = no_progress,
     checkpoints: Checkpoints = NO_CHECKPOINTS,
-    **given: Any,
+    *,
+    n: int | None = None,
+    dimension: int | None = None,
+    weights: Weights | Mapping[str, Any] | None = None,
+    kind: Kind | None = None,
+    space: Space | None = None,
+    alpha: int | None = None,
+    criterion: Criterion | None = None,
+    n_min: int | None = None,
+    interlacing: int | None = None,
+    modulus: int | None = None,
+    extend: AnyGenerator | str | None = None,
+    distinct: bool | None = None,
+    device: Device | None = None,
 ) -> Lattice | PolynomialLattice:
-    """The generator whose every component minimises the criterion, given the ones before it.
+    """Construct a lattice or a polynomial lattice rule for given weights, component by component (CBC).
 
-    It takes a request, or its fields. The components of `base`, or of a generator given as `extend`,
-    come first. Of candidates that tie to a relative 1e-9 the smallest is taken, so every device gives the
-    same generator. The criterion is right to 6 digits, however small it is.
+    Each component minimises the worst-case error, given the ones before it. Of candidates that tie to a
+    relative 1e-9 the smallest is taken, so every device gives the same generator. Give `n`, `dimension`
+    and `weights`, or a request.
+
+    Args:
+        request: The keywords below as one object. Keywords that are also given replace its fields.
+        base: The generator that the request's `extend` names.
+        progress: Called often with the fraction done. It cancels the work by raising.
+        checkpoints: Where a long search keeps its state, so that it can resume.
+        n: The number of points, from 2 to 2^31. A polynomial lattice needs a power of 2.
+        dimension: The number of variables, up to 100,000.
+        weights: How much each group of variables matters, such as
+            `{"type": "product", "gamma": {"decay": 2}}` for γ_j = j^−2. The types are `product`,
+            `order_dependent`, `pod`, `spod`, and `regularity`, which derives them from a random field.
+        space: For lattices `korobov` (the default), `sobolev` or `lognormal`. For polynomial lattices
+            `sobolev`, or `walsh` if interlaced.
+        alpha: The smoothness, from 1 (the default) to 4. The error falls nearly like n^−alpha.
+        criterion: `integration` (the default), or `approximation` in the Korobov space.
+        kind: `lattice` (the default) or `polynomial_lattice`.
+        n_min: Makes a lattice embedded: good at every power of 2 from here to `n`.
+        interlacing: The order of a polynomial lattice rule, from 1 (the default) to 4.
+        modulus: A polynomial lattice's irreducible polynomial of degree log2(n), as its value at x = 2.
+            By default the smallest.
+        extend: A generator, or a built-in one's name, whose components are kept.
+        distinct: Take no component twice while others remain. By default only for the goal `dnn`.
+        device: `auto` (the default), `cpu` or `gpu`.
+
+    Returns:
+        The generator, with its vector `z`, its `criterion_value` (right to 6 digits, however small) and
+        its `error_bound`. `Design` and `points` take it.
+
+    Raises:
+        InvalidRequest: If the fields do not fit together, or the work does not fit in memory.
+
+    Example:
+        >>> rule = construct(n=1024, dimension=4, weights={"type": "product", "gamma": {"decay": 2}})
+        >>> rule.z
+        (1, 275, 167, 403)
     """
-    if isinstance(given.get("extend"), Model):
+    given = _keywords(GeneratorRequest, locals())
+    if isinstance(extend, AnyGenerator):
         base = given.pop("extend")
-    request = _stated(GeneratorRequest, request, given)
+    request = _as_request(GeneratorRequest, request, given)
+    if base is None and request.extend in BUILT_IN_NAMES:
+        base = builtin(request.extend)
     needs = demand(request, base)
     setting, kept, n = needs.setting, needs.components, request.n
     work = Work(needs, request.device, progress, checkpoints)
-    fields: dict[str, Any] = {"n": n, "dimension": request.dimension, "request": request}
-    if request.kind == "polynomial_lattice":
-        modulus = _modulus(base) or request.modulus or gf2.smallest_irreducible(n.bit_length() - 1)
-        fields |= {"modulus": modulus, "interlacing": setting.interlacing}
+    rule = CONSTRUCTED_KINDS[request.kind].placeholder(request, cast(Any, base))
+    fields: dict[str, Any] = {}
     bound = _guarantee(request, needs)
     if request.n_min is None:
-        group = _group(work.backend, n, fields.get("modulus"))
+        group = _group(work.backend, n, _modulus(rule))
         run = work.complete(work.run("plain", kept), group, distinct=request.avoids_repeats)
     else:
         run, losses = embed(work, request.n_min, n, kept, request.avoids_repeats)
-        fields |= {"n_min": request.n_min, "loss_by_level": losses}
+        fields |= {"loss_by_level": losses}
         bound *= max(losses[n], 1) ** 2
     fields |= _criterion_fields(setting, run)
     # Nothing is guaranteed for components that were chosen otherwise.
     if bound < inf and (base is None or fields["criterion_value"] <= bound):
         fields["theoretical_bound"] = bound
-    return (Lattice if request.kind == "lattice" else PolynomialLattice)(z=tuple(run.components), **fields)
+    return rule.with_components(run.components, **fields)
 
 
 def evaluate(
-    generator: Generator,
+    generator: AnyGenerator | str,
     request: EvaluateRequest | None = None,
     progress: Progress = no_progress,
-    **given: Any,
+    *,
+    weights: Weights | Mapping[str, Any] | None = None,
+    space: Space | None = None,
+    alpha: int | None = None,
+    criterion: Criterion | None = None,
+    n: int | None = None,
+    dimension: int | None = None,
+    device: Device | None = None,
 ) -> Evaluation:
-    """The criterion of a lattice or a polynomial lattice, to 6 digits, for a request or its fields."""
-    request = _stated(EvaluateRequest, request, given)
+    """Compute the worst-case error of a lattice or a polynomial lattice rule, for any weights.
+
+    Args:
+        generator: A generator, or the name of a built-in one. A polynomial lattice needs an irreducible
+            modulus.
+        request: The keywords below as one object. Keywords that are also given replace its fields.
+        progress: Called often with the fraction done. It cancels the work by raising.
+        weights: How much each group of variables matters, such as
+            `{"type": "product", "gamma": {"decay": 2}}` for γ_j = j^−2. The types are `product`,
+            `order_dependent`, `pod`, `spod`, and `regularity`, which derives them from a random field.
+        space: For lattices `korobov` (the default), `sobolev` or `lognormal`. For polynomial lattices
+            `sobolev`, or `walsh` if interlaced.
+        alpha: The smoothness, from 1 (the default) to 4. The error falls nearly like n^−alpha.
+        criterion: `integration` (the default), or `approximation` in the Korobov space.
+        n: By default the generator's. A lattice also takes any divisor of it.
+        dimension: How many of the first coordinates count. By default all.
+        device: `auto` (the default), `cpu` or `gpu`.
+
+    Returns:
+        The `criterion_value`, right to 6 digits, the same after each coordinate, and the `error_bound`.
+
+    Example:
+        >>> weights = {"type": "product", "gamma": {"decay": 2}}
+        >>> round(evaluate("lattice", n=1024, dimension=4, weights=weights).error_bound, 4)
+        0.0473
+    """
+    request = _as_request(EvaluateRequest, request, _keywords(EvaluateRequest, locals()))
+    generator = find_generator(generator) if isinstance(generator, str) else generator
+    if not isinstance(generator, AnyGenerator):
+        raise InvalidRequest("generator: give a built-in name, or what construct or read_generator returns")
     needs = evaluation_demand(request, generator)
     work, setting, n = Work(needs, request.device, progress, NO_CHECKPOINTS), needs.setting, needs.size
     run = work.complete(Run(needs.components), _group(work.backend, n, _modulus(generator)))

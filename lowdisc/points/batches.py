@@ -12,7 +12,7 @@ from typing import TypeVar
 from lowdisc.backend import Array, Backend
 from lowdisc.backend.dense import blas_threads
 from lowdisc.model import Progress, no_progress
-from lowdisc.points.generate import BLOCK, Place, PointSet
+from lowdisc.points.point_set import BLOCK, Place, PointSet
 
 # A batch takes a core at most about this many nanoseconds, so that a cancellation is seen soon.
 _BATCH_COST = 1 << 25

@@ -1,25 +1,36 @@
 """A design: the parameters that single out a point set."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from numpy.typing import ArrayLike
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
 
-from lowdisc.errors import InvalidRequest
-from lowdisc.generators import DigitalNet, Lattice, PolynomialLattice
-from lowdisc.model import Model
-from lowdisc.points.builtin import INDEX_BITS, NAMES, Iid
+from lowdisc.errors import InvalidRequest, PastLimit
+from lowdisc.generators import BUILT_IN_NAMES, INDEX_BITS, find_generator
+from lowdisc.generators import AnyGenerator as AnyGenerator
+from lowdisc.generators.base import PointOrder, Randomization
+from lowdisc.generators.registry import GeneratorName, name_of
+from lowdisc.model import Device, Model
 
-AnyGenerator = Lattice | PolynomialLattice | DigitalNet | Iid
+if TYPE_CHECKING:
+    from lowdisc.backend import Array
+
+MeasureName = Literal["uniform", "normal", "chebyshev", "brownian"]
+PathConstruction = Literal["pca", "bridge", "steps"]
+Dtype = Literal["float64", "float32"]
+PointFormat = Literal["json", "npy", "csv", "raw"]
 
 MAX_VALUES = 1 << 40
 """Of replications × count × dimension."""
 MAX_REPLICATIONS = 1 << 24
 MAX_INTERLACING = 8
-
-# The first of each is the default.
-_ORDERS = {"lattice": ("radical_inverse", "gray", "linear"), "net": ("radical_inverse", "gray"), "iid": ()}
-_RANDOMIZATIONS = {"lattice": ("shift",), "net": ("lms", "digital_shift", "owen"), "iid": ()}
-_FAMILY_NAMES = {"lattice": "a lattice", "net": "a digital net", "iid": "`iid`"}
 
 MEASURE_FIELDS = ("measure", "lower", "upper", "construction")
 """The parameters of a design that together name its measure."""
@@ -35,9 +46,45 @@ def _split(value: Any) -> Any:
 
 Numbers = Annotated[tuple[float, ...] | None, BeforeValidator(_split)]
 
+_SUMMARY = "A point set: which rows of which generator, how they are randomised, and their distribution."
+
 
 class Design(Model):
-    """Which points of which generator, how they are randomised, and where they are mapped to."""
+    """A point set: which rows of which generator, how they are randomised, and their distribution.
+
+    It holds no points, and is cheap to make and to send. `points()` makes them, the same every time.
+    `fit`, `integrate` and `predict` take a design in place of an array of points.
+
+    Args:
+        generator: A built-in name (`sobol`, `lattice`, `iid`), a generator such as `construct` returns,
+            or the id or name of one that a service stores.
+        n: The size of the point set. By default the generator's; the built-in ones require it.
+        dimension: The number of coordinates, with the same default.
+        start: The first row, counted from 0.
+        count: How many rows. By default all from `start` on.
+        order: `radical_inverse` (the default where n is a power of 2), `gray`, or for lattices `linear`.
+        seed: From 0 to 2^64 − 1. Without it the points are not randomised.
+        randomize: With a seed. Lattices: `shift`. Nets: `lms` (the default), `digital_shift` or `owen`.
+        shift: A lattice's shift, in place of `seed`: one number in [0, 1) for each dimension.
+        replications: How many independent randomisations. They add a first axis to the shape.
+        interlacing: How many of a net's coordinates are interlaced into one, from 1 to 8.
+        transform: `tent` applies 1 − |2u − 1| in the unit cube.
+        measure: `uniform` (the default), `normal`, `chebyshev` or `brownian`. It is applied last.
+        lower: For `uniform`: one number, or one for each dimension. By default 0.
+        upper: Likewise. By default 1.
+        construction: For `brownian`: `pca` (the default), `bridge` or `steps`.
+        dtype: `float64` (the default) or `float32`.
+        format: The format of the service's answer. It has no effect on an array.
+
+    Example:
+        >>> Design(generator="sobol", n=32, dimension=2, seed=1).points().shape
+        (32, 2)
+        >>> from lowdisc.generators import Lattice
+        >>> Design(generator=Lattice(n=5, dimension=2, z=(1, 2)), upper=5).points().tolist()
+        [[0.0, 0.0], [1.0, 2.0], [2.0, 4.0], [3.0, 1.0], [4.0, 3.0]]
+    """
+
+    model_config = ConfigDict(json_schema_extra={"description": _SUMMARY})
 
     generator: str
     """An id or a name. `lattice`, `sobol` and `iid` are built in."""
@@ -49,11 +96,11 @@ class Design(Model):
     """The first row, counted from 0."""
     count: int | None = Field(None, ge=1)
     """How many rows; by default all from `start` on."""
-    order: Literal["radical_inverse", "gray", "linear"] | None = None
+    order: PointOrder | None = None
     """By default `radical_inverse` where n is a power of 2, else `linear`, which only lattices have."""
     seed: int | None = Field(None, ge=0, lt=1 << 64)
     """Without it the points are not randomised."""
-    randomize: Literal["shift", "lms", "digital_shift", "owen"] | None = None
+    randomize: Randomization | None = None
     """Lattices: `shift`. Nets: `lms` (the default), `digital_shift` or `owen`."""
     shift: Numbers = None
     """A lattice's shift in place of `seed`: one number in [0, 1) for each dimension, comma separated."""
@@ -63,18 +110,50 @@ class Design(Model):
     """How many of a net's coordinates are interlaced into one."""
     transform: Literal["tent"] | None = None
     """Applied in the unit cube."""
-    measure: Literal["uniform", "normal", "chebyshev", "brownian"] = "uniform"
+    measure: MeasureName = "uniform"
     """Applied last."""
     lower: Numbers = None
     """For `uniform`: one number, or one for each dimension; by default 0."""
     upper: Numbers = None
     """For `uniform`: one number, or one for each dimension; by default 1."""
-    construction: Literal["pca", "bridge", "steps"] | None = None
+    construction: PathConstruction | None = None
     """For `brownian`; by default `pca`."""
-    dtype: Literal["float64", "float32"] = "float64"
+    dtype: Dtype = "float64"
     """Points are computed in doubles, and then rounded to this."""
-    format: Literal["json", "npy", "csv", "raw"] = "json"
+    format: PointFormat = "json"
     """`raw` is the numbers alone, little-endian, in C order."""
+
+    if TYPE_CHECKING:  # What the validators accept is wider than what the fields hold.
+
+        def __init__(
+            self,
+            *,
+            generator: AnyGenerator | str,
+            n: int | None = None,
+            dimension: int | None = None,
+            start: int = 0,
+            count: int | None = None,
+            order: PointOrder | None = None,
+            seed: int | None = None,
+            randomize: Randomization | None = None,
+            shift: ArrayLike | None = None,
+            replications: int | None = None,
+            interlacing: int | None = None,
+            transform: Literal["tent"] | None = None,
+            measure: MeasureName = "uniform",
+            lower: ArrayLike | None = None,
+            upper: ArrayLike | None = None,
+            construction: PathConstruction | None = None,
+            dtype: Dtype = "float64",
+            format: PointFormat = "json",
+        ) -> None: ...
+
+    @field_validator("generator", mode="wrap")
+    @classmethod
+    def _name_generator(cls, value: Any, as_text: ValidatorFunctionWrapHandler) -> Any:
+        if type(value) is not str and isinstance(value, AnyGenerator):
+            return name_of(value)
+        return value if isinstance(value, GeneratorName) else as_text(value)
 
     @model_validator(mode="after")
     def _check_combination(self) -> Self:
@@ -90,73 +169,54 @@ class Design(Model):
             raise ValueError("replications are independent randomisations, so they need a seed")
         return self
 
+    def points(self, *, device: Device = "cpu") -> "Array":
+        """Make the points here. For a generator that only a service has, use `Client.points`.
+
+        Args:
+            device: `cpu`, `gpu`, or `auto` for a GPU where there is one and the work repays it.
+
+        Returns:
+            An array of shape (count, dimension), or (replications, count, dimension). It is NumPy's, or
+            CuPy's on a GPU.
+
+        Example:
+            >>> Design(generator="sobol", n=4, dimension=1, lower=-1, upper=1).points().ravel().tolist()
+            [-1.0, 0.0, -0.5, 0.5]
+        """
+        from lowdisc.points.point_set import make_points  # It loads Numba.
+
+        return make_points(find_generator(self.generator), self, device)
+
     def resolve(self, generator: AnyGenerator) -> "ResolvedDesign":
         """This design with its defaults filled in, or `InvalidRequest` if `generator` cannot serve it."""
-        if self.generator in NAMES and (self.n is None or self.dimension is None):
+        if self.generator in BUILT_IN_NAMES and (self.n is None or self.dimension is None):
             missing = " and ".join(field for field in ("n", "dimension") if getattr(self, field) is None)
             raise InvalidRequest(f"{missing}: required for the built-in generator `{self.generator}`")
-        family = generator.kind if generator.kind in _ORDERS else "net"
-        n = self._size(generator)
-        interlacing, dimension = self._coordinates(generator, family)
+        n = self.n or min(generator.n, 1 << INDEX_BITS)
+        generator.check_size(n)
+        dimension, interlacing = generator.choose_coordinates(self.dimension, self.interlacing)
         count = self._count(n)
         values = (self.replications or 1) * count * dimension
         if values > MAX_VALUES:
-            raise InvalidRequest(
+            raise PastLimit(
                 f"count: replications × count × dimension is {values}, and the limit is {MAX_VALUES}; "
                 "take the points in slices, with start and count"
             )
-        self._check_lengths(family, dimension)
+        self._check_lengths(generator, dimension)
+        seeded = self.seed is not None or self.shift is not None
         filled: dict[str, Any] = {
             "n": n,
             "dimension": dimension,
             "count": count,
             "interlacing": interlacing,
-            "order": self._order(family, n),
-            "randomize": self._randomization(family),
+            "order": generator.choose_order(self.order, n),
+            "randomize": generator.choose_randomization(self.randomize, seeded),
         }
         if self.measure == "uniform":
             filled |= {"lower": self.lower or (0.0,), "upper": self.upper or (1.0,)}
         if self.measure == "brownian":
             filled["construction"] = self.construction or "pca"
         return ResolvedDesign.model_validate(vars(self) | filled)
-
-    def _size(self, generator: AnyGenerator) -> int:
-        n = self.n or min(generator.n, 1 << INDEX_BITS)
-        if n > generator.n:
-            raise InvalidRequest(f"n: {n} is more than this generator's maximum, {generator.n}")
-        if n == generator.n or isinstance(generator, Iid):
-            return n
-        if generator.n_min is None:
-            raise InvalidRequest(
-                f"n: this generator was built for n = {generator.n} alone, not {n}; "
-                "construct one for that n, or take some of its rows with count"
-            )
-        if n.bit_count() > 1 or n < generator.n_min:
-            enough = max(generator.n_min, 1 << (n - 1).bit_length())
-            raise InvalidRequest(
-                f"n: this generator serves the powers of 2 from {generator.n_min} to {generator.n}, not {n}; "
-                f"ask for n={enough}, with count={n} if only that many rows will do"
-            )
-        return n
-
-    def _coordinates(self, generator: AnyGenerator, family: str) -> tuple[int, int]:
-        """The interlacing and the dimension."""
-        own = generator.interlacing if isinstance(generator, PolynomialLattice) else 1
-        interlacing = self.interlacing or own
-        if interlacing != own and family != "net":
-            raise InvalidRequest(f"interlacing: only digital nets have it, not {_FAMILY_NAMES[family]}")
-        if interlacing != own and own > 1:
-            raise InvalidRequest(
-                f"interlacing: this rule was built for {own}, not {interlacing}; leave it out"
-            )
-        most = generator.dimension * own // interlacing
-        dimension = self.dimension or max(most, 1)
-        if dimension > most:
-            reason = f" with interlacing {interlacing}" if interlacing != own else ""
-            raise InvalidRequest(
-                f"dimension: {dimension} is more than this generator's maximum{reason}, {most}"
-            )
-        return interlacing, dimension
 
     def _count(self, n: int) -> int:
         if self.start >= n:
@@ -168,9 +228,9 @@ class Design(Model):
             )
         return count
 
-    def _check_lengths(self, family: str, dimension: int) -> None:
-        if self.shift is not None and family != "lattice":
-            raise InvalidRequest(f"shift: only lattices take one; give {_FAMILY_NAMES[family]} a seed")
+    def _check_lengths(self, generator: AnyGenerator, dimension: int) -> None:
+        if self.shift is not None and "shift" not in generator.randomizations:
+            raise InvalidRequest(f"shift: only lattices take one; give {generator.noun} a seed")
         if self.shift is not None and len(self.shift) != dimension:
             raise InvalidRequest(
                 f"shift: needs {dimension} numbers, one per dimension, not {len(self.shift)}"
@@ -181,33 +241,11 @@ class Design(Model):
                     f"{field}: needs one number, or one for each of {dimension} dimensions, not {len(bound)}"
                 )
 
-    def _order(self, family: str, n: int) -> str | None:
-        if family == "lattice" and n.bit_count() > 1:
-            return _choose("order", self.order, ("linear",), f"n = {n}, which is no power of 2,")
-        return _choose("order", self.order, _ORDERS[family], _FAMILY_NAMES[family])
-
-    def _randomization(self, family: str) -> str | None:
-        choice = _choose("randomize", self.randomize, _RANDOMIZATIONS[family], _FAMILY_NAMES[family])
-        if self.seed is not None or self.shift is not None:
-            return choice
-        if family == "iid":
-            raise InvalidRequest("seed: `iid` points need one, such as seed=0")
-        if self.randomize is not None:
-            raise InvalidRequest(f"seed: randomize={self.randomize} needs one, such as seed=0")
-        return None
-
-
-def _choose(field: str, given: str | None, choices: tuple[str, ...], owner: str) -> str | None:
-    if given is None:
-        return choices[0] if choices else None
-    if given not in choices:
-        offer = f"has only {', '.join(choices)}" if choices else "has no choice here; leave it out"
-        raise InvalidRequest(f"{field}: {given} is not possible, as {owner} {offer}")
-    return given
-
 
 class ResolvedDesign(Design):
     """A design that its generator can serve, with every default written out."""
+
+    model_config = ConfigDict(json_schema_extra={"description": __doc__})
 
     n: int
     dimension: int

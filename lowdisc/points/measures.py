@@ -1,6 +1,6 @@
 """From the unit cube to what a design asks for (transform, measure, dtype), and back."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import numpy.typing as npt
@@ -8,12 +8,14 @@ import scipy
 
 from lowdisc.backend import Array, Backend
 from lowdisc.errors import InvalidRequest
-from lowdisc.points import kernels
+from lowdisc.generators.sampling import kernels
+from lowdisc.generators.sampling.segments import Segments
 from lowdisc.points.brownian import make_path
-from lowdisc.points.design import ResolvedDesign
 from lowdisc.points.normal import normal_quantiles
-from lowdisc.points.segments import Segments
 from lowdisc.points.sine import sine
+
+if TYPE_CHECKING:
+    from lowdisc.points.design import ResolvedDesign
 
 
 def tent(backend: Backend, x: Array) -> None:
@@ -24,7 +26,7 @@ def tent(backend: Backend, x: Array) -> None:
 class Uniform:
     """lower + (upper − lower) u, kept inside the box whatever the rounding."""
 
-    def __init__(self, backend: Backend, design: ResolvedDesign) -> None:
+    def __init__(self, backend: Backend, design: "ResolvedDesign") -> None:
         box = np.empty((4, design.dimension))
         # Adding 0 turns −0 into 0, since devices differ in which of the two `min` prefers.
         box[1], box[3] = design.lower, design.upper
@@ -74,7 +76,7 @@ class Chebyshev:
 class Gaussian:
     """Standard normal coordinates, or the Brownian path that they drive."""
 
-    def __init__(self, backend: Backend, design: ResolvedDesign) -> None:
+    def __init__(self, backend: Backend, design: "ResolvedDesign") -> None:
         self._backend = backend
         self._path = design.construction and make_path(backend, design.dimension, design.construction)
 
@@ -92,7 +94,7 @@ Measure = Uniform | Chebyshev | Gaussian
 `invert` maps back, on the host."""
 
 
-def make_measure(backend: Backend, design: ResolvedDesign) -> Measure:
+def make_measure(backend: Backend, design: "ResolvedDesign") -> Measure:
     if design.measure == "uniform":
         return Uniform(backend, design)
     return Chebyshev(backend) if design.measure == "chebyshev" else Gaussian(backend, design)

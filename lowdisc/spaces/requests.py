@@ -1,6 +1,6 @@
 """What can be asked of the construction: a generator, its error, or an account of its weights."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
@@ -11,9 +11,6 @@ from lowdisc.model import Model, Request
 from lowdisc.spaces.regularity import MAX_ALPHA, Prescription, prescribe
 from lowdisc.spaces.setting import Choices, Criterion, Kind, Setting, Space
 from lowdisc.spaces.weights import Regularity, Weights
-
-if TYPE_CHECKING:
-    from lowdisc.generators import Lattice, PolynomialLattice
 
 MAX_POINTS = 1 << 31
 MAX_DIMENSION = 100_000
@@ -51,7 +48,8 @@ class _InSpace(Model):
             kind=kind, space=self.space, alpha=self.alpha, criterion=self.criterion, interlacing=interlacing
         )
 
-    def _setting(self, kind: Kind, interlacing: int | None, dimension: int) -> Setting:
+    def setting_for(self, kind: Kind, interlacing: int | None, dimension: int) -> Setting:
+        """The space, weights and criterion for a rule of this shape, with every default filled in."""
         choices = self._choices(kind, interlacing)
         if isinstance(self.weights, Regularity):
             plan = prescribe(self.weights, choices, dimension)
@@ -75,7 +73,7 @@ class _ForRule(_InSpace):
     """Polynomial lattices: the order of the rule, which builds that many polynomials a coordinate."""
 
     def setting(self) -> Setting:
-        return self._setting(self.kind, self.interlacing, self.dimension)
+        return self.setting_for(self.kind, self.interlacing, self.dimension)
 
     @model_validator(mode="after")
     def _check_setting(self) -> Self:
@@ -153,23 +151,6 @@ class EvaluateRequest(_InSpace, Request):
     """By default the generator's. A base-2 lattice also takes any smaller power of 2."""
     dimension: _Dimension | None = None
     """By default the generator's."""
-
-    def setting(self, generator: "Lattice | PolynomialLattice") -> Setting:
-        """The setting for `generator`, after checking that the request suits it."""
-        dimension, n = self.dimension or generator.dimension, self.n or generator.n
-        if dimension > generator.dimension:
-            raise InvalidRequest(f"dimension = {dimension} exceeds the generator's {generator.dimension}")
-        if generator.kind == "lattice":
-            if generator.n % n:
-                raise InvalidRequest(f"n = {n} must divide the generator's {generator.n}")
-            return self._setting("lattice", None, dimension)
-        if n != generator.n:
-            raise InvalidRequest(f"n: this polynomial_lattice has only its own {generator.n} points")
-        if n > MAX_POINTS or not gf2.is_irreducible(generator.modulus):
-            raise InvalidRequest(
-                "only a rule with an irreducible modulus of degree up to 31 can be evaluated"
-            )
-        return self._setting(generator.kind, generator.interlacing, dimension)
 
 
 class Evaluation(Model):

@@ -5,7 +5,7 @@ import hashlib
 import numpy as np
 
 from lowdisc.construction.build import construct
-from lowdisc.points.builtin import builtin
+from lowdisc.generators import builtin
 from lowdisc.points.data.make_lattice import REQUEST
 from lowdisc.points.generate import points
 

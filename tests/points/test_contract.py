@@ -5,8 +5,7 @@ import hashlib
 import numpy as np
 import pytest
 
-from lowdisc.generators import DigitalNet, Lattice, PolynomialLattice
-from lowdisc.points.builtin import builtin
+from lowdisc.generators import DigitalNet, Lattice, PolynomialLattice, builtin
 from lowdisc.points.design import Design
 from lowdisc.points.generate import PointSet
 from tests.points.definitions import unit_points

@@ -4,8 +4,7 @@ import sys
 import pytest
 
 from lowdisc.errors import InvalidRequest, NotFound
-from lowdisc.generators import Lattice, PolynomialLattice
-from lowdisc.points.builtin import builtin
+from lowdisc.generators import Lattice, PolynomialLattice, builtin
 from lowdisc.points.design import Design
 from lowdisc.points.generate import PointSet, points
 
@@ -58,7 +57,7 @@ SIZE = {"n": 8, "dimension": 2}
         (PLAIN, {"lower": 0.1, "upper": 0.1 + 1e-12, "dtype": "float32"}, "use float64"),
         (PLAIN, {"lower": 0, "measure": "normal"}, "lower belongs to measure=uniform"),
         (PLAIN, {"construction": "pca"}, "construction belongs to measure=brownian"),
-        (PLAIN, {"dimensions": 2}, "dimensions: unknown"),
+        ({"generator": PLAIN, "dimensions": 2}, {}, "dimensions: unknown"),
         (PLAIN, {"lower": ["a", "b"]}, r"^lower\[0\]: .*number"),
         ([1, 5], {"n": 13}, "generator: .*read_generator"),
         ("sobol", {"n": 2**40, "dimension": 2}, "limit is 1099511627776.*slices"),

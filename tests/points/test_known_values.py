@@ -9,12 +9,11 @@ from hypothesis import strategies as st
 from scipy.stats import qmc
 
 from lowdisc.backend import get_backend
-from lowdisc.generators import DigitalNet, Lattice, PolynomialLattice
-from lowdisc.points import kernels
-from lowdisc.points.builtin import builtin
+from lowdisc.generators import DigitalNet, Lattice, PolynomialLattice, builtin
+from lowdisc.generators.sampling import kernels
+from lowdisc.generators.sobol import joe_kuo, sobol_columns
 from lowdisc.points.design import Design
 from lowdisc.points.generate import PointSet, points
-from lowdisc.points.sobol import joe_kuo, sobol_columns
 from tests.points.definitions import philox, unit_points
 
 SMALL = Lattice(n=8, dimension=2, z=(1, 3))

@@ -4,8 +4,7 @@ import pytest
 from scipy.special import ndtri
 
 from lowdisc.errors import InvalidRequest
-from lowdisc.generators import DigitalNet, Lattice
-from lowdisc.points.builtin import builtin
+from lowdisc.generators import DigitalNet, Lattice, builtin
 from lowdisc.points.design import Design
 from lowdisc.points.generate import PointSet, points, warm
 from lowdisc.points.normal import normal_quantiles
@@ -159,7 +158,8 @@ def test_warm_loads_every_kernel_and_each_compiles_for_a_gpu():
     from lowdisc.backend.kernels import KERNELS
 
     warm()
-    ours = [kernel for kernel in KERNELS if kernel.function.__module__.startswith("lowdisc.points.")]
+    packages = ("lowdisc.points.", "lowdisc.generators.")
+    ours = [kernel for kernel in KERNELS if kernel.function.__module__.startswith(packages)]
     assert ours
     assert [len(kernel.cpu.signatures) for kernel in ours] == [1] * len(ours)
     for kernel in ours:

@@ -1,13 +1,18 @@
-"""Random words as a function of (seed, replication, dimension, purpose, index), and independent points."""
+"""Counter-based random numbers (Philox), and independent points.
+
+A random word is a function of (seed, replication, dimension, purpose, index), so any slice of a design
+can be made alone, on any device.
+"""
 
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import ClassVar
 
 import numpy as np
 
 from lowdisc.backend import Array, Backend
-from lowdisc.points import kernels
-from lowdisc.points.segments import Segments
+from lowdisc.generators.sampling import kernels
+from lowdisc.generators.sampling.segments import Segments
 
 
 class Purpose(IntEnum):
@@ -21,7 +26,7 @@ class Purpose(IntEnum):
 
 
 def to_unit(words: Array) -> Array:
-    """Random words as odd multiples of 2⁻⁵³."""
+    """Random words as uniform doubles in (0, 1): odd multiples of 2⁻⁵³."""
     return (words >> np.uint64(11) | np.uint64(1)).view(np.int64) * 2.0**-53
 
 
@@ -49,7 +54,9 @@ class Randomness:
 
 
 class IidPoints:
-    """Some replications of independent uniform points."""
+    """The `Sampler` of independent uniform points."""
+
+    uses_scratch: ClassVar[bool] = True
 
     def __init__(self, randomness: Randomness, dimension: int, count: int) -> None:
         self._randomness = randomness

@@ -1,4 +1,4 @@
-"""The loops that make points. docs/points.md specifies every bit of their results.
+"""The compiled loops that make points. docs/points.md specifies every bit of their results.
 
 A *word* is a uint64 that holds the 64 binary digits of a coordinate, the first digit in its most
 significant bit. A kernel that takes `width`, `begin` and `end` is launched by `Segments`.
@@ -58,7 +58,7 @@ def _philox(even: Word, odd: Word, key: Word, first: int) -> tuple[Word, Word]:
 def draw_words(
     first: int, last: int, out: Array, seed: Word, purpose: int, replication: int, pair: int, dimension: int
 ) -> None:
-    """Random words from 2·`pair` on, and from `replication` on.
+    """Philox's random words, from index 2·`pair` on, for the replications from `replication` on.
 
     `out` has the axes (replication, segment, parity, value): a segment's even rows, then its odd ones.
     """
@@ -81,7 +81,7 @@ def draw_words(
 
 @formula
 def _open(word: Word) -> float:
-    """The first 52 digits and then a 1, so that none of 0, ½ and 1 can result."""
+    """A word as a double in (0, 1): its first 52 digits and then a 1, which is never 0, ½ or 1."""
     return fraction(word >> U(12)) + 2.0**-53  # type: ignore[no-any-return]
 
 
@@ -97,7 +97,7 @@ def iid_points(
     places: Array,
     dimension: int,
 ) -> None:
-    """The flat result of `draw_words`, in which a segment's values are at `places`, as points."""
+    """Independent points, from the flat result of `draw_words`, where a segment's values are at `places`."""
     for item in range(first, last):
         _r, _g, base, low, high = _segment(item, width, begin, end)
         if dimension < 16:
@@ -135,8 +135,9 @@ def lattice_points(
     offsets: Array,
     snap: float,
 ) -> None:
-    """{k z / n + offset}, from `segment` on, where k is the row's number, Gray-coded and reversed as asked.
+    """Lattice points {k z / n + offset}, from `segment` on.
 
+    k is the row's number, Gray-coded and bit-reversed as the order asks.
     Both codes are linear, so k is the XOR of the segment's first k and the `steps`, those of segment 0.
     `quotients` = ⌊2³² z / n⌋ gives ⌊k z / n⌋ to within 1 (Shoup), so the remainder needs no division.
     With `snap` = 1, k z / n is first rounded to a multiple of 2⁻⁵².
@@ -205,8 +206,9 @@ def net_words(
 def net_points(
     first: int, last: int, out: Array, width: int, begin: int, end: int, skipped: int, near: Array, far: Array
 ) -> None:
-    """A net is linear in the row's number, so a segment is the XOR of one from each of two tables.
+    """Points of a digital net, each the XOR of one entry from each of two tables.
 
+    This works since a net is linear in the bits of the row's number.
     `near` has the net's first segments, and `far` the row at which each run of so many starts. The words
     have no more digits than a double holds.
     """
@@ -232,8 +234,9 @@ def owen_points(
     keys: Array,
     scratch: Array,
 ) -> None:
-    """As `net_points`, from words with their digits reversed, and scrambled by six `keys` a dimension.
+    """Points of a digital net under a hashed Owen scramble, with six `keys` for each dimension.
 
+    The tables are those of `net_points`, with the digits reversed. `scratch` has a row for each item.
     Each step flips a bit according to the bits below it. The affine step gives any two points the joint
     law of Owen's scramble; the quadratic ones bring the higher moments near it.
     """
@@ -241,27 +244,29 @@ def owen_points(
     for item in range(first, last):
         r, g, base, low, high = _segment(item, width, begin, end)
         a, b = (skipped + g) % run, (skipped + g) // run
+        # Counted from `low`, an element of `scratch` belongs to the same lane in every item.
         # Short loops, whose iterations a processor can overlap, are faster than one long one.
         for e in range(low + lane(), high, lanes()):
             word = near[0, a, U(e)] ^ far[0, b, U(e)]
-            scratch[first, U(e)] = word * (keys[r, 0, U(e)] | U(1)) + keys[r, 1, U(e)]
+            scratch[first, U(e - low)] = word * (keys[r, 0, U(e)] | U(1)) + keys[r, 1, U(e)]
         for e in range(low + lane(), high, lanes()):
-            x = scratch[first, U(e)]
+            x = scratch[first, U(e - low)]
             y = x ^ (x ^ keys[r, 2, U(e)]) * (x ^ keys[r, 3, U(e)]) << U(1)
-            scratch[first, U(e)] = y + ((y ^ keys[r, 4, U(e)]) * (x ^ keys[r, 5, U(e)]) << U(1))
+            scratch[first, U(e - low)] = y + ((y ^ keys[r, 4, U(e)]) * (x ^ keys[r, 5, U(e)]) << U(1))
         for e in range(low + lane(), high, lanes()):
-            out[U(base + e)] = _open(_reverse(scratch[first, U(e)]))
+            out[U(base + e)] = _open(_reverse(scratch[first, U(e - low)]))
 
 
 @kernel
 def tent(first: int, last: int, x: Array) -> None:
+    """The tent transform 1 − |2x − 1|, in place."""
     for i in range(first + lane(), last, lanes()):
         x[U(i)] = 2.0 * min(x[U(i)], 1.0 - x[U(i)])
 
 
 @kernel
 def into_box(first: int, last: int, x: Array, width: int, begin: int, end: int, box: Array) -> None:
-    """Multiply, add, and keep between two bounds, with the four rows of `box` in that order."""
+    """Map the unit cube to a box, in place. The rows of `box` are scale, offset, least and largest value."""
     for item in range(first, last):
         _r, _g, base, low, high = _segment(item, width, begin, end)
         for e in range(low + lane(), high, lanes()):

@@ -1,4 +1,4 @@
-"""How kernels walk over points: in long, flat loops, however few dimensions there are."""
+"""The loop layout of the point kernels: rows are joined, so that loops are long even in few dimensions."""
 
 from typing import Any
 
@@ -9,8 +9,9 @@ WIDTH = 256
 
 
 class Segments:
-    """Rows are joined `fold` at a time, from row 0 on. A kernel's work item is one such segment.
+    """A split of a point set into *segments* of `fold` consecutive rows, from row 0 on.
 
+    A segment is a kernel's work item, and has `width` = `fold` × dimension values.
     `fold` is a power of 2, from `least` to a quarter of `count`: with more, tiling would be the main work.
     """
 

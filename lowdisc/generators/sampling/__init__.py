@@ -1,0 +1,1 @@
+"""The samplers of the kinds of generator, and their compiled loops. Importing one loads Numba."""
