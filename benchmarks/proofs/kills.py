@@ -23,7 +23,7 @@ from benchmarks.service import Running, client_for, command, environment, eventu
 from lowdisc.construction.build import construct
 from lowdisc.spaces.requests import GeneratorRequest
 from lowdisc_workers.jobs.lifecycle import MAX_DEATHS, Jobs
-from lowdisc_workers.jobs.roster import LEASE_SECONDS
+from lowdisc_workers.jobs.worker_registry import LEASE_SECONDS
 from lowdisc_workers.store.database import connect, key
 from lowdisc_workers.store.limits import usage
 

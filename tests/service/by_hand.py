@@ -2,14 +2,14 @@
 
 from lowdisc.model import Request
 from lowdisc_workers.jobs.reaper import Reaper
-from lowdisc_workers.jobs.records import Order
-from lowdisc_workers.jobs.roster import Member, Need
+from lowdisc_workers.jobs.records import Need, Order
+from lowdisc_workers.jobs.worker_registry import WorkerInfo
 from lowdisc_workers.store.drafts import DOCUMENT, Draft, Ref
 
 GIB = 1 << 30
-CPU = Member(name="cpu", device="cpu", memory=8 * GIB, quick=False, state="ready")
-QUICK = Member(name="quick", device="cpu", memory=GIB, quick=True, state="ready")
-GPU = Member(name="gpu", device="gpu", memory=4 * GIB, quick=False, state="ready")
+CPU = WorkerInfo(name="cpu", device="cpu", memory=8 * GIB, quick=False, state="ready")
+QUICK = WorkerInfo(name="quick", device="cpu", memory=GIB, quick=True, state="ready")
+GPU = WorkerInfo(name="gpu", device="gpu", memory=4 * GIB, quick=False, state="ready")
 
 
 def need(**fields):
@@ -24,8 +24,8 @@ def order(meaning=0, **fields):
     return Order("thing", 1, Request(), meaning, need(**fields))
 
 
-def take(jobs, record, member=CPU):
-    return jobs.start(record.id, jobs.find(record.id).token, member)
+def take(jobs, record, worker=CPU):
+    return jobs.start(record.id, jobs.find(record.id).token, worker)
 
 
 def sweep_twice(jobs):

@@ -52,8 +52,8 @@ def redis(redis_url):
 
 @pytest.fixture
 def jobs(redis, monkeypatch):
-    """With one worker on the roster, whose part the test plays, and whose lease never ends."""
-    monkeypatch.setattr("lowdisc_workers.jobs.roster.LEASE_SECONDS", 1e6)
+    """With one worker registered, whose part the test plays, and whose lease never ends."""
+    monkeypatch.setattr("lowdisc_workers.jobs.worker_registry.LEASE_SECONDS", 1e6)
     jobs = Jobs(redis)
-    jobs.roster.announce(CPU)
+    jobs.registry.announce(CPU)
     return jobs

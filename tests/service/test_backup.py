@@ -7,8 +7,8 @@ import pytest
 from lowdisc.errors import Conflict, InvalidRequest, Unavailable
 from lowdisc_workers.jobs import backup as module
 from lowdisc_workers.jobs.backup import backup, restore
-from lowdisc_workers.jobs.ledger import ENDED, TOTALS
 from lowdisc_workers.jobs.lifecycle import Jobs
+from lowdisc_workers.jobs.record_store import ENDED, TOTALS
 from lowdisc_workers.store import keys
 from lowdisc_workers.store.database import FORMAT, check, connect, key
 from lowdisc_workers.store.drafts import CHUNK

@@ -3,7 +3,7 @@
 import time
 from datetime import UTC, datetime, timedelta
 
-from lowdisc_workers.jobs.ledger import ENDED, KEPT
+from lowdisc_workers.jobs.record_store import ENDED, KEPT
 from lowdisc_workers.store.database import key
 from lowdisc_workers.store.limits import usage
 from lowdisc_workers.store.resources import EXPIRING

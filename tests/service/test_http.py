@@ -6,8 +6,8 @@ import pytest
 from fastapi import FastAPI, Request
 
 from lowdisc.client.answers import MAX_BODY
-from lowdisc_app.api.access import Access
-from lowdisc_app.api.guard import Guard
+from lowdisc_app.api.middleware.access import Access
+from lowdisc_app.api.middleware.guard import Guard
 from lowdisc_app.api.routing import MAX_JSON_VALUES
 from tests.service.support import fresh, refused
 
@@ -103,7 +103,7 @@ def test_the_api_describes_itself_without_the_internet(client):
 
 
 def test_stalled_bodies_time_out_and_crowd_out_only_large_ones(monkeypatch):
-    monkeypatch.setattr("lowdisc_app.api.guard.MAX_BODIES", 3 << 20)
+    monkeypatch.setattr("lowdisc_app.api.middleware.guard.MAX_BODIES", 3 << 20)
     api, access = FastAPI(), Access(public=False)
     access.update({})
     api.add_middleware(Guard, access)
@@ -117,9 +117,9 @@ def test_stalled_bodies_time_out_and_crowd_out_only_large_ones(monkeypatch):
         yield bytes((3 << 20) - 1)
         begun.set()
         await go_on.wait()
-        monkeypatch.setattr("lowdisc_app.api.guard._STALL_SECONDS", 0.01)
+        monkeypatch.setattr("lowdisc_app.api.middleware.guard._STALL_SECONDS", 0.01)
         yield b" "
-        monkeypatch.setattr("lowdisc_app.api.guard._STALL_SECONDS", 60)
+        monkeypatch.setattr("lowdisc_app.api.middleware.guard._STALL_SECONDS", 60)
         await asyncio.Event().wait()
 
     async def statuses():

@@ -51,13 +51,13 @@ def squares(jobs):
     del KINDS["square"], KINDS["squares"]
 
 
-def next_attempt(jobs, member=CPU):
-    entry = jobs.queues.take(member.queue, None)
-    return entry and jobs.start(entry.job_id, entry.token, member)
+def next_attempt(jobs, worker=CPU):
+    entry = jobs.queues.take(worker.queue, None)
+    return entry and jobs.start(entry.job_id, entry.token, worker)
 
 
-def work(jobs, count=None, member=CPU):
-    while count != 0 and (attempt := next_attempt(jobs, member)):
+def work(jobs, count=None, worker=CPU):
+    while count != 0 and (attempt := next_attempt(jobs, worker)):
         compute.run(jobs, attempt, "cpu", no_progress)
         count = count and count - 1
 
@@ -120,18 +120,18 @@ def test_parts_of_a_job_whose_canceller_died_are_swept(jobs, squares):
     job = squares(1, 2)
     work(jobs, 1)
     with jobs.redis.pipeline() as pipe:
-        jobs.write(pipe, jobs.get(job.id), jobs.get(job.id).but(state="cancelled"))
+        jobs.write(pipe, jobs.get(job.id), jobs.get(job.id).updated(state="cancelled"))
         pipe.execute()
     sweep_twice(jobs)
     nothing_is_left(jobs)
 
 
 def test_parts_of_a_long_job_keep_its_device_and_spare_the_quick_worker(jobs, squares):
-    for member in (QUICK, GPU):
-        jobs.roster.announce(member)
+    for worker in (QUICK, GPU):
+        jobs.registry.announce(worker)
     squares(*[QUICK_WORK // 2] * 3, device="cpu", size=1)
     work(jobs, 1)
-    assert [jobs.queues.length(member.queue) for member in (CPU, QUICK, GPU)] == [3, 0, 0]
+    assert [jobs.queues.length(worker.queue) for worker in (CPU, QUICK, GPU)] == [3, 0, 0]
 
 
 def test_too_many_parts(jobs, squares):

@@ -9,7 +9,7 @@ from redis.exceptions import ResponseError
 from lowdisc.errors import Conflict, InvalidRequest, NotFound, Unavailable
 from lowdisc_workers.jobs.lifecycle import MAX_DEATHS
 from lowdisc_workers.jobs.reaper import Reaper
-from lowdisc_workers.jobs.roster import choose_queue
+from lowdisc_workers.jobs.scheduling import choose_queue
 from lowdisc_workers.store.database import FORMAT, check, connect, is_full, key
 from lowdisc_workers.store.drafts import CHUNK
 from lowdisc_workers.store.limits import USED
@@ -107,8 +107,8 @@ def test_the_reaper_requeues_only_what_is_stuck(jobs):
 
 def test_a_job_follows_the_workers_to_another_queue(jobs):
     record = jobs.submit(order())
-    jobs.roster.leave(CPU.name)
-    jobs.roster.announce(GPU)
+    jobs.registry.leave(CPU.name)
+    jobs.registry.announce(GPU)
     sweep_twice(jobs)
     assert (jobs.queues.length(CPU.queue), jobs.queues.tokens(GPU.queue)) == (
         0,
@@ -118,7 +118,7 @@ def test_a_job_follows_the_workers_to_another_queue(jobs):
 
 def test_a_quick_job_is_moved_from_behind_a_long_one(jobs):
     long, quick = jobs.submit(order(0)), jobs.submit(order(1, quick=True))
-    jobs.roster.announce(QUICK)
+    jobs.registry.announce(QUICK)
     sweep_twice(jobs)
     assert (jobs.get(long.id), jobs.get(quick.id).queue) == (long, QUICK.queue)
 

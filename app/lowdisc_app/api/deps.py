@@ -7,21 +7,21 @@ from fastapi.concurrency import run_in_threadpool
 
 from lowdisc.generators import Generator
 from lowdisc.points.builtin import Iid
-from lowdisc_app.api.access import Access
-from lowdisc_app.api.watcher import Watcher
+from lowdisc_app.api.middleware.access import Access
+from lowdisc_app.api.watcher import ChangeWatcher
 from lowdisc_workers.jobs.lifecycle import Jobs
 from lowdisc_workers.store import catalogue
 from lowdisc_workers.store.database import connect
 
 
 class Service:
-    """`jobs` and `store` block on Redis, so routes use them from a thread."""
+    """What all routes share. `jobs` and `store` block on Redis, so routes use them from a thread."""
 
     def __init__(self, redis_url: str, public: bool) -> None:
         self.jobs = Jobs(connect(redis_url))
         self.store = self.jobs.store
         self.access = Access(public)
-        self.watcher = Watcher(redis_url, self.jobs, self.access)
+        self.watcher = ChangeWatcher(redis_url, self.jobs, self.access)
 
 
 async def _service(request: Request) -> Service:

@@ -21,8 +21,8 @@ from lowdisc.surrogates import fitting as library
 from lowdisc_app.api import errors
 from lowdisc_app.api.deps import Service
 from lowdisc_app.api.examples import add_examples
-from lowdisc_app.api.guard import Guard
-from lowdisc_app.api.observer import Observer
+from lowdisc_app.api.middleware.guard import Guard
+from lowdisc_app.api.middleware.metrics import RequestMetrics
 from lowdisc_app.api.routes import (
     arrays,
     generators,
@@ -35,8 +35,8 @@ from lowdisc_app.api.routes import (
     web,
 )
 from lowdisc_app.api.routes.metrics import router as metrics
-from lowdisc_workers.jobs.warming import warm_up
 from lowdisc_workers.runtime.logs import configure_logging
+from lowdisc_workers.runtime.warming import warm_up
 
 # A long stream of points would otherwise hold a shutdown up.
 _SHUTDOWN_SECONDS = 5
@@ -45,13 +45,13 @@ _IDLE_SECONDS = 75
 
 
 def _warm() -> None:
-    """In a thread: meanwhile a request loads the kernels that it needs itself."""
+    """Load the kernels. This runs in a thread; a request that comes first loads what it needs itself."""
     list(warm_up([generate.warm, library.warm], "cpu"))
     gc.freeze()  # A full collection would walk all of Numba in the middle of a request.
 
 
 def create_app(redis_url: str, public: bool = False) -> FastAPI:
-    """`public` says that other machines can reach it, so that it needs keys even if there are none."""
+    """The application. If `public`, other machines can reach it, so every caller needs a key."""
     service = Service(redis_url, public)
 
     @asynccontextmanager
@@ -75,7 +75,7 @@ def create_app(redis_url: str, public: bool = False) -> FastAPI:
     app.state.service = service
     app.add_middleware(Guard, service.access)
     app.add_middleware(umbridge.Dialect)
-    app.add_middleware(Observer)
+    app.add_middleware(RequestMetrics)
     errors.install(app)
     for module in (points, generators, arrays, surrogates, integrals, jobs, health, umbridge, web):
         app.include_router(module.router)
@@ -84,7 +84,7 @@ def create_app(redis_url: str, public: bool = False) -> FastAPI:
 
     @cache
     def with_keys() -> dict[str, Any]:
-        """As a dependency, the scheme would cost every request time; `Guard` reads the keys."""
+        """The OpenAPI document, with the bearer scheme. As a dependency, that would slow every request."""
         document = describe()
         add_examples(document, service.store)
         document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}

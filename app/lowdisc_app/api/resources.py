@@ -15,7 +15,7 @@ from lowdisc_workers.store.resources import Store
 
 
 def summaries(store: Store, manifests: Sequence[Manifest]) -> Iterator[dict[str, Any]]:
-    """Resources in a list."""
+    """The JSON of resources as a list shows them, without their documents."""
     marks = store.names_and_owners(manifest.ref for manifest in manifests)
     for manifest, (names, owners) in zip(manifests, marks, strict=True):
         yield {

@@ -31,14 +31,14 @@ _FIELDS = set(Job.model_fields) & set(Record.model_fields)
 _Submit = Callable[[Callable[[Store], Order]], Awaitable[Response]]
 
 
-def shown(store: Store, record: Record, *, brief: bool = False) -> dict[str, Any]:
+def job_json(store: Store, record: Record, *, brief: bool = False) -> dict[str, Any]:
     """The JSON of a `Job`. It reads the store only if the job has a result."""
     result = None
     if record.result:
         with suppress(NotFound):
             result = {"id": store.manifest(record.result).ref.id} if brief else resource(store, record.result)
     if record.parts and not record.ended:  # Between its parts and their combination, it is queued.
-        record = record.but(state="running", attempts=max(1, record.attempts))
+        record = record.updated(state="running", attempts=max(1, record.attempts))
     owners = list(filter(None, record.owners))
     error_type = problem_type(record.error_code or LowdiscError.code) if record.state == "failed" else None
     names = [name.text for name in record.names]
@@ -62,11 +62,13 @@ async def _submission(
         if wait and not record.ended:
             record = await service.watcher.wait(record.id, wait)
         if record.ended:
-            return await run_in_threadpool(lambda: respond(shown(store, record)))
-        return respond(shown(store, record), 202, f"/v1/jobs/{record.id}")
+            return await run_in_threadpool(lambda: respond(job_json(store, record)))
+        return respond(job_json(store, record), 202, f"/v1/jobs/{record.id}")
 
     return submit
 
 
 Submit = Annotated[_Submit, Depends(_submission)]
-"""Given a function that makes an `Order`, which it calls off the event loop, this answers with the job."""
+"""A route's dependency. `await submit(make_order)` calls `make_order(store)` in a thread, submits the order,
+waits as long as the request asks, and returns the job as the response.
+"""

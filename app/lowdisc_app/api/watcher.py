@@ -10,7 +10,7 @@ from fastapi.concurrency import run_in_threadpool
 from redis.asyncio import Redis
 from redis.exceptions import RedisError
 
-from lowdisc_app.api.access import Access
+from lowdisc_app.api.middleware.access import Access
 from lowdisc_workers.jobs.lifecycle import Jobs
 from lowdisc_workers.jobs.records import Record
 from lowdisc_workers.store import keys
@@ -21,7 +21,7 @@ _RECHECK_SECONDS = 2.0
 _RECONNECT_SECONDS = 0.2
 
 
-class Watcher:
+class ChangeWatcher:
     def __init__(self, redis_url: str, jobs: Jobs, access: Access) -> None:
         self._url, self._jobs, self._access = redis_url, jobs, access
         self.started = asyncio.Event()

@@ -11,7 +11,7 @@ from pathlib import Path
 from benchmarks.service import client_for, eventually, run, temporary
 from lowdisc.spaces.requests import GeneratorRequest
 from lowdisc_workers.jobs.lifecycle import Jobs
-from lowdisc_workers.jobs.roster import Member
+from lowdisc_workers.jobs.worker_registry import WorkerInfo
 from lowdisc_workers.kinds.generators import order_construction
 from lowdisc_workers.runtime.embedded import reach
 from lowdisc_workers.store.database import connect
@@ -71,8 +71,8 @@ def make(folder):
         folder.mkdir()
         with reach(running.data_dir) as url, connect(url) as redis:
             jobs = Jobs(redis)
-            jobs.roster.announce(
-                Member(name="gone", device="cpu", memory=1 << 30, quick=False, state="ready")
+            jobs.registry.announce(
+                WorkerInfo(name="gone", device="cpu", memory=1 << 30, quick=False, state="ready")
             )
             request = GeneratorRequest(n=64, dimension=3, weights=_WEIGHTS, extend="embedded")
             queued = jobs.submit(order_construction(jobs.store, request)).id

@@ -19,14 +19,14 @@ from redis import Redis
 
 from lowdisc.errors import Conflict, InvalidRequest, NotFound
 from lowdisc.model import Model
-from lowdisc_workers.jobs.ledger import ENDED, RECORD_SECONDS, Ledger, place
+from lowdisc_workers.jobs.record_store import ENDED, RECORD_SECONDS, RecordStore, index_member
 from lowdisc_workers.jobs.records import Record
 from lowdisc_workers.store import keys
 from lowdisc_workers.store.database import FORMAT, RESTORING, key
 from lowdisc_workers.store.drafts import CHUNK, OVERHEAD, Manifest, Ref, chunk_keys
 from lowdisc_workers.store.keys import Entry
 from lowdisc_workers.store.names import Name, bind
-from lowdisc_workers.store.resources import Store, enter, hold
+from lowdisc_workers.store.resources import Store, add_dependent, register
 
 _HEADER = "lowdisc.json"
 
@@ -62,12 +62,12 @@ def _suffixes(redis: Redis, kind: str) -> list[str]:
     return sorted({name.decode().removeprefix(prefix) for name in redis.scan_iter(f"{prefix}*", 1000)})
 
 
-def _jobs(ledger: Ledger) -> Iterator[_Job]:
-    for _, record in ledger.scan():
-        payload = None if record.ended else ledger.payload(record.id)
+def _jobs(record_store: RecordStore) -> Iterator[_Job]:
+    for _, record in record_store.scan():
+        payload = None if record.ended else record_store.payload(record.id)
         if payload is None and not record.ended:
-            record = ledger.get(record.id)
-        latest = ledger.redis.get(key("meaning", record.key)) == record.id.encode()
+            record = record_store.get(record.id)
+        latest = record_store.redis.get(key("meaning", record.key)) == record.id.encode()
         yield _Job(record=record, payload=payload.decode() if payload else None, latest=latest)
 
 
@@ -82,20 +82,20 @@ def _copy(store: Store, manifest: Manifest, archive: ZipFile) -> None:
 
 def backup(redis: Redis, file: IO[bytes]) -> Counter[str]:
     """Write everything that users have stored, and count it."""
-    ledger, copied, counts = Ledger(redis), [], Counter[str]()
+    record_store, copied, counts = RecordStore(redis), [], Counter[str]()
     with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive:
         with archive.open("jobs.jsonl", "w", force_zip64=True) as lines:
-            for job in _jobs(ledger):
+            for job in _jobs(record_store):
                 lines.write(job.model_dump_json().encode() + b"\n")
                 counts["jobs"] += 1
         for collection in sorted(set(_suffixes(redis, "index")) - {"jobs"}):
-            for manifest in ledger.store.scan(collection):
+            for manifest in record_store.store.scan(collection):
                 with suppress(NotFound):
-                    _copy(ledger.store, manifest, archive)
+                    _copy(record_store.store, manifest, archive)
                     copied.append(manifest.ref)
                     counts[collection] += 1
         names = [
-            (name, Ref(collection, cast(str, ledger.store.named(collection, name))))
+            (name, Ref(collection, cast(str, record_store.store.named(collection, name))))
             for collection, name in (suffix.split(":", 1) for suffix in _suffixes(redis, "name"))
         ]
         entries = {hash_.decode(): entry for hash_, entry in keys.parse(redis.hgetall(keys.KEYS)).items()}
@@ -127,13 +127,13 @@ def _restore_resource(redis: Redis, about: _Resource, archive: ZipFile) -> None:
             for name in chunk_keys(manifest.upload, part, size):
                 redis.set(name, file.read(CHUNK))
     with redis.pipeline() as pipe:
-        enter(pipe, manifest, about.owners)  # Its lifetime, if it has one, begins again.
+        register(pipe, manifest, about.owners)  # Its lifetime, if it has one, begins again.
         pipe.execute()
 
 
-def _restore_job(ledger: Ledger, job: _Job) -> None:
+def _restore_job(record_store: RecordStore, job: _Job) -> None:
     record = job.record
-    with ledger.redis.pipeline() as pipe:
+    with record_store.redis.pipeline() as pipe:
         pipe.multi()  # RQ would call it after our first commands, which is too late.
         if job.payload is None:
             pipe.set(key("job", record.id), record.model_dump_json())
@@ -142,11 +142,11 @@ def _restore_job(ledger: Ledger, job: _Job) -> None:
             progress = {"state", "worker", "device", "progress", "seconds", "checkpoint", "parts", "awaited"}
             fields = record.model_dump(exclude=progress) | {"size": len(job.payload.encode()) + OVERHEAD}
             pipe.set(key("payload", record.id), job.payload)
-            hold(pipe, Ref("jobs", record.id), record.dependencies)
-            ledger.write(pipe, None, Record(**fields | {"token": uuid4().hex, "attempts": 0}))
+            add_dependent(pipe, Ref("jobs", record.id), record.dependencies)
+            record_store.write(pipe, None, Record(**fields | {"token": uuid4().hex, "attempts": 0}))
         if job.latest:
             pipe.set(key("meaning", record.key), record.id)
-        pipe.zadd(key("index", "jobs"), {place(record): 0})
+        pipe.zadd(key("index", "jobs"), {index_member(record): 0})
         pipe.execute()
 
 
@@ -176,7 +176,7 @@ def _open(file: IO[bytes]) -> tuple[ZipFile, _Header, dict[Ref, _Resource]]:
 def restore(redis: Redis, file: IO[bytes]) -> Counter[str]:
     """Fill an empty store. If this is interrupted, no service starts until it has been run again."""
     archive, header, resources = _open(file)
-    ledger, counts = Ledger(redis), Counter(ref.collection for ref in resources)
+    record_store, counts = RecordStore(redis), Counter(ref.collection for ref in resources)
     if redis.get(RESTORING) != header.id.encode() and (_suffixes(redis, "index") or _suffixes(redis, "name")):
         raise Conflict("this store is not empty; restore into a new --data-dir or an empty Redis")
     redis.mset({RESTORING: header.id, key("format"): FORMAT})
@@ -185,19 +185,19 @@ def restore(redis: Redis, file: IO[bytes]) -> Counter[str]:
     for hash_, entry in header.keys.items():
         replaced = {"revoked_at": entry.revoked_at or datetime.now(UTC)} if entry.name in taken else {}
         redis.hsetnx(keys.KEYS, hash_, entry.model_copy(update=replaced).model_dump_json())
-    keys.spread(redis)
+    keys.broadcast_change(redis)
     for about in resources.values():
-        if not ledger.store.find(about.manifest.ref):
+        if not record_store.store.find(about.manifest.ref):
             _restore_resource(redis, about, archive)
     for name, ref in header.names:
-        if ledger.store.named(ref.collection, name) is None:
+        if record_store.store.named(ref.collection, name) is None:
             with redis.pipeline() as pipe:
                 bind(pipe, ref, [Name(ref.collection, name)])
                 pipe.execute()
     with archive.open("jobs.jsonl") as lines:
         for job in map(_Job.model_validate_json, lines):
             counts["jobs"] += 1
-            if not ledger.find(job.record.id):
-                _restore_job(ledger, job)
+            if not record_store.find(job.record.id):
+                _restore_job(record_store, job)
     redis.delete(RESTORING)
     return counts + Counter(names=len(header.names), keys=len(header.keys))

@@ -1,4 +1,4 @@
-"""What happens to a job, from its order to its end."""
+"""The life cycle of a job: submitting, starting, splitting, finishing, cancelling and retrying it."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -10,15 +10,16 @@ from redis import Redis
 from redis.client import Pipeline
 
 from lowdisc.errors import Conflict, LowdiscError, PastLimit, WorkersDied
-from lowdisc_workers.jobs.ledger import TOTALS, Ledger, place
-from lowdisc_workers.jobs.records import QUICK_WORK, Order, Part, Record
-from lowdisc_workers.jobs.roster import Member, Need, Roster, can_take, choose_queue
-from lowdisc_workers.store.callers import owner_among, writer
-from lowdisc_workers.store.database import atomically, check_writable, key, log, together
+from lowdisc_workers.jobs.record_store import TOTALS, RecordStore, index_member
+from lowdisc_workers.jobs.records import QUICK_WORK, Need, Order, Part, Record
+from lowdisc_workers.jobs.scheduling import can_take, choose_queue
+from lowdisc_workers.jobs.worker_registry import WorkerInfo, WorkerRegistry
+from lowdisc_workers.store.callers import require_owner, require_writer
+from lowdisc_workers.store.database import atomically, check_writable, key, log, read_many
 from lowdisc_workers.store.drafts import DOCUMENT, OVERHEAD, Draft, Ref, digest
-from lowdisc_workers.store.limits import require_place, require_room
+from lowdisc_workers.store.limits import require_job_slot, require_room
 from lowdisc_workers.store.names import Name, bind
-from lowdisc_workers.store.resources import claim, hold, require
+from lowdisc_workers.store.resources import add_dependent, add_owners, require_stored
 
 MAX_DEATHS = 5
 """A job fails when this many workers have died under it with no checkpoint in between."""
@@ -30,10 +31,11 @@ _PARTS_PROGRESS = 0.99
 
 
 def job_meaning(order: Order) -> str:
+    """The hash by which equal orders share one job and one result."""
     return digest([order.kind, order.version, order.meaning, order.inputs])
 
 
-def _new(order: Order, payload: bytes, **fields: Any) -> Record:
+def _new_record(order: Order, payload: bytes, **fields: Any) -> Record:
     return Record(
         kind=order.kind,
         version=order.version,
@@ -46,14 +48,20 @@ def _new(order: Order, payload: bytes, **fields: Any) -> Record:
     )
 
 
-class Jobs(Ledger):
+class Jobs(RecordStore):
+    """The changes of a job's state. An `attempt` is the record as `start` returned it to a worker."""
+
     def __init__(self, redis: Redis) -> None:
         super().__init__(redis)
-        self.roster = Roster(redis)
+        self.registry = WorkerRegistry(redis)
 
     def submit(self, order: Order, *, recompute: bool = False) -> Record:
-        """The job that answers an order: an equal one that is unfinished or has its result, or a new one."""
-        owner, meaning, job_id = writer().name, job_meaning(order), uuid4().hex
+        """The job for an order: an equal one that is unfinished or whose result is stored, or else a new one.
+
+        With `recompute`, a stored result is not reused. The order's name is bound to a stored result at
+        once, and is otherwise reserved until the job ends.
+        """
+        owner, meaning, job_id = require_writer().name, job_meaning(order), uuid4().hex
         names, payload = [order.name] if order.name else [], b""
 
         def change(pipe: Pipeline) -> Record:
@@ -71,11 +79,11 @@ class Jobs(Ledger):
             earlier_result = (earlier.result or earlier.earlier_result) if earlier else None
             self.store.new_names(pipe, names, earlier_result)
             payload = payload or order.request.model_dump_json().encode()
-            require(pipe, order.dependencies)
-            require_place(pipe, owner)
+            require_stored(pipe, order.dependencies)
+            require_job_slot(pipe, owner)
             require_room(pipe, len(payload) + OVERHEAD)
             queue = self._route(pipe, order.need)
-            record = _new(
+            record = _new_record(
                 order,
                 payload,
                 id=job_id,
@@ -88,7 +96,7 @@ class Jobs(Ledger):
             )
             pipe.multi()
             pipe.set(key("meaning", meaning), job_id)
-            pipe.zadd(key("index", "jobs"), {place(record): 0})
+            pipe.zadd(key("index", "jobs"), {index_member(record): 0})
             self._add(pipe, record, payload)
             return record
 
@@ -99,12 +107,12 @@ class Jobs(Ledger):
 
     def _add(self, pipe: Pipeline, record: Record, payload: bytes) -> None:
         pipe.set(key("payload", record.id), payload)
-        hold(pipe, Ref("jobs", record.id), record.dependencies)
+        add_dependent(pipe, Ref("jobs", record.id), record.dependencies)
         self.write(pipe, None, record, first=False)
 
     def _join(self, pipe: Pipeline, record: Record, owner: str, names: list[Name]) -> Record:
         """Add an owner to an unfinished job, and the names that this owner asks for."""
-        joined = record.but(
+        joined = record.updated(
             owners=tuple(dict.fromkeys([*record.owners, owner])),
             requested_names=tuple(
                 dict.fromkeys([*record.requested_names, *((owner, name) for name in names)])
@@ -115,7 +123,7 @@ class Jobs(Ledger):
         if len(joined.requested_names) > MAX_NAMES:
             raise PastLimit(f"name: a job gives at most {MAX_NAMES} names; name its result once it has ended")
         if owner not in record.owners:
-            require_place(pipe, owner)
+            require_job_slot(pipe, owner)
         self.store.new_names(pipe, names, record.earlier_result, record.id)
         pipe.multi()
         self.write(pipe, record, joined)
@@ -131,24 +139,25 @@ class Jobs(Ledger):
         new_names = self.store.new_names(pipe, names, manifest.ref)
         if new_names or manifest.lifetime or owner not in self.store.owners(manifest.ref):
             pipe.multi()
-            claim(pipe, manifest, [owner])
+            add_owners(pipe, manifest, [owner])
             bind(pipe, manifest.ref, new_names)
         return True
 
-    def _loads(self, members: list[Member]) -> Counter[str]:
-        queues = list({member.queue for member in members})
-        counts = together(self.redis, *(("SCARD", key("load", name)) for name in queues))
+    def _loads(self, workers: list[WorkerInfo]) -> Counter[str]:
+        """The number of unfinished jobs in each of these workers' queues."""
+        queues = list({worker.queue for worker in workers})
+        counts = read_many(self.redis, *(("SCARD", key("load", name)) for name in queues))
         return Counter(dict(zip(queues, counts, strict=True)))
 
     def _route(self, pipe: Pipeline, need: Need) -> str:
-        members = self.roster.members()
-        if not members:
+        workers = self.registry.workers()
+        if not workers:
             check_writable(self.redis)  # Workers cannot renew their leases on a full disk.
-        queue = choose_queue(need, members, self._loads(members))
-        if need.quick and any(one.queue == queue and not one.quick for one in members):
+        queue = choose_queue(need, workers, self._loads(workers))
+        if need.quick and any(one.queue == queue and not one.quick for one in workers):
             # It was chosen for being free, and a long job must not slip in ahead.
             pipe.watch(key("load", queue))
-            queue = choose_queue(need, members, self._loads(members))
+            queue = choose_queue(need, workers, self._loads(workers))
         return queue
 
     def cancel(self, job_id: str) -> Record:
@@ -158,35 +167,35 @@ class Jobs(Ledger):
         """
 
         def update(_: Pipeline, old: Record) -> Record:
-            caller = owner_among(old.owners, f"job {job_id}")
+            caller = require_owner(old.owners, f"job {job_id}")
             others = tuple(owner for owner in old.owners if owner != caller.name)
             if not others or others == old.owners:
-                return old.but(state="cancelled")
+                return old.updated(state="cancelled")
             kept = tuple((owner, name) for owner, name in old.requested_names if owner in others)
-            return old.but(owners=others, requested_names=kept)
+            return old.updated(owners=others, requested_names=kept)
 
-        writer()
-        owner_among(self.get(job_id).owners, f"job {job_id}")
+        require_writer()
+        require_owner(self.get(job_id).owners, f"job {job_id}")
         record = self.change(job_id, None, update) or self.get(job_id)
         if record.state in ("succeeded", "failed"):
             raise Conflict(f"job {job_id} has already {record.state}, so it cannot be cancelled")
         return record
 
-    def start(self, job_id: str, token: str, member: Member) -> Record | None:
-        """Claim an attempt. None if it was cancelled or replaced."""
+    def start(self, job_id: str, token: str, worker: WorkerInfo) -> Record | None:
+        """Mark a queued job as running on `worker`. None if the attempt was cancelled or replaced."""
 
         def update(_: Pipeline, old: Record) -> Record:
             attempts = old.attempts + (old.state == "queued")
-            return old.but(state="running", worker=member.name, device=member.device, attempts=attempts)
+            return old.updated(state="running", worker=worker.name, device=worker.device, attempts=attempts)
 
         attempt = self.change(job_id, token, update)
         return None if attempt is None or attempt.ended else attempt
 
     def report(self, attempt: Record, progress: float, seconds: float) -> None:
-        """Here and below, `seconds` are those of this attempt."""
+        """Record progress. Here and in the other methods, `seconds` count from this attempt's start."""
 
         def update(_: Pipeline, old: Record) -> Record:
-            return old.but(progress=max(old.progress, progress), seconds=attempt.seconds + seconds)
+            return old.updated(progress=max(old.progress, progress), seconds=attempt.seconds + seconds)
 
         self.change(attempt.id, attempt.token, update)
 
@@ -198,12 +207,12 @@ class Jobs(Ledger):
             if old.part is None:
                 names = self.store.new_names(pipe, old.names, draft.ref, old.id)
                 self.store.commit(pipe, draft, old.owners, names)
-                return old.but(result=draft.ref, **done)
+                return old.updated(result=draft.ref, **done)
             outcome = draft.parts[DOCUMENT]
             require_room(pipe, len(outcome))
             pipe.multi()
             pipe.hset(key("outcomes", old.part.whole), str(old.part.index), bytes(outcome))
-            return old.but(size=old.size + len(outcome), **done)
+            return old.updated(size=old.size + len(outcome), **done)
 
         if attempt.part is None:
             self.store.stage(draft)
@@ -214,7 +223,7 @@ class Jobs(Ledger):
 
     def fail(self, attempt: Record, error: LowdiscError, seconds: float) -> None:
         seconds += attempt.seconds
-        self.change(attempt.id, attempt.token, lambda _, old: old.failed(error).but(seconds=seconds))
+        self.change(attempt.id, attempt.token, lambda _, old: old.failed(error).updated(seconds=seconds))
 
     def split(self, attempt: Record, orders: Sequence[Order], seconds: float) -> None:
         """Queue a job's parts, and free its worker. The last part to succeed queues the job again."""
@@ -226,18 +235,18 @@ class Jobs(Ledger):
         total = sum(order.work for order in orders)
 
         def update(pipe: Pipeline, old: Record) -> Record:
-            members, parts = self.roster.members(), []
-            loads = self._loads(members)
+            workers, parts = self.registry.workers(), []
+            loads = self._loads(workers)
             for index, (order, payload) in enumerate(zip(orders, payloads, strict=True)):
                 # Many quick parts are not quick together, and must not crowd the quick workers.
                 inherited = {"device": old.need.device, "quick": total <= QUICK_WORK}
                 need = order.need.model_copy(update=inherited)
-                queue = choose_queue(need, members, loads)
+                queue = choose_queue(need, workers, loads)
                 loads[queue] += 1
                 share = (1 - old.progress) * _PARTS_PROGRESS * order.work / total
                 fields = {"id": old.part_id(index), "part": Part(whole=old.id, index=index, share=share)}
                 parts.append(
-                    _new(
+                    _new_record(
                         order,
                         payload,
                         key=job_meaning(order),
@@ -247,14 +256,14 @@ class Jobs(Ledger):
                         **fields,
                     )
                 )
-            require(pipe, {ref for order in orders for ref in order.dependencies})
+            require_stored(pipe, {ref for order in orders for ref in order.dependencies})
             # The room is not watched: on a busy service so long a change would never land.
             require_room(self.redis, sum(part.size for part in parts))
             pipe.multi()
             for part, payload in zip(parts, payloads, strict=True):
                 self._add(pipe, part, payload)
             waiting = {"parts": len(parts), "awaited": len(parts), "attempts": old.attempts - 1}
-            return old.but(token=uuid4().hex, worker=None, seconds=attempt.seconds + seconds, **waiting)
+            return old.updated(token=uuid4().hex, worker=None, seconds=attempt.seconds + seconds, **waiting)
 
         self.change(attempt.id, attempt.token, update)
 
@@ -264,7 +273,7 @@ class Jobs(Ledger):
         return cast(list[bytes | None], self.redis.hmget(key("outcomes", attempt.id), names))
 
     def requeue(self, seen: Record, *, death: str | None = None, slow: bool = False) -> None:
-        """Replace an attempt, unless it has moved on since it was `seen`.
+        """Queue a job again as a new attempt, unless its state has changed since it was `seen`.
 
         With `death`, which says how its worker died, the attempt counts towards `MAX_DEATHS`.
         With `slow`, the job is barred from quick workers, and goes on where it is if no other can take it.
@@ -274,7 +283,7 @@ class Jobs(Ledger):
             if old.state != seen.state:
                 return None
             need = old.need.model_copy(update={"quick": False}) if slow else old.need
-            if can_take(need, self.roster.members()):
+            if can_take(need, self.registry.workers()):
                 queue = self._route(pipe, need)
             elif slow:
                 return None
@@ -283,16 +292,16 @@ class Jobs(Ledger):
             if death:
                 pipe.multi()
                 pipe.hincrby(TOTALS, "deaths")
-                old = old.but(deaths=old.deaths + 1)
+                old = old.updated(deaths=old.deaths + 1)
             if old.deaths >= MAX_DEATHS:
                 error = (
                     f"{old.deaths} workers died under this job (the last {death}); it may need more memory"
                 )
                 return old.failed(WorkersDied(error))
             if not (old.part or old.parts or old.checkpoint):
-                old = old.but(progress=0.0, seconds=0.0)
+                old = old.updated(progress=0.0, seconds=0.0)
             attempts = old.attempts - (old.state == "running" and not death)
             blank = {"worker": None, "device": None, "token": uuid4().hex}
-            return old.but(state="queued", need=need, queue=queue, attempts=attempts, **blank)
+            return old.updated(state="queued", need=need, queue=queue, attempts=attempts, **blank)
 
         self.change(seen.id, seen.token, update)

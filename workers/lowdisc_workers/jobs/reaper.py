@@ -1,12 +1,12 @@
-"""Finds jobs that nobody will finish, and removes what has expired. Every worker runs one."""
+"""Requeues jobs that no worker will finish, and removes what has expired. Every worker does this."""
 
 import time
 from typing import cast
 
-from lowdisc_workers.jobs.ledger import ENDED, KEPT, MAX_RECORDS
 from lowdisc_workers.jobs.lifecycle import Jobs
+from lowdisc_workers.jobs.record_store import ENDED, KEPT, MAX_RECORDS
 from lowdisc_workers.jobs.records import Record
-from lowdisc_workers.jobs.roster import Member
+from lowdisc_workers.jobs.worker_registry import WorkerInfo
 from lowdisc_workers.store.database import check_writable, log
 from lowdisc_workers.store.drafts import Ref
 from lowdisc_workers.store.resources import EXPIRING
@@ -14,10 +14,10 @@ from lowdisc_workers.store.resources import EXPIRING
 _BATCH = 100
 
 
-def _misplaced(record: Record, members: list[Member]) -> bool:
+def _misplaced(record: Record, workers: list[WorkerInfo]) -> bool:
     """Whether a job waits where no worker listens, or behind long jobs although it is quick."""
-    able = [member for member in members if member.suits(record.need)]
-    queues = {member.queue for member in [member for member in able if member.quick] or able}
+    able = [worker for worker in workers if worker.suits(record.need)]
+    queues = {worker.queue for worker in [worker for worker in able if worker.quick] or able}
     return bool(queues) and record.queue not in queues
 
 
@@ -40,7 +40,7 @@ class Reaper:
         return [member.decode() for member in cast(list[bytes], found)]
 
     def _rescue(self) -> None:
-        """Act on what two sweeps in a row have seen.
+        """Requeue the jobs that looked stuck in this sweep and in the one before.
 
         Once is not enough: a worker may have just taken the job off its queue, or be about to renew
         its lease after an outage of Redis.
@@ -48,8 +48,8 @@ class Reaper:
         earlier, self._suspects = self._suspects, set()
         check_writable(self.jobs.redis)  # While no worker can renew its lease, none is to blame.
         records = self.jobs.unfinished()
-        members = [member for member in self.jobs.roster.members(prune=True) if member.state != "lost"]
-        names = {member.name for member in members}
+        workers = [worker for worker in self.jobs.registry.workers(prune=True) if worker.state != "lost"]
+        names = {worker.name for worker in workers}
         waiting = {
             token for name in {record.queue for record in records} for token in self.jobs.queues.tokens(name)
         }
@@ -62,7 +62,7 @@ class Reaper:
             if record.state == "running":
                 stuck = not record.awaited and record.worker not in names
             else:
-                stuck = record.token not in waiting or _misplaced(record, members)
+                stuck = record.token not in waiting or _misplaced(record, workers)
             if stuck and (record.token, record.state) in earlier:
                 log.warning("job was stuck", extra={"job": record.id, "worker": record.worker})
                 self.jobs.requeue(record, death="fell silent" if record.state == "running" else None)

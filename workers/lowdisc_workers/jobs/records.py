@@ -1,12 +1,11 @@
-"""What a job is: an order, and then a record."""
+"""The data of a job: the `Order` that asks for it, and the `Record` of its state."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
 from lowdisc.errors import LowdiscError
-from lowdisc.model import Model, Request
-from lowdisc_workers.jobs.roster import Need
+from lowdisc.model import Device, Model, Request
 from lowdisc_workers.store.database import FORMAT
 from lowdisc_workers.store.drafts import Ref
 from lowdisc_workers.store.names import Name
@@ -14,7 +13,20 @@ from lowdisc_workers.store.names import Name
 State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
 QUICK_WORK = 1 << 28
-"""About a second of a CPU. A wrong guess is cheap, since a quick worker hands on what takes long."""
+"""The most `Order.work` of a small job: about a second of a CPU.
+
+A wrong estimate is cheap, since a quick worker passes a job that takes long to another worker.
+"""
+
+
+class Need(Model):
+    """What a job asks of a worker."""
+
+    device: Device
+    memory: int
+    faster_on_gpu: bool
+    quick: bool
+    """Whether it should end within a few seconds, and so may use a quick worker."""
 
 
 @dataclass(frozen=True)
@@ -23,37 +35,40 @@ class Order:
 
     kind: str
     version: int
-    """Of the kind's algorithm."""
+    """The version of the kind's algorithm. Results of other versions are not reused."""
     request: Request
     meaning: Any
-    """JSON that decides the result."""
+    """The cache key, as JSON: equal exactly for the requests of this kind that have the same result."""
     need: Need
     inputs: dict[str, str] = field(default_factory=dict)
     """Ids from the URL, which the job needs beside the request."""
     dependencies: tuple[Ref, ...] = ()
     """Stored resources that the job reads."""
     work: int = 1
-    """The array elements that it passes over."""
+    """Its estimated cost: the number of array elements, times the passes over them."""
     name: Name | None = None
     """A permanent name for the result. It is no part of the meaning."""
 
 
 class Part(Model):
-    """A job's place in the job that it is a part of."""
+    """Marks a job as one of the parts that a larger job was split into."""
 
     whole: str
+    """The id of the larger job."""
     index: int
     share: float
-    """Of the whole job's progress."""
+    """The fraction of the larger job's progress that this part stands for."""
 
 
 class Record(Model):
+    """A job's state, as Redis keeps it. The names of the fields are part of the stored format."""
+
     format: int = FORMAT
     id: str
     kind: str
     version: int
     key: str
-    """Equal for jobs that mean the same."""
+    """The hash of its order's meaning, by which equal requests find it."""
     need: Need
     inputs: dict[str, str]
     dependencies: tuple[Ref, ...]
@@ -67,7 +82,7 @@ class Record(Model):
     state: State = "queued"
     queue: str
     token: str
-    """Names the current attempt, and is the id of the RQ job that carries it."""
+    """Identifies the current attempt, and its entry in the queue. It changes when the job is queued again."""
     worker: str | None = None
     device: Literal["cpu", "gpu"] | None = None
     attempts: int = 0
@@ -94,7 +109,8 @@ class Record(Model):
         return self.state not in ("queued", "running")
 
     @property
-    def held(self) -> int:
+    def stored_bytes(self) -> int:
+        """What it counts towards the store's limit."""
         return 0 if self.ended else self.size + self.checkpoint
 
     @property
@@ -105,7 +121,7 @@ class Record(Model):
         return f"{self.id}.{index}"
 
     def failed(self, error: LowdiscError) -> "Record":
-        return self.but(state="failed", error=str(error), error_code=error.code)
+        return self.updated(state="failed", error=str(error), error_code=error.code)
 
-    def but(self, **changes: Any) -> "Record":
+    def updated(self, **changes: Any) -> "Record":
         return self.model_copy(update=changes)

@@ -1,22 +1,23 @@
-"""What a job kind is: a function from a request to a resource."""
+"""How a kind of job is defined: as a function from a request to the resource that it stores."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from lowdisc.backend.devices import GPU_SIZE
-from lowdisc.model import NO_CHECKPOINTS, Checkpoints, Progress, Request
-from lowdisc_workers.jobs.records import QUICK_WORK, Order
-from lowdisc_workers.jobs.roster import Need
-from lowdisc_workers.jobs.warming import Warmer
+from lowdisc.model import NO_CHECKPOINTS, Checkpoints, Device, Progress, Request
+from lowdisc_workers.jobs.records import QUICK_WORK, Need, Order
 from lowdisc_workers.store.drafts import DOCUMENT, Draft, Ref
 from lowdisc_workers.store.resources import Store
 
 SomeRequest = TypeVar("SomeRequest", bound=Request)
 
+Warmer = Callable[[Device], None]
+"""Loads the compiled kernels of one part of the library, so that the first job need not wait for them."""
+
 
 class Split(BaseException):
-    """Ends a job's first run. Not an `Exception`, so that no job kind catches it."""
+    """Raised by `fan_out` to stop a job until its parts are done. No `except Exception` catches it."""
 
     def __init__(self, orders: Sequence[Order]) -> None:
         self.orders = orders
@@ -24,19 +25,20 @@ class Split(BaseException):
 
 @dataclass(frozen=True)
 class Context:
-    """What a running job has beside its request, whose `device` is the worker's."""
+    """What a job's function gets beside its request. The request's `device` is set to the worker's."""
 
     store: Store
     key: str
-    """Equal for jobs that mean the same, so it can serve as the result's id."""
+    """The hash of the order's meaning. Equal requests have the same, so it can serve as the result's id."""
     inputs: dict[str, str]
+    """The order's ids from the URL."""
     progress: Progress
     checkpoints: Checkpoints = NO_CHECKPOINTS
     outcomes: list[bytes] | None = None
     """What its parts returned, once they all have."""
 
     def fan_out(self, orders: Sequence[Order]) -> list[bytes]:
-        """What these orders, of kinds made by `job_part`, return on any workers that suit them.
+        """Run these orders, of kinds made by `job_part`, on any workers, and return their results.
 
         The job gives up its worker here, and is run again from the top when the parts are done. So do
         little before this call, give it the same orders both times, and make it only once.
@@ -48,6 +50,8 @@ class Context:
 
 @dataclass(frozen=True)
 class Kind(Generic[SomeRequest]):
+    """A registered kind of job: its request model, and the function that computes it."""
+
     name: str
     request: type[SomeRequest]
     version: int
@@ -67,7 +71,17 @@ class Kind(Generic[SomeRequest]):
         inputs: dict[str, str] | None = None,
         dependencies: tuple[Ref, ...] = (),
     ) -> Order:
-        """An order for a job that makes about `passes` passes over arrays of `size` elements."""
+        """An order for a job of this kind.
+
+        Args:
+            request: What the worker will get.
+            meaning: JSON that is equal exactly for the requests with the same result.
+            size: The elements of its main arrays, which decides whether a GPU is faster.
+            passes: About how often it goes over them. With `size`, this decides whether the job is small.
+            memory: The bytes that a worker must have for it.
+            inputs: Ids from the URL, which become `Context.inputs`.
+            dependencies: The stored resources that it reads. They cannot be deleted until it ends.
+        """
         quick = size * passes <= QUICK_WORK
         need = Need(device=request.device, memory=memory, faster_on_gpu=size >= GPU_SIZE, quick=quick)
         work = max(1, size * passes)
@@ -80,6 +94,8 @@ KINDS: dict[str, Kind[Any]] = {}
 def job_kind(
     name: str, request: type[SomeRequest], version: int, *warmers: Warmer
 ) -> Callable[[Callable[[SomeRequest, Context], Draft]], Kind[SomeRequest]]:
+    """A decorator that registers a function as the kind `name`. The arguments are the fields of `Kind`."""
+
     def register(run: Callable[[SomeRequest, Context], Draft]) -> Kind[SomeRequest]:
         KINDS[name] = Kind(name, request, version, warmers, run)
         return KINDS[name]

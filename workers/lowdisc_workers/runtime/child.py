@@ -1,8 +1,10 @@
 """The worker's handle on its one long-lived computing process, which owns Numba and the GPU.
 
-They exchange JSON, and the process begins with its device and memory. It answers a job's record with any
-number of fractions done and then `"done"`, and `"stop"` hastens that. It answers `"warm"` with `"warming"`
-until it has all its kernels, and then with `"warm"`.
+They exchange JSON over a pipe. The process first sends its device and memory, and then answers these:
+
+- A job's record: with any number of fractions done, and then `"done"`.
+- `"stop"`, during a job: with `"done"`, at the job's next report of progress.
+- `"warm"`: by loading some kernels, and with `"warming"` if more remain, or else `"warm"`.
 """
 
 import json
@@ -19,7 +21,7 @@ _STOP_SECONDS = 1.0
 
 
 class ChildDied(Exception):
-    """The message says how."""
+    """The computing process has ended. The message gives its signal or exit status."""
 
 
 class Child:

@@ -16,12 +16,12 @@ from lowdisc.model import Device, Progress
 from lowdisc_workers.jobs.checkpoints import StoredCheckpoints
 from lowdisc_workers.jobs.lifecycle import Jobs
 from lowdisc_workers.jobs.records import Record
-from lowdisc_workers.jobs.warming import warm_up
 from lowdisc_workers.kinds import KINDS, Context
 from lowdisc_workers.kinds.base import Split
 from lowdisc_workers.runtime.logs import JOB, configure_logging
+from lowdisc_workers.runtime.warming import warm_up
 from lowdisc_workers.store.callers import CALLER, LOCAL, Caller
-from lowdisc_workers.store.database import FULL, connect, is_full, log, patiently
+from lowdisc_workers.store.database import FULL, connect, is_full, log, retry_while_full
 from lowdisc_workers.store.drafts import Draft
 
 # Algorithms report thousands of times a second; in between, a report costs one look at the clock.
@@ -29,10 +29,12 @@ _REPORT_SECONDS = 0.05
 
 
 class _Stopped(BaseException):
-    """Not an `Exception`, so that no algorithm catches it."""
+    """The job was cancelled or given to another worker. No `except Exception` in an algorithm catches it."""
 
 
 class _Parent:
+    """This end of the pipe to the worker."""
+
     def __init__(self, pipe: Connection) -> None:
         self.pipe = pipe
         self._due = 0.0
@@ -43,7 +45,7 @@ class _Parent:
         self.pipe.send_bytes(json.dumps(message).encode())
 
     def next_job(self) -> Record | None:
-        """None if there is time to warm up."""
+        """The next job to run, or None if the worker is idle and wants more kernels loaded."""
         while (message := json.loads(self.pipe.recv_bytes())) == "stop":
             pass  # It crossed with "done".
         self._due, self._stopped = time.monotonic() + _REPORT_SECONDS, False
@@ -91,9 +93,9 @@ def run(jobs: Jobs, record: Record, device: Device, progress: Progress) -> None:
         outcome = _compute(jobs, record, device, progress)
         seconds = time.perf_counter() - began
         if isinstance(outcome, Split):
-            patiently(lambda: jobs.split(record, outcome.orders, seconds))
+            retry_while_full(lambda: jobs.split(record, outcome.orders, seconds))
         else:
-            patiently(lambda: jobs.succeed(record, outcome, seconds))
+            retry_while_full(lambda: jobs.succeed(record, outcome, seconds))
         return
     except _Stopped:
         return
@@ -111,7 +113,7 @@ def run(jobs: Jobs, record: Record, device: Device, progress: Progress) -> None:
             )
     finally:
         CALLER.set(LOCAL)
-    patiently(lambda: jobs.fail(record, reason, time.perf_counter() - began))
+    retry_while_full(lambda: jobs.fail(record, reason, time.perf_counter() - began))
 
 
 def main(pipe: Connection, device: Device) -> None:

@@ -34,7 +34,7 @@ class DiskGuard:
         self._home, self._redis = home, redis
         self._most_used = 0
 
-    def tend(self) -> None:
+    def maintain(self) -> None:
         full = is_full(self._home)
         if full != (self._redis.config_get(READ_ONLY) == {READ_ONLY: "1"}):
             self._redis.config_set(READ_ONLY, int(full))

@@ -62,6 +62,8 @@ def _url(socket: Path) -> str:
 
 @dataclass(frozen=True)
 class Embedded:
+    """The Redis server of a data directory that this process has locked."""
+
     home: Path
     socket: Path
 
@@ -96,7 +98,7 @@ class Embedded:
 
 @contextmanager
 def embedded_redis(data_dir: Path) -> Iterator[Embedded]:
-    """Lock a data directory, and yield the means to serve it."""
+    """Lock a data directory, and yield the `Embedded` that starts its Redis server."""
     home = _home(data_dir)
     with ExitStack() as stack:
         try:

@@ -12,7 +12,7 @@ _NICENESS = 10
 
 
 def python(module: str, *arguments: object) -> list[str]:
-    """The command that runs a module. -P keeps a user's own app.py or workers.py from shadowing ours."""
+    """The command that runs a module. -P keeps files in the working directory from shadowing any module."""
     return [sys.executable, "-P", "-m", module, *map(str, arguments)]
 
 

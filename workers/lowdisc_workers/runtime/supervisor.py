@@ -12,11 +12,11 @@ from typing import cast
 
 from redis.exceptions import RedisError, ResponseError
 
-from lowdisc_workers.jobs.roster import Roster
-from lowdisc_workers.jobs.warming import LOCKS
+from lowdisc_workers.jobs.worker_registry import WorkerRegistry
 from lowdisc_workers.runtime.disk import DiskGuard
 from lowdisc_workers.runtime.embedded import embedded_redis
 from lowdisc_workers.runtime.processes import Process, python
+from lowdisc_workers.runtime.warming import LOCKS
 from lowdisc_workers.runtime.worker import NO_GPU, Options, new_name
 from lowdisc_workers.store.database import check, connect, log
 from lowdisc_workers.store.limits import set_limits
@@ -37,7 +37,7 @@ class _Service:
         self._since = time.monotonic()
         self._pause = 0.0
 
-    def tend(self) -> None:
+    def maintain(self) -> None:
         now = time.monotonic()
         if self.process is None:
             if now - self._since >= self._pause:
@@ -54,8 +54,8 @@ class _Service:
 
 
 class _WorkerService(_Service):
-    def __init__(self, options: Options, environment: dict[str, str], roster: Roster) -> None:
-        self.options, self._environment, self._roster = options, environment, roster
+    def __init__(self, options: Options, environment: dict[str, str], registry: WorkerRegistry) -> None:
+        self.options, self._environment, self._registry = options, environment, registry
         self.wanted = True
         super().__init__(f"a {options.device} worker", self._launch)
 
@@ -65,9 +65,9 @@ class _WorkerService(_Service):
             python("lowdisc_workers.runtime.worker", self.options.model_dump_json()), self._environment
         )
 
-    def tend(self) -> None:
+    def maintain(self) -> None:
         if self.wanted:
-            super().tend()
+            super().maintain()
 
     def ended(self, status: int) -> None:
         if status == NO_GPU:
@@ -75,7 +75,7 @@ class _WorkerService(_Service):
             return
         super().ended(status)
         with suppress(RedisError):  # Otherwise its lease runs out.
-            self._roster.mark_lost(self.options.name)
+            self._registry.mark_lost(self.options.name)
 
 
 def _stop(services: Sequence[_Service]) -> None:
@@ -117,13 +117,13 @@ class Supervisor:
         embedded.wait_for(cast(Process, service.process), lambda: self._stopping)
         self._disk = DiskGuard(embedded.home, redis := connect(embedded.url))
         with suppress(ResponseError):  # The disk is full.
-            Roster(redis).clear()  # Its workers ended with the last supervisor.
+            WorkerRegistry(redis).clear()  # Its workers ended with the last supervisor.
         return embedded.url
 
-    def _tend_store(self) -> None:
+    def _maintain_store(self) -> None:
         with suppress(RedisError):
             if self._disk:
-                self._disk.tend()
+                self._disk.maintain()
             if self._limits:
                 set_limits(self.redis, *self._limits)
                 self._limits = None
@@ -135,35 +135,35 @@ class Supervisor:
 
         `announce(ready)` is called until it succeeds: once jobs are taken, and once the workers are ready.
         """
-        roster = Roster(self.redis)
-        self._tend_store()
+        registry = WorkerRegistry(self.redis)
+        self._maintain_store()
         scratch = self._stack.enter_context(tempfile.TemporaryDirectory(prefix="lowdisc-"))
         environment = {"LOWDISC_REDIS_URL": self._url, LOCKS: scratch}
-        crew = [_WorkerService(options, environment, roster) for options in _long_workers(workers)]
-        clients = [_Service("the API", lambda: start_api(environment)), *crew]
+        long_workers = [_WorkerService(options, environment, registry) for options in _long_workers(workers)]
+        clients = [_Service("the API", lambda: start_api(environment)), *long_workers]
         self._stack.callback(_stop, clients)
         ticks = itertools.count()
 
-        def tend_until(done: Callable[[], bool]) -> None:
+        def supervise_until(done: Callable[[], bool]) -> None:
             while not self._stopping:
                 for service in (*self._services, *clients):
-                    service.tend()
+                    service.maintain()
                 if next(ticks) % 10 == 0:
-                    self._tend_store()
+                    self._maintain_store()
                 with suppress(RedisError):
                     if done():
                         return
                 time.sleep(_TICK_SECONDS)
 
-        def crew_is(*states: str) -> bool:
-            names = {member.name for member in roster.members() if member.state in states}
-            return all(one.options.name in names for one in crew if one.wanted)
+        def long_workers_are(*states: str) -> bool:
+            names = {worker.name for worker in registry.workers() if worker.state in states}
+            return all(one.options.name in names for one in long_workers if one.wanted)
 
-        tend_until(lambda: crew_is("warming", "ready") and announce(False))
+        supervise_until(lambda: long_workers_are("warming", "ready") and announce(False))
         if workers:  # Any sooner, its imports would take a core from those that the first result needs.
-            clients.append(_WorkerService(_QUICK_WORKER, environment, roster))
-        tend_until(lambda: crew_is("ready") and announce(True))
-        tend_until(lambda: False)
+            clients.append(_WorkerService(_QUICK_WORKER, environment, registry))
+        supervise_until(lambda: long_workers_are("ready") and announce(True))
+        supervise_until(lambda: False)
         log.info("stopping")
 
 

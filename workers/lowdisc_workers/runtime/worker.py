@@ -20,10 +20,10 @@ from lowdisc_workers.jobs.lifecycle import Jobs
 from lowdisc_workers.jobs.queues import QueueEntry
 from lowdisc_workers.jobs.reaper import Reaper
 from lowdisc_workers.jobs.records import Record
-from lowdisc_workers.jobs.roster import LEASE_SECONDS, Member
+from lowdisc_workers.jobs.worker_registry import LEASE_SECONDS, WorkerInfo
 from lowdisc_workers.runtime.child import Child, ChildDied
 from lowdisc_workers.runtime.logs import JOB, configure_logging
-from lowdisc_workers.store.database import connect, is_full, log, patiently
+from lowdisc_workers.store.database import connect, is_full, log, retry_while_full
 
 NO_GPU = 3
 """The exit status of a GPU worker on a machine without one."""
@@ -44,6 +44,8 @@ def new_name() -> str:
 
 
 class Options(Model):
+    """The settings of one worker."""
+
     name: str = Field(default_factory=new_name)
     device: Device = "auto"
     quick: bool = False
@@ -73,7 +75,7 @@ class Worker:
         if found["name"] is None:
             raise NoGpu("device: no GPU is usable here; install the `gpu` extra, or use `--device cpu`")
         memory = min(int(found["memory"] * options.share), options.memory or found["memory"]) >> 20 << 20
-        self._member = Member(
+        self._info = WorkerInfo(
             name=options.name, device=found["name"], memory=memory, quick=options.quick, state="warming"
         )
         self._jobs = Jobs(connect(redis_url, patient=True))
@@ -85,7 +87,7 @@ class Worker:
         # Each has a thread, so that a long sweep does not cost the lease.
         for chore in (self._announce, Reaper(self._jobs).sweep):
             threading.Thread(target=_repeat, args=(chore,), daemon=True).start()
-        log.info("worker started", extra={"worker": self._member.name, "queue": self._member.queue})
+        log.info("worker started", extra={"worker": self._info.name, "queue": self._info.queue})
         try:
             while True:
                 self._taken = self._next_entry()
@@ -97,30 +99,30 @@ class Worker:
 
     def _announce(self, **changes: Any) -> None:
         with self._announcing:
-            self._member = self._member.model_copy(update=changes)
-            self._jobs.roster.announce(self._member)
+            self._info = self._info.model_copy(update=changes)
+            self._jobs.registry.announce(self._info)
 
     def _restart_child_if_dead(self) -> None:
         if self._child.process.status() is not None:
-            patiently(lambda: self._announce(state="restarting"))
+            retry_while_full(lambda: self._announce(state="restarting"))
             self._child.close()
-            self._child = Child(self._url, self._member.device)
+            self._child = Child(self._url, self._info.device)
 
     def _be_ready(self) -> None:
-        if self._member.state != "ready":
-            if not self._member.quick:  # Not sooner, or a busy machine would take minutes to start.
+        if self._info.state != "ready":
+            if not self._info.quick:  # Not sooner, or a busy machine would take minutes to start.
                 self._child.process.yield_cpu()
-            patiently(lambda: self._announce(state="ready"))
+            retry_while_full(lambda: self._announce(state="ready"))
 
     def _next_entry(self) -> QueueEntry:
         """The child warms up while there is no job. A job that comes first loads only what it needs."""
 
         def take() -> QueueEntry | None:
-            return self._jobs.queues.take(self._member.queue, _IDLE_SECONDS if self._child.warm else None)
+            return self._jobs.queues.take(self._info.queue, _IDLE_SECONDS if self._child.warm else None)
 
         while True:
             self._restart_child_if_dead()
-            if entry := patiently(take):
+            if entry := retry_while_full(take):
                 return entry
             if not self._child.warm:
                 self._child.warm_more()
@@ -128,7 +130,7 @@ class Worker:
                 self._be_ready()
 
     def _run(self, entry: QueueEntry) -> None:
-        attempt = patiently(lambda: self._jobs.start(entry.job_id, entry.token, self._member))
+        attempt = retry_while_full(lambda: self._jobs.start(entry.job_id, entry.token, self._info))
         if attempt is None:
             return
         JOB.set(attempt.id)
@@ -137,8 +139,8 @@ class Worker:
             self._watch(attempt)
         except ChildDied as death:
             log.warning("the computing process ended %s", how := str(death))
-            patiently(lambda: self._announce(state="restarting"))
-            patiently(lambda: self._jobs.requeue(attempt, death=how))
+            retry_while_full(lambda: self._announce(state="restarting"))
+            retry_while_full(lambda: self._jobs.requeue(attempt, death=how))
         JOB.set(None)
 
     def _watch(self, attempt: Record) -> None:
@@ -151,8 +153,8 @@ class Worker:
             if now - looked < _WATCH_SECONDS:
                 continue
             looked, seconds = now, now - began
-            if self._member.quick and seconds > QUICK_SECONDS and self._jobs.queues.length(attempt.queue):
-                patiently(lambda: self._jobs.requeue(attempt, slow=True))
+            if self._info.quick and seconds > QUICK_SECONDS and self._jobs.queues.length(attempt.queue):
+                retry_while_full(lambda: self._jobs.requeue(attempt, slow=True))
             record = self._jobs.find(attempt.id)
             if record is None or record.ended or record.token != attempt.token:
                 self._child.stop_job()
@@ -168,7 +170,7 @@ class Worker:
         self._announcing.acquire(timeout=1)  # Kept, so that the lease is not renewed.
         jobs = Jobs(connect(self._url))
         with suppress(RedisError):
-            jobs.roster.leave(self._member.name)
+            jobs.registry.leave(self._info.name)
             if self._taken and (last := jobs.find(self._taken.job_id)) and last.token == self._taken.token:
                 jobs.requeue(last)
 

@@ -1,4 +1,4 @@
-"""Who is asking. The store and the jobs consult this, so no route or job kind has to."""
+"""The current caller. The store and the jobs check its role, so no route or job kind has to."""
 
 from collections.abc import Collection
 from contextvars import ContextVar
@@ -15,22 +15,22 @@ class Caller(NamedTuple):
 
 
 LOCAL = Caller("", "admin")
-"""Whoever reaches Redis itself, or a service that has no keys."""
+"""The caller of a service without keys, and of commands that reach Redis directly."""
 
 CALLER = ContextVar("caller", default=LOCAL)
 
 
-def writer() -> Caller:
-    """The caller, who is about to change something."""
+def require_writer() -> Caller:
+    """The caller, if their role lets them change things. Raises `Forbidden` otherwise."""
     caller = CALLER.get()
     if caller.role == "read-only":
         raise Forbidden(f"the key {caller.name} is read-only; this call needs a member's key")
     return caller
 
 
-def owner_among(owners: Collection[str], thing: object) -> Caller:
-    """The caller, who is about to cancel or delete `thing`."""
-    caller = writer()
+def require_owner(owners: Collection[str], thing: object) -> Caller:
+    """The caller, if they are an admin or one of the `owners` of `thing`. Raises `Forbidden` otherwise."""
+    caller = require_writer()
     if caller.role != "admin" and caller.name not in owners:
         names = ", ".join(sorted(filter(None, owners))) or "nobody with a key"
         raise Forbidden(f"{thing} belongs to {names}; only an owner or an admin may cancel or delete it")

@@ -40,13 +40,13 @@ def _fields(generator: Generator, include: set[str]) -> dict[str, Any]:
 
 
 def imported(generator: Generator) -> Draft:
-    """A file's generator. What the file says of its origin cannot be checked, so it is left out."""
+    """The draft of an imported generator, without what its file claims about its origin."""
     points = generator.model_dump(mode="json", include=_POINT_FIELDS, exclude_none=True)
     return _draft(_ADAPTER.validate_python(points), "imported", None, ())
 
 
 def constructed(generator: Generator, key: str, dependencies: tuple[Ref, ...]) -> Draft:
-    """The result of the job with this key."""
+    """The draft of a constructed generator. Its id also covers `key`, the hash of the job's meaning."""
     return _draft(generator, "constructed", key, dependencies)
 
 
@@ -59,12 +59,12 @@ def _draft(generator: Generator, origin: str, key: str | None, dependencies: tup
 
 
 def stored_refs(*ids: str | None) -> tuple[Ref, ...]:
-    """Those of the generators that could be deleted."""
+    """References to these generators, leaving out None and the built-in ones."""
     return tuple(Ref(GENERATORS, id_) for id_ in ids if id_ is not None and id_ not in NAMES)
 
 
 def resolve(store: Store, id_or_name: str) -> str:
-    """The id, which for a built-in generator is its name. The generator may have been deleted."""
+    """The id for an id or a name, even of a deleted generator. A built-in generator's id is its name."""
     if id_or_name in NAMES or _ID.fullmatch(id_or_name):
         return id_or_name
     if _NAME.fullmatch(id_or_name) and (owner := store.named(GENERATORS, id_or_name)):
@@ -81,7 +81,7 @@ def _weight(generator: Generator) -> int:
 
 @cached(LRUCache(_CACHED_NUMBERS, _weight), key=lambda _, manifest: manifest.upload, lock=Lock())
 def _parse(store: Store, manifest: Manifest) -> Generator:
-    """No validator runs on the integers: what was stored stays readable, whatever is refused later."""
+    """Read a stored generator without validating it, so that stricter checks never lock users out of one."""
     fields = from_json(store.read(manifest))
     fields |= {name: tuple(fields[name]) for name in ("z", "criterion_by_dimension") if name in fields}
     if "matrices" in fields:

@@ -1,4 +1,4 @@
-"""Connections to Redis, and what the service needs of it."""
+"""Connecting to Redis, transactions, and the checks that a server is safe to use."""
 
 import logging
 import time
@@ -30,6 +30,7 @@ log = logging.getLogger("lowdisc")
 
 
 def key(*parts: object) -> str:
+    """A Redis key in Lowdisc's namespace, such as lowdisc:job:ID."""
     return ":".join(("lowdisc", *map(str, parts)))
 
 
@@ -40,7 +41,7 @@ RESTORING = key("restoring")
 
 
 def connect(url: str, *, patient: bool = False) -> Redis:
-    """A client that sits out an outage if `patient`, and otherwise only replaces a stale connection."""
+    """A Redis client. If `patient`, it retries until an outage is over; otherwise it reconnects once."""
     retry = (
         Retry(ConstantBackoff(0.2), -1) if patient else Retry(ConstantBackoff(0), 1, (RedisConnectionError,))
     )
@@ -55,8 +56,9 @@ def connect(url: str, *, patient: bool = False) -> Redis:
 
 
 def atomically(redis: Redis, change: Callable[[Pipeline], Result], *watched: str) -> Result:
-    """Run `change`, which reads, calls `multi` and writes, until no watched key moved under it.
+    """Run `change` as an optimistic transaction: it reads, calls `multi`, and writes.
 
+    It runs again whenever a watched key has changed in between.
     It also runs again after a lost reply, so it must recognise its own earlier writes.
     """
     return cast(Result, redis.transaction(cast(Any, change), *watched, value_from_callable=True))
@@ -75,7 +77,7 @@ def is_full(error: Exception) -> bool:
     return code in ("OOM", "MISCONF", "NOREPLICAS")
 
 
-def patiently(write: Callable[[], Result]) -> Result:
+def retry_while_full(write: Callable[[], Result]) -> Result:
     """Call `write` until Redis takes writes again."""
     while True:
         try:
@@ -86,7 +88,7 @@ def patiently(write: Callable[[], Result]) -> Result:
         time.sleep(0.5)
 
 
-def together(redis: Redis, *reads: tuple[str, ...]) -> list[Any]:
+def read_many(redis: Redis, *reads: tuple[str, ...]) -> list[Any]:
     """The replies to several reads, in one trip: each trip may wait for another client's fsync."""
     pipe = redis.pipeline(transaction=False)
     for read in reads:
@@ -94,13 +96,13 @@ def together(redis: Redis, *reads: tuple[str, ...]) -> list[Any]:
     return pipe.execute()
 
 
-def members(redis: Redis, name: str) -> list[str]:
-    """A set of strings, sorted."""
+def read_set(redis: Redis, name: str) -> list[str]:
+    """The strings in a Redis set, sorted."""
     return sorted(member.decode() for member in cast(set[bytes], redis.smembers(name)))
 
 
-def position(identifier: str) -> str:
-    """A member for an index: these sort by time, and serve as cursors."""
+def index_position(identifier: str) -> str:
+    """A new member for a sorted index. Members sort by their time of creation, and serve as cursors."""
     return f"{time.time_ns():020}-{identifier}"
 
 
@@ -152,5 +154,5 @@ def check_format(redis: Redis) -> int:
 
 
 def check_writable(redis: Redis) -> None:
-    """Raise what a write would, without making one."""
+    """Raise the error that a write would meet now, if any, without changing anything."""
     redis.delete(key("nothing"))

@@ -1,4 +1,4 @@
-"""What a resource is made of, before and after it is stored."""
+"""The data of a resource: a `Draft` before it is stored, a `Manifest` after, and a `Ref` to it."""
 
 import hashlib
 import json
@@ -21,7 +21,7 @@ DOCUMENT = "document"
 
 
 def digest(content: Any) -> str:
-    """An id that follows from JSON content."""
+    """A 32-digit hash of JSON content, for use as an id."""
     text = json.dumps(content, sort_keys=True, separators=(",", ":"))
     return hashlib.sha256(text.encode()).hexdigest()[:32]
 
@@ -31,6 +31,8 @@ def chunk_keys(upload: str, part: str, size: int) -> list[str]:
 
 
 class Ref(NamedTuple):
+    """The address of a resource, such as generators/ID."""
+
     collection: str
     id: str
 
@@ -74,15 +76,16 @@ class Draft:
 
 
 class Manifest(Model):
-    """A resource exists exactly while this does."""
+    """The description of a stored resource. Writing it creates the resource, and deleting it removes that."""
 
     format: int
     ref: Ref
     created_at: datetime
     position: str
+    """Its member of the collection's sorted index."""
     summary: dict[str, Any]
     upload: str
-    """Names the chunks. It differs if the resource is deleted and stored again."""
+    """A random token in the keys of its chunks. It differs if the resource is deleted and stored again."""
     sizes: dict[str, int]
     dependencies: tuple[Ref, ...]
     lifetime: timedelta | None = None

@@ -20,7 +20,10 @@ from lowdisc_workers.store.database import CHANGES, atomically, key, log
 KEYS = key("keys")
 """A hash, from a key's hash to its entry."""
 REREAD = key("reread", "")
-"""A message on `CHANGES` that begins so has each API read the keys, and is the channel for the answers."""
+"""The prefix of a message on `CHANGES` that asks each API process to read the keys again.
+
+The whole message names the channel on which they confirm it.
+"""
 SECRET = re.compile(r"ld_[0-9a-f]{64}")
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._@-]{0,63}")
@@ -53,7 +56,7 @@ def _write(pipe: Pipeline, hash_: bytes, entry: Entry) -> None:
     pipe.hset(KEYS, hash_.decode(), entry.model_dump_json())
 
 
-def spread(redis: Redis) -> None:
+def broadcast_change(redis: Redis) -> None:
     """Return once every API process has read the keys, so that the next request meets them as they are."""
     answers, deadline = REREAD + uuid4().hex, time.monotonic() + _ANSWER_SECONDS
     with redis.pubsub() as channel:
@@ -67,7 +70,7 @@ def spread(redis: Redis) -> None:
 
 
 def create(redis: Redis, name: str, role: Role) -> str:
-    """A new key. Things belong to its name, so a key that replaces a revoked one owns what that did."""
+    """Create a key and return its secret. It owns whatever a revoked key of the same name did."""
     if not _NAME.fullmatch(name):
         raise InvalidRequest(
             "name: use up to 64 ASCII letters, digits, '.', '_', '@' and '-', with a letter or digit first"
@@ -81,7 +84,7 @@ def create(redis: Redis, name: str, role: Role) -> str:
         _write(pipe, ours, Entry(name=name, role=role, created_at=datetime.now(UTC)))
 
     atomically(redis, change, KEYS)
-    spread(redis)
+    broadcast_change(redis)
     return secret
 
 
@@ -93,9 +96,9 @@ def revoke(redis: Redis, name: str) -> None:
         raise NotFound("no key in use has that name; `lowdisc keys list` shows the names")
 
     atomically(redis, change, KEYS)
-    spread(redis)
+    broadcast_change(redis)
 
 
 def forget_all(redis: Redis) -> None:
     redis.delete(KEYS)
-    spread(redis)
+    broadcast_change(redis)

@@ -7,22 +7,22 @@ from redis import Redis
 from redis.client import Pipeline
 
 from lowdisc.errors import StoreFull, TooManyJobs
-from lowdisc_workers.store.database import key, together
+from lowdisc_workers.store.database import key, read_many
 
 LIMITS = key("limits")
 """A hash: `store` and `disk` both bound the stored bytes, and `queued` the unfinished jobs of a key."""
 USED = key("used")
 """The stored bytes. It changes in the transaction that stores or removes them."""
 
-_CROWD = 1000
+_CONCURRENT_WRITERS = 1000
 
 
-def amount(size: int) -> str:
+def format_bytes(size: int) -> str:
     return ByteSize(size).human_readable(separator=" ")
 
 
 def set_limits(redis: Redis, store: int | None, queued: int) -> None:
-    """By default the store takes a quarter of Redis's machine.
+    """Set the limits. By default the store takes a quarter of the memory of Redis's machine.
 
     It never takes over half of `maxmemory`, at which Redis would refuse even the deletions.
     """
@@ -35,7 +35,7 @@ def set_limits(redis: Redis, store: int | None, queued: int) -> None:
 
 def usage(redis: Redis) -> tuple[int, dict[str, int]]:
     """The stored bytes, and the limits that are set."""
-    used, limits = together(redis, ("GET", USED), ("HGETALL", LIMITS))
+    used, limits = read_many(redis, ("GET", USED), ("HGETALL", LIMITS))
     return int(used or 0), {name.decode(): int(value) for name, value in limits.items()}
 
 
@@ -43,8 +43,8 @@ def require_room(redis: Redis, size: int) -> None:
     """Refuse `size` more bytes if they would pass the limit. In a transaction, that holds at its end."""
     used, limits = usage(redis)
     spare = min((limits[name] - used for name in ("store", "disk") if name in limits), default=inf)
-    # Watching makes all writers take turns, so it is left out while there is room for a crowd of them.
-    if isinstance(redis, Pipeline) and spare < _CROWD * (size + (1 << 16)):
+    # Watching makes all writers take turns, so it is left out while there is room for many at once.
+    if isinstance(redis, Pipeline) and spare < _CONCURRENT_WRITERS * (size + (1 << 16)):
         redis.watch(USED)
         used, limits = usage(redis)
     for name, what, remedy in (
@@ -53,15 +53,15 @@ def require_room(redis: Redis, size: int) -> None:
     ):
         if used + size > limits.get(name, used + size):
             raise StoreFull(
-                f"{what} is full: {amount(used)} are stored, this needs {amount(size)} more, and there is "
-                f"room for {amount(limits[name])} in all; delete something, or {remedy}"
+                f"{what} is full: {format_bytes(used)} are stored, this needs {format_bytes(size)} more, "
+                f"and there is room for {format_bytes(limits[name])} in all; delete something, or {remedy}"
             )
 
 
-def require_place(pipe: Pipeline, owner: str) -> None:
-    """Make a transaction conditional on `owner` being allowed another unfinished job."""
+def require_job_slot(pipe: Pipeline, owner: str) -> None:
+    """Raise `TooManyJobs` unless `owner` may have another unfinished job."""
     pipe.watch(key("asked", owner))
-    limit, count = together(pipe, ("HGET", LIMITS, "queued"), ("SCARD", key("asked", owner)))
+    limit, count = read_many(pipe, ("HGET", LIMITS, "queued"), ("SCARD", key("asked", owner)))
     if limit and count >= int(limit):
         raise TooManyJobs(
             f"you have {int(limit)} unfinished jobs, which is the limit; wait for one, or cancel it"

@@ -1,4 +1,8 @@
-"""Immutable resources of any collection: a manifest, chunked parts, owners, names and dependencies."""
+"""Storing, reading and deleting resources: the immutable things that users keep, such as generators.
+
+A resource belongs to a collection, and consists of a manifest and named parts, which are stored in chunks.
+Redis also keeps its owners, its names, and what depends on it.
+"""
 
 import time
 from collections.abc import Collection, Iterable, Iterator
@@ -9,8 +13,16 @@ from redis import Redis
 from redis.client import Pipeline
 
 from lowdisc.errors import NotFound, StillNeeded, Unavailable
-from lowdisc_workers.store.callers import owner_among, writer
-from lowdisc_workers.store.database import FORMAT, atomically, key, members, newest_first, position, together
+from lowdisc_workers.store.callers import require_owner, require_writer
+from lowdisc_workers.store.database import (
+    FORMAT,
+    atomically,
+    index_position,
+    key,
+    newest_first,
+    read_many,
+    read_set,
+)
 from lowdisc_workers.store.drafts import DOCUMENT, Draft, Manifest, Ref, chunk_keys
 from lowdisc_workers.store.limits import USED, require_room
 from lowdisc_workers.store.names import NAME_BYTES, Name, bind, bound_id, unbound
@@ -27,20 +39,21 @@ def _missing(redis: Redis, ref: Ref) -> NotFound:
     return NotFound(f"nothing is stored as {ref}; GET /v1/{ref.collection} lists what is")
 
 
-def require(pipe: Pipeline, refs: Iterable[Ref]) -> None:
-    """Make a transaction conditional on these resources."""
+def require_stored(pipe: Pipeline, refs: Iterable[Ref]) -> None:
+    """Raise `NotFound` unless these resources exist, and make the transaction conditional on that."""
     for ref in refs:
         pipe.watch(key("resource", *ref))
         if not pipe.exists(key("resource", *ref)):
             raise _missing(pipe, ref)
 
 
-def hold(pipe: Pipeline, holder: Ref, refs: Iterable[Ref]) -> None:
+def add_dependent(pipe: Pipeline, holder: Ref, refs: Iterable[Ref]) -> None:
+    """Keep these resources from being deleted before `holder`, a resource or a job."""
     for ref in refs:
         pipe.sadd(key("dependents", *ref), str(holder))
 
 
-def let_go(pipe: Pipeline, holder: Ref, refs: Iterable[Ref]) -> None:
+def remove_dependent(pipe: Pipeline, holder: Ref, refs: Iterable[Ref]) -> None:
     for ref in refs:
         pipe.srem(key("dependents", *ref), str(holder))
 
@@ -50,16 +63,16 @@ def _renew(pipe: Pipeline, manifest: Manifest) -> None:
         pipe.zadd(EXPIRING, {str(manifest.ref): time.time() + manifest.lifetime.total_seconds()}, gt=True)
 
 
-def claim(pipe: Pipeline, manifest: Manifest, owners: Collection[str]) -> None:
-    """Add owners, for whom the resource's lifetime begins now."""
+def add_owners(pipe: Pipeline, manifest: Manifest, owners: Collection[str]) -> None:
+    """Add owners to a resource. If it has a lifetime, that begins again."""
     pipe.sadd(key("owners", *manifest.ref), *owners)
     _renew(pipe, manifest)
 
 
-def enter(pipe: Pipeline, manifest: Manifest, owners: Collection[str]) -> None:
-    """Make a resource of chunks that are stored."""
-    hold(pipe, manifest.ref, manifest.dependencies)
-    claim(pipe, manifest, owners)
+def register(pipe: Pipeline, manifest: Manifest, owners: Collection[str]) -> None:
+    """Make a resource visible, by writing its manifest and indexes. Its chunks must be stored already."""
+    add_dependent(pipe, manifest.ref, manifest.dependencies)
+    add_owners(pipe, manifest, owners)
     pipe.incrby(USED, manifest.size)
     pipe.zadd(key("index", manifest.ref.collection), {manifest.position: 0})
     pipe.set(key("resource", *manifest.ref), manifest.model_dump_json())
@@ -71,18 +84,18 @@ def _remove(pipe: Pipeline, manifest: Manifest) -> None:
     pipe.zrem(key("index", ref.collection), manifest.position)
     pipe.zrem(EXPIRING, str(ref))
     pipe.decrby(USED, manifest.size)
-    let_go(pipe, ref, manifest.dependencies)
+    remove_dependent(pipe, ref, manifest.dependencies)
 
 
 class Store:
-    """Every change is made in the name of `callers.CALLER`, and within `limits`."""
+    """The resources in one Redis. Every change is checked against the caller's role and the limits."""
 
     def __init__(self, redis: Redis) -> None:
         self.redis = redis
 
     def put(self, draft: Draft) -> bool:
         """Store a resource. False if its id is known: the stored one stays, and gains an owner."""
-        owners = [writer().name]
+        owners = [require_writer().name]
         self.stage(draft)
         try:
             return atomically(self.redis, lambda pipe: self.commit(pipe, draft, owners))
@@ -116,10 +129,10 @@ class Store:
                 known = known.model_copy(update={"lifetime": draft.lifetime})
                 pipe.set(name, known.model_dump_json())
                 pipe.zrem(EXPIRING, str(draft.ref))
-            claim(pipe, known, owners)
+            add_owners(pipe, known, owners)
             bind(pipe, draft.ref, names)
             return known.upload == draft.upload
-        require(pipe, draft.dependencies)
+        require_stored(pipe, draft.dependencies)
         require_room(pipe, draft.size + NAME_BYTES * len(names))
         if not draft.small and pipe.exists(*chunks) < len(chunks):
             raise Unavailable(f"{draft.ref} was deleted or expired while it was being stored; try again")
@@ -127,7 +140,7 @@ class Store:
             format=FORMAT,
             ref=draft.ref,
             created_at=datetime.now(UTC),
-            position=position(draft.ref.id),
+            position=index_position(draft.ref.id),
             summary=draft.summary,
             upload=draft.upload,
             sizes=draft.sizes,
@@ -140,7 +153,7 @@ class Store:
                 pipe.set(chunk_name, chunk)
             else:
                 pipe.persist(chunk_name)
-        enter(pipe, manifest, owners)
+        register(pipe, manifest, owners)
         bind(pipe, draft.ref, names)
         return True
 
@@ -171,22 +184,22 @@ class Store:
             yield Manifest.model_validate_json(stored)
 
     def owners(self, ref: Ref) -> list[str]:
-        return members(self.redis, key("owners", *ref))
+        return read_set(self.redis, key("owners", *ref))
 
     def delete(self, ref: Ref) -> None:
         """Remove a resource that nothing depends on. Its names stay bound to its id.
 
-        A member who shares it with others only gives up their own claim.
+        A member who shares it with others only gives up their own share.
         """
 
         def change(pipe: Pipeline) -> None:
             manifest, owners = self.manifest(ref), self.owners(ref)
-            caller = owner_among(owners, ref)
+            caller = require_owner(owners, ref)
             if caller.role != "admin" and len(owners) > 1:
                 pipe.multi()
                 pipe.srem(key("owners", *ref), caller.name)
                 return
-            if needing := members(pipe, key("dependents", *ref)):
+            if needing := read_set(pipe, key("dependents", *ref)):
                 more = f" and {len(needing) - 5} more" if len(needing) > 5 else ""
                 raise StillNeeded(
                     f"{ref} is needed by {', '.join(needing[:5])}{more}; delete or cancel those first"
@@ -194,19 +207,21 @@ class Store:
             pipe.multi()
             _remove(pipe, manifest)
 
-        writer()
+        require_writer()
         atomically(self.redis, change, *(key(kind, *ref) for kind in ("resource", "dependents", "owners")))
 
     def expires_at(self, manifest: Manifest) -> datetime | None:
-        """None if it has no lifetime, or a stored resource that has none depends on it."""
+        """When a resource expires. None if it has no lifetime, or if something permanent depends on it."""
         if manifest.lifetime is None:
             return None
-        needing = [one for one in members(self.redis, key("dependents", *manifest.ref)) if one[:5] != "jobs/"]
+        needing = [
+            one for one in read_set(self.redis, key("dependents", *manifest.ref)) if one[:5] != "jobs/"
+        ]
         times = self.redis.zmscore(EXPIRING, [str(manifest.ref), *needing])
         return None if None in times else datetime.fromtimestamp(max(filter(None, times)), UTC)
 
     def expire(self, ref: Ref) -> None:
-        """Remove a resource whose time has come. If it is still needed, look again later."""
+        """Remove a resource whose lifetime is over. If it is still needed, look again later."""
 
         def change(pipe: Pipeline) -> None:
             manifest, due = self.find(ref), pipe.zscore(EXPIRING, str(ref))
@@ -231,7 +246,7 @@ class Store:
             pipe.multi()
             bind(pipe, ref, new_names)
 
-        writer()
+        require_writer()
         atomically(self.redis, change)
 
     def new_names(
@@ -247,10 +262,10 @@ class Store:
         return bound_id(self.redis, Name(collection, name))
 
     def names_and_owners(self, refs: Iterable[Ref]) -> list[tuple[list[str], list[str]]]:
-        """Of many resources, in one trip to Redis."""
+        """The names and the owners of each resource, read in one round trip."""
         reads = [("SMEMBERS", key(kind, *ref)) for ref in refs for kind in ("names", "owners")]
-        found = [sorted(member.decode() for member in one) for one in together(self.redis, *reads)]
+        found = [sorted(member.decode() for member in one) for one in read_many(self.redis, *reads)]
         return list(zip(found[::2], found[1::2], strict=True))
 
     def names(self, ref: Ref) -> list[str]:
-        return members(self.redis, key("names", *ref))
+        return read_set(self.redis, key("names", *ref))

@@ -13,7 +13,7 @@ from lowdisc.client.answers import Job
 from lowdisc.errors import NotFound
 from lowdisc_app.api.deps import TheService
 from lowdisc_app.api.routing import Cursor, Limit, Page, new_router, page, respond
-from lowdisc_app.api.submission import Wait, shown
+from lowdisc_app.api.submission import Wait, job_json
 from lowdisc_workers.jobs.records import State
 
 router = new_router("jobs")
@@ -33,13 +33,13 @@ def list_jobs(
         for place, record in service.jobs.scan(cursor)
         if state in (None, record.state) and kind in (None, record.kind)
     )
-    return page(found, limit, lambda records: (shown(service.store, one, brief=True) for one in records))
+    return page(found, limit, lambda records: (job_json(service.store, one, brief=True) for one in records))
 
 
 @router.get("/jobs/{id}", response_model=Job)
 async def get_job(service: TheService, id: str, wait: Wait = 0) -> Response:
     record = await service.watcher.wait(id, wait)
-    return await run_in_threadpool(lambda: respond(shown(service.store, record)))
+    return await run_in_threadpool(lambda: respond(job_json(service.store, record)))
 
 
 @router.get(
@@ -58,7 +58,9 @@ async def follow_job(service: TheService, id: str) -> Response:
                     if record == last:
                         yield b": waiting\n\n"
                     else:
-                        yield b"data: %s\n\n" % to_json(await run_in_threadpool(shown, service.store, record))
+                        yield b"data: %s\n\n" % to_json(
+                            await run_in_threadpool(job_json, service.store, record)
+                        )
                     last = record
 
     await run_in_threadpool(service.jobs.get, id)  # An unknown job is a 404, not an empty stream.
@@ -68,4 +70,4 @@ async def follow_job(service: TheService, id: str) -> Response:
 @router.post("/jobs/{id}/cancel", response_model=Job)
 def cancel_job(service: TheService, id: str) -> Response:
     """Cancel a job. If other keys asked for it too, it goes on for them, and you are no longer an owner."""
-    return respond(shown(service.store, service.jobs.cancel(id)))
+    return respond(job_json(service.store, service.jobs.cancel(id)))

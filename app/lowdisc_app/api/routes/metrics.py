@@ -10,8 +10,8 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from redis.exceptions import RedisError
 
 from lowdisc_app.api.deps import TheService
-from lowdisc_workers.jobs.ledger import TOTALS
 from lowdisc_workers.jobs.lifecycle import Jobs
+from lowdisc_workers.jobs.record_store import TOTALS
 from lowdisc_workers.store.limits import usage
 
 router = APIRouter(tags=["service"])
@@ -38,7 +38,7 @@ def _shared(jobs: Jobs) -> Iterator[Metric]:
     seconds = {names[1:]: count / 1e6 for names, count in totals.items() if names[0] == "microseconds"}
     unfinished = Counter({("queued",): 0, ("running",): 0})
     unfinished.update((record.state,) for record in jobs.unfinished())
-    workers = Counter((one.device, str(one.quick).lower(), one.state) for one in jobs.roster.members())
+    workers = Counter((one.device, str(one.quick).lower(), one.state) for one in jobs.registry.workers())
     used, limits = usage(jobs.redis)
     room = {(name,): limits[name] for name in ("store", "disk") if name in limits}
     counter, gauge = CounterMetricFamily, GaugeMetricFamily

@@ -1,4 +1,4 @@
-"""The web page: the files under app/web, and plotly.js from the `plotly` package."""
+"""The web page: the files under lowdisc_app/web, and plotly.js from the `plotly` package."""
 
 from fastapi import APIRouter, Request, Response
 from fastapi.staticfiles import StaticFiles

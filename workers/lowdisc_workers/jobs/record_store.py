@@ -1,4 +1,4 @@
-"""Job records in Redis. They are the truth about a job, and RQ only carries the work.
+"""Job records in Redis. They are the truth about a job, and the queues only carry the work.
 
 Every change is one Redis transaction. A worker's changes count only while the record still has the
 token of its attempt, so a worker that was paused or given up for dead can overwrite nothing.
@@ -15,48 +15,50 @@ from redis.client import Pipeline
 from lowdisc.errors import NotFound
 from lowdisc_workers.jobs.queues import Queues
 from lowdisc_workers.jobs.records import Part, Record
-from lowdisc_workers.store.database import CHANGES, atomically, key, log, members, newest_first
+from lowdisc_workers.store.database import CHANGES, atomically, key, log, newest_first, read_set
 from lowdisc_workers.store.drafts import Ref
 from lowdisc_workers.store.limits import USED
 from lowdisc_workers.store.names import Name, update_reservations
-from lowdisc_workers.store.resources import Store, let_go
+from lowdisc_workers.store.resources import Store, remove_dependent
 
 RECORD_SECONDS = 7 * 86400
-"""A job's record stays this long after its end, and then for as long as it answers equal requests."""
+"""A job's record stays this long after its end, and then for as long as equal requests get its result."""
 MAX_RECORDS = 50_000
-"""Beyond this many, the oldest are treated as if their time had come."""
+"""Beyond this many ended jobs, the oldest records expire early."""
 UNFINISHED = key("unfinished")
 ENDED = key("ended")
 """The jobs that have ended, scored by when their records may go."""
 KEPT = key("kept")
-"""Those whose time has come but which answer equal requests, scored by when to look again."""
+"""The overdue records that stay because equal requests get their result, scored by when to look again."""
 TOTALS = key("totals")
 """Counters for the metrics."""
 
 _LOGGED = {"kind", "worker", "seconds", "attempts", "error"}
 
 
-def place(record: Record) -> str:
-    """Its member of the index of jobs."""
+def index_member(record: Record) -> str:
+    """The job's member of the sorted index of jobs, which also serves as a cursor."""
     return f"{round(record.created_at.timestamp() * 1e6) * 1000:020}-{record.id}"
 
 
 def _whole_after(whole: Record, part: Part, old: Record, new: Record) -> Record:
     """The record of a job after one of its parts has changed."""
     if new.state in ("failed", "cancelled"):
-        return whole.but(
+        return whole.updated(
             state="failed", error=new.error or "one of its parts was cancelled", error_code=new.error_code
         )
-    whole = whole.but(
+    whole = whole.updated(
         progress=whole.progress + part.share * (new.progress - old.progress),
         seconds=whole.seconds + new.seconds - old.seconds,
         size=whole.size + new.size - old.size,
         awaited=whole.awaited - new.ended,
     )
-    return whole if whole.awaited else whole.but(state="queued", token=uuid4().hex)
+    return whole if whole.awaited else whole.updated(state="queued", token=uuid4().hex)
 
 
-class Ledger:
+class RecordStore:
+    """Reads and writes job records, keeping queues, indexes and counters in step with them."""
+
     def __init__(self, redis: Redis) -> None:
         self.redis = redis
         self.store = Store(redis)
@@ -67,7 +69,7 @@ class Ledger:
         return Record.model_validate_json(stored) if stored else None
 
     def get(self, job_id: str) -> Record:
-        """A job that somebody asked for, which a part is not."""
+        """The record of a job that a user can see, so not of a part. Raises `NotFound`."""
         record = self.find(job_id)
         if record is None or record.part:
             raise NotFound(f"there is no job {job_id}; GET /v1/jobs lists the jobs")
@@ -82,28 +84,28 @@ class Ledger:
             yield position, Record.model_validate_json(stored)
 
     def unfinished(self) -> list[Record]:
-        """Parts included."""
-        found = self.redis.mget([key("job", job_id) for job_id in members(self.redis, UNFINISHED)])
+        """The queued and running jobs, with their parts."""
+        found = self.redis.mget([key("job", job_id) for job_id in read_set(self.redis, UNFINISHED)])
         return [Record.model_validate_json(stored) for stored in cast(list[bytes | None], found) if stored]
 
     def write(self, pipe: Pipeline, old: Record | None, new: Record, *, first: bool = True) -> None:
-        """Save a record, and bring RQ and the indexes into line with it. `first` jumps the queue."""
-        carried = old.token if old and old.state == "queued" else None
-        wanted = new.token if new.state == "queued" else None
-        if old and carried and carried != wanted:
+        """Save a record, and update the queues and indexes. `first` queues it at the front."""
+        old_entry = old.token if old and old.state == "queued" else None
+        new_entry = new.token if new.state == "queued" else None
+        if old and old_entry and old_entry != new_entry:
             self.queues.remove(pipe, old)
-        if wanted and wanted != carried:
+        if new_entry and new_entry != old_entry:
             self.queues.add(pipe, new, at_front=first)
         update_reservations(pipe, new.id, _reserved(old), _reserved(new))
         for name in _sets(old) - _sets(new):
             pipe.srem(name, new.id)
         for name in _sets(new) - _sets(old):
             pipe.sadd(name, new.id)
-        if growth := new.held - (old.held if old else 0):
+        if growth := new.stored_bytes - (old.stored_bytes if old else 0):
             pipe.incrby(USED, growth)
         if new.ended:
             pipe.unlink(*(key(name, new.id) for name in ("job", "payload", "checkpoint", "outcomes")))
-            let_go(pipe, Ref("jobs", new.id), new.dependencies)
+            remove_dependent(pipe, Ref("jobs", new.id), new.dependencies)
         if new.ended and not new.part:
             pipe.zadd(ENDED, {new.id: time.time() + RECORD_SECONDS})
             pipe.hincrby(TOTALS, f"jobs {new.kind} {new.state}")
@@ -115,7 +117,11 @@ class Ledger:
     def change(
         self, job_id: str, token: str | None, update: Callable[[Pipeline, Record], Record | None]
     ) -> Record | None:
-        """Apply `update` to an unfinished job, if `token` is None or its current attempt's."""
+        """Apply `update` to an unfinished job in one transaction, and return the new record.
+
+        Nothing changes, and None is returned, if the job has ended, if `update` returns None, or if `token`
+        is given and is not that of the current attempt.
+        """
 
         def change(pipe: Pipeline) -> list[Record]:
             old = self.find(job_id)
@@ -126,7 +132,7 @@ class Ledger:
                 pipe.watch(key("job", old.part.whole))
                 whole = self.find(old.part.whole)
             abandoned = old.part and (whole is None or whole.ended)
-            new = old.but(state="cancelled") if abandoned else update(pipe, old)
+            new = old.updated(state="cancelled") if abandoned else update(pipe, old)
             if new is None:
                 return []
             if not pipe.explicit_transaction:
@@ -151,11 +157,11 @@ class Ledger:
         return written[0] if written else None
 
     def abandon(self, part_id: str) -> None:
-        """Cancel a part if its job has ended."""
+        """Cancel a part if the job that it belongs to has ended."""
         self.change(part_id, None, lambda *_: None)
 
     def forget(self, job_id: str) -> None:
-        """Remove the record of a job that has ended, unless it answers equal requests."""
+        """Remove the record of a job that has ended, unless equal requests still get its result."""
 
         def change(pipe: Pipeline) -> None:
             if (record := self.find(job_id)) is None:
@@ -170,7 +176,7 @@ class Ledger:
                 pipe.zadd(KEPT, {job_id: time.time() + RECORD_SECONDS})
                 return
             pipe.unlink(key("job", job_id), *([meaning] if latest else []))
-            pipe.zrem(key("index", "jobs"), place(record))
+            pipe.zrem(key("index", "jobs"), index_member(record))
             pipe.zrem(KEPT, job_id)
 
         atomically(self.redis, change, key("job", job_id))

@@ -33,7 +33,7 @@ def _record(scope: Scope, status: int, seconds: float) -> None:
         (log.warning if failed else log.info)("request", extra=fields)
 
 
-class Observer:
+class RequestMetrics:
     def __init__(self, app: ASGIApp) -> None:
         self.app = app
 

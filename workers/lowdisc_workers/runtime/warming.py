@@ -1,18 +1,16 @@
 """Loading kernels ahead of the requests that need them, and compiling those that the cache lacks."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import nullcontext, suppress
 
 from filelock import FileLock, Timeout
 
 from lowdisc.model import Device
+from lowdisc_workers.kinds.base import Warmer
 
 LOCKS = "LOWDISC_WARM_LOCKS"
-"""The variable that names a folder for the locks of one machine's processes."""
-
-Warmer = Callable[[Device], None]
-"""Loads the kernels of one part of the library. Without it, the first request that uses them does."""
+"""The environment variable that names a folder, where the processes of one machine keep these locks."""
 
 
 def warm_up(warmers: Iterable[Warmer], device: Device) -> Iterator[str]:

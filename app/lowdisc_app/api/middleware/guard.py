@@ -6,8 +6,8 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from lowdisc.client.answers import MAX_BODY
-from lowdisc_app.api.access import Access
 from lowdisc_app.api.errors import problem
+from lowdisc_app.api.middleware.access import Access
 from lowdisc_workers.store.callers import CALLER
 
 MAX_BODIES = 8 * MAX_BODY
@@ -20,7 +20,7 @@ _TOO_MANY = f"body: {MAX_BODIES >> 20} MiB of requests are being handled already
 
 
 class Guard:
-    """Plain ASGI, which leaves responses untouched and so costs a stream nothing."""
+    """Sets the request's caller and limits its body. As plain ASGI, it does not slow a streamed response."""
 
     def __init__(self, app: ASGIApp, access: Access) -> None:
         self.app, self.access = app, access

@@ -42,7 +42,7 @@ def _local(headers: Mapping[bytes, bytes]) -> Caller:
 
 
 class Access:
-    """Holds a copy of the keys, which `Watcher` keeps up to date, so a request costs no trip to Redis."""
+    """Identifies callers by a copy of the keys, which `ChangeWatcher` keeps up to date."""
 
     def __init__(self, public: bool) -> None:
         self._public = public
