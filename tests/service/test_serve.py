@@ -32,8 +32,7 @@ def failure(*arguments, **variables):
 
 
 def test_stopping_leaves_no_process_and_loses_nothing(tmp_path, monkeypatch):
-    for name in ("app.py", "workers.py"):
-        (tmp_path / name).write_text("raise SystemExit('the wrong module')")
+    (tmp_path / "numpy.py").write_text("raise SystemExit('a module from the working directory')")
     monkeypatch.chdir(tmp_path)
     data_dir = tmp_path / ("a path too long for a socket " * 5)
     body = fresh()
