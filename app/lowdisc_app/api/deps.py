@@ -5,8 +5,7 @@ from typing import Annotated, cast
 from fastapi import Depends, Request
 from fastapi.concurrency import run_in_threadpool
 
-from lowdisc.generators import Generator
-from lowdisc.points.builtin import Iid
+from lowdisc.generators import AnyGenerator
 from lowdisc_app.api.middleware.access import Access
 from lowdisc_app.api.watcher import ChangeWatcher
 from lowdisc_workers.jobs.lifecycle import Jobs
@@ -31,6 +30,6 @@ async def _service(request: Request) -> Service:
 TheService = Annotated[Service, Depends(_service)]
 
 
-async def find_generator(request: Request, id_or_name: str) -> Generator | Iid:
+async def find_generator(request: Request, id_or_name: str) -> AnyGenerator:
     """A stored or built-in generator. Raises `NotFound`."""
     return await run_in_threadpool(catalogue.load, (await _service(request)).store, id_or_name)

@@ -1,37 +1,28 @@
 """Generators in the store: their ids, their names, and a cache of the parsed ones."""
 
 import re
-from contextlib import suppress
 from threading import Lock
 from typing import Any
 
 from cachetools import LRUCache, cached
-from pydantic import TypeAdapter, ValidationError
+from pydantic import TypeAdapter
 from pydantic_core import from_json
 
 from lowdisc.errors import Conflict, InvalidRequest, NameTaken, NotFound
-from lowdisc.generators import DigitalNet, Generator, Lattice, PolynomialLattice
-from lowdisc.points.builtin import NAMES, Iid, builtin
-from lowdisc.spaces.requests import GeneratorRequest
+from lowdisc.generators import BUILT_IN_NAMES, STORED_KINDS, AnyGenerator, Generator, builtin
+from lowdisc.generators.rule import Rule
 from lowdisc_workers.store.drafts import DOCUMENT, Draft, Manifest, Ref, digest
 from lowdisc_workers.store.names import Name
 from lowdisc_workers.store.resources import Store
 
 GENERATORS = "generators"
 
-# Stored ids follow from exactly these fields. Changing the set would give a known file a second id.
-_POINT_FIELDS = {"kind", "n", "n_min", "dimension", "z", "modulus", "interlacing", "bits", "matrices"}
 _SUMMARY_FIELDS = {"kind", "n", "n_min", "dimension", "interlacing", "criterion_value", "error_bound"}
 _ID = re.compile(r"[0-9a-f]{32}")
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
 _CACHED_NUMBERS = 1 << 21
 
 _ADAPTER: TypeAdapter[Generator] = TypeAdapter(Generator)
-_KINDS: dict[str, type[Generator]] = {
-    "lattice": Lattice,
-    "polynomial_lattice": PolynomialLattice,
-    "digital_net": DigitalNet,
-}
 
 
 def _fields(generator: Generator, include: set[str]) -> dict[str, Any]:
@@ -41,7 +32,7 @@ def _fields(generator: Generator, include: set[str]) -> dict[str, Any]:
 
 def imported(generator: Generator) -> Draft:
     """The draft of an imported generator, without what its file claims about its origin."""
-    points = generator.model_dump(mode="json", include=_POINT_FIELDS, exclude_none=True)
+    points = generator.model_dump(mode="json", include=set(generator.point_fields), exclude_none=True)
     return _draft(_ADAPTER.validate_python(points), "imported", None, ())
 
 
@@ -51,7 +42,7 @@ def constructed(generator: Generator, key: str, dependencies: tuple[Ref, ...]) -
 
 
 def _draft(generator: Generator, origin: str, key: str | None, dependencies: tuple[Ref, ...]) -> Draft:
-    ref = Ref(GENERATORS, digest([_fields(generator, _POINT_FIELDS), key]))
+    ref = Ref(GENERATORS, digest([_fields(generator, set(generator.point_fields)), key]))
     document = generator.model_dump_json(exclude_none=True).encode()
     return Draft(
         ref, _fields(generator, _SUMMARY_FIELDS) | {"origin": origin}, {DOCUMENT: document}, dependencies
@@ -60,52 +51,43 @@ def _draft(generator: Generator, origin: str, key: str | None, dependencies: tup
 
 def stored_refs(*ids: str | None) -> tuple[Ref, ...]:
     """References to these generators, leaving out None and the built-in ones."""
-    return tuple(Ref(GENERATORS, id_) for id_ in ids if id_ is not None and id_ not in NAMES)
+    return tuple(Ref(GENERATORS, id_) for id_ in ids if id_ is not None and id_ not in BUILT_IN_NAMES)
 
 
 def resolve(store: Store, id_or_name: str) -> str:
     """The id for an id or a name, even of a deleted generator. A built-in generator's id is its name."""
-    if id_or_name in NAMES or _ID.fullmatch(id_or_name):
+    if id_or_name in BUILT_IN_NAMES or _ID.fullmatch(id_or_name):
         return id_or_name
     if _NAME.fullmatch(id_or_name) and (owner := store.named(GENERATORS, id_or_name)):
         return owner
     raise NotFound(
         f"generator: there is none with the id or name {id_or_name[:100]!r}; "
-        f"GET /v1/generators lists them, and {', '.join(NAMES)} are built in"
+        f"GET /v1/generators lists them, and {', '.join(BUILT_IN_NAMES)} are built in"
     )
 
 
 def _weight(generator: Generator) -> int:
-    return 100 + generator.dimension * (generator.n.bit_length() if generator.kind == "digital_net" else 4)
+    """About how many numbers it holds in the cache."""
+    return 100 + generator.number_count + 3 * generator.dimension
 
 
 @cached(LRUCache(_CACHED_NUMBERS, _weight), key=lambda _, manifest: manifest.upload, lock=Lock())
 def _parse(store: Store, manifest: Manifest) -> Generator:
-    """Read a stored generator without validating it, so that stricter checks never lock users out of one."""
-    fields = from_json(store.read(manifest))
-    fields |= {name: tuple(fields[name]) for name in ("z", "criterion_by_dimension") if name in fields}
-    if "matrices" in fields:
-        fields["matrices"] = tuple(map(tuple, fields["matrices"]))
-    if "loss_by_level" in fields:
-        fields["loss_by_level"] = {int(n): loss for n, loss in fields["loss_by_level"].items()}
-    if request := fields.pop("request", None):
-        # A request that would be refused today is left out. The generator's GET still shows it.
-        with suppress(ValidationError):
-            fields["request"] = GeneratorRequest.model_validate(request)
-    return _KINDS[fields["kind"]].model_construct(**fields)
+    document = from_json(store.read(manifest))
+    return STORED_KINDS[document["kind"]].from_stored(document)
 
 
-def load(store: Store, id_or_name: str) -> Generator | Iid:
+def load(store: Store, id_or_name: str) -> AnyGenerator:
     """The generator. Its manifest is read every time, so a deleted one is gone at once."""
     id_ = resolve(store, id_or_name)
-    return builtin(id_) if id_ in NAMES else _parse(store, store.manifest(Ref(GENERATORS, id_)))
+    return builtin(id_) if id_ in BUILT_IN_NAMES else _parse(store, store.manifest(Ref(GENERATORS, id_)))
 
 
 def load_rule(store: Store, id_or_name: str) -> Generator:
     """As `load`, for uses that need a vector or matrices."""
     generator = load(store, id_or_name)
-    if isinstance(generator, Iid):
-        raise InvalidRequest("generator: iid has no vector or matrices; it only serves points")
+    if not isinstance(generator, Rule):
+        raise InvalidRequest(f"generator: {generator.kind} has no vector or matrices; it only serves points")
     return generator
 
 
@@ -116,7 +98,7 @@ def checked_name(name: str) -> Name:
             "name: use up to 100 ASCII letters, digits, '.', '_' and '-', beginning with a letter or digit, "
             "and not 32 hexadecimal digits like an id"
         )
-    if name in (*NAMES, "import"):
+    if name in (*BUILT_IN_NAMES, "import"):
         raise NameTaken(f"the name {name} is reserved; choose another")
     return Name(GENERATORS, name)
 
@@ -131,6 +113,6 @@ def add_name(store: Store, id_or_name: str, name: str) -> None:
 
 def delete(store: Store, id_or_name: str) -> None:
     id_ = resolve(store, id_or_name)
-    if id_ in NAMES:
+    if id_ in BUILT_IN_NAMES:
         raise Conflict(f"{id_} is built in, and cannot be deleted")
     store.delete(Ref(GENERATORS, id_))

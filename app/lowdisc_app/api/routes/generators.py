@@ -1,7 +1,7 @@
 """The catalogue: constructing, importing, finding, naming, evaluating and deleting generators."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from fastapi import Query, Request, Response
 from fastapi.responses import PlainTextResponse
@@ -9,7 +9,7 @@ from pydantic import Field
 
 from lowdisc.client.answers import Catalogued, StoredEvaluation, StoredGenerator
 from lowdisc.formats.generator_files import FORMATS, read_generator, write_lddata
-from lowdisc.points.builtin import NAMES, builtin
+from lowdisc.generators import BUILT_IN_NAMES, STORED_KINDS, builtin
 from lowdisc.spaces.regularity import Prescription
 from lowdisc.spaces.requests import EvaluateRequest, GeneratorRequest, WeightsRequest
 from lowdisc_app.api.deps import TheService
@@ -24,7 +24,10 @@ from lowdisc_workers.store.resources import Store
 
 router = new_router("generators")
 
-GeneratorKind = Literal["lattice", "polynomial_lattice", "digital_net"]
+if TYPE_CHECKING:
+    GeneratorKind = str
+else:
+    GeneratorKind = Literal[*STORED_KINDS]
 
 _PRODUCT = {"type": "product", "gamma": {"scale": 1, "decay": 2}}
 _REGULARITY = {"type": "regularity", "model": "periodic", "b": {"scale": 0.1, "decay": 3}, "p": 0.4}
@@ -49,7 +52,7 @@ class GeneratorSummary(Catalogued):
 
 def _show(store: Store, id_or_name: str) -> dict[str, Any]:
     ref = Ref(GENERATORS, catalogue.resolve(store, id_or_name))
-    if ref.id not in NAMES:
+    if ref.id not in BUILT_IN_NAMES:
         return resource(store, ref)
     fields = builtin(ref.id).model_dump(exclude_none=True)
     return {"id": ref.id, "n_min": None, "origin": "built_in", "names": [ref.id, *store.names(ref)], **fields}

@@ -12,8 +12,9 @@ from fastapi.responses import StreamingResponse
 from lowdisc.common.validation import parse
 from lowdisc.errors import InvalidRequest
 from lowdisc.formats.tables import MEDIA_TYPES, Chunk, Table
-from lowdisc.points.design import AnyGenerator, Design, Numbers, ResolvedDesign
-from lowdisc.points.generate import BLOCK, PointSet
+from lowdisc.generators import AnyGenerator
+from lowdisc.points.design import Design, Numbers, ResolvedDesign
+from lowdisc.points.point_set import BLOCK, PointSet
 from lowdisc_app.api.deps import find_generator
 
 # Each block costs a trip to a thread, which a smaller one does not repay.
