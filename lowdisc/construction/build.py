@@ -1,4 +1,4 @@
-"""Construct a generator, or evaluate one."""
+"""`construct` and `evaluate`: the library's calls to build a generator and to compute its error."""
 
 from collections.abc import Mapping
 from math import inf
@@ -6,14 +6,12 @@ from typing import Any, cast
 
 import numpy as np
 
-from lowdisc.backend import Backend
-from lowdisc.common.integers import totient
 from lowdisc.common.validation import SomeModel, parse
-from lowdisc.construction.bounds import theoretical_bound
-from lowdisc.construction.demand import Demand, demand, evaluation_demand
-from lowdisc.construction.embedded import embed
-from lowdisc.construction.groups import Group, IntegerGroup, PolynomialGroup
-from lowdisc.construction.work import Run, Work
+from lowdisc.construction.criteria.bounds import theoretical_bound
+from lowdisc.construction.groups import GROUPS
+from lowdisc.construction.plan import Plan, plan_construction, plan_evaluation
+from lowdisc.construction.search.embedded import embed
+from lowdisc.construction.search.runner import SearchRunner, SearchState
 from lowdisc.errors import InvalidRequest
 from lowdisc.generators import (
     BUILT_IN_NAMES,
@@ -44,18 +42,10 @@ def _as_request(model: type[SomeModel], request: SomeModel | None, given: dict[s
     return request if isinstance(request, model) and not given else parse(model, dict(request or ()) | given)
 
 
-def _modulus(generator: AnyGenerator) -> int | None:
-    return generator.modulus if isinstance(generator, PolynomialLattice) else None
-
-
-def _group(backend: Backend, n: int, modulus: int | None) -> Group:
-    return PolynomialGroup(backend, modulus) if modulus else IntegerGroup(backend, n)
-
-
-def _criterion_fields(setting: Setting, run: Run) -> dict[str, Any]:
+def _criterion_fields(setting: Setting, run: SearchState) -> dict[str, Any]:
     totals = [
-        float(np.ravel(tally.totals)[-1])
-        for tally in run.tallies[setting.interlacing - 1 :: setting.interlacing]
+        float(np.ravel(criterion.totals)[-1])
+        for criterion in run.history[setting.interlacing - 1 :: setting.interlacing]
     ]
     if totals[-1] < _SMALLEST and not setting.weights.vanish():
         raise InvalidRequest(
@@ -68,13 +58,13 @@ def _criterion_fields(setting: Setting, run: Run) -> dict[str, Any]:
     }
 
 
-def _guarantee(request: GeneratorRequest, needs: Demand) -> float:
-    """The bound for plain CBC, on the candidates that `distinct` leaves."""
-    taken = request.avoids_repeats * (needs.recurrence.length - 1)
-    candidates = totient(request.n) - 2 * taken if request.kind == "lattice" else (request.n - 1 - taken) / 2
-    if needs.setting.criterion != "integration" or candidates <= 0:
+def _guaranteed_bound(request: GeneratorRequest, plan: Plan) -> float:
+    """The criterion that plain CBC is proven to reach, with the candidates that `distinct` leaves."""
+    taken = request.avoids_repeats * (plan.recurrence.length - 1)
+    candidates = GROUPS[request.kind].candidate_count(request.n, taken)
+    if plan.setting.criterion != "integration" or candidates <= 0:
         return inf
-    return theoretical_bound(needs.setting, needs.recurrence.omega, candidates)
+    return theoretical_bound(plan.setting, plan.recurrence.omega, candidates)
 
 
 def construct(
@@ -144,17 +134,17 @@ def construct(
     request = _as_request(GeneratorRequest, request, given)
     if base is None and request.extend in BUILT_IN_NAMES:
         base = builtin(request.extend)
-    needs = demand(request, base)
-    setting, kept, n = needs.setting, needs.components, request.n
-    work = Work(needs, request.device, progress, checkpoints)
+    plan = plan_construction(request, base)
+    setting, kept, n = plan.setting, plan.components, request.n
+    runner = SearchRunner(plan.recurrence, plan.size, plan.memory, request.device, progress, checkpoints)
     rule = CONSTRUCTED_KINDS[request.kind].placeholder(request, cast(Any, base))
     fields: dict[str, Any] = {}
-    bound = _guarantee(request, needs)
+    bound = _guaranteed_bound(request, plan)
     if request.n_min is None:
-        group = _group(work.backend, n, _modulus(rule))
-        run = work.complete(work.run("plain", kept), group, distinct=request.avoids_repeats)
+        group = GROUPS[rule.kind].of_rule(runner.backend, rule, n)
+        run = runner.complete(runner.run("plain", kept), group, distinct=request.avoids_repeats)
     else:
-        run, losses = embed(work, request.n_min, n, kept, request.avoids_repeats)
+        run, losses = embed(runner, request.n_min, n, kept, request.avoids_repeats)
         fields |= {"loss_by_level": losses}
         bound *= max(losses[n], 1) ** 2
     fields |= _criterion_fields(setting, run)
@@ -207,9 +197,12 @@ def evaluate(
     generator = find_generator(generator) if isinstance(generator, str) else generator
     if not isinstance(generator, AnyGenerator):
         raise InvalidRequest("generator: give a built-in name, or what construct or read_generator returns")
-    needs = evaluation_demand(request, generator)
-    work, setting, n = Work(needs, request.device, progress, NO_CHECKPOINTS), needs.setting, needs.size
-    run = work.complete(Run(needs.components), _group(work.backend, n, _modulus(generator)))
+    plan = plan_evaluation(request, generator)
+    setting, n = plan.setting, plan.size
+    runner = SearchRunner(plan.recurrence, n, plan.memory, request.device, progress, NO_CHECKPOINTS)
+    run = runner.complete(
+        SearchState(plan.components), GROUPS[generator.kind].of_rule(runner.backend, generator, n)
+    )
     return Evaluation(n=n, dimension=setting.dimension, request=request, **_criterion_fields(setting, run))
 
 

@@ -1,4 +1,7 @@
-"""The order of the points in which multiplying by a component is a rotation (Nuyens and Cools, 2006).
+"""The group structure behind fast CBC (Nuyens and Cools, 2006).
+
+The points are put in an order in which multiplying their indices by a component is a cyclic shift.
+The criterion of every candidate is then a circular correlation, which the FFT computes in O(n log n).
 
 A point's index k is a residue modulo n, or modulo a polynomial. The residues fall into *levels*, each
 a copy of a group of units, and so a product of cyclic groups: an array whose axes wrap around.
@@ -12,25 +15,30 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 from itertools import count, pairwise, zip_longest
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from lowdisc.backend import Array, Backend
 from lowdisc.common import gf2
-from lowdisc.common.integers import divisors, factorize
+from lowdisc.common.integers import divisors, factorize, totient
+from lowdisc.generators import Lattice, PolynomialLattice
 
 BLOCK = 1024
 """The most points that a program works on at once: a few registers of them stay in the fastest cache."""
 
 
 class Axis(NamedTuple):
+    """A cyclic group: the powers of `generator`, of which there are `order`."""
+
     generator: int
     order: int
 
 
 @dataclass(frozen=True)
-class Level:
+class GroupLevel:
+    """The residues that have one greatest common divisor with n, as an array with cyclic axes."""
+
     points: int
     """The size of the smallest rule that holds these points."""
     first: int
@@ -39,6 +47,7 @@ class Level:
     multiplicity: int
     """How many points each entry stands for: k and n − k are stored once."""
     offset: int
+    """Where it starts in arrays over the whole group."""
 
     @cached_property
     def shape(self) -> tuple[int, ...]:
@@ -53,8 +62,8 @@ class Level:
         return slice(self.offset, self.offset + self.size)
 
 
-class Group(ABC):
-    """The residues of an n-point rule, level by level, on a device.
+class ResidueGroup(ABC):
+    """The indices of an n-point rule's points in the order of fast CBC, level by level, on a device.
 
     Candidates are scored a *piece* at a time. The first piece is the `head`: the lowest levels, as far as
     they are short and each one's rule holds those before. Any other level is a piece by itself.
@@ -66,10 +75,12 @@ class Group(ABC):
     def __init__(self, backend: Backend, n: int, levels: list[tuple[int, int, list[Axis], int]]) -> None:
         xp = backend.xp
         self.backend, self.n = backend, n
-        self.levels: list[Level] = []
+        self.levels: list[GroupLevel] = []
         self.size = 0
         for points, first, axes, multiplicity in levels:
-            self.levels.append(Level(points, first, tuple(axes or [Axis(1, 1)]), multiplicity, self.size))
+            self.levels.append(
+                GroupLevel(points, first, tuple(axes or [Axis(1, 1)]), multiplicity, self.size)
+            )
             self.size += self.levels[-1].size
         self.points, self.multiplicities, self.offsets, self.sizes = np.array(
             [(level.points, level.multiplicity, level.offset, level.size) for level in self.levels]
@@ -88,7 +99,22 @@ class Group(ABC):
                 break
             self.head += 1
         self.pieces = range(self.head - 1, len(self.levels))
-        """Each goes by the index of its last level."""
+        """The pieces, each numbered by the index of its last level."""
+
+    @classmethod
+    @abstractmethod
+    def of_rule(cls, backend: Backend, rule: Any, n: int) -> Self:
+        """The group of `n` points of a rule of the matching kind."""
+
+    @staticmethod
+    @abstractmethod
+    def level_shapes(n: int) -> list[list[int]]:
+        """The shapes of the levels that take memory, without making the group."""
+
+    @staticmethod
+    @abstractmethod
+    def candidate_count(n: int, taken: int) -> float:
+        """The number of candidates in the CBC bound, if `taken` components may not be repeated."""
 
     @abstractmethod
     def multiply(self, residues: Any, z: Any) -> Any:
@@ -101,7 +127,7 @@ class Group(ABC):
         Pieces may be left out only if n is a power of 2.
         """
 
-    def _enumerate(self, level: Level) -> None:
+    def _enumerate(self, level: GroupLevel) -> None:
         out = self.residues[level.span]
         out[0], done = level.first, 1
         for generator, order in reversed(level.axes):
@@ -128,7 +154,7 @@ class Group(ABC):
         self.blocks: Array = self.backend.xp.asarray(np.stack(columns, axis=1))
         self.blocks[:, 0] = self.residues[self.blocks[:, 1]]
 
-    def levels_of(self, piece: int) -> list[Level]:
+    def levels_of(self, piece: int) -> list[GroupLevel]:
         return self.levels[0 if piece < self.head else piece : piece + 1]
 
 
@@ -175,16 +201,28 @@ def _unit_axes(modulus: int) -> list[Axis]:
 
 @lru_cache(maxsize=64)
 def lattice_levels(n: int) -> list[tuple[int, int, list[Axis], int]]:
-    """For each divisor of n, what a `Level` needs."""
+    """For each divisor of n, what a `GroupLevel` needs."""
     return [(d, n // d % n, _unit_axes(d), 1 + (d > 2)) for d in divisors(n)]
 
 
-class IntegerGroup(Group):
+class IntegerGroup(ResidueGroup):
     """A lattice's residues 0 to n/2, with one level for each divisor of n."""
 
     def __init__(self, backend: Backend, n: int) -> None:
         self.row_modulus = n
         super().__init__(backend, n, lattice_levels(n))
+
+    @classmethod
+    def of_rule(cls, backend: Backend, rule: Lattice, n: int) -> Self:
+        return cls(backend, n)
+
+    @staticmethod
+    def level_shapes(n: int) -> list[list[int]]:
+        return [[axis.order for axis in axes] or [1] for _, _, axes, _ in lattice_levels(n)]
+
+    @staticmethod
+    def candidate_count(n: int, taken: int) -> float:
+        return totient(n) - 2 * taken
 
     def multiply(self, residues: Any, z: Any) -> Any:
         product = residues * z
@@ -192,7 +230,7 @@ class IntegerGroup(Group):
         return abs(product - (product + self.n // 2) // self.n * self.n)
 
     @cached_property
-    def _links(self) -> list[tuple[Level, Level, Array | None]]:
+    def _links(self) -> list[tuple[GroupLevel, GroupLevel, Array | None]]:
         """Each level, the one below it for a prime, and its entries' places there (None: it repeats it)."""
         by_points = {level.points: level for level in self.levels}
         links = []
@@ -218,7 +256,7 @@ class IntegerGroup(Group):
                 view += scores.take(places)
 
 
-class PolynomialGroup(Group):
+class PolynomialGroup(ResidueGroup):
     """The residues modulo an irreducible polynomial: zero, and one cyclic level."""
 
     def __init__(self, backend: Backend, modulus: int) -> None:
@@ -227,9 +265,25 @@ class PolynomialGroup(Group):
         generator = _generator(n - 1, partial(gf2.power, modulus=modulus), bool)
         super().__init__(backend, n, [(1, 0, [], 1), (n, 1, [Axis(generator, n - 1)], 1)])
 
+    @classmethod
+    def of_rule(cls, backend: Backend, rule: PolynomialLattice, n: int) -> Self:
+        return cls(backend, rule.modulus)
+
+    @staticmethod
+    def level_shapes(n: int) -> list[list[int]]:
+        return [[n - 1]]
+
+    @staticmethod
+    def candidate_count(n: int, taken: int) -> float:
+        return (n - 1 - taken) / 2
+
     def multiply(self, residues: Any, z: Any) -> Any:
         return gf2.multiply(residues, z, self.modulus)
 
     def accumulate(self, scores: Array, indices: Sequence[int]) -> None:
         if self.head == 1:
             scores[1:] += scores[0]
+
+
+GROUPS: dict[str, type[ResidueGroup]] = {"lattice": IntegerGroup, "polynomial_lattice": PolynomialGroup}
+"""The group of each kind of generator that can be constructed."""

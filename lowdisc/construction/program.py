@@ -1,7 +1,7 @@
-"""Programs: what a criterion does at each point, written once for every precision and device.
+"""The instruction set of the register machine, in which a criterion says what it computes at each point.
 
-A register holds one number for each point, of size at most 1. A `Machine` runs a program on a block
-of points at a time, in float64 or in as many bits as the step needs.
+A register holds one number in [−1, 1] for each point. A `Machine` runs a program on a block of points
+at a time, in float64 or in as many bits as the step needs. So a criterion is written only once.
 """
 
 from collections.abc import Iterable
@@ -14,18 +14,23 @@ from lowdisc.common.arrays import Floats
 
 # Registers that last only while a block runs.
 ONE = 0
+"""The constant 1."""
 ROTATED = (1, 2)
 """The tables at the points k z, for the component z that the program is run with."""
 TEMP, SPARE = 3, 4
 INTERNAL = 5
 """The interpreter's own."""
 
-# Registers that last.
+# Registers that last for the whole search.
 FIRST_KEPT = 6
 TABLE = (6, 7)
+"""The one-dimensional kernel at each point k / n, and for approximation its square."""
 SIGNAL = (8, 9)
+"""What the components so far contribute at each point. Each is correlated with its table."""
 BLOCK_PRODUCT = 10
+"""Interlaced rules: the product over the components that the present coordinate has so far."""
 FIRST_ROW = 11
+"""The state of the recurrence starts here, with one register for each order."""
 
 TOTAL = -1
 """In place of a register to write to."""

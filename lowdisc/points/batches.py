@@ -24,7 +24,7 @@ Result = TypeVar("Result")
 
 
 def batch_rows(backend: Backend, width: int, cost: float = 1) -> int:
-    """A power of 2: how many rows of `width` numbers, each of this cost in nanoseconds, a batch has."""
+    """The rows of a batch, a power of 2, if a row has `width` numbers and takes `cost` nanoseconds."""
     size = max(BLOCK, backend.width << 12)
     rows = min(size // width, int(_BATCH_COST * max(1, backend.width // 8) / cost))
     return 1 << (max(rows, 32).bit_length() - 1)

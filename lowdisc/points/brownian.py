@@ -59,8 +59,11 @@ def _multiply(first: int, last: int, out: Array, normals: Array, matrix: Array) 
                     out[i, j] += a * matrix[k, j]
 
 
-class Interpolation:
-    """`steps` goes forward in time. `bridge` sets the end, then halves the gaps, level by level."""
+class SequentialPath:
+    """A Brownian path made one time after another, each from one normal number and its known neighbours.
+
+    The random walk (`steps`) goes forward. The Brownian `bridge` sets the end, then halves the gaps.
+    """
 
     def __init__(self, backend: Backend, steps: int, bridge: bool) -> None:
         if bridge:
@@ -91,8 +94,11 @@ class Interpolation:
         return np.asarray((known[..., 0] - to_left * known[..., 1] - to_right * known[..., 2]) / spread)
 
 
-class PrincipalComponents:
-    """The covariance min(s, t) has the eigenvectors sin((2k − 1) j θ), θ = π/(2d + 1), for k = 1 … d."""
+class PcaPath:
+    """A Brownian path from its principal components, the largest first.
+
+    The covariance min(s, t) has the eigenvectors sin((2k − 1) j θ), θ = π/(2d + 1), for k = 1 … d.
+    """
 
     def __init__(self, backend: Backend, steps: int) -> None:
         self._backend = backend
@@ -123,7 +129,7 @@ class PrincipalComponents:
         return np.asarray(spectrum.imag[..., :0:-1] * (4 / self._length) / self._scales)
 
 
-def make_path(backend: Backend, steps: int, construction: str) -> Interpolation | PrincipalComponents:
+def make_path(backend: Backend, steps: int, construction: str) -> SequentialPath | PcaPath:
     if construction == "pca":
-        return PrincipalComponents(backend, steps)
-    return Interpolation(backend, steps, construction == "bridge")
+        return PcaPath(backend, steps)
+    return SequentialPath(backend, steps, construction == "bridge")

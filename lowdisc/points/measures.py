@@ -24,7 +24,7 @@ def tent(backend: Backend, x: Array) -> None:
 
 
 class Uniform:
-    """lower + (upper − lower) u, kept inside the box whatever the rounding."""
+    """The uniform distribution on a box: lower + (upper − lower) u, kept inside whatever the rounding."""
 
     def __init__(self, backend: Backend, design: "ResolvedDesign") -> None:
         box = np.empty((4, design.dimension))
@@ -61,7 +61,7 @@ class Uniform:
 
 
 class Chebyshev:
-    """−cos(πu), which has the density 1/(π√(1 − x²)) on [−1, 1]."""
+    """The Chebyshev (arcsine) distribution: −cos(πu), which has the density 1/(π√(1 − x²)) on [−1, 1]."""
 
     def __init__(self, backend: Backend) -> None:
         self._backend = backend

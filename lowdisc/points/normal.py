@@ -71,7 +71,9 @@ def _log(x: float) -> float:
 
 @kernel
 def _quantiles(first: int, last: int, x: Array, span: int, places: Array, tails: Array, sizes: Array) -> None:
-    """Each lane lists its tails, 15% of all, runs the central formula on everything, and redoes the tails.
+    """Normal quantiles, in place.
+
+    Each lane lists its tails, 15% of all, runs the central formula on everything, and redoes the tails.
 
     That keeps unpredictable branches out of the loops, and lets the two formulas be vectorised.
     A work item is `span` values, a multiple of `_CHUNK`.

@@ -11,7 +11,9 @@ from lowdisc.problems.models import Elliptic
 _FACTOR_SIZE = 1 << 16
 
 
-class Solver:
+class EllipticSolver:
+    """Solves the elliptic problem by finite elements: from y (count, dimension) to its outputs."""
+
     def __init__(self, problem: Elliptic, dimension: int, backend: Backend) -> None:
         self._problem, self._backend = problem, backend
         xp, sides = backend.xp, problem.space_dimension

@@ -4,12 +4,12 @@ from math import prod
 from typing import Any
 
 from lowdisc.backend import Array, get_backend
-from lowdisc.errors import InvalidRequest
+from lowdisc.errors import PastLimit
+from lowdisc.generators import builtin
 from lowdisc.model import Device, Progress, no_progress
 from lowdisc.points.batches import batch_rows, sweep
-from lowdisc.points.builtin import builtin
 from lowdisc.points.design import Design
-from lowdisc.points.generate import BLOCK, PointSet
+from lowdisc.points.point_set import BLOCK, PointSet
 from lowdisc.problems.functions import make_function
 from lowdisc.problems.models import AnyProblem, Asian, Elliptic, Keister
 
@@ -21,7 +21,7 @@ def evaluate(problem: AnyProblem, points: PointSet, progress: Progress = no_prog
     tail = () if problem.outputs is None else (problem.outputs,)
     shape = (design.replications or 1, design.count, *tail)
     if prod(shape) > BLOCK << 7 and 8 * prod(shape) > backend.total_memory():
-        raise InvalidRequest(
+        raise PastLimit(
             f"design: the values take {8 * prod(shape)} bytes, and this device has "
             f"{backend.total_memory()}; take fewer points or outputs"
         )

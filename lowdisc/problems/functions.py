@@ -14,7 +14,7 @@ from lowdisc.problems.models import Algebraic, AnyProblem, Asian, Keister, Law
 
 
 def variables(backend: Backend, law: Law, unit: Array) -> Array:
-    """Replace contiguous points of the unit cube by the variables."""
+    """Map contiguous points of the unit cube, in place, to a problem's variables y, by its `law`."""
     if law == "affine":
         unit -= 0.5
         return unit
@@ -22,7 +22,7 @@ def variables(backend: Backend, law: Law, unit: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Function:
+class ProblemFunction:
     """A problem in a fixed dimension. Any number of threads may call it."""
 
     backend: Backend
@@ -35,7 +35,7 @@ class Function:
         return self.at(variables(self.backend, self.law, unit))
 
 
-def make_function(problem: AnyProblem, dimension: int, backend: Backend) -> Function:
+def make_function(problem: AnyProblem, dimension: int, backend: Backend) -> ProblemFunction:
     problem.check_dimension(dimension)
     if isinstance(problem, Keister):
         at = _keister(dimension, backend)
@@ -44,10 +44,10 @@ def make_function(problem: AnyProblem, dimension: int, backend: Backend) -> Func
     elif isinstance(problem, Asian):
         at = _asian(problem, dimension, backend)
     else:
-        from lowdisc.problems.elliptic import Solver  # Only this problem needs scikit-fem.
+        from lowdisc.problems.elliptic import EllipticSolver  # Only this problem needs scikit-fem.
 
-        at = Solver(problem, dimension, backend)
-    return Function(backend, problem.law, at)
+        at = EllipticSolver(problem, dimension, backend)
+    return ProblemFunction(backend, problem.law, at)
 
 
 @kernel(reorder=True)

@@ -17,11 +17,11 @@ U = np.uint64
 Indices = npt.NDArray[np.int64]
 
 SYSTEMS = 32
-"""In a tile."""
+"""How many systems are solved side by side, as one *tile*."""
 
 
-class Pattern(NamedTuple):
-    """Where the factor is not zero. Its entries are numbered column by column, the diagonal first."""
+class SparsityPattern(NamedTuple):
+    """The non-zero entries of the factor L. They are numbered column by column, the diagonal first."""
 
     column_starts: Indices
     rows: Indices
@@ -31,7 +31,7 @@ class Pattern(NamedTuple):
     row_columns: Indices
 
 
-def analyse(matrix: Any) -> tuple[Indices, Pattern]:
+def analyse(matrix: Any) -> tuple[Indices, SparsityPattern]:
     """Each unknown's place in a minimum-degree order, and the factor's pattern, from one M-matrix."""
     options = {"SymmetricMode": True, "Equil": False}
     found = splu(sparse.csc_array(matrix), "MMD_AT_PLUS_A", diag_pivot_thresh=0, relax=1, options=options)
@@ -40,7 +40,7 @@ def analyse(matrix: Any) -> tuple[Indices, Pattern]:
     lower.sort_indices()
     by_row = sparse.csc_array((np.arange(lower.nnz), lower.indices, lower.indptr)).tocsr()
     arrays = (lower.indptr, lower.indices, by_row.indptr, by_row.data, by_row.indices)
-    return found.perm_c.astype(np.int64), Pattern(*(array.astype(np.int64) for array in arrays))
+    return found.perm_c.astype(np.int64), SparsityPattern(*(array.astype(np.int64) for array in arrays))
 
 
 @kernel(reorder=True)

@@ -16,20 +16,22 @@ from scipy import sparse
 from skfem.models.poisson import laplace, unit_load
 
 from lowdisc.common.arrays import Floats
-from lowdisc.problems.ldl import Pattern, analyse
+from lowdisc.problems.ldl import SparsityPattern, analyse
 
 _UNCOUPLED = 1e-9
 
 
 @dataclass(frozen=True)
 class Discretization:
+    """A uniform mesh with its finite-element matrices."""
+
     cells: int
     basis: Any
     centroids: Floats
     """Of shape (space dimension, elements)."""
     interior: npt.NDArray[np.intp]
     """The nodes that are unknowns, in their order. Node (i₁, i₂) has the number i₁ (cells + 1) + i₂."""
-    pattern: Pattern
+    pattern: SparsityPattern
     stiffness: Any
     """CSR, from the elements' coefficients to the entries of `pattern`."""
     load: Floats

@@ -21,7 +21,7 @@ from lowdisc.problems.exact import lognormal_payoff, mean_reciprocal
 from lowdisc.spaces.weights import PowerLaw, Regularity
 
 Law = Literal["affine", "periodic", "lognormal"]
-"""y = u − ½, y = sin 2πu and y = Φ⁻¹(u)."""
+"""How a coordinate u becomes a variable: y = u − ½, y = sin 2πu and y = Φ⁻¹(u), in that order."""
 Goal = Literal["integration", "approximation", "dnn"]
 
 MAX_CELLS = {1: 1 << 16, 2: 256}
@@ -39,6 +39,8 @@ def _interior(design: ResolvedDesign) -> bool:
 
 
 class _Problem(Model):
+    """The base of the built-in problems: what studies and estimators may ask of one."""
+
     name: str
 
     @property
@@ -106,7 +108,7 @@ class _Problem(Model):
 
 
 class Keister(_Problem):
-    """π^(s/2) cos(‖y‖/√2) of s standard normal variables."""
+    """Keister's test integrand: π^(s/2) cos(‖y‖/√2), of s standard normal variables."""
 
     name: Literal["keister"] = "keister"
 
@@ -159,7 +161,7 @@ class _RandomField(_Problem):
 
 
 class Algebraic(_RandomField):
-    """1/a(y), with a(y) = 1 + Σ scale · j^−decay · y_j."""
+    """The algebraic model problem: 1/a(y), with a(y) = 1 + Σ scale · j^−decay · y_j."""
 
     name: Literal["algebraic"] = "algebraic"
     model: Literal["affine", "periodic"] = "periodic"

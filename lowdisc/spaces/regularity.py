@@ -13,9 +13,9 @@ import scipy
 from pydantic import Field
 
 from lowdisc.common.arrays import Floats
-from lowdisc.construction import lognormal
 from lowdisc.errors import InvalidRequest
 from lowdisc.model import Model
+from lowdisc.spaces import lognormal
 from lowdisc.spaces.setting import Choices, Criterion, Space
 from lowdisc.spaces.weights import (
     ExplicitWeights,
@@ -59,8 +59,8 @@ class Prescription(Model):
 
 
 @dataclass
-class _Draft:
-    """A description on its way to a `Prescription`."""
+class _Derivation:
+    """The working state of `prescribe`: its inputs, the exponent p as adjusted so far, and the notes."""
 
     given: Regularity
     choices: Choices
@@ -80,7 +80,7 @@ class _Draft:
 
 
 def _exponent(given: Regularity, notes: list[str]) -> float:
-    """p as given, or a little above 1/θ where b_j decays like j^−θ."""
+    """The summability exponent p as given, or a little above 1/θ where b_j decays like j^−θ."""
     if isinstance(given.b, PowerLaw):
         decay = given.b.decay
         if given.p is not None and given.p * decay <= 1:
@@ -126,16 +126,16 @@ def _lognormal_terms(log_b: Floats, lam: float) -> tuple[Floats, Floats]:
     return a, (2 * log_b - norm - lognormal.log_rho(a, lam)) / (1 + lam)
 
 
-def _lognormal(draft: _Draft, lam: float) -> tuple[Floats, dict[str, Any]]:
+def _lognormal(derivation: _Derivation, lam: float) -> tuple[Floats, dict[str, Any]]:
     """log γ_j, and the fields of the space.
 
     The published γ_j falls like exp(−b_j²/η), so CBC would ignore the largest terms of a strong field.
     Raising finitely many weights keeps the proven rate.
     """
-    log_b, fields = draft.log_b, dict[str, Any](space="lognormal")
+    log_b, fields = derivation.log_b, dict[str, Any](space="lognormal")
     if log_b.max() > log(2):
         log_b, fields["rate"] = np.minimum(log_b, log(_STRONG)), None
-        draft.notes.append(
+        derivation.notes.append(
             f"With b_j above 2 the proof's kernel cannot rank rules. Terms count as {_STRONG} at most, "
             "and no rate is proven."
         )
@@ -145,57 +145,64 @@ def _lognormal(draft: _Draft, lam: float) -> tuple[Floats, dict[str, Any]]:
         a_limit, log_limit = _lognormal_terms(log([_STRONG]), lam)
         least = log_limit + log(lognormal.peaks(a_limit) / lognormal.peaks(a[strong]))
         log_gamma[strong] = np.maximum(log_gamma[strong], least)
-        draft.notes.append(f"Terms above {_STRONG} weigh at least as much as one of that size.")
+        derivation.notes.append(f"Terms above {_STRONG} weigh at least as much as one of that size.")
     return log_gamma, fields | {"a": a.tolist()}
 
 
-def _first_order(draft: _Draft) -> dict[str, Any]:
+def _first_order(derivation: _Derivation) -> dict[str, Any]:
     """The affine and lognormal models with a randomly shifted rule: POD weights."""
-    lam = draft.p / (2 - draft.p) if draft.p > 2 / 3 else 1 / (2 - 2 * _DELTA)
-    polynomial = draft.choices.kind == "polynomial_lattice"
-    if draft.given.model == "lognormal":
-        log_gamma, own = _lognormal(draft, lam)
+    lam = derivation.p / (2 - derivation.p) if derivation.p > 2 / 3 else 1 / (2 - 2 * _DELTA)
+    polynomial = derivation.choices.kind == "polynomial_lattice"
+    if derivation.given.model == "lognormal":
+        log_gamma, own = _lognormal(derivation, lam)
     else:
         rho = 3**-lam / (4**lam - 2) if polynomial else 2 * scipy.special.zeta(2 * lam) / (2 * pi**2) ** lam
-        log_gamma, own = (2 * draft.log_b - log(rho)) / (1 + lam), {"interlacing": 1} if polynomial else {}
-    weights = Pod(gamma=_values(log_gamma), order=draft.order(2 / (1 + lam)))
+        log_gamma, own = (
+            (2 * derivation.log_b - log(rho)) / (1 + lam),
+            {"interlacing": 1} if polynomial else {},
+        )
+    weights = Pod(gamma=_values(log_gamma), order=derivation.order(2 / (1 + lam)))
     return {"space": "sobolev", "alpha": 1, "lambda_": lam, "rate": 1 / (2 * lam), "weights": weights} | own
 
 
-def _interlaced(draft: _Draft) -> dict[str, Any]:
+def _interlaced(derivation: _Derivation) -> dict[str, Any]:
     """The affine model with an interlaced polynomial lattice rule: SPOD weights.
 
     A Walsh coefficient whose index has ν digits (or more, if ν = α) is at most 2^(−μ − ν) times the
     ν-th derivative (Yoshiki, 2017), and interlacing takes at most (α − 1) + … + (α − ν) off its μ. The
     usual constant, 2^(α(α−1)/2) for every ν, gives weights so heavy that CBC repeats its components.
     """
-    alpha = draft.choices.interlacing or draft.choices.alpha or min(floor(1 / draft.p) + 1, MAX_ALPHA)
-    draft.limit_rate(alpha, 0, f"an interlacing of {alpha}")
+    alpha = (
+        derivation.choices.interlacing
+        or derivation.choices.alpha
+        or min(floor(1 / derivation.p) + 1, MAX_ALPHA)
+    )
+    derivation.limit_rate(alpha, 0, f"an interlacing of {alpha}")
     nu = np.arange(1, alpha + 1)
-    gamma = np.outer(draft.log_b, nu) + log(2) * (np.cumsum(alpha - nu) - nu)
-    weights = Spod(gamma=_values(gamma), order=draft.order(1))
+    gamma = np.outer(derivation.log_b, nu) + log(2) * (np.cumsum(alpha - nu) - nu)
+    weights = Spod(gamma=_values(gamma), order=derivation.order(1))
     fields = {"space": "walsh", "alpha": alpha, "interlacing": alpha, "criterion_bounds": "error"}
-    return fields | {"weights": weights, "lambda_": draft.p, "rate": 1 / draft.p}
+    return fields | {"weights": weights, "lambda_": derivation.p, "rate": 1 / derivation.p}
 
 
-def _periodic_supremum(draft: _Draft) -> dict[str, Any]:
+def _periodic_supremum(derivation: _Derivation) -> dict[str, Any]:
     """The periodic model under a supremum norm on the Fourier coefficients: SPOD weights."""
-    alpha = draft.choices.alpha or min(floor(1 / draft.p) // 2 + 1, MAX_ALPHA)
-    draft.limit_rate(2 * alpha, 0, f"alpha = {alpha}")
-    gamma = np.outer(draft.log_b, np.arange(1, 2 * alpha + 1)) + log(_stirling(2 * alpha))
-    weights = Spod(gamma=_values(gamma), order=draft.order(1))
+    alpha = derivation.choices.alpha or min(floor(1 / derivation.p) // 2 + 1, MAX_ALPHA)
+    derivation.limit_rate(2 * alpha, 0, f"alpha = {alpha}")
+    gamma = np.outer(derivation.log_b, np.arange(1, 2 * alpha + 1)) + log(_stirling(2 * alpha))
+    weights = Spod(gamma=_values(gamma), order=derivation.order(1))
     fields = {"space": "korobov", "alpha": alpha, "criterion_bounds": "error"}
-    return fields | {"weights": weights, "lambda_": draft.p, "rate": 1 / draft.p}
+    return fields | {"weights": weights, "lambda_": derivation.p, "rate": 1 / derivation.p}
 
 
-def _periodic(draft: _Draft) -> dict[str, Any]:
+def _periodic(derivation: _Derivation) -> dict[str, Any]:
     """The periodic model in a Korobov space: SPOD weights, or their serendipitous product form."""
-    alpha = draft.choices.alpha or min(floor(1 / draft.p + 0.5), MAX_ALPHA)
-    draft.limit_rate(alpha, 0.5, f"alpha = {alpha}")
-    lam, rate = draft.p / (2 - draft.p), 1 / draft.p - 0.5
+    alpha = derivation.choices.alpha or min(floor(1 / derivation.p + 0.5), MAX_ALPHA)
+    derivation.limit_rate(alpha, 0.5, f"alpha = {alpha}")
+    lam, rate = derivation.p / (2 - derivation.p), 1 / derivation.p - 0.5
     rho = 2 * scipy.special.zeta(2 * alpha * lam)
     fields: dict[str, Any] = {"space": "korobov", "alpha": alpha, "lambda_": lam, "rate": rate}
-    if draft.given.goal == "approximation":
+    if derivation.given.goal == "approximation":
         rho *= e ** (1 / e)
         fields |= {
             "rate": rate / 2,
@@ -203,11 +210,11 @@ def _periodic(draft: _Draft) -> dict[str, Any]:
             "criterion_bounds": "fourth_power_of_error",
         }
     kappa = 2 / (1 + lam)
-    gamma = kappa * (np.outer(draft.log_b, np.arange(1, alpha + 1)) + log(_stirling(alpha) / sqrt(rho)))
-    if draft.given.serendipitous:
-        draft.notes.append(f"The rate {rate / 2:.4g} is proven for the SPOD weights, not for these.")
+    gamma = kappa * (np.outer(derivation.log_b, np.arange(1, alpha + 1)) + log(_stirling(alpha) / sqrt(rho)))
+    if derivation.given.serendipitous:
+        derivation.notes.append(f"The rate {rate / 2:.4g} is proven for the SPOD weights, not for these.")
         return fields | {"weights": Product(gamma=_values(np.logaddexp.reduce(gamma, axis=1))), "rate": None}
-    return fields | {"weights": Spod(gamma=_values(gamma), order=draft.order(kappa))}
+    return fields | {"weights": Spod(gamma=_values(gamma), order=derivation.order(kappa))}
 
 
 def _refuse_without_theory(given: Regularity, choices: Choices) -> None:
@@ -228,17 +235,17 @@ def prescribe(given: Regularity, choices: Choices, dimension: int) -> Prescripti
     _refuse_without_theory(given, choices)
     log_b = log_sequence(given.b, dimension, "b")
     notes: list[str] = []
-    draft = _Draft(given, choices, log_b, _exponent(given, notes), notes)
+    derivation = _Derivation(given, choices, log_b, _exponent(given, notes), notes)
     if given.model == "periodic":
-        fields = _periodic_supremum(draft) if given.norm == "supremum" else _periodic(draft)
+        fields = _periodic_supremum(derivation) if given.norm == "supremum" else _periodic(derivation)
     elif (
         choices.kind == "polynomial_lattice"
         and choices.space != "sobolev"
         and 1 not in (choices.interlacing, choices.alpha)
     ):
-        fields = _interlaced(draft)
+        fields = _interlaced(derivation)
     else:
-        fields = _first_order(draft)
+        fields = _first_order(derivation)
     fields = {"criterion": "integration", "criterion_bounds": "squared_error"} | fields
     if given.goal == "dnn":
         notes.append(
@@ -265,4 +272,4 @@ def prescribe(given: Regularity, choices: Choices, dimension: int) -> Prescripti
         fields["criterion_bounds"] = "squared_error"
     if fields["space"] != "lognormal":
         fields["a"] = None
-    return Prescription(**fields, p=draft.p, notes=tuple(notes))
+    return Prescription(**fields, p=derivation.p, notes=tuple(notes))

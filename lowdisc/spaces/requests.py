@@ -1,4 +1,4 @@
-"""What can be asked of the construction: a generator, its error, or an account of its weights."""
+"""The requests to construct a generator, to evaluate one, and to explain `regularity` weights."""
 
 from typing import Annotated, Any, Self
 
@@ -27,7 +27,7 @@ _Dimension = Annotated[int, Field(ge=1, le=MAX_DIMENSION), BeforeValidator(_not_
 _Smoothness = Annotated[int, Field(ge=1, le=MAX_ALPHA), BeforeValidator(_not_boolean)]
 
 
-class _InSpace(Model):
+class _SpaceFields(Model):
     """The fields that name a space and a criterion."""
 
     weights: Weights
@@ -64,8 +64,8 @@ class _InSpace(Model):
         return Setting(kind, space, alpha, self.criterion or "integration", weights, squared=space != "walsh")
 
 
-class _ForRule(_InSpace):
-    """Those, and the shape of a rule that is yet to be made."""
+class _RuleFields(_SpaceFields):
+    """The fields that name a space, a criterion, and the kind and dimension of a rule to construct."""
 
     kind: Kind = "lattice"
     dimension: _Dimension
@@ -81,8 +81,8 @@ class _ForRule(_InSpace):
         return self
 
 
-class WeightsRequest(_ForRule):
-    """Which weights does theory prescribe? The fields are those of a `GeneratorRequest`."""
+class WeightsRequest(_RuleFields):
+    """Ask for the explicit weights that theory prescribes, with the fields of a `GeneratorRequest`."""
 
     weights: Regularity
 
@@ -90,7 +90,7 @@ class WeightsRequest(_ForRule):
         return prescribe(self.weights, self._choices(self.kind, self.interlacing), self.dimension)
 
 
-class GeneratorRequest(_ForRule, Request):
+class GeneratorRequest(_RuleFields, Request):
     """Construct a generator, component by component."""
 
     n: _Points
@@ -144,8 +144,8 @@ class GeneratorRequest(_ForRule, Request):
         return fields | {"distinct": self.avoids_repeats, "modulus": modulus} | self.setting().meaning()
 
 
-class EvaluateRequest(_InSpace, Request):
-    """The criterion of an existing generator, in any space."""
+class EvaluateRequest(_SpaceFields, Request):
+    """Evaluate the error criterion of an existing generator, in any space and for any weights."""
 
     n: _Points | None = None
     """By default the generator's. A base-2 lattice also takes any smaller power of 2."""
@@ -154,11 +154,14 @@ class EvaluateRequest(_InSpace, Request):
 
 
 class Evaluation(Model):
-    """The criterion of a generator."""
+    """The error criterion of a generator, as `evaluate` returns it."""
 
     n: int
     dimension: int
     criterion_value: float
+    """The squared worst-case error, or what stands for it in the space and criterion of the request."""
     criterion_by_dimension: tuple[float, ...]
+    """The criterion of the first 1, 2, … coordinates."""
     error_bound: float
+    """The worst-case error that `criterion_value` implies."""
     request: EvaluateRequest

@@ -1,4 +1,4 @@
-"""The function space and criterion that a request comes down to."""
+"""The function space and the error criterion of a request, with every default filled in."""
 
 import hashlib
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ Criterion = Literal["integration", "approximation"]
 
 
 class Choices(Model):
-    """What a request says of its space. Fields that are left out follow from the others."""
+    """The space and criterion as a request gives them. Fields that are left out follow from the others."""
 
     kind: Kind = "lattice"
     space: Space | None = None
@@ -71,6 +71,7 @@ class Setting:
         return float(value**0.5) if self.squared else value
 
     def meaning(self) -> dict[str, Any]:
+        """JSON that is equal for equal settings, however their weights were written: a cache key."""
         # A formula and its list of values differ by rounding; adding 0 turns −0 into 0.
         arrays = (self.weights.gamma, self.weights.order, self.tails)
         digests = [

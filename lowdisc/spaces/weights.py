@@ -45,7 +45,7 @@ _Numbers = Annotated[tuple[NonNegativeFloat, ...], Field(min_length=1, fail_fast
 Sequence = Annotated[
     Annotated[_Numbers, Tag("list")] | Annotated[PowerLaw, Tag("formula")], Discriminator(_shape)
 ]
-Order = Annotated[
+OrderFactors = Annotated[
     Annotated[_Numbers, Tag("list")] | Annotated[Factorials, Tag("formula")], Discriminator(_shape)
 ]
 
@@ -65,7 +65,7 @@ def log_sequence(sequence: Sequence, dimension: int, name: str) -> Floats:
     return log(sequence[:dimension])
 
 
-def _log_order(order: Order, highest: int) -> Floats:
+def _log_order(order: OrderFactors, highest: int) -> Floats:
     if isinstance(order, Factorials):
         terms = [order.factorial_power * lgamma(ell + order.offset + 1) for ell in range(1, highest + 1)]
         return np.array([0.0, *terms])
@@ -74,7 +74,10 @@ def _log_order(order: Order, highest: int) -> Floats:
 
 @dataclass(frozen=True)
 class LogWeights:
-    """γ_u = Σ_{ν ∈ {1..σ}^u} Γ_|ν| Π_{j∈u} γ_{j,ν_j}, in logarithms, since 171! overflows."""
+    """Any weights in the SPOD form that the algorithms read, in logarithms, since 171! overflows.
+
+    γ_u = Σ_{ν ∈ {1..σ}^u} Γ_|ν| Π_{j∈u} γ_{j,ν_j}
+    """
 
     gamma: Floats
     """log γ_{j,ν}, of shape (dimension, σ)."""
@@ -92,7 +95,7 @@ class LogWeights:
 
 
 class Product(Model):
-    """γ_u = Π_{j∈u} γ_j"""
+    """Product weights, γ_u = Π_{j∈u} γ_j."""
 
     type: Literal["product"] = "product"
     gamma: Sequence
@@ -102,10 +105,10 @@ class Product(Model):
 
 
 class OrderDependent(Model):
-    """γ_u = Γ_|u|"""
+    """Order-dependent weights, γ_u = Γ_|u|."""
 
     type: Literal["order_dependent"] = "order_dependent"
-    order: Order
+    order: OrderFactors
 
     def logs(self, dimension: int) -> LogWeights:
         return LogWeights(np.zeros((dimension, 1)), _log_order(self.order, dimension))
@@ -116,7 +119,7 @@ class Pod(Model):
 
     type: Literal["pod"] = "pod"
     gamma: Sequence
-    order: Order
+    order: OrderFactors
 
     def logs(self, dimension: int) -> LogWeights:
         gamma = log_sequence(self.gamma, dimension, "gamma")
@@ -129,7 +132,7 @@ class Spod(Model):
     type: Literal["spod"] = "spod"
     gamma: tuple[Annotated[_Numbers, Field(max_length=MAX_DEGREE)], ...] = Field(fail_fast=True)
     """For each dimension j, the list γ_{j,1}, γ_{j,2}, …"""
-    order: Order
+    order: OrderFactors
 
     def logs(self, dimension: int) -> LogWeights:
         _require_terms("gamma", len(self.gamma), dimension)

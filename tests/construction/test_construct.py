@@ -11,9 +11,9 @@ from scipy.special import zeta
 from lowdisc.backend import get_backend
 from lowdisc.common.integers import totient
 from lowdisc.construction.build import construct, evaluate, warm
-from lowdisc.construction.demand import demand
 from lowdisc.construction.groups import IntegerGroup
-from lowdisc.construction.work import Run, Work
+from lowdisc.construction.plan import plan_construction
+from lowdisc.construction.search.runner import SearchRunner, SearchState
 from lowdisc.errors import InvalidRequest
 from lowdisc.generators import Lattice
 from lowdisc.model import NO_CHECKPOINTS, no_progress
@@ -67,7 +67,7 @@ def test_huge_errors_are_finite_or_refused_by_name(backend):
     result = build(backend, n=256, dimension=400, weights=power_law(0))
     assert log(result.criterion_value) == pytest.approx(400 * log(1 + pi**2 / 3) - log(256), rel=1e-3)
     with pytest.raises(InvalidRequest, match=r"weights: the criterion would overflow, at about 1e632"):
-        demand(GeneratorRequest(n=256, dimension=1000, weights=power_law(0)))
+        plan_construction(GeneratorRequest(n=256, dimension=1000, weights=power_law(0)))
     with pytest.raises(InvalidRequest, match="too small to report"):
         build(backend, n=256, dimension=2, weights=power_law(0, 1e-300))
 
@@ -136,9 +136,12 @@ def test_the_published_embedded_vector_minimises_our_criterion():
     published = [1, 182667, 469891, 498753, 110745, 446247]
     weights = {"type": "order_dependent", "order": [1, 1]}
     request = GeneratorRequest(n=1 << 20, dimension=6, space="sobolev", weights=weights)
-    work = Work(demand(request), "cpu", no_progress, NO_CHECKPOINTS)
-    plain = [work.complete(Run([1]), IntegerGroup(work.backend, 1 << m)).tallies for m in range(10, 21)]
-    best = np.array([[tally.totals for tally in tallies] for tallies in plain]).T
+    plan = plan_construction(request)
+    work = SearchRunner(plan.recurrence, plan.size, plan.memory, "cpu", no_progress, NO_CHECKPOINTS)
+    plain = [
+        work.complete(SearchState([1]), IntegerGroup(work.backend, 1 << m)).history for m in range(10, 21)
+    ]
+    best = np.array([[tally.totals for tally in history] for history in plain]).T
 
     def worst_ratio(z):
         vector = Lattice(n=request.n, dimension=len(z), z=z)
@@ -159,7 +162,7 @@ def test_the_published_embedded_vector_minimises_our_criterion():
 def test_steps_do_not_depend_on_how_many_are_prepared_at_once(monkeypatch, fields):
     fields = {"n": 509, "dimension": 40, "weights": power_law(1)} | fields
     whole = build(**fields)
-    monkeypatch.setattr("lowdisc.construction.recurrence._INSTRUCTIONS", 1)
+    monkeypatch.setattr("lowdisc.construction.criteria.recurrence._INSTRUCTIONS", 1)
     parts = build(**fields)
     assert parts.z == whole.z
     assert parts.criterion_by_dimension == pytest.approx(whole.criterion_by_dimension, rel=1e-9)
@@ -223,7 +226,7 @@ def test_the_memory_estimate_covers_the_peak(fields):
     construct(request)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak <= demand(request).memory <= 2.5 * peak
+    assert peak <= plan_construction(request).memory <= 2.5 * peak
     assert len(fields) > 1 or peak <= 64 * request.n
 
 

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from lowdisc.common.gf2 import smallest_irreducible
-from lowdisc.construction.correlation import Folded, Fourier
-from lowdisc.construction.criteria import criterion
-from lowdisc.construction.floats import FloatMachine
-from lowdisc.construction.groups import Axis, IntegerGroup, Level, PolynomialGroup
-from lowdisc.construction.limbs import LimbMachine
-from lowdisc.construction.machine import Workspace
+from lowdisc.construction.arithmetic.correlation import FftCorrelation, FoldedCorrelation
+from lowdisc.construction.arithmetic.fixed_point import FixedPointMachine
+from lowdisc.construction.arithmetic.floats import FloatMachine
+from lowdisc.construction.arithmetic.machine import Workspace
+from lowdisc.construction.criteria.choice import make_criterion
+from lowdisc.construction.groups import Axis, GroupLevel, IntegerGroup, PolynomialGroup
 from lowdisc.spaces.requests import GeneratorRequest
 from tests.construction import oracle
 from tests.construction.oracle import build, power_law
@@ -34,7 +34,7 @@ def workspace(backend, fields, z):
         group = IntegerGroup(backend, request.n)
     else:
         group = PolynomialGroup(backend, smallest_irreducible(request.n.bit_length() - 1))
-    return Workspace(group, criterion(request.setting()), lambda: None, components=list(z))
+    return Workspace(group, make_criterion(request.setting()), lambda: None, components=list(z))
 
 
 def scanned(space, machine, target):
@@ -47,7 +47,7 @@ def scanned(space, machine, target):
 @pytest.mark.parametrize("case", CASES)
 def test_bounds_hold_five_times_over(backend, case):
     space = workspace(backend, CASES[case], build(**CASES[case]).z[:-1])
-    fast, exact, finer = FloatMachine(space), LimbMachine(space, 4), LimbMachine(space, 7)
+    fast, exact, finer = FloatMachine(space), FixedPointMachine(space, 4), FixedPointMachine(space, 7)
     rough, rough_error = scanned(space, fast, 0)
     fine, fine_error = scanned(space, exact, 1e-6 * rough_error)
     truth, _ = scanned(space, finer, 1e-14 * rough_error)
@@ -66,7 +66,7 @@ def test_bounds_hold_five_times_over(backend, case):
 def test_a_long_fixed_point_scan_against_the_definition(backend, n):
     weights, z = {"type": "product", "gamma": [0.7, 0.2, 0.1]}, [1, 7561]
     space = workspace(backend, {"n": n, "dimension": 3, "alpha": 4, "weights": weights}, z)
-    machine = LimbMachine(space, 7)
+    machine = FixedPointMachine(space, 7)
     values, _ = scanned(space, machine, 1e-40)
     rule, scale = oracle.LatticeRule(n, alpha=4), np.exp(machine.step.log_size + machine.step.log_weight) / n
     for place in (values.argmin(), 0, len(values) - 1):
@@ -76,13 +76,20 @@ def test_a_long_fixed_point_scan_against_the_definition(backend, n):
 
 @pytest.mark.parametrize(
     ("kind", "shape"),
-    [(Fourier, (90,)), (Fourier, (2, 4, 227)), (Folded, (1200,)), (Folded, (1229,))],
+    [
+        (FftCorrelation, (90,)),
+        (FftCorrelation, (2, 4, 227)),
+        (FoldedCorrelation, (1200,)),
+        (FoldedCorrelation, (1229,)),
+    ],
 )
 def test_correlations(backend, kind, shape):
     table, signal = np.random.default_rng(0).normal(size=(2, *shape))
     axes = tuple(range(len(shape)))
     expected = [3 * (np.roll(table, [-i for i in at], axes) * signal).sum() for at in np.ndindex(shape)]
-    level = Level(points=0, first=0, axes=tuple(Axis(1, order) for order in shape), multiplicity=3, offset=0)
+    level = GroupLevel(
+        points=0, first=0, axes=tuple(Axis(1, order) for order in shape), multiplicity=3, offset=0
+    )
     correlation, out = kind(backend, level), backend.xp.empty(table.size)
     table, signal = (backend.xp.asarray(array.ravel()) for array in (table, signal))
     correlation.finish(correlation.product(correlation.of_table(table), correlation.of_signal(signal)), out)

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from scipy.integrate import quad
 from scipy.special import expit, i0, ndtr, ndtri, zeta
 
-from lowdisc.construction.lognormal import Lognormal
+from lowdisc.construction.criteria.lognormal import LognormalOmega
 from lowdisc.points.generate import points
 from lowdisc.spaces.requests import WeightsRequest
 from tests.construction import oracle
@@ -244,4 +244,4 @@ def test_the_lognormal_kernels_mean_has_no_cancellation(a, n):
         peak = 2 * mpmath.quad(lambda t: g(t) * mpmath.npdf(t), [-40, -12, -6, -3, 0])
         points = [mpmath.sqrt(2) * mpmath.erfinv(mpmath.mpf(2 * k) / n - 1) for k in range(1, n // 2 + 1)]
         mean = 1 - sum((2 - (t == 0)) * g(t) for t in points) / n / peak
-    assert Lognormal(np.array([a])).mean(0, np.array([n]))[0] == pytest.approx(float(mean), rel=1e-8)
+    assert LognormalOmega(np.array([a])).mean(0, np.array([n]))[0] == pytest.approx(float(mean), rel=1e-8)

@@ -12,7 +12,7 @@ import scipy
 from lowdisc.backend import Array, Backend, kernel, lane, lanes
 from lowdisc.common.arrays import Floats
 from lowdisc.common.integers import divisors, factorize
-from lowdisc.construction.groups import Group, Level
+from lowdisc.construction.groups import GroupLevel, ResidueGroup
 
 _FOLD_FROM = 24_000
 # Twiddle factors are products of two from small tables, this many columns apart.
@@ -35,7 +35,7 @@ def rounding(sizes: npt.ArrayLike) -> Floats:
 
 @kernel(reorder=True)
 def _twiddle(first: int, last: int, spectrum: Array, columns: int, coarse: Array, fine: Array) -> None:
-    """Complex numbers are pairs of floats here, which lets Numba vectorise the loop."""
+    """Multiply by the twiddle factors. Complex numbers are pairs of floats, which Numba can vectorise."""
     for row in range(first, last):
         for part in range(coarse.shape[2]):
             c, s = coarse[row, 0, part], coarse[row, 1, part]
@@ -47,10 +47,13 @@ def _twiddle(first: int, last: int, spectrum: Array, columns: int, coarse: Array
                 spectrum[row, imaginary] = x * (c * v + s * u) + y * (c * u - s * v)
 
 
-class Dense:
-    """Short levels, by a product with a matrix. Each one's scores include those of the levels before it."""
+class DenseCorrelation:
+    """The correlation of short levels, as one product with a matrix.
 
-    def __init__(self, group: Group, levels: list[Level]) -> None:
+    Each level's scores include those of the levels before it.
+    """
+
+    def __init__(self, group: ResidueGroup, levels: list[GroupLevel]) -> None:
         xp, sizes = group.backend.xp, [level.size for level in levels]
         self.span = slice(levels[0].offset, levels[-1].span.stop)
         firsts, points, multiplicities = (
@@ -75,10 +78,10 @@ class Dense:
         out[:] = product
 
 
-class Fourier:
+class FftCorrelation:
     """A correlation by FFT. Sums of `product`s may be formed before `finish`."""
 
-    def __init__(self, backend: Backend, level: Level) -> None:
+    def __init__(self, backend: Backend, level: GroupLevel) -> None:
         self._backend, self._shape, self.span = backend, level.shape, level.span
         self._length, self._padded = level.shape[-1], padded_length(level.shape[-1])
         self._scale = level.multiplicity / (prod(level.shape[:-1]) * self._padded)
@@ -112,10 +115,10 @@ class Fourier:
         out.reshape(self._shape)[...] = values[..., : self._length]
 
 
-class Folded(Fourier):
-    """One long axis, folded into a matrix whose columns and rows are transformed in batches."""
+class FoldedCorrelation(FftCorrelation):
+    """A correlation along one long axis by the four-step FFT, which folds it into a matrix."""
 
-    def __init__(self, backend: Backend, level: Level) -> None:
+    def __init__(self, backend: Backend, level: GroupLevel) -> None:
         super().__init__(backend, level)
         self._rows = max(d for d in divisors(self._padded) if d <= isqrt(self._padded))
         self._columns = self._padded // self._rows
@@ -161,13 +164,14 @@ class Folded(Fourier):
         out[len(out) - rest :] = matrix[whole % self._rows, :rest]
 
 
-Correlation = Dense | Fourier
+Correlation = DenseCorrelation | FftCorrelation
 
 
-def correlation(group: Group, piece: int) -> Correlation:
+def correlation(group: ResidueGroup, piece: int) -> Correlation:
+    """The fastest way to correlate a piece of the group on its device."""
     backend, level = group.backend, group.levels[piece]
     if level.size <= backend.dense_limit:
-        return Dense(group, group.levels_of(piece))
+        return DenseCorrelation(group, group.levels_of(piece))
     if backend.batched_fft and len(level.shape) == 1 and padded_length(level.size) >= _FOLD_FROM:
-        return Folded(backend, level)
-    return Fourier(backend, level)
+        return FoldedCorrelation(backend, level)
+    return FftCorrelation(backend, level)

@@ -16,14 +16,14 @@ from lowdisc.spaces.weights import log
 
 if TYPE_CHECKING:
     from lowdisc.backend import Array
-    from lowdisc.construction.groups import Group
+    from lowdisc.construction.groups import ResidueGroup
 
 MAX_BITS = 896
 """The finest precision that the search will use."""
 
 
 class Omega(ABC):
-    """A space's kernel for each coordinate j = 0, 1, …"""
+    """The one-dimensional reproducing kernel ω of a space, less its constant, for each coordinate j."""
 
     varies = False
     """Whether the table differs between coordinates."""
@@ -41,7 +41,7 @@ class Omega(ABC):
         return points ** -float(self.decay)
 
     @abstractmethod
-    def table(self, group: "Group", j: int) -> tuple["Array", Program]:
+    def table(self, group: "ResidueGroup", j: int) -> tuple["Array", Program]:
         """Exact float64 values for `TABLE[0]`, and the program that turns them into u there."""
 
     @abstractmethod
@@ -60,8 +60,8 @@ _BERNOULLI = {
 _MEAN_SQUARE = {1: Fraction(1, 5), 2: Fraction(3, 7), 3: Fraction(691, 1430), 4: Fraction(3617, 7293)}
 
 
-class Korobov(Omega):
-    """ω(x) = scale · Σ_{h≠0} exp(2πihx) / |h|^2α"""
+class KorobovOmega(Omega):
+    """The Korobov kernel, a Bernoulli polynomial: ω(x) = scale · Σ_{h≠0} exp(2πihx) / |h|^2α."""
 
     def __init__(self, alpha: int, scale: float = 1) -> None:
         self.alpha, self.scale, self.decay = alpha, scale, 2 * alpha
@@ -71,7 +71,7 @@ class Korobov(Omega):
     def log_rho(self, exponent: float) -> Floats:
         return log(2 * scipy.special.zeta(self.decay * exponent) * self.scale**exponent)
 
-    def table(self, group: "Group", j: int) -> tuple["Array", Program]:
+    def table(self, group: "ResidueGroup", j: int) -> tuple["Array", Program]:
         # 2k/n = (k / 2^e) · (2^(e+1) / n), with the second factor as a sum of floats.
         unit = 1 << (group.n // 2 - 1).bit_length()
         rest, terms = Fraction(2 * unit, group.n), []
@@ -95,8 +95,11 @@ class Korobov(Omega):
         return program, unit / mean.denominator, float(mean)
 
 
-class Walsh(Omega):
-    """ω(x) = scale · Σ_{k≥1} wal_k(x) 2^(−order · bit_length(k)), which depends on x's first digit 1."""
+class WalshOmega(Omega):
+    """The Walsh kernel, ω(x) = scale · Σ_{k≥1} wal_k(x) 2^(−order · bit_length(k)).
+
+    It depends only on the place of the first binary digit 1 of x.
+    """
 
     stepwise = True
 
@@ -107,7 +110,7 @@ class Walsh(Omega):
     def log_rho(self, exponent: float) -> Floats:
         return log(self.scale**exponent / (2 ** (self.decay * exponent) - 2))
 
-    def table(self, group: "Group", j: int) -> tuple["Array", Program]:
+    def table(self, group: "ResidueGroup", j: int) -> tuple["Array", Program]:
         # The first digit 1 of residue / modulus is worth t / 2, where t = 2^bit_length(residue) / n.
         xp = group.backend.xp
         t = xp.ldexp((group.residues > 0) / group.n, xp.frexp(group.residues.astype(np.float64))[1])

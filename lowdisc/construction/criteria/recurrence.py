@@ -1,4 +1,4 @@
-"""What every criterion shares: the state that CBC carries, and the steps that it takes.
+"""The base of the criteria: a recurrence that adds one coordinate at a time, for SPOD weights.
 
 Row ℓ of the state is Σ Π_{j∈u} γ_{j,ν_j} ω({k z_j / n}) over the terms of order ℓ, divided by its value
 at k = 0, which is the order's mass. So every row lies in [−1, 1], and all that could overflow stays on
@@ -15,9 +15,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from lowdisc.common.arrays import Floats
-from lowdisc.construction.omega import Omega
-from lowdisc.construction.orders import Orders, log_sum, mass_bounds
+from lowdisc.construction.criteria.omega import Omega
 from lowdisc.construction.program import FIRST_ROW, ONE, TABLE, Code, Program, encode_steps, grow
+from lowdisc.spaces.orders import Orders, log_sum, mass_bounds
 from lowdisc.spaces.weights import LogWeights
 
 # About how many instructions are prepared at once.
@@ -25,7 +25,9 @@ _INSTRUCTIONS = 1 << 14
 
 
 class Step(NamedTuple):
-    """The choice of one component z, for any n. It adds exp(log_size + log_weight) · T(z) / n, with
+    """The programs and constants with which one component z is chosen, for any n.
+
+    z adds exp(log_size + log_weight) · T(z) / n to the criterion, with
 
         T(z) = Σ_k (constant · u_0({kz/n}) + weight · Σ_i u_i({kz/n}) · signals[i](k)),
 
@@ -45,22 +47,22 @@ class Step(NamedTuple):
     update: Code
     """Brings the state up to date, once z is chosen."""
     stalling: float
-    """What the update may lose one way: a change of about one unit in the last place rounds much the
-    same in every step."""
+    """Bounds the update's systematic rounding error. A change of about one unit in the last place rounds
+    the same way in every step, so such errors add up."""
     mean_order: float
     """How many tables a term of the signals holds, on average."""
 
 
-class Stretch(NamedTuple):
+class CoordinateBatch(NamedTuple):
     """Consecutive coordinates, whose steps are prepared together. Each field has an entry for each."""
 
     coordinates: range
     masses: Floats
-    """Those before the coordinate."""
+    """The log mass of each order, before the coordinate."""
     directions: Floats
-    """Its log weights, less the largest."""
+    """The coordinate's log γ_{j,ν}, less the largest of them."""
     log_weights: list[float]
-    """That largest."""
+    """The largest log γ_{j,ν} of the coordinate."""
     updates: Floats
     stallings: list[float]
 
@@ -81,7 +83,11 @@ def _tails(logs: Floats) -> Floats:
 
 
 class Recurrence(ABC):
-    """A criterion. It keeps the orders that matter at a given number of bits, and bounds the others."""
+    """An error criterion, as a `Step` for each component.
+
+    POD and SPOD weights need a row of state for each order. It keeps the rows that matter at a given
+    number of bits, and bounds what the others would add.
+    """
 
     tables = 1
 
@@ -125,6 +131,7 @@ class Recurrence(ABC):
     def steps(self, bits: float) -> Iterator[Step]: ...
 
     def orders(self, bits: float) -> int:
+        """How many orders matter at this precision."""
         return max(1, int((self._shares > -bits).sum()))
 
     def dropped(self, bits: float) -> float:
@@ -149,8 +156,8 @@ class Recurrence(ABC):
     def _mean_order(self, j: int, parts: Floats) -> float:
         return float(self._product_orders[j] if self.weights.order is None else parts @ np.arange(len(parts)))
 
-    def _stretches(self, orders: Orders, factor: int) -> Iterator[Stretch]:
-        """`factor` is the register that a coordinate multiplies the rows by."""
+    def _batches(self, orders: Orders, factor: int) -> Iterator[CoordinateBatch]:
+        """The coordinates with their updates. `factor` is the register that multiplies the rows."""
         history, (dimension, degree) = orders.start()[None], self._gamma.shape
         length = max(16, _INSTRUCTIONS // (orders.count * (degree + 2)))
         for first in range(0, dimension, length):
@@ -173,4 +180,4 @@ class Recurrence(ABC):
             directions = gamma - np.where(largest > -inf, largest, 0)[:, None]
             directions[largest == -inf, 0] = 0
             coordinates, updates = range(first, first + len(gamma)), encode_steps(program, len(gamma))
-            yield Stretch(coordinates, old, directions, largest.tolist(), updates, stallings.tolist())
+            yield CoordinateBatch(coordinates, old, directions, largest.tolist(), updates, stallings.tolist())

@@ -1,4 +1,7 @@
-"""A criterion's state on a device, at one precision."""
+"""The base of the register machines, which score the candidates for the next component.
+
+T(z) is what the candidate z adds to the criterion, up to a positive factor (see `Step`).
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -10,10 +13,10 @@ import numpy as np
 
 from lowdisc.backend import Array, Kernel
 from lowdisc.common.arrays import Floats
-from lowdisc.construction.correlation import Correlation, correlation
-from lowdisc.construction.groups import BLOCK, Group
+from lowdisc.construction.arithmetic.correlation import Correlation, correlation
+from lowdisc.construction.criteria.recurrence import Recurrence, Step
+from lowdisc.construction.groups import BLOCK, ResidueGroup
 from lowdisc.construction.program import FIRST_KEPT, ONE, ROTATED, TABLE, TOTAL, Code, Instruction, encode
-from lowdisc.construction.recurrence import Recurrence, Step
 
 Result = TypeVar("Result")
 ByLevel: TypeAlias = Any
@@ -22,21 +25,21 @@ ByLevel: TypeAlias = Any
 # Between rows of memory, so that their blocks do not all fall on the same cache lines.
 _GAP = 80
 # From this size, levels are transformed in turn, which halves the memory that transforms take.
-ONE_AT_A_TIME = 1 << 23
+SEQUENTIAL_FROM = 1 << 23
 _THREADS_FROM = 1 << 14
 _NOTHING = encode([])
 
 
 @dataclass
 class Workspace:
-    """What the machines of one search share."""
+    """What the machines of one search share: the group, the criterion, the components and the scores."""
 
-    group: Group
+    group: ResidueGroup
     recurrence: Recurrence
     heartbeat: Callable[[], None]
     """Called between pieces of work, so that it can cancel them."""
     levels: ByLevel = -1
-    """The indices of the levels whose rules are followed."""
+    """The levels whose criteria are wanted: the last alone, or for an embedded lattice one for each n."""
     components: list[int] = field(default_factory=list)
 
     _correlations: dict[int, Correlation] = field(default_factory=dict)
@@ -58,7 +61,11 @@ def _sums(left: tuple[int, ...], right: tuple[int, ...]) -> Code:
 
 
 class Machine(ABC):
-    """Follows the components chosen so far, when asked to, and gives T for the next with an error bound."""
+    """A criterion's state at every point, on a device and at one precision.
+
+    `catch_up` applies the components chosen so far. Then `scan` gives T(z) for all candidates by FFT,
+    and `score` for one by a direct sum. Both come with a bound on their error.
+    """
 
     _kernel: Kernel
     _dtype: type[np.generic]
@@ -175,7 +182,7 @@ class Machine(ABC):
         )
 
     def errors(self) -> ByLevel:
-        """That of a direct sum for T."""
+        """A bound on the error of T when it is summed directly."""
         return self.step.weight * self._score_errors() + self._dropped
 
     def score(self, z: int) -> tuple[ByLevel, ByLevel]:
@@ -191,7 +198,7 @@ class Machine(ABC):
         if self._group.size < _THREADS_FROM:
             return [function(piece) for piece in pieces]
         total = sum(levels[piece].size for piece in pieces)
-        together = total < ONE_AT_A_TIME
+        together = total < SEQUENTIAL_FROM
 
         def run(piece: int) -> Result:
             with self._backend.fft_share(levels[piece].size, levels[piece].size / total if together else 1):
@@ -200,7 +207,7 @@ class Machine(ABC):
         return self._backend.map(run, reversed(pieces), cost * total * together)[::-1]
 
     def scan(self, target: float) -> ByLevel:
-        """Fill the scores, so that T = `constants` + weight · scores. Returns the error of T."""
+        """Score all candidates, so that T = `constants` + weight · scores. Returns a bound on T's error."""
         if self.step.signals:
             return self.step.weight * self._correlate(target / self.step.weight) + self.errors()
         self._workspace.scores[:] = 0

@@ -1,5 +1,6 @@
-"""The machine for the steps that float64 cannot settle, in fixed point of any length.
+"""The register machine in multi-precision fixed point, for the steps that float64 cannot decide.
 
+A number is a row of 28-bit integers, its *limbs*.
 A scan splits the table and the signal into digits so short that the FFT correlates them to the
 nearest integer. Only the correlation of what is left after the last digit is rounded.
 """
@@ -13,10 +14,10 @@ import numpy as np
 
 from lowdisc.backend import Array
 from lowdisc.common.arrays import Floats
-from lowdisc.construction.correlation import rounding
+from lowdisc.construction.arithmetic.correlation import rounding
+from lowdisc.construction.arithmetic.interpreters import LIMB_BITS, run_limbs
+from lowdisc.construction.arithmetic.machine import ByLevel, Machine, Workspace
 from lowdisc.construction.groups import BLOCK
-from lowdisc.construction.interpreters import LIMB_BITS, run_limbs
-from lowdisc.construction.machine import ByLevel, Machine, Workspace
 from lowdisc.construction.program import TABLE
 
 # Making a table errs no more than this many instructions do.
@@ -29,7 +30,7 @@ def limbs_of(share: float, limbs: int) -> int:
 
 
 def digit_plan(size: int, tables: int, target: float) -> tuple[int, int, float]:
-    """The bits of a digit, how many digits bring the error below `target`, and that error."""
+    """How to split numbers for a scan to within `target`: the bits of a digit, the digits, and the error."""
     count = 0
     while True:
         count += 1
@@ -41,8 +42,8 @@ def digit_plan(size: int, tables: int, target: float) -> tuple[int, int, float]:
             return width, count, error
 
 
-class LimbMachine(Machine):
-    """Its bounds for the state are worst-case ones."""
+class FixedPointMachine(Machine):
+    """A `Machine` whose numbers have `limbs` limbs. The error bounds of its state are worst-case ones."""
 
     _kernel, _dtype, _one = run_limbs, np.int32, 1 << LIMB_BITS
 

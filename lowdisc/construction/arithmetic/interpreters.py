@@ -1,4 +1,4 @@
-"""The kernels that run a program on a group's points, in float64 or in fixed point.
+"""The compiled loops that run a program on a group's points, in float64 or in fixed point.
 
 They take the same arguments. A work item is a *worker*, which owns one block of each short-lived
 register, and runs the whole program on one block of points after another.
@@ -6,7 +6,7 @@ register, and runs the whole program on one block of points after another.
     memory      all registers
     layout      for each register: its start in `memory`, the distance between its limbs, its limbs
     program     one `Instruction` a row
-    blocks, positions, modulus     from the `Group`
+    blocks, positions, modulus     from the `ResidueGroup`
     z           the component by which the tables are rotated
     totals      zeros, which receive the parts of each `TOTAL` for each block
 
@@ -72,8 +72,11 @@ def run_floats(
     first: int, last: int, workers: int, memory: Array, layout: Array, tables: int, program: Array,
     blocks: Array, positions: Array, z: int, modulus: int, totals: Array,
 ) -> None:  # fmt: skip
-    """A total of two registers has two parts, times GRID²: an exact one from their leading bits, and the
-    small rest. A sum of squares, in which nothing cancels, is taken plainly."""
+    """Run a program in float64.
+
+    A total of two registers has two parts, times GRID²: an exact one from their leading bits, and the
+    small rest. A sum of squares, in which nothing cancels, is taken plainly.
+    """
     count = blocks.shape[0]
     for worker in range(first, last):
         for block in range(count * worker // workers, count * (worker + 1) // workers):
@@ -182,7 +185,10 @@ def run_limbs(
     first: int, last: int, workers: int, memory: Array, layout: Array, tables: int, program: Array,
     blocks: Array, positions: Array, z: int, modulus: int, totals: Array, carries: Array,
 ) -> None:  # fmt: skip
-    """A total has one part for each limb. `carries` is a block of int64 zeros for each worker."""
+    """Run a program in fixed point.
+
+    A total has one part for each limb. `carries` is a block of int64 zeros for each worker.
+    """
     count = blocks.shape[0]
     for worker in range(first, last):
         for block in range(count * worker // workers, count * (worker + 1) // workers):

@@ -1,4 +1,4 @@
-"""The tie rule, applied to values that are known only to within an error.
+"""Selecting the best candidate from scores that are known only to within an error.
 
 Of the candidates whose objective is within a relative `TIE` of the least, the smallest is chosen.
 """
@@ -10,17 +10,18 @@ import numpy.typing as npt
 
 from lowdisc.backend import Array, kernel, lane, lanes
 from lowdisc.common.arrays import Floats
-from lowdisc.construction.groups import BLOCK, Group
-from lowdisc.construction.machine import ByLevel
+from lowdisc.construction.arithmetic.machine import ByLevel
+from lowdisc.construction.groups import BLOCK, ResidueGroup
 
 TIE = 1e-9
 
 Integers = npt.NDArray[np.int64]
 
 
-class Objective(NamedTuple):
-    """The largest, over the levels, of offset + slope · T. For a rule of one size it is just T.
+class ComponentObjective(NamedTuple):
+    """What a component minimises: its score T, or for an embedded lattice its worst level's.
 
+    That is the largest, over the levels, of offset + slope · T.
     The offsets are known to within `slack`, and the slopes to within a relative `spread`.
     """
 
@@ -29,7 +30,7 @@ class Objective(NamedTuple):
     slack: ByLevel = 0.0
     spread: ByLevel = 0.0
 
-    def certain(self) -> "Objective":
+    def certain(self) -> "ComponentObjective":
         return self._replace(slack=0.0, spread=0.0)
 
     def line(self, errors: ByLevel, side: int) -> tuple[ByLevel, ByLevel]:
@@ -43,7 +44,7 @@ class Objective(NamedTuple):
 
 
 class Shortlist(NamedTuple):
-    """Candidates among which are the least and the choice."""
+    """The candidates still in question. They include the minimiser, and the one that wins a tie."""
 
     z: Integers
     values: Floats
@@ -55,7 +56,7 @@ class Shortlist(NamedTuple):
 
 
 @kernel
-def _raise(
+def _raise_envelope(
     first: int, last: int, out: Array, below: Array, scores: Array, run: int, intercept: float, slope: float
 ) -> None:
     """out ← the larger of `below`, repeated, and a line in the scores, a `run` of entries at a time."""
@@ -67,7 +68,7 @@ def _raise(
 
 
 class Scan(NamedTuple):
-    """T = constants + weight · scores, to within the errors."""
+    """The scores of all candidates: T = constants + weight · scores, to within the errors."""
 
     scores: Array
     weight: float
@@ -75,7 +76,9 @@ class Scan(NamedTuple):
     errors: ByLevel
 
 
-def _envelope(group: Group, levels: Integers, scores: Array, intercepts: Floats, slopes: Floats) -> Array:
+def _envelope(
+    group: ResidueGroup, levels: Integers, scores: Array, intercepts: Floats, slopes: Floats
+) -> Array:
     """For each candidate, the largest of the levels' lines in their scores."""
     backend, envelope = group.backend, group.backend.xp.full(1, -np.inf)
     # With powers of 2, a candidate's place in a lower level is its own, modulo that level's size.
@@ -83,12 +86,12 @@ def _envelope(group: Group, levels: Integers, scores: Array, intercepts: Floats,
         level, run = group.levels[index], min(len(envelope), BLOCK)
         below, envelope = envelope, backend.xp.empty(level.size)
         arguments = envelope, below, scores[level.span], run, intercept, slope
-        backend.launch(_raise, level.size // run, *arguments, cost=run)
+        backend.launch(_raise_envelope, level.size // run, *arguments, cost=run)
     return envelope
 
 
 def shortlist(
-    group: Group, levels: ByLevel, objective: Objective, scan: Scan, excluded: Integers
+    group: ResidueGroup, levels: ByLevel, objective: ComponentObjective, scan: Scan, excluded: Integers
 ) -> Shortlist:
     """The candidates that a scan of these levels cannot rule out."""
     scores, weight, constants, errors = scan
@@ -112,7 +115,9 @@ def shortlist(
     return Shortlist(backend.to_host(group.candidates[places]).astype(np.int64), values(places), errors)
 
 
-def _representatives(found: Shortlist, objective: Objective, points: Integers) -> tuple[Shortlist, Objective]:
+def _representatives(
+    found: Shortlist, objective: ComponentObjective, points: Integers
+) -> tuple[Shortlist, ComponentObjective]:
     """One candidate for each set that agrees on all the levels that can be its largest."""
     lower, upper = (objective.bound(found.values, found.errors, side) for side in (-1, 1))
     active = upper >= lower.max(axis=1, keepdims=True)
@@ -124,7 +129,7 @@ def _representatives(found: Shortlist, objective: Objective, points: Integers) -
     return found.take(ascending[np.unique(keys[ascending], return_index=True)[1]]), objective
 
 
-def narrow(found: Shortlist, objective: Objective, points: ByLevel) -> Shortlist:
+def narrow(found: Shortlist, objective: ComponentObjective, points: ByLevel) -> Shortlist:
     """Drop the candidates that cannot matter. If one is left, it is the choice."""
     if len(found.z) > 1 and found.values.ndim > 1:
         found, objective = _representatives(found, objective, points)

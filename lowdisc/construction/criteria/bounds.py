@@ -6,8 +6,8 @@ e² ≤ (Σ_{u≠∅} γ_u^λ ρ(λ)^|u| / candidates)^(1/λ)   for every λ in 
 import numpy as np
 
 from lowdisc.common.arrays import Floats
-from lowdisc.construction.omega import Omega
-from lowdisc.construction.orders import Orders, log_sum, mass_bounds
+from lowdisc.construction.criteria.omega import Omega
+from lowdisc.spaces.orders import Orders, log_sum, mass_bounds
 from lowdisc.spaces.setting import Setting
 from lowdisc.spaces.weights import log
 

@@ -1,4 +1,4 @@
-"""The machine that takes every step, in float64."""
+"""The register machine in float64. Every step tries it first."""
 
 from functools import reduce
 from math import log2, sqrt
@@ -8,22 +8,22 @@ import numpy as np
 
 from lowdisc.backend import Array, kernel, lane, lanes
 from lowdisc.common.arrays import Floats
-from lowdisc.construction.correlation import rounding
+from lowdisc.construction.arithmetic.correlation import rounding
+from lowdisc.construction.arithmetic.interpreters import GRID, run_floats
+from lowdisc.construction.arithmetic.machine import ByLevel, Machine, Workspace
 from lowdisc.construction.groups import BLOCK
-from lowdisc.construction.interpreters import GRID, run_floats
-from lowdisc.construction.machine import ByLevel, Machine, Workspace
 from lowdisc.construction.program import TABLE, Code
 
 _EPSILON = 2.0**-53
 
 
 def float_bits(n: int) -> float:
-    """Orders below this weigh less, summed over n points, than rounding does."""
+    """The precision of a float64 sum over n points, in bits. Orders that weigh less can be dropped."""
     return 52 + log2(n) / 2
 
 
 @kernel(reorder=True)
-def _join(
+def _join_levels(
     first: int, last: int, out: Array, signal: Array, top: int, depth: int, run: int, gain: float
 ) -> None:
     """out ← Σ_d gain^d · (the level d below the one at `top`, repeated), a `run` of entries at a time."""
@@ -39,8 +39,9 @@ def _join(
 
 
 class FloatMachine(Machine):
-    """Its error bounds treat roundings as independent, with a margin of ten or more standard deviations.
+    """A `Machine` in float64.
 
+    Its error bounds treat roundings as independent, with a margin of ten or more standard deviations.
     A rounding in any step is small beside the signal's 2-norm: what it multiplies is a sum of some
     of the signal's terms, and their Fourier coefficients are all positive.
 
@@ -108,7 +109,7 @@ class FloatMachine(Machine):
             return signal[span]
         out, run = self._workspace.scores[span], min(BLOCK, self._group.levels[top + 1 - depth].size)
         arguments = out, signal, span.start, depth, run, self._recurrence.gain
-        self._backend.launch(_join, len(out) // run, *arguments, cost=2 * run)
+        self._backend.launch(_join_levels, len(out) // run, *arguments, cost=2 * run)
         return out
 
     def _correlate(self, target: float) -> ByLevel:

@@ -1,0 +1,105 @@
+"""The criteria for integration: the worst-case error of a plain or of an interlaced rule."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from math import log
+
+import numpy as np
+
+from lowdisc.common.arrays import Floats
+from lowdisc.construction.criteria.omega import WalshOmega
+from lowdisc.construction.criteria.recurrence import Recurrence, Step, fractions, row
+from lowdisc.construction.program import (
+    BLOCK_PRODUCT,
+    ONE,
+    ROTATED,
+    SIGNAL,
+    combine,
+    encode,
+    encode_steps,
+    grow,
+)
+from lowdisc.spaces.orders import Orders, log_sum
+from lowdisc.spaces.weights import LogWeights
+
+
+class IntegrationCriterion(Recurrence):
+    """The squared worst-case error of integration.
+
+    The rule's error on the kernel: Σ_{u≠∅} γ_u (1/n) Σ_k Π_{j∈u} ω({k z_j / n}).
+    """
+
+    _factor = ROTATED[0]
+
+    def _log_parts(self, kernel: Floats, signal: Floats) -> Floats:
+        return signal
+
+    def _working_registers(self, orders: int) -> tuple[int, ...]:
+        return SIGNAL[:1] if orders > 2 else ()
+
+    def steps(self, bits: float) -> Iterator[Step]:
+        orders = Orders(self.weights, self.orders(bits))
+        reached, rows = orders.log_order[orders.reached], [row(order) for order in range(1, orders.count)]
+        lone = len(rows) == 1  # A lone row serves as it stands.
+        for batch in self._batches(orders, self._factor):
+            logs = batch.masses + log_sum(reached + batch.directions[:, None], 2)
+            parts, log_sizes = fractions(logs.T, 0)
+            readout = [] if lone else combine(SIGNAL[0], zip(parts[1:], rows, strict=True))
+            readouts, rests = encode_steps(readout, len(logs)), parts[1:].sum(axis=0).tolist()
+            for i, j in enumerate(batch.coordinates):
+                yield Step(
+                    coordinate=j,
+                    readout=readouts[i],
+                    signals=(rows[0] if lone else SIGNAL[0],) if rests[i] else (),
+                    constant=parts[0, i],
+                    weight=rests[i] if lone and rests[i] else 1.0,
+                    log_size=log_sizes[i],
+                    log_weight=batch.log_weights[i],
+                    update=batch.updates[i],
+                    stalling=batch.stallings[i],
+                    mean_order=self._mean_order(j, parts[:, i]),
+                )
+
+
+class InterlacedCriterion(IntegrationCriterion):
+    """Integration by an interlaced polynomial lattice rule (Dick, Kuo, Le Gia, Nuyens and Schwab, 2014).
+
+    A coordinate has several components, and Π (1 + ω) − 1 over them takes the place of ω.
+    """
+
+    _factor = BLOCK_PRODUCT
+
+    def __init__(self, weights: LogWeights, interlacing: int) -> None:
+        omega = WalshOmega(interlacing)
+        self._peak = float(np.exp(omega.log_peak))
+        self._sizes = [(1 + self._peak) ** i - 1 for i in range(interlacing + 1)]
+        super().__init__(omega, weights, np.log(self._sizes[-1]))
+        self.length *= interlacing
+
+    def _working_registers(self, orders: int) -> tuple[int, ...]:
+        return SIGNAL[0], BLOCK_PRODUCT
+
+    def steps(self, bits: float) -> Iterator[Step]:
+        u, signal, peak, sizes = ROTATED[0], SIGNAL[0], self._peak, self._sizes
+        keep, mix = 1 / (1 + peak), peak / (1 + peak)
+        for whole in super().steps(bits):
+            readout, constant = whole.readout, whole.constant
+            if not len(readout):
+                lone = [(whole.weight, register) for register in whole.signals]
+                readout = encode(combine(signal, lone or [(0, ONE)]))
+            for size, grown in pairwise(sizes):
+                terms = [(peak * size / grown, BLOCK_PRODUCT), (peak / grown, ONE)]
+                last = grown == sizes[-1]
+                rest = encode(grow(signal, keep, u, [(mix, signal), (mix * constant, ONE)]))
+                own = encode(grow(BLOCK_PRODUCT, size / grown, u, terms))
+                yield whole._replace(
+                    readout=readout,
+                    signals=(signal,),
+                    constant=constant,
+                    weight=1,
+                    log_size=whole.log_size + log(peak * (1 + size) / sizes[-1]),
+                    update=np.concatenate([own, whole.update if last else rest]),
+                    stalling=whole.stalling * last,
+                    mean_order=(whole.mean_order + 1) * len(sizes),
+                )
+                readout, constant = readout[:0], constant * keep
