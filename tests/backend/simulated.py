@@ -1,14 +1,17 @@
 """A stand-in for a GPU, which runs the GPU's side of every algorithm on the CPU.
 
 Like CuPy's, its arrays refuse to meet host arrays, and it offers only names that CuPy has. It splits
-launches as a GPU does. With several `lanes` it runs kernels as plain Python, one lane after another.
+launches as a GPU does. With several `lanes` it runs kernels as plain Python, one lane after another,
+and raises `DataRace` if two of them share an element that one writes.
 `pytest --simulate-gpu` runs every GPU test on it.
 """
 
+from collections import Counter
 from contextlib import nullcontext
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
+from math import inf
 from types import FunctionType
 
 import numpy as np
@@ -16,6 +19,7 @@ import scipy.fft
 
 from lowdisc.backend import devices, kernels
 from lowdisc.backend.cpu import Cpu
+from tests.backend.races import WatchedArray, watch
 
 
 def unwrap(value, host_allowed=False):
@@ -67,12 +71,18 @@ class Simulated(Cpu):
     batched_fft = False
     dense_limit = 1024
 
-    def __init__(self, lanes=1):
+    def __init__(self, lanes=1, launches_watched=inf):
         self.width, self._lanes, self._lane = 5, lanes, 0
+        self._launches_watched = launches_watched
+        self.watched = Counter()
+        """The launches of each kernel. Those past `launches_watched` run compiled, for speed."""
+        self.shared_kernels = set()
+        """The names of the kernels that have been watched with several blocks."""
         self._python = cache(self._python)
 
     def _python(self, function):
         primitives = {kernels.lane: lambda: self._lane, kernels.lanes: lambda: self._lanes}
+        primitives[kernels.deposit] = WatchedArray.deposit
         scope = dict(function.__globals__)
         for name in function.__code__.co_names:
             if hasattr(value := scope.get(name), "py_func"):
@@ -80,11 +90,22 @@ class Simulated(Cpu):
         return FunctionType(function.__code__, scope)
 
     def launch(self, kernel, count, *arguments, cost=1):
-        function = kernel.cpu if self._lanes == 1 else self._python(kernel.function)
-        share = max(1, count // 7)
-        for first in reversed(range(0, count, share)):
-            for self._lane in reversed(range(self._lanes)):  # noqa: B020
-                function(first, min(first + share, count), *unwrap(arguments))
+        # Blocks share state only if there are several, and items only if a block has several.
+        share = max(count // 7, 1 + (count > 2))
+        blocks = [(first, min(first + share, count)) for first in reversed(range(0, count, share))]
+        self.watched[kernel] += 1
+        if self._lanes == 1 or self.watched[kernel] > self._launches_watched:
+            for block in blocks:
+                kernel.cpu(*block, *unwrap(arguments))
+            return
+        function, (log, watched) = self._python(kernel.function), watch(kernel.function, unwrap(arguments))
+        with np.errstate(all="ignore"):  # Compiled integers wrap around silently.
+            for block in blocks:
+                for self._lane in reversed(range(self._lanes)):  # noqa: B020
+                    log.thread = (block[0] // share, self._lane)
+                    function(*block, *watched)
+        if len(blocks) > 1:
+            self.shared_kernels.add(kernel.function.__name__)
 
     def map(self, function, items, cost):
         return [function(item) for item in items]
@@ -99,8 +120,8 @@ class Simulated(Cpu):
         return np.array(unwrap(array, True))
 
 
-def simulate_gpu(monkeypatch, lanes=1):
+def simulate_gpu(monkeypatch, lanes=1, launches_watched=inf):
     """Make `device="gpu"` mean a simulated one."""
-    simulated = Simulated(lanes)
+    simulated = Simulated(lanes, launches_watched)
     monkeypatch.setattr(devices, "_gpu", lambda: simulated)
     return simulated

@@ -87,8 +87,7 @@ def iid_coordinate(generator, design, r, i, j):
     return open_unit(word(design.seed, r, j, IID, i))
 
 
-def unit_points(generator, design):
-    coordinate = {"lattice": lattice_coordinate, "iid": iid_coordinate}.get(generator.kind, net_coordinate)
+def unit_points(generator, design, coordinate):
     values = [
         coordinate(generator, design, r, design.start + i, j)
         for r, i, j in np.ndindex(design.replications or 1, design.count, design.dimension)

@@ -1,12 +1,13 @@
-import subprocess
-import sys
+import inspect
 
 import pytest
 
+from lowdisc.construction.build import construct, evaluate
 from lowdisc.errors import InvalidRequest, NotFound
-from lowdisc.generators import Lattice, PolynomialLattice, builtin
+from lowdisc.generators import Lattice, PolynomialLattice
 from lowdisc.points.design import Design
 from lowdisc.points.generate import PointSet, points
+from lowdisc.spaces.requests import EvaluateRequest, GeneratorRequest
 
 PLAIN = Lattice(n=8, dimension=2, z=(1, 3))
 PRIME = Lattice(n=13, dimension=2, z=(1, 5))
@@ -81,12 +82,6 @@ def test_defaults_come_from_the_generator():
     assert Design(generator="g", seed=0).resolve(INTERLACED).randomize == "lms"
 
 
-@pytest.mark.parametrize("generator", [PLAIN, INTERLACED, builtin("iid")], ids=lambda g: g.kind)
-def test_a_resolved_design_can_be_stored_and_resolved_again(generator):
-    design = Design(generator="g", n=min(generator.n, 32), dimension=1, seed=0, upper=2).resolve(generator)
-    assert Design.model_validate_json(design.model_dump_json()).resolve(generator) == design
-
-
 def test_the_fingerprint_follows_the_meaning():
     def fingerprint(generator=PLAIN, name="g", **design):
         return PointSet(generator, Design(generator=name, **design)).fingerprint()
@@ -108,6 +103,26 @@ def test_the_fingerprint_follows_the_meaning():
     assert len(digests) == len(others) + 1
 
 
-def test_a_design_does_not_load_numba():
-    code = "import sys, lowdisc.points.design; sys.exit('numba' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+def test_a_design_holds_a_generator_under_a_name_that_follows_from_its_points():
+    design = Design(generator=PLAIN, seed=1)
+    assert design == Design(generator=PLAIN.model_copy(update={"error_bound": 1.0}), seed=1)
+    assert design != Design(generator=Lattice(n=8, dimension=2, z=(1, 5)), seed=1)
+    with pytest.raises(NotFound, match="unstored-lattice"):
+        Design.model_validate_json(design.model_dump_json()).points()
+
+
+def test_points_takes_a_whole_design_and_changes_to_it():
+    wanted = points(PLAIN, seed=1, upper=2)
+    for design in (Design(generator=PLAIN, seed=1, upper=2), {"generator": PLAIN, "seed": 1, "upper": 2}):
+        assert (points(design) == wanted).all()
+        assert (points(design, start=3) == wanted[3:]).all()
+
+
+@pytest.mark.parametrize(
+    ("call", "model"),
+    [(Design, Design), (points, Design), (construct, GeneratorRequest), (evaluate, EvaluateRequest)],
+)
+def test_a_call_takes_and_explains_every_field_of_its_request(call, model):
+    parameters = inspect.signature(call).parameters
+    assert model.model_fields.keys() <= parameters.keys()
+    assert [name for name in parameters if f"\n    {name}: " not in inspect.getdoc(call)] == []

@@ -14,7 +14,7 @@ from lowdisc.generators.sampling import kernels
 from lowdisc.generators.sobol import joe_kuo, sobol_columns
 from lowdisc.points.design import Design
 from lowdisc.points.generate import PointSet, points
-from tests.points.definitions import philox, unit_points
+from tests.points.definitions import iid_coordinate, lattice_coordinate, net_coordinate, philox, unit_points
 
 SMALL = Lattice(n=8, dimension=2, z=(1, 3))
 
@@ -98,7 +98,7 @@ def test_any_row_of_any_lattice(n, random, seed):
     z = [c for c in (1, n - 1, *(random.randrange(1, n) for _ in range(60))) if np.gcd(c, n) == 1]
     lattice = Lattice(n=n, dimension=len(z), z=z)
     fast = PointSet(lattice, Design(generator="", start=n - 1 - random.randrange(n), count=1, seed=seed))
-    np.testing.assert_array_equal(fast.array(), unit_points(lattice, fast.design))
+    np.testing.assert_array_equal(fast.array(), unit_points(lattice, fast.design, lattice_coordinate))
 
 
 def test_a_far_sobol_row(make):
@@ -120,7 +120,9 @@ def test_rows_past_32_bits(backend, design, start):
     fast = PointSet(
         builtin(design["generator"]), Design(n=2**63, dimension=2, start=start, count=6, **design), backend
     )
-    np.testing.assert_array_equal(backend.to_host(fast.array()), unit_points(fast.generator, fast.design))
+    coordinate = iid_coordinate if fast.generator.independent else net_coordinate
+    wanted = unit_points(fast.generator, fast.design, coordinate)
+    np.testing.assert_array_equal(backend.to_host(fast.array()), wanted)
 
 
 def test_float32_stays_below_1(make):
@@ -146,7 +148,7 @@ def test_an_interlaced_polynomial_lattice(make):
 def test_every_interlacing_factor(interlacing):
     design = Design(generator="sobol", n=2**40, dimension=2, start=2**39 + 77, count=2, seed=5)
     fast = PointSet(builtin("sobol"), design.model_copy(update={"interlacing": interlacing}), get_backend())
-    np.testing.assert_array_equal(fast.array(), unit_points(fast.generator, fast.design))
+    np.testing.assert_array_equal(fast.array(), unit_points(fast.generator, fast.design, net_coordinate))
 
 
 @pytest.mark.parametrize("randomize", ["lms", "digital_shift", "owen"])

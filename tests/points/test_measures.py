@@ -9,7 +9,6 @@ from lowdisc.points.design import Design
 from lowdisc.points.generate import PointSet, points, warm
 from lowdisc.points.normal import normal_quantiles
 from tests.backend.cuda_check import compile_for_gpu
-from tests.backend.simulated import Simulated
 
 SOBOL = {"n": 256, "dimension": 5, "seed": 3}
 SMALL = Lattice(n=8, dimension=2, z=(1, 3))
@@ -132,26 +131,6 @@ def test_unseeded_points_inside_the_cube_have_normal_quantiles(make):
         np.testing.assert_allclose(
             make(SMALL, measure="normal", **design), ndtri(make(SMALL, **design)), 1e-14
         )
-
-
-@pytest.mark.filterwarnings("ignore:overflow")
-@pytest.mark.parametrize(
-    "design",
-    [
-        {"generator": "lattice", "transform": "tent", "upper": 3},
-        {"generator": "sobol", "measure": "brownian"},
-        {"generator": "sobol", "randomize": "owen", "measure": "chebyshev"},
-        {"generator": "iid", "measure": "brownian", "construction": "bridge"},
-        {"generator": "iid", "dimension": 17, "count": 2},
-    ],
-    ids=str,
-)
-def test_lanes_share_the_work_as_on_a_gpu(design):
-    common = {"n": 64, "dimension": 5, "start": 7, "count": 17, "seed": 1, "replications": 2}
-    generator, design = builtin(design["generator"]), Design(**common | design)
-    gpu = Simulated(lanes=3)
-    found = gpu.to_host(PointSet(generator, design, gpu).array())
-    np.testing.assert_allclose(found, PointSet(generator, design).array(), rtol=0, atol=1e-14)
 
 
 def test_warm_loads_every_kernel_and_each_compiles_for_a_gpu():
