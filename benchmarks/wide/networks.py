@@ -1,4 +1,4 @@
-"""Networks, beside the published recipe in PyTorch and in a bare JAX `scan`.
+"""Networks, beside the published recipe in PyTorch.
 
 Our times are those of the whole `fit`, with the points, the values, the validation and the regularity report.
 PyTorch's is its training loop alone, from the same initial weights. An error is the RMS at fresh points.
@@ -17,16 +17,16 @@ from benchmarks.wide.bench import Bench
 from benchmarks.wide.case import Case, Seconds, Work
 from benchmarks.wide.fitted import timed
 from benchmarks.wide.measure import median_seconds
-from lowdisc.backend import get_backend
 from lowdisc.points.generate import points
 from lowdisc.problems.models import Algebraic
-from lowdisc.surrogates.dnn.network import convert, glorot
+from lowdisc.surrogates.dnn.initialization import glorot
+from lowdisc.surrogates.dnn.network import convert
 
 Body = dict[str, Any]
 
 DIMENSION, DEPTH = 50, 3
 SIZES = [DIMENSION, *[32] * DEPTH, 1]
-STEERING = np.float32(DEPTH / Algebraic().b.scale * np.arange(1.0, DIMENSION + 1) ** 2.5)
+PENALTY_SCALES = np.float32(DEPTH / Algebraic().b.scale * np.arange(1.0, DIMENSION + 1) ** 2.5)
 
 
 def _body(
@@ -56,7 +56,7 @@ def _pytorch(n: int, epochs: int) -> tuple[Seconds, float]:
 
     x, y = map(torch.from_numpy, _sample("lattice", n))
     layers = convert(glorot(SIZES, 0), lambda part: torch.tensor(np.float32(part), requires_grad=True))
-    weights, steering = [part for layer in layers for part in layer], torch.from_numpy(STEERING)
+    weights, scales = [part for layer in layers for part in layer], torch.from_numpy(PENALTY_SCALES)
     # Adam's weight_decay adds the gradient of λ₂‖θ‖², and is faster than a term in the loss.
     optimizer = torch.optim.Adam(weights, 1e-4, weight_decay=2e-8, fused=True)
 
@@ -65,7 +65,7 @@ def _pytorch(n: int, epochs: int) -> tuple[Seconds, float]:
             if (square := torch.nn.functional.mse_loss(_forward(layers, x), y)).item() <= 1e-6:
                 return
             optimizer.zero_grad()
-            (square + 1e-8 * ((weights[0] * steering) ** 6).mean()).backward()
+            (square + 1e-8 * ((weights[0] * scales) ** 6).mean()).backward()
             optimizer.step()
 
     seconds, (others, values) = timed(train), map(torch.from_numpy, _sample("iid", 1 << 15))
@@ -75,44 +75,12 @@ def _pytorch(n: int, epochs: int) -> tuple[Seconds, float]:
 _recipe = cache(partial(_pytorch, 1024, 40_000))
 
 
-@cache
-def _scan(device: Any, n: int, epochs: int) -> float:
-    """The time of the recipe in a `scan` that neither stops nor reports."""
-    import jax
-    import optax
-
-    from lowdisc.backend.jax_devices import on_device
-
-    optimizer = optax.adam(1e-4)
-
-    def loss(layers: Any, h: Any, y: Any) -> Any:
-        for matrix, bias in layers[:-1]:
-            h = jax.nn.sigmoid(h @ matrix.T + bias)
-        square = ((h @ layers[-1][0].T + layers[-1][1] - y) ** 2).mean()
-        norm = sum((part**2).sum() for part in jax.tree.leaves(layers))
-        return square + 1e-8 * norm + 1e-8 * ((layers[0][0] * STEERING) ** 6).mean()
-
-    @jax.jit
-    def run(layers: Any, x: Any, y: Any) -> Any:
-        def epoch(state: Any, _: None) -> Any:
-            updates, moments = optimizer.update(jax.grad(loss)(state[0], x, y), state[1])
-            return (optax.apply_updates(state[0], updates), moments), None
-
-        return jax.lax.scan(epoch, (layers, optimizer.init(layers)), length=epochs)[0]
-
-    with on_device(get_backend(device)):
-        arguments = jax.device_put((convert(glorot(SIZES, 0), np.float32), *_sample("lattice", n)))
-        jax.block_until_ready(run(*arguments))
-        return median_seconds(lambda: jax.block_until_ready(run(*arguments)))
-
-
 def _epochs(count: int, bench: Bench, n: int) -> Work:
     call = partial(lowdisc.fit, **_body(bench, n, optimizer="adam", tolerance=0))
     rest = median_seconds(partial(call, max_epochs=1))
     return Work(
         lambda: Seconds(timed(partial(call, max_epochs=count + 1)) - rest),
         peers={"PyTorch": lambda: Seconds(10 * _pytorch(n, count // 10)[0])},
-        floor=lambda: Seconds(_scan(bench.device, n, count)),
     )
 
 

@@ -1,116 +1,73 @@
-"""A fully connected network, evaluated with NumPy, CuPy or JAX.
+"""A fully connected network, evaluated with NumPy or CuPy.
 
 G⁰ = W₀ y + v₀, or W₀ sin(2πy) + v₀ if periodic;   Gˡ = Wₗ act(Gˡ⁻¹) + vₗ,   ℓ = 1, …, L
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from itertools import count, pairwise, takewhile
+from itertools import count, takewhile
 from math import pi, sqrt
 from types import ModuleType
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from lowdisc.backend import Array, Backend, get_backend
-from lowdisc.backend.hyperbolic import tanh
 from lowdisc.common.arrays import Floats
-from lowdisc.points.design import ResolvedDesign
+from lowdisc.observations.domain import Domain
 from lowdisc.points.sine import sine
+from lowdisc.surrogates.dnn.activation import Activation
 
 Layers = list[tuple[Any, Any]]
 """Each layer's matrix, of shape (outputs, inputs), and its bias."""
-Name = Literal["sigmoid", "tanh", "swish", "relu"]
 
 # So many activations stay in a core's cache.
 _BLOCK = 1 << 15
-# The least value of x/(1 + e^−x), rounded down.
-_SWISH_MINIMUM = -0.27847
 
 
 @dataclass(frozen=True)
-class Activation:
-    name: Name
-    c: float = 1
-    """Swish is x/(1 + e^−cx)."""
-
-    def __call__(self, xp: ModuleType, x: Any) -> Any:
-        if self.name == "tanh":
-            return tanh(xp, x)
-        if self.name == "relu":
-            return xp.where(x > 0, x, 0)
-        # The logistic function, in a form that cannot overflow.
-        gate = tanh(xp, 0.5 * self.c * x)
-        gate *= 0.5
-        gate += 0.5
-        return gate if self.name == "sigmoid" else x * gate
-
-    def slope(self, xp: ModuleType, x: Any, value: Any) -> Any:
-        """The derivative at x, where the activation has that value."""
-        if self.name == "sigmoid":
-            return value * (1 - value)
-        if self.name == "tanh":
-            return 1 - value * value
-        if self.name == "relu":
-            return (x > 0).astype(x.dtype)
-        gate = 0.5 + 0.5 * tanh(xp, 0.5 * self.c * x)
-        return gate + self.c * value * (1 - gate)
-
-    def image(self, xp: ModuleType, low: Any, high: Any) -> tuple[Any, Any]:
-        """Bounds on the activation over [low, high]."""
-        left, right = self(xp, low), self(xp, high)
-        if self.name != "swish":
-            return left, right
-        return xp.where(low < 0, _SWISH_MINIMUM / self.c, left), xp.maximum(left, right)
-
-    @property
-    def growth(self) -> tuple[float, float] | None:
-        """ξ and τ such that the nth derivative is at most ξ τⁿ n!. ReLU has none."""
-        known = {"sigmoid": (1.0, 1.0), "tanh": (1.0, 2.0), "swish": (1.1 / self.c, self.c)}
-        return known.get(self.name)
-
-
-@dataclass(frozen=True)
-class Inputs:
+class InputMap:
     """How a point x becomes the network's variable y = (x − origin)/span, and what the first layer sees."""
 
     origin: Floats
     span: Floats
     periodic: bool
     measure: str = "uniform"
+    """The design's, or `scattered` for points without one."""
 
     @staticmethod
-    def of(design: ResolvedDesign, periodic: bool) -> "Inputs":
+    def of(domain: Domain, periodic: bool) -> "InputMap":
         """A box becomes [0, 1] for the periodic network and [−½, ½] for the other, as in the theory."""
-        ones = np.ones(design.dimension)
-        if design.measure != "uniform":
-            return Inputs(
-                0 * ones, (2 if design.measure == "chebyshev" else 1) * ones, periodic, design.measure
-            )
-        lower, upper = ones * (design.lower or 0), ones * (design.upper or 1)
-        return Inputs(lower if periodic else lower / 2 + upper / 2, upper - lower, periodic)
+        ones, design = np.ones(domain.dimension), domain.design
+        if domain.measure != "uniform":
+            span = 2 if domain.measure == "chebyshev" else 1
+            return InputMap(0 * ones, span * ones, periodic, domain.measure)
+        lower, upper = domain.lower, domain.upper
+        origin = lower if periodic else lower / 2 + upper / 2
+        return InputMap(origin, upper - lower, periodic, "uniform" if design else "scattered")
 
     @property
     def bounded(self) -> bool:
-        return self.measure in ("uniform", "chebyshev")
+        return self.measure in ("uniform", "chebyshev", "scattered")
 
     @property
-    def reach(self) -> Floats:
+    def largest(self) -> Floats:
         """The largest size of each input of the first layer. Normal quantiles of doubles stay below 40."""
         return np.full(len(self.span), 1.0 if self.periodic else 0.5 if self.bounded else 40.0)
 
-    @property
-    def deviation(self) -> Floats:
-        """About the standard deviation of each."""
-        return np.full(
-            len(self.span), sqrt(1 / 2) if self.periodic else sqrt(1 / 12) if self.bounded else 1.0
-        )
+    def deviation(self, inputs: Floats) -> Floats:
+        """About the standard deviation of each of the first layer's `inputs` (dimension, points)."""
+        nominal = sqrt(1 / 2) if self.periodic else sqrt(1 / 12) if self.bounded else 1.0
+        if self.measure != "scattered":
+            return np.full(len(self.span), nominal)
+        return np.where(np.ptp(inputs, axis=1) > 0, inputs.std(axis=1), nominal)
 
     def variable(self, xp: ModuleType, x: Any) -> Any:
+        """y, for points (count, dimension)."""
         return (xp.asarray(x) - xp.asarray(self.origin)) / xp.asarray(self.span)
 
     def __call__(self, x: Floats, backend: Backend) -> Array:
-        """One column for each row of x."""
+        """The first layer's inputs, with one column for each row of x."""
         y = backend.xp.ascontiguousarray(self.variable(backend.xp, x))
         return (sine(backend, y) if self.periodic else y).T
 
@@ -122,17 +79,19 @@ def forward(xp: ModuleType, layers: Layers, activation: Activation, inputs: Any)
     return layers[-1][0] @ inputs + layers[-1][1][:, None]
 
 
-def trace(xp: ModuleType, layers: Layers, activation: Activation, inputs: Any) -> tuple[list[Any], list[Any]]:
-    """What each layer takes in, and the slope of the activation in each hidden layer."""
-    taken, slopes = [inputs], []
+def forward_pass(
+    xp: ModuleType, layers: Layers, activation: Activation, inputs: Any
+) -> tuple[list[Any], list[Any]]:
+    """Each layer's inputs, and the slope of the activation in each hidden layer."""
+    layer_inputs, slopes = [inputs], []
     for matrix, bias in layers[:-1]:
-        before = matrix @ taken[-1] + bias[:, None]
-        taken.append(activation(xp, before))
-        slopes.append(activation.slope(xp, before, taken[-1]))
-    return taken, slopes
+        before = matrix @ layer_inputs[-1] + bias[:, None]
+        layer_inputs.append(activation(xp, before))
+        slopes.append(activation.slope(xp, before, layer_inputs[-1]))
+    return layer_inputs, slopes
 
 
-def pull_back(layers: Layers, slopes: list[Any], derivative: Any) -> list[Any]:
+def backpropagate(layers: Layers, slopes: list[Any], derivative: Any) -> list[Any]:
     """From a derivative by the last layer's inputs, those by G⁰, …, G^(L−1), with any leading axes."""
     derivatives = [derivative * slopes[-1]]
     for (matrix, _), slope in zip(layers[-2:0:-1], slopes[-2::-1], strict=True):
@@ -142,26 +101,22 @@ def pull_back(layers: Layers, slopes: list[Any], derivative: Any) -> list[Any]:
 
 def jacobian(xp: ModuleType, layers: Layers, activation: Activation, inputs: Any) -> Any:
     """The derivative of the outputs by the inputs, of shape (outputs, inputs, points)."""
-    slopes = trace(xp, layers, activation, inputs)[1]
-    return layers[0][0].T @ pull_back(layers, slopes, layers[-1][0][:, :, None])[0]
+    slopes = forward_pass(xp, layers, activation, inputs)[1]
+    return layers[0][0].T @ backpropagate(layers, slopes, layers[-1][0][:, :, None])[0]
 
 
 def rms(numbers: Floats) -> float:
-    """The root mean square, also of numbers whose squares underflow."""
-    largest = float(np.abs(numbers).max())
-    return largest * sqrt(np.mean((numbers / largest) ** 2)) if 0 < largest < np.inf else largest
+    """The root mean square, without NaN, also of numbers whose squares underflow."""
+    largest = float(np.fmax.reduce(np.abs(numbers), axis=None))
+    return largest * sqrt(np.nanmean((numbers / largest) ** 2)) if 0 < largest < np.inf else largest
 
 
-def glorot(sizes: Sequence[int], seed: int) -> Layers:
-    """Uniform weights of variance 2/(inputs + outputs), and no bias."""
-    random = np.random.default_rng(seed)
-    return [
-        (sqrt(6 / (rows + columns)) * random.uniform(-1, 1, (rows, columns)), np.zeros(rows))
-        for columns, rows in pairwise(sizes)
-    ]
+def sizes_of(layers: Layers) -> list[int]:
+    """The numbers of inputs, of neurons in each hidden layer, and of outputs."""
+    return [layers[0][0].shape[1], *(len(bias) for _, bias in layers)]
 
 
-def named(layers: Layers) -> dict[str, Any]:
+def to_named(layers: Layers) -> dict[str, Any]:
     """The arrays as W0, v0, W1, v1, …"""
     return {
         f"{letter}{i}": part for i, pair in enumerate(layers) for letter, part in zip("Wv", pair, strict=True)
@@ -169,10 +124,12 @@ def named(layers: Layers) -> dict[str, Any]:
 
 
 def from_named(arrays: Mapping[str, Any]) -> Layers:
+    """The inverse of `to_named`. Other arrays are ignored."""
     return [(arrays[f"W{i}"], arrays[f"v{i}"]) for i in takewhile(lambda i: f"W{i}" in arrays, count())]
 
 
 def convert(layers: Layers, function: Callable[[Any], Any]) -> Layers:
+    """The layers with a function applied to each array."""
     return [(function(matrix), function(bias)) for matrix, bias in layers]
 
 
@@ -183,15 +140,15 @@ def block_size(layers: Layers, backend: Backend) -> int:
 
 @dataclass(frozen=True)
 class Network:
-    """Trained weights, which give the values in their own units."""
+    """A trained network, from points in the user's coordinates to values in the user's units."""
 
-    inputs: Inputs
+    inputs: InputMap
     layers: Layers
     activation: Activation
 
     @property
     def sizes(self) -> list[int]:
-        return [self.layers[0][0].shape[1], *(len(bias) for _, bias in self.layers)]
+        return sizes_of(self.layers)
 
     def __call__(self, x: Floats, backend: Backend) -> Floats:
         """The values at points (count, dimension), in the shape (count, outputs)."""

@@ -15,10 +15,10 @@ import numpy as np
 from scipy.special import gammaln, stirling2
 
 from lowdisc.common.arrays import Floats
-from lowdisc.construction.orders import Orders, log_sum, mass_bounds
 from lowdisc.errors import InvalidRequest
 from lowdisc.model import Model
 from lowdisc.spaces import weights
+from lowdisc.spaces.orders import Orders, log_sum, mass_bounds
 from lowdisc.spaces.regularity import prescribe
 from lowdisc.spaces.setting import Choices
 from lowdisc.spaces.weights import LogWeights, Regularity, log
@@ -31,7 +31,10 @@ _SUMMED_DIMENSIONS = 512
 
 
 class Report(Model):
+    """The `regularity` of a network's result."""
+
     beta: tuple[float, ...]
+    """β_j, the largest weight of each input."""
     R: tuple[float, ...]
     """R_1, …, R_L."""
     supremum: float | None = None
@@ -96,11 +99,12 @@ def dnn_space(b: weights.Sequence, periodic: bool, dimension: int) -> LogWeights
 
 
 def report(network: Network, b: Floats | None, space: LogWeights | None, constant: float | None) -> Report:
-    layers, reach, growth = network.layers, network.inputs.reach, network.activation.growth
+    """The network's bounds, and whether they lie within the target's `b` and `constant`."""
+    layers, largest_input, growth = network.layers, network.inputs.largest, network.activation.growth
     beta, sums = np.abs(layers[0][0]).max(axis=0), [np.abs(w).sum(axis=1).max() for w, _ in layers[1:]]
     found: dict[str, Any] = {"beta": beta.tolist(), "R": sums}
     with np.errstate(over="ignore", invalid="ignore"):
-        size = float(supremum(np, layers, network.activation, -reach, reach).max())
+        size = float(supremum(np, layers, network.activation, -largest_input, largest_input).max())
     if not network.inputs.bounded and network.activation.name not in ("sigmoid", "tanh"):
         size = np.inf
     found["supremum"] = size if np.isfinite(size) else None

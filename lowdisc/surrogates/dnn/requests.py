@@ -6,8 +6,7 @@ import numpy as np
 from pydantic import ConfigDict, Discriminator, Field, Tag, model_validator
 
 from lowdisc.common.arrays import Floats
-from lowdisc.errors import InvalidRequest
-from lowdisc.generators import Lattice
+from lowdisc.errors import InvalidRequest, PastLimit
 from lowdisc.observations.values import Sample
 from lowdisc.points.design import AnyGenerator, ResolvedDesign
 from lowdisc.spaces.weights import PowerLaw, Sequence, log_sequence
@@ -21,6 +20,8 @@ MAX_PARAMETERS = 1 << 23
 MAX_EPOCHS = 10**8
 
 _DEFAULT_EPOCHS = {"auto": 200, "adam": 40_000}
+# However small the network, the calls of an epoch of `adam` take as long as so many array elements.
+_EPOCH_OVERHEAD = 1 << 14
 _RECIPE = ("learning_rate", "l2_penalty", "tailored_penalty", "tailored_power")
 
 _Width = Annotated[int, Field(ge=1, le=MAX_WIDTH)]
@@ -68,7 +69,8 @@ class DnnOptions(FitOptions):
     tailored_power: int = Field(6, ge=2, le=16, multiple_of=2)
     """For `adam`: that m."""
     tolerance: float | None = Field(None, ge=0)
-    """On the RMS training error. By default 1e-3 for `adam`, and for `auto` 1e-3 of the values' spread."""
+    """On the RMS training error. By default 1e-3 for `adam` and 1e-3 of the values' spread for `auto`,
+    or the size of a known noise. Without it, `auto` also stops where a closer fit would do worse."""
     max_epochs: int | None = Field(None, ge=1, le=MAX_EPOCHS)
     """By default 40000 for `adam`, and 200 for `auto`."""
     seed: int = Field(0, ge=0, lt=1 << 64)
@@ -108,12 +110,9 @@ class DnnOptions(FitOptions):
     def epochs(self) -> int:
         return self.max_epochs or _DEFAULT_EPOCHS[self.optimizer]
 
-    @property
-    def bounds(self) -> Sequence | None:
-        return self.b
-
     def b_terms(self, dimension: int) -> Floats | None:
-        if (b := self.bounds) is None:
+        """b_1, …, b_dimension, if `b` is given."""
+        if (b := self.b) is None:
             return None
         if not isinstance(b, PowerLaw) and len(b) < dimension:
             raise InvalidRequest(
@@ -126,16 +125,16 @@ class DnnOptions(FitOptions):
 
     def canonical(self) -> dict[str, Any]:
         filled = {"periodic": self.is_periodic, "depth": len(self.widths), "width": self.widths}
-        tolerance = 1e-3 if self.tolerance is None and self.optimizer == "adam" else self.tolerance
-        return super().canonical() | filled | {"max_epochs": self.epochs, "tolerance": tolerance}
+        return super().canonical() | filled | {"max_epochs": self.epochs}
 
     def estimate_cost(self, shape: DataShape) -> Cost:
         dimension, count, outputs = shape.dimension, shape.runs, shape.outputs
         if dimension > MAX_INPUTS:
-            raise InvalidRequest(f"design.dimension: a network takes {MAX_INPUTS} inputs, not {dimension}")
+            field = "x" if shape.design is None else "design.dimension"
+            raise PastLimit(f"{field}: a network takes {MAX_INPUTS} inputs, not {dimension}")
         parameters = parameter_count([dimension, *self.widths, outputs])
         if parameters > MAX_PARAMETERS:
-            raise InvalidRequest(
+            raise PastLimit(
                 f"width: the network has {parameters} parameters, and the limit is {MAX_PARAMETERS}; "
                 "take fewer or narrower layers"
             )
@@ -143,10 +142,9 @@ class DnnOptions(FitOptions):
         if shape.generator is not None and shape.design is not None:
             self._check_periodic(shape.generator, shape.design)
         size, neurons = count * parameters // 16 + 1, sum(self.widths) + outputs
-        memory = (1 << 28) + 48 * count * (dimension + outputs) + 400 * parameters
+        memory = (1 << 28) + count * (48 * dimension + 96 * outputs) + 400 * parameters
         if self.optimizer == "adam":
-            # Compiling alone is not quick.
-            return Cost(size, self.epochs + (1 << 29) // size, memory + (1 << 29) + 40 * count * neurons)
+            return Cost(size + _EPOCH_OVERHEAD, self.epochs, memory + 40 * count * neurons)
         residuals = min(count * outputs, 4096)
         return Cost(
             size, 4 * self.epochs, memory + 8 * residuals * (3 * residuals + 8 * (neurons + dimension))
@@ -173,7 +171,7 @@ class DnnOptions(FitOptions):
         if design.measure != "uniform":
             raise InvalidRequest(f"periodic: needs uniform points in a box, not measure = {design.measure}")
         symmetric = design.seed is None and set(design.shift or ()) <= {0, 0.5}
-        if isinstance(generator, Lattice) and design.n % 2 == 0 and symmetric:
+        if generator.fast_transform == "fourier" and design.n % 2 == 0 and symmetric:
             raise InvalidRequest(
                 "design.seed: on an unshifted lattice half of the periodic network's inputs coincide; "
                 "give a seed, such as 1"

@@ -1,39 +1,35 @@
-"""The `dnn` method."""
+"""The `dnn` method: a neural network as a surrogate."""
 
-from dataclasses import replace
-from typing import Any, ClassVar, Self
+from math import pi
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
 from lowdisc.backend import Backend
 from lowdisc.common.arrays import Floats
+from lowdisc.errors import InvalidRequest
 from lowdisc.observations.domain import Domain
 from lowdisc.observations.observations import Observations
-from lowdisc.points.design import ResolvedDesign
 from lowdisc.surrogates.base import Arrays, Context, Surrogate
 from lowdisc.surrogates.dnn import regularity
-from lowdisc.surrogates.dnn.network import Activation, Inputs, Network, from_named, named, rms
-from lowdisc.surrogates.dnn.overfitting import advice, judge
+from lowdisc.surrogates.dnn.activation import Activation
+from lowdisc.surrogates.dnn.network import InputMap, Network, from_named, rms, to_named
+from lowdisc.surrogates.dnn.outputs import spread_of
+from lowdisc.surrogates.dnn.overfitting import advice, choose_network
 from lowdisc.surrogates.dnn.requests import DnnOptions, parameter_count
-from lowdisc.surrogates.dnn.scaling import mean_of, shares
 from lowdisc.surrogates.dnn.training import train
-from lowdisc.surrogates.dnn.validation import held_out, rows
+from lowdisc.surrogates.dnn.training_set import TrainingSet
+from lowdisc.surrogates.dnn.validation import validation_runs
+
+if TYPE_CHECKING:
+    from lowdisc.surrogates.onnx_graph import Graph, Tensor
 
 # An activation or a sine takes about as long as so many multiply-adds.
 _FUNCTION_WORK = 32
 
 
-def _spread_evenly(design: ResolvedDesign) -> Any:
-    """An order of the rows in which the first ones, however many, cover the domain."""
-    count = design.count * (design.replications or 1)
-    if design.order != "linear":
-        return slice(None)
-    index, bits = np.arange(count), (count - 1).bit_length()
-    return np.argsort(sum(((index >> bit & 1) << (bits - 1 - bit) for bit in range(bits)), 0 * index))
-
-
 class NeuralSurrogate(Surrogate):
-    """A trained network. Predicting needs no JAX."""
+    """A fully connected network. It predicts a mean and its gradient, and has no variance."""
 
     method: ClassVar[str] = "dnn"
     formats: ClassVar[tuple[str, ...]] = ("npz", "onnx")
@@ -43,49 +39,53 @@ class NeuralSurrogate(Surrogate):
         self.network = network
 
     @classmethod
-    def fit(cls, request: DnnOptions, data: Observations, context: Context) -> Self:
-        progress, checkpoints = context.progress, context.checkpoints
-        design, backend = data.domain.design, data.backend
-        assert design is not None
-        x, values = (part[_spread_evenly(design)] for part in rows(data))
-        inputs = Inputs.of(design, request.is_periodic)
-        held = held_out(context, data, x, lambda _: progress(0))
-        # A tolerance, a constant and the published recipe all refer to the values as they are.
-        free = request.optimizer == "auto" and request.tolerance is None and request.constant is None
-        units = shares(values.T) if free else np.ones(values.shape[1])
-        trained = train(request, inputs, x, values / units, backend, progress, checkpoints)
-        spread = rms(values - mean_of(values.T))
-        verdict = judge(trained, design, backend, spread, free=request.tolerance is None)
-        *layers, (matrix, bias) = verdict.network.layers
-        network = replace(verdict.network, layers=[*layers, (units[:, None] * matrix, units * bias)])
-        model = cls(data.domain, network, backend)
+    def fit(cls, options: DnnOptions, data: Observations, context: Context) -> Self:
+        domain, backend, runs = data.domain, data.backend, TrainingSet.of(data)
+        if (empty := np.isnan(runs.values).all(axis=0)).any():
+            raise InvalidRequest(
+                f"values: output {empty.argmax()} (counting from 0) is missing in every run; leave it out"
+            )
+        if options.is_periodic and domain.design is None:
+            raise InvalidRequest(
+                "periodic: needs a design, whose box is the period; without one, leave it out and give "
+                "sin 2πy as x"
+            )
+        inputs = InputMap.of(domain, options.is_periodic)
+        validation = validation_runs(context, data, runs.x, lambda _: context.progress(0))
+        trained = train(options, inputs, runs, backend, context.progress, context.checkpoints)
+        spread = spread_of(runs.values)
+        choice = choose_network(trained, domain, runs.x, backend, spread, options.tolerance is None)
+        model = cls(domain, choice.network, backend)
 
-        b, error = request.b_terms(design.dimension), rms(model._mean(x) - values)
-        space = request.bounds and regularity.dnn_space(request.bounds, inputs.periodic, design.dimension)
-        report = regularity.report(model.network, b, space or None, request.constant)
-        reached = error if verdict.withdrawn else min(error, trained.history[-1, 1])
+        b, error = options.b_terms(domain.dimension), rms(model._mean(runs.x) - runs.values)
+        space = options.b and regularity.dnn_space(options.b, inputs.periodic, domain.dimension)
+        report = regularity.report(model.network, b, space or None, options.constant)
+        reached = error if choice.rejected_distance else min(error, trained.history[-1, 1])
+        converged = bool(reached <= trained.tolerance)
         model.result = {
             "parameters": parameter_count(model.network.sizes),
             "periodic": inputs.periodic,
             "epochs": int(trained.history[-1, 0]),
             "tolerance": trained.tolerance,
-            "converged": bool(reached <= trained.tolerance),
+            "converged": converged,
             "training_error": error,
             "history": [{"epoch": int(epoch), "training_error": e} for epoch, e in trained.history.tolist()],
             "regularity": report.model_dump(mode="json", exclude_none=True),
         }
         if trained.importance is not None:
             model.result["importance"] = trained.importance.tolist()
-        if (unseen := verdict.error) is not None:
+        if (unseen := choice.error) is not None:
             model.result["estimated_error"] = unseen
-        if held is not None:
-            unseen = rms(model._mean(held[0]) - held[1])
+        if validation is not None:
+            unseen = rms(model._mean(validation[0]) - validation[1])
             model.result |= {
                 "generalization_error": unseen,
                 "gap": abs(unseen - error),
-                "validation_points": len(held[0]),
+                "validation_points": len(validation[0]),
             }
-        model.result["advice"] = advice(verdict, error, unseen, spread)
+        model.result["advice"] = advice(
+            choice, trained.stopped_early and not converged, error, unseen, spread
+        )
         return model
 
     def state(self) -> tuple[dict[str, Any], Arrays]:
@@ -95,20 +95,26 @@ class NeuralSurrogate(Surrogate):
             "swish_c": network.activation.c,
             "periodic": inputs.periodic,
         }
-        return settings, named(network.layers) | {"origin": inputs.origin, "span": inputs.span}
+        return settings, to_named(network.layers) | {"origin": inputs.origin, "span": inputs.span}
 
     @classmethod
     def restore(cls, domain: Domain, settings: dict[str, Any], arrays: Arrays, backend: Backend) -> Self:
-        inputs = Inputs(arrays["origin"], arrays["span"], settings["periodic"], domain.measure)
+        inputs = InputMap(arrays["origin"], arrays["span"], settings["periodic"], domain.measure)
         activation = Activation(settings["activation"], settings["swish_c"])
         return cls(domain, Network(inputs, from_named(arrays), activation), backend)
 
-    def export(self, format: str = "npz") -> bytes:
-        if format != "onnx":
-            return super().export(format)
-        from lowdisc.surrogates.dnn.onnx_file import to_onnx
-
-        return to_onnx(self.network)
+    def onnx_mean(self, graph: "Graph") -> "Tensor":
+        inputs, activation = self.network.inputs, self.network.activation
+        value = (graph.x - inputs.origin) / inputs.span
+        if inputs.periodic:
+            value = graph.apply("Sin", value * (2 * pi))
+        for i, (matrix, bias) in enumerate(self.network.layers):
+            if i and activation.name == "swish":
+                value = value * graph.apply("Sigmoid", value * activation.c)
+            elif i:
+                value = graph.apply(activation.name.capitalize(), value)
+            value = graph.apply("Gemm", value, matrix, bias, transB=1)
+        return value
 
     def work(self, variance: bool) -> float:
         sizes = self.network.sizes

@@ -1,33 +1,36 @@
-"""A training run: its coordinates, its optimiser, and its progress and checkpoints."""
+"""A training run: the problem that each optimiser is given, and the history, progress and checkpoints."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from math import log
+from math import log, sqrt
 
 import numpy as np
 
-from lowdisc.backend import Backend, get_backend
+from lowdisc.backend import Array, Backend, get_backend
 from lowdisc.backend.dense import blas_threads
 from lowdisc.common.arrays import Floats
 from lowdisc.errors import LowdiscError
 from lowdisc.model import NO_CHECKPOINTS, Checkpoints, Progress, no_progress
-from lowdisc.surrogates.dnn.constraints import Limits, project
+from lowdisc.surrogates.dnn.activation import Activation
+from lowdisc.surrogates.dnn.adam import Recipe, train_with_adam
+from lowdisc.surrogates.dnn.constraints import WeightLimits, project
 from lowdisc.surrogates.dnn.importance import estimate_importance
-from lowdisc.surrogates.dnn.ladder import climb, with_witness, witness_of
+from lowdisc.surrogates.dnn.initialization import glorot, initial, input_scales
+from lowdisc.surrogates.dnn.least_squares import LeastSquares, Run, State
 from lowdisc.surrogates.dnn.network import (
-    Activation,
-    Inputs,
+    InputMap,
     Layers,
     Network,
+    convert,
     forward,
     from_named,
-    glorot,
-    named,
     rms,
+    to_named,
 )
+from lowdisc.surrogates.dnn.outputs import Targets, principal_targets, spread_of
 from lowdisc.surrogates.dnn.requests import DnnOptions
-from lowdisc.surrogates.dnn.scaling import Outputs, initial, mean_of, steering
-from lowdisc.surrogates.dnn.task import Run, State, Task
+from lowdisc.surrogates.dnn.stages import holdout_fit, holdout_start, train_in_stages
+from lowdisc.surrogates.dnn.training_set import TrainingSet, least_squares_weights
 
 _TOLERANCE = 1e-3
 # Adam stops when the error is so many times the first, and a run that ends so many times worse has failed.
@@ -40,14 +43,19 @@ class Diverged(LowdiscError):
 
 @dataclass(frozen=True)
 class Trained:
+    """A network, and what its training found."""
+
     network: Network
     tolerance: float
+    """On the training error, with the known noise."""
     history: Floats
     """Rows of an epoch and the training error after it: the last, and those of two significant digits."""
     importance: Floats | None
     """Of each input, if it was estimated."""
-    witness: tuple[Network, float] | None
-    """A network that was fitted to some of the points, and its error on the others."""
+    holdout: tuple[Network, float] | None
+    """The best network that was fitted without the held-out points, and its RMS error there."""
+    stopped_early: bool
+    """Whether the tolerance was given up because a closer fit did worse on the held-out points."""
 
 
 @dataclass(frozen=True)
@@ -58,135 +66,171 @@ class _Plan:
     start: State
     tolerance: float
     first_error: float
-    errors: Callable[[Floats], Floats] = lambda errors: errors
     fold: Callable[[Layers], Layers] = lambda layers: layers
     importance: Floats | None = None
 
 
-def _limits(request: DnnOptions, activation: Activation, inputs: Inputs) -> Limits | None:
-    b = request.b_terms(len(inputs.span))
-    if request.regularization != "constrained" or b is None or activation.growth is None:
+def _limits(options: DnnOptions, activation: Activation, inputs: InputMap) -> WeightLimits | None:
+    b, largest = options.b_terms(len(inputs.span)), inputs.largest
+    if options.regularization != "constrained" or b is None or activation.growth is None:
         return None
-    return Limits.of(b, len(request.widths), activation.growth, request.constant, -inputs.reach, inputs.reach)
+    return WeightLimits.of(b, len(options.widths), activation.growth, options.constant, -largest, largest)
 
 
-def _published(request: DnnOptions, task: Task, saved: State) -> _Plan:
-    from lowdisc.surrogates.dnn.epochs import Recipe, adam
+def _tolerance(options: DnnOptions, data: TrainingSet, default: float) -> float:
+    """The one given, or else the default plus the known noise, with two standard errors of its RMS."""
+    if options.tolerance is not None or data.noise is None:
+        return default if options.tolerance is None else options.tolerance
+    noise = rms(np.sqrt(data.noise[~np.isnan(data.values)]))
+    return float(np.hypot(default, noise * (1 + sqrt(2 / len(data.x)))))
 
-    sizes, power = [len(task.inputs), *request.widths, len(task.targets)], request.tailored_power
-    layers = project(np, glorot(sizes, request.seed), task.activation, task.limits)
-    first = rms(forward(np, layers, task.activation, task.inputs) - task.targets)
-    tolerance = _TOLERANCE if request.tolerance is None else request.tolerance
-    b, weights, gradient = request.b_terms(sizes[0]), None, float(np.abs(task.targets).max())
-    single = not 0 < tolerance < 1e-6 * gradient
-    if b is not None and request.penalizes:
-        weights = request.tailored_penalty ** (1 / power) * len(request.widths) / b
+
+def _plan_adam(options: DnnOptions, problem: LeastSquares, data: TrainingSet, saved: State) -> _Plan:
+    """The published recipe, on the values as they are."""
+    targets = Targets.in_unit(data, 1)
+    weights, noise = least_squares_weights(targets.counts, targets.noise, _TOLERANCE)
+    tolerance = max(_TOLERANCE, noise) if options.tolerance is None else options.tolerance
+    problem = replace(problem, targets=targets.targets, weights=weights, tolerance=tolerance)
+    sizes, power = [len(problem.inputs), *options.widths, len(problem.targets)], options.tailored_power
+    layers = project(np, glorot(sizes, options.seed), problem.activation, problem.limits)
+    first = rms(problem.weighted(forward(np, layers, problem.activation, problem.inputs) - problem.targets))
+
+    b, scales, gradient = options.b_terms(sizes[0]), np.zeros(sizes[0]), float(np.abs(problem.targets).max())
+    single = not 0 < tolerance < 1e-6 * gradient and gradient**2 * problem.targets.size < 1e37
+    if b is not None and options.penalizes:
+        scales = options.tailored_penalty ** (1 / power) * len(options.widths) / b
         matrix = np.abs(layers[0][0])
-        steepest = power * weights.max() ** power * matrix.max() ** (power - 1) / matrix.size
-        gradient = max(gradient, steepest)
+        gradient = max(gradient, power * scales.max() ** power * matrix.max() ** (power - 1) / matrix.size)
     # Adam squares the gradient. Were that to overflow, the weights would silently stop moving.
-    dtype = np.float32 if single and max(gradient, request.learning_rate) < 1e19 else np.float64
-    recipe, start = Recipe(request.learning_rate, request.l2_penalty, weights), saved or named(layers)
-    run = adam(replace(task, tolerance=tolerance), recipe, power, dtype, _BLOW_UP * first, start)
-    return _Plan(run, start, tolerance, first)
+    dtype = np.float32 if single and max(gradient, options.learning_rate) < 1e19 else np.float64
+    recipe, start = (
+        Recipe(options.learning_rate, options.l2_penalty, scales, power),
+        saved or to_named(layers),
+    )
+    return _Plan(train_with_adam(problem, recipe, dtype, _BLOW_UP * first, start), start, tolerance, first)
 
 
-def _fast(request: DnnOptions, task: Task, saved: State, deviation: Floats) -> _Plan:
-    """`deviation` is that of each input under the design's measure."""
-    xp, limits, dimension = task.backend.xp, task.limits, len(deviation)
-    spread = rms(task.targets - mean_of(task.targets)[:, None])
-    tolerance = _TOLERANCE * spread if request.tolerance is None else request.tolerance
+def _plan_default(
+    options: DnnOptions, problem: LeastSquares, data: TrainingSet, saved: State, deviation: Floats
+) -> _Plan:
+    """Training in stages, on scaled inputs and targets. `deviation` is that of each input."""
+    backend, xp, limits, dimension = problem.backend, problem.backend.xp, problem.limits, len(deviation)
+    free, default = options.tolerance is None, _TOLERANCE * spread_of(data.values)
+    tolerance = default if options.tolerance is None else options.tolerance
+    varies = np.ptp(problem.inputs, axis=1) > 0
+    standard = problem.inputs * (varies / deviation)[:, None]
     if limits is not None and limits.constant is not None:
         # The limit is on the size of the values themselves.
-        outputs = Outputs(np.zeros(len(task.targets)), rms(task.targets) or limits.constant, None, 0)
-        limits = limits._replace(constant=limits.constant / outputs.unit)
+        targets = Targets.in_unit(data, rms(data.values) or limits.constant)
+        limits = limits._replace(constant=limits.constant / targets.unit)
     else:
-        outputs = Outputs.of(task.targets, 2 * request.widths[-1], tolerance)
-    targets = xp.asarray(outputs.targets(task.targets))
-    sizes = [dimension, *request.widths, len(targets)]
-    task = replace(
-        task, inputs=xp.asarray(task.inputs), targets=targets, tolerance=outputs.tolerance(tolerance)
+        magnify = free and options.constant is None
+        targets = principal_targets(data, standard, 2 * options.widths[-1], tolerance, magnify)
+    weights, noise = least_squares_weights(targets.counts, targets.noise, _TOLERANCE)
+    problem = replace(
+        problem,
+        inputs=xp.asarray(standard),
+        targets=xp.asarray(targets.targets),
+        tolerance=targets.tolerance(tolerance),
+        weights=None if weights is None else xp.asarray(weights),
+        noise=noise,
     )
+    sizes = [dimension, *options.widths, len(targets.targets)]
 
-    b, importance = request.b_terms(dimension), saved.get("importance")
-    if request.regularization == "standard":
+    b, importance = options.b_terms(dimension), saved.get("importance")
+    if options.regularization == "standard":
         b = np.ones(dimension)
     elif b is None:
         if importance is None:
-            standard = replace(task, inputs=task.inputs / xp.asarray(deviation)[:, None])
-            importance = estimate_importance(standard, sizes, request.seed)
+            importance = estimate_importance(problem, sizes, options.seed, free)
         b = importance
-    factors = steering(b) / deviation
+    scales = input_scales(b)
+    factors = scales / deviation
     if limits is not None:
         limits = limits._replace(
             first=limits.first / factors, low=limits.low * factors, high=limits.high * factors
         )
-    layers = project(np, initial(sizes, task.activation, limits, request.seed), task.activation, limits)
-    if limits is not None:
-        limits = Limits(*(None if part is None else xp.asarray(part) for part in limits))
-    task = replace(task, inputs=task.inputs * xp.asarray(factors)[:, None], limits=limits)
+    layers = project(np, initial(sizes, problem.activation, limits, options.seed), problem.activation, limits)
+    problem = replace(
+        problem, inputs=problem.inputs * xp.asarray(scales)[:, None], limits=limits and limits.on_device(xp)
+    )
 
     def fold(layers: Layers) -> Layers:
-        return outputs.fold([(layers[0][0] * factors, layers[0][1]), *layers[1:]])
+        return targets.fold([(layers[0][0] * factors * varies, layers[0][1]), *layers[1:]])
 
-    start = saved or with_witness(task, named(layers))
-    first = outputs.errors(np.array(task.error([(xp.asarray(w), xp.asarray(v)) for w, v in layers])))
-    return _Plan(climb(task, start), start, tolerance, float(first), outputs.errors, fold, importance)
+    def report(misfit: Array) -> float:
+        return targets.error(backend.to_host(misfit))
+
+    start, first = saved or to_named(layers), report(problem.misfit(convert(layers, xp.asarray)))
+    run = train_in_stages(problem, start, free, report)
+    return _Plan(run, start, _tolerance(options, data, default), first, fold, importance)
 
 
 def _thinned(history: Floats) -> Floats:
+    """The last row, and those whose epoch has two significant digits."""
     epochs = history[:, 0]
     keep = epochs % 10 ** np.maximum(np.floor(np.log10(epochs + 0.5)) - 1, 0) == 0
     return np.concatenate([history[:-1][keep[:-1]], history[-1:]])
 
 
-def _check(history: Floats, request: DnnOptions) -> None:
+def _check_divergence(history: Floats, options: DnnOptions) -> None:
     (_, first), (epoch, last) = history[0], history[-1]
     if not last <= _WORSE * first:
         remedy = "lower learning_rate, or take optimizer = auto"
         raise Diverged(
             f"training diverged: its error went from {first:.3g} to {last:.3g} by epoch {epoch:.0f}; "
-            + (remedy if request.optimizer == "adam" else "raise max_epochs, or take another seed")
+            + (remedy if options.optimizer == "adam" else "raise max_epochs, or take another seed")
         )
 
 
 def train(
-    request: DnnOptions,
-    inputs: Inputs,
-    x: Floats,
-    values: Floats,
+    options: DnnOptions,
+    inputs: InputMap,
+    data: TrainingSet,
     backend: Backend,
     progress: Progress = no_progress,
     checkpoints: Checkpoints = NO_CHECKPOINTS,
 ) -> Trained:
-    """Fit points (count, dimension) to values (count, outputs). Their first rows should be spread evenly."""
-    activation, saved, done = Activation(request.activation, request.swish_c), checkpoints.load() or {}, 0.0
-    features, limits = np.ascontiguousarray(inputs(x, get_backend())), _limits(request, activation, inputs)
-    task = Task(
-        features, values.T.copy(), activation, limits, 0, request.epochs, backend, lambda: progress(done)
+    """Fit a network to the runs, from the last checkpoint if there is one."""
+    activation, saved, done = Activation(options.activation, options.swish_c), checkpoints.load() or {}, 0.0
+    if options.optimizer == "auto":
+        data = data.merged()
+        # Its weights refer to its own scaling of the data, which another version may do differently.
+        saved = saved if saved.get("version") == options.version else {}
+    features, limits = (
+        np.ascontiguousarray(inputs(data.x, get_backend())),
+        _limits(options, activation, inputs),
+    )
+    problem = LeastSquares(
+        features, None, activation, limits, 0, options.epochs, backend, lambda: progress(done)
     )
     with blas_threads():
-        plan = (
-            _published(request, task, saved)
-            if request.optimizer == "adam"
-            else _fast(request, task, saved, inputs.deviation)
-        )
+        if options.optimizer == "adam":
+            plan = _plan_adam(options, problem, data, saved)
+        else:
+            plan = _plan_default(options, problem, data, saved, inputs.deviation(features))
         state, history = plan.start, saved.get("history", np.array([[0, plan.first_error]]))
-        extra = {} if plan.importance is None else {"importance": plan.importance}
+        fixed = {"version": np.asarray(options.version)}
+        fixed |= {} if plan.importance is None else {"importance": plan.importance}
         for state, errors in plan.run:
             epochs = history[-1, 0] + np.arange(1, len(errors) + 1)
-            history = _thinned(np.concatenate([history, np.column_stack([epochs, plan.errors(errors)])]))
-            done = max(done, history[-1, 0] / request.epochs)
+            history = _thinned(np.concatenate([history, np.column_stack([epochs, errors])]))
+            done = max(done, history[-1, 0] / options.epochs)
             if 0 < plan.tolerance < history[-1, 1] < plan.first_error:
-                done = max(
-                    done, log(plan.first_error / history[-1, 1]) / log(plan.first_error / plan.tolerance)
-                )
+                gained = log(plan.first_error / history[-1, 1]) / log(plan.first_error / plan.tolerance)
+                done = max(done, gained)
             if checkpoints.due():
-                checkpoints.save({**state, **extra, "history": history})
+                checkpoints.save({**state, **fixed, "history": history})
             progress(done)
-    _check(history, request)
-    witness = None
-    if found := witness_of(state):
-        witness = Network(inputs, plan.fold(found[0]), activation), float(plan.errors(np.array(found[1])))
+        _check_divergence(history, options)
+        holdout = None
+        if layers := holdout_fit(state):
+            best, rows = (
+                Network(inputs, plan.fold(layers), activation),
+                slice(holdout_start(len(data.x)), None),
+            )
+            holdout = best, rms(best(data.x[rows], backend) - data.values[rows])
     network = Network(inputs, plan.fold(from_named(state)), activation)
-    return Trained(network, plan.tolerance, history, plan.importance, witness)
+    return Trained(
+        network, plan.tolerance, history, plan.importance, holdout, bool(state.get("stopped_early"))
+    )

@@ -10,18 +10,14 @@ from lowdisc.observations.samples import gather
 from lowdisc.observations.values import ProblemValues, Sample
 from lowdisc.points.design import MEASURE_FIELDS, Design, ResolvedDesign
 from lowdisc.surrogates.base import Context
+from lowdisc.surrogates.dnn.training_set import row_keys
 
 POINTS, FEWEST_POINTS = 1 << 15, 1 << 8
 # A problem gets fewer points if they would take more nanoseconds than this, or more numbers than that.
 _TIME, _NUMBERS = 1 << 30, 1 << 23
 
 
-def rows(data: Observations) -> tuple[Floats, Floats]:
-    """The points and the values, one row each, of all replications."""
-    return data.x, data.values
-
-
-def fresh(design: ResolvedDesign, count: int) -> Design:
+def independent_design(design: ResolvedDesign, count: int) -> Design:
     """Independent points in the design's measure."""
     return Design(
         generator="iid",
@@ -32,43 +28,44 @@ def fresh(design: ResolvedDesign, count: int) -> Design:
     )
 
 
-def _automatic(context: Context, design: ResolvedDesign) -> Sample | None:
-    if (problem := context.problem) is None:
+def _problem_sample(context: Context, design: ResolvedDesign | None) -> Sample | None:
+    """Of the built-in problem that gave the values, if one did."""
+    if (problem := context.problem) is None or design is None:
         return None
     affordable = min(
         _TIME // problem.cost(design.dimension), _NUMBERS // (design.dimension + (problem.outputs or 1))
     )
     return Sample(
-        design=fresh(design, max(FEWEST_POINTS, min(POINTS, affordable))),
+        design=independent_design(design, max(FEWEST_POINTS, min(POINTS, affordable))),
         values=ProblemValues(problem=problem),
     )
 
 
-def _keys(x: Floats) -> Floats:
-    """Equal for rows that agree in single precision."""
-    return np.ascontiguousarray(x, np.float32).view(f"V{4 * x.shape[1]}").ravel()
-
-
-def held_out(
+def validation_runs(
     context: Context, data: Observations, x: Floats, progress: Progress
 ) -> tuple[Floats, Floats] | None:
     """Points that are not among the training points `x`, with their values, if there are any to be had."""
-    design = data.domain.design
-    assert design is not None
-    if (sample := context.validation or _automatic(context, design)) is None:
+    design, dimension = data.domain.design, data.domain.dimension
+    if (sample := context.validation or _problem_sample(context, design)) is None:
         return None
-    other = gather(sample, context.source, data.backend, progress, "validation.")
-    points, values = rows(other)
+    other = gather(sample, context.source, data.backend, progress, "validation.", failed_runs=True)
+    points, values = other.x, other.values
     if context.validation is None:
         return points, values
-    if other.domain.dimension != design.dimension:
-        raise InvalidRequest(f"validation.design.dimension: must be the training points', {design.dimension}")
+    field = "validation.x" if sample.design is None else "validation.design"
+    if other.domain.dimension != dimension:
+        raise InvalidRequest(
+            f"{field}: its dimension must be the training points', {dimension}, not {other.domain.dimension}"
+        )
     if values.shape[1] != data.values.shape[1]:
         raise InvalidRequest(
             f"validation.values: has {values.shape[1]} outputs, but `values` has {data.values.shape[1]}"
         )
-    data.domain.check(points, field="validation.design")
-    unseen = ~np.isin(_keys(points), _keys(x))
+    data.domain.check(points, field=field)
+    # Points that agree in single precision are the same.
+    theirs, ours = (row_keys(part.astype(np.float32)) for part in (points, x))
+    unseen = ~np.isin(theirs, ours) & ~np.isnan(values).all(axis=1)
     if not unseen.any():
-        raise InvalidRequest("validation.design: all its points are training points; give it another seed")
+        remedy = "give other points" if sample.design is None else "give it another seed"
+        raise InvalidRequest(f"{field}: all its points are training points; {remedy}")
     return points[unseen], values[unseen]

@@ -33,11 +33,9 @@ def solve_triangular(*arguments, **options):
 
 
 @pytest.fixture
-def backend(backend, request, monkeypatch):
+def backend(backend, monkeypatch):
     """The stand-in for a GPU also needs the one function that the default optimiser takes from cupyx."""
     if isinstance(backend, Simulated):
-        if request.module.__name__.endswith("test_recipe"):
-            pytest.skip("JAX needs a real GPU")
         monkeypatch.setitem(
             sys.modules, "cupyx.scipy.linalg", SimpleNamespace(solve_triangular=solve_triangular)
         )

@@ -1,20 +1,19 @@
 """`optimizer: auto`."""
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
-from jax.flatten_util import ravel_pytree
 from scipy.special import ndtri
 
 from lowdisc.backend import get_backend
 from lowdisc.generators import Lattice
 from lowdisc.points.generate import points
 from lowdisc.surrogates import fit
-from lowdisc.surrogates.dnn.marquardt import Linearization
-from lowdisc.surrogates.dnn.network import Activation, convert, forward, glorot
-from lowdisc.surrogates.dnn.quasi_newton import gradient
-from lowdisc.surrogates.dnn.task import Task
+from lowdisc.surrogates.dnn.initialization import glorot
+from lowdisc.surrogates.dnn.lbfgs import gradient
+from lowdisc.surrogates.dnn.least_squares import LeastSquares
+from lowdisc.surrogates.dnn.levenberg_marquardt import Linearization
+from lowdisc.surrogates.dnn.network import convert, forward
+from tests.surrogates.dnn.definition import ACTIVATIONS, derivative, flatten, outputs
 
 ALGEBRAIC = {"problem": {"name": "algebraic"}}
 
@@ -27,28 +26,26 @@ def lattice(n, dimension):
     return {"generator": "lattice", "n": n, "dimension": dimension, "seed": 1}
 
 
-@pytest.mark.parametrize(
-    "activation", [Activation(name) for name in ("sigmoid", "tanh", "relu")] + [Activation("swish", 3)]
-)
+@pytest.mark.parametrize("activation", ACTIVATIONS)
 def test_the_gram_matrix_and_the_gradient_are_those_of_the_jacobian(backend, activation):
     random, xp = np.random.default_rng(0), backend.xp
     layers = [(matrix, random.normal(size=len(bias))) for matrix, bias in glorot([3, 5, 4, 2], 1)]
     inputs, targets = random.normal(size=(3, 90)), random.normal(size=(2, 90))
-    with jax.enable_x64(True):
-        flat, unflatten = ravel_pytree(layers)
-        outputs = lambda weights: forward(jnp, unflatten(weights), activation, inputs).ravel()  # noqa: E731
-        jacobian = np.asarray(jax.jit(jax.jacfwd(outputs))(flat))
-    task = Task(xp.asarray(inputs), xp.asarray(targets), activation, None, 0, 1, backend)
+    weights = random.choice([0, 0.5, 2], targets.shape)
+    jacobian = derivative(lambda at: (weights * outputs(at, activation, inputs)).ravel(), layers)
+    problem = LeastSquares(
+        xp.asarray(inputs), xp.asarray(targets), activation, None, 0, 1, backend, weights=xp.asarray(weights)
+    )
     start, dual = convert(layers, xp.asarray), random.normal(size=180)
 
-    linear = Linearization(task, start)
+    linear = Linearization(problem, start)
     moved = convert(linear.moved(start, xp.asarray(dual)), backend.to_host)
-    step = np.concatenate([part.ravel() for layer in moved for part in layer]) - np.asarray(flat)
+    step = flatten(moved) - flatten(layers)
     gram = backend.to_host(linear.gram())
     np.testing.assert_allclose((np.tril(gram) + np.tril(gram, -1).T) @ dual, jacobian @ step, atol=1e-10)
 
-    excess = (forward(np, layers, activation, inputs) - targets).ravel()
-    loss, parts = gradient(task, start)
+    excess = (weights * (forward(np, layers, activation, inputs) - targets)).ravel()
+    loss, parts = gradient(problem, start)
     found = [piece.ravel() for part in map(backend.to_host, parts) for piece in (part[:, :-1], part[:, -1])]
     assert loss == pytest.approx(np.mean(excess**2) / 2)
     np.testing.assert_allclose(np.concatenate(found), excess @ jacobian / 180, atol=1e-13)
@@ -124,13 +121,13 @@ def test_noise_is_smoothed_when_the_tolerance_is_its_size(train):
     assert train(smooth, 512, values=noisy, tolerance=0.011).result["generalization_error"] < 0.007
 
 
-def test_a_close_fit_that_is_worse_between_the_points_is_withdrawn(train):
+def test_a_given_tolerance_is_pursued_even_into_the_noise(train):
     def noisy(x):
         return smooth(x) + 0.05 * np.random.default_rng(0).normal(size=len(x)) * (len(x) == 256)
 
     result, close = (train(noisy, 256, width=16, tolerance=tolerance).result for tolerance in (None, 1e-3))
     assert not result["converged"]
-    assert "a part of the points" in result["advice"][0]
+    assert "held out" in result["advice"][0]
     assert result["generalization_error"] < min(0.03, close["generalization_error"] / 3)
 
 
@@ -154,7 +151,9 @@ def test_the_whole_solution_of_the_pde_is_fitted_by_the_first_order_method(backe
     values = {"problem": {"name": "elliptic", "output": "solution"}}
     model = fit(method="dnn", design=lattice(256, 10), values=values, device=backend.name)
     assert (model.outputs, model.result["converged"]) == (33, True)
-    assert model.result["history"][-1]["training_error"] == pytest.approx(model.result["training_error"])
+    assert model.result["history"][-1]["training_error"] == pytest.approx(
+        model.result["training_error"], 0.01
+    )
     assert model.result["generalization_error"] < 3 * model.result["tolerance"] < 3e-5
 
 

@@ -1,11 +1,9 @@
-"""The bounds, against automatic derivatives and sums written from their definitions."""
+"""The bounds, against Cauchy's formula and sums written from their definitions."""
 
 from functools import cache
 from itertools import product
 from math import comb, factorial, prod
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
 from scipy.optimize import minimize
@@ -13,9 +11,12 @@ from scipy.special import stirling2
 
 from lowdisc.spaces.weights import PowerLaw
 from lowdisc.surrogates import fit
-from lowdisc.surrogates.dnn.constraints import within_ball
-from lowdisc.surrogates.dnn.network import Activation, Inputs, Network, forward, glorot
+from lowdisc.surrogates.dnn.activation import Activation
+from lowdisc.surrogates.dnn.constraints import project_rows
+from lowdisc.surrogates.dnn.initialization import glorot
+from lowdisc.surrogates.dnn.network import InputMap, Network
 from lowdisc.surrogates.dnn.regularity import dnn_space, log_norm, report
+from tests.surrogates.dnn.definition import outputs
 
 SMOOTH = [Activation("sigmoid"), Activation("tanh"), Activation("swish"), Activation("swish", 2.5)]
 
@@ -23,7 +24,7 @@ SMOOTH = [Activation("sigmoid"), Activation("tanh"), Activation("swish"), Activa
 def random_network(activation, periodic, sizes=(2, 3, 2, 2)):
     random = np.random.default_rng(1)
     layers = [(matrix, random.normal(size=len(bias))) for matrix, bias in glorot(sizes, 2)]
-    return Network(Inputs(np.zeros(sizes[0]), np.ones(sizes[0]), periodic), layers, activation)
+    return Network(InputMap(np.zeros(sizes[0]), np.ones(sizes[0]), periodic), layers, activation)
 
 
 @pytest.mark.parametrize(("activation", "periodic"), list(zip(SMOOTH, [True, False] * 2, strict=True)))
@@ -31,26 +32,25 @@ def test_no_derivative_exceeds_its_bound(activation, periodic):
     network = random_network(activation, periodic)
     found, y = report(network, None, None, None), np.random.default_rng(0).uniform(-0.5, 0.5, (400, 2))
 
-    def function(point):
-        inputs = jnp.sin(2 * np.pi * point) if periodic else point
-        return forward(jnp, network.layers, activation, inputs[:, None])[:, 0]
-
-    orders = [function]
-    for _ in range(3):
-        orders.append(jax.jacfwd(orders[-1]))
-    with jax.enable_x64(True):
-        values, *derivatives = map(np.asarray, jax.jit(jax.vmap(lambda at: [f(at) for f in orders]))(y))
-    assert np.abs(values).max() <= found.supremum <= found.C_L
-    np.testing.assert_allclose(network.gradient(y), derivatives[0], atol=1e-12)
-    for order, tensor in enumerate(derivatives, 1):
-        for index in product(range(2), repeat=order):
-            nu = [index.count(0), index.count(1)]
-            assert np.abs(tensor[..., *index]).max() <= found.derivative_bound(nu, periodic)
+    # Taylor's coefficients at each point, from the values on two small circles around it.
+    radius, circle = 0.01, np.exp(2j * np.pi * np.arange(10) / 10)
+    z = (
+        y.T[:, :, None, None] + radius * np.array(np.meshgrid(circle, circle, indexing="ij"))[:, None]
+    ).reshape(2, -1)
+    values = outputs(network.layers, activation, np.sin(2 * np.pi * z) if periodic else z)
+    taylor = np.fft.fft2(values.reshape(2, len(y), 10, 10)).real / 100
+    assert np.abs(taylor[..., 0, 0]).max() <= found.supremum <= found.C_L
+    slopes = np.stack([taylor[..., 1, 0].T, taylor[..., 0, 1].T], axis=-1) / radius
+    np.testing.assert_allclose(network.gradient(y), slopes, atol=1e-9)
+    for nu in product(range(4), repeat=2):
+        if 0 < sum(nu) <= 3:
+            derivatives = taylor[..., *nu] * prod(map(factorial, nu)) / radius ** sum(nu)
+            assert np.abs(derivatives).max() <= found.derivative_bound(nu, periodic)
 
 
 def test_the_first_bound_is_attained_by_one_tanh_up_to_tau():
     layers = [(np.array([[0.3]]), np.zeros(1)), (np.array([[5.0]]), np.zeros(1))]
-    network = Network(Inputs(np.zeros(1), np.ones(1), True), layers, Activation("tanh"))
+    network = Network(InputMap(np.zeros(1), np.ones(1), True), layers, Activation("tanh"))
     found = report(network, None, None, None)
     assert found.derivative_bound([1], True) == pytest.approx(2 * network.gradient(np.zeros((1, 1))).item())
     assert found.derivative_bound([2], True) == pytest.approx(4 * np.pi**2 * (10 * 0.3 + 40 * 0.3**2))
@@ -115,7 +115,7 @@ def test_the_projection_is_the_nearest_point_of_the_ball():
     nearest = minimize(
         lambda s: np.sum((s - abs(row)) ** 2), 0 * row, bounds=[(0, 1)] * 4, constraints=inside, tol=1e-14
     )
-    found = within_ball(np, np.array([row, row / 10]), 1)
+    found = project_rows(np, np.array([row, row / 10]), 1)
     np.testing.assert_allclose(found, [np.sign(row) * nearest.x, row / 10], atol=1e-6)
 
 

@@ -1,22 +1,23 @@
 """Requests, validation, checkpoints and exports."""
 
 import io
-import subprocess
-import sys
 
 import numpy as np
 import onnx
 import onnxruntime
 import pytest
+from scipy.special import expit
 
 from lowdisc.backend import get_backend
-from lowdisc.backend.hyperbolic import tanh
+from lowdisc.backend.hyperbolic import logistic, tanh
 from lowdisc.errors import InvalidRequest
 from lowdisc.points.generate import points
 from lowdisc.surrogates import fit, load
-from lowdisc.surrogates.dnn.network import Inputs
-from lowdisc.surrogates.dnn.requests import DnnRequest
+from lowdisc.surrogates.dnn.network import InputMap
+from lowdisc.surrogates.dnn.requests import DnnOptions, DnnRequest
 from lowdisc.surrogates.dnn.training import train as train_network
+from lowdisc.surrogates.dnn.training_set import TrainingSet
+from tests.surrogates.dnn.definition import Memory
 
 DESIGN = {"generator": "lattice", "n": 32, "dimension": 3, "seed": 1}
 X = points(**DESIGN)
@@ -93,33 +94,22 @@ def test_an_input_whose_b_is_zero_has_no_effect():
     assert np.abs(small(b=[1, 0.3, 0]).gradient(X)[:, 0, 2]).max() < 1e-20
 
 
-class Memory:
-    """Checkpoints that are always due."""
-
-    def __init__(self, saved=None):
-        self.saved, self.all = saved, []
-
-    def load(self):
-        return self.saved
-
-    def due(self):
-        return True
-
-    def save(self, arrays):
-        self.all.append({name: np.array(array) for name, array in arrays.items()})
-
-
 @pytest.mark.parametrize(
-    "fields", [{"tolerance": 1e-5}, {"optimizer": "adam", "b": [1, 1, 1], "width": [5, 4], "max_epochs": 400}]
+    ("fields", "noise"),
+    [
+        ({"tolerance": 1e-5}, 0),
+        ({}, 0.1),
+        ({"optimizer": "adam", "b": [1, 1, 1], "width": [5, 4], "max_epochs": 9000}, 0),
+    ],
 )
-def test_a_resumed_run_ends_as_an_unbroken_one(fields):
-    request = DnnRequest(design=DESIGN, values=VALUES, **fields)
-    arguments = request, Inputs(np.zeros(3), np.ones(3), False), X, VALUES[:, None], get_backend()
+def test_a_resumed_run_ends_as_an_unbroken_one(fields, noise):
+    data = TrainingSet(X, VALUES[:, None] + noise * np.random.default_rng(0).normal(size=(32, 1)))
+    arguments = DnnOptions(**fields), InputMap(np.zeros(3), np.ones(3), False), data, get_backend()
     fractions, first = [], Memory()
     whole = train_network(*arguments, fractions.append, first)
     assert fractions == sorted(fractions)
     assert 0 < fractions[-1] <= 1
-    for saved in first.all[1], first.all[-1]:
+    for saved in first.all[1], first.all[-2], first.all[-1]:
         second = Memory(saved)
         resumed = train_network(*arguments, checkpoints=second)
         assert all(later["epochs"] >= saved["epochs"] > 1 for later in second.all)
@@ -148,19 +138,29 @@ def test_exports_predict_what_the_model_does(fields):
     np.testing.assert_allclose(model.gradient(X)[:, :, 1], slope.reshape(32, -1), atol=1e-6)
 
 
-def test_the_fast_tanh_is_right_to_rounding():
-    x = np.outer(
-        [1, -1], [0, *np.geomspace(1e-300, 1e-3, 50), *np.linspace(0.001, 25, 999), np.inf, np.nan]
-    ).T
-    np.testing.assert_allclose(tanh(np, x), np.tanh(x), rtol=2e-15)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_fast_tanh_and_logistic_are_right_to_rounding(dtype):
+    sizes = [
+        0,
+        *np.geomspace(np.finfo(dtype).tiny * 1e4, 1e-3, 50),
+        *np.linspace(0.001, 25, 999),
+        np.inf,
+        np.nan,
+    ]
+    x, eps = np.outer([1, -1], sizes).astype(dtype).T, np.finfo(dtype).eps
+    assert tanh(np, x).dtype == dtype
+    np.testing.assert_allclose(tanh(np, x), np.tanh(x.astype(float)), rtol=9 * eps)
+    np.testing.assert_allclose(logistic(np, x, 2), expit(2 * x.astype(float)), rtol=0, atol=3 * eps)
 
 
-def test_predicting_needs_no_jax(tmp_path):
-    model = small()
-    model.save(tmp_path / "model.npz")
-    script = (
-        "import sys; sys.modules['jax'] = sys.modules['optax'] = None; from lowdisc.surrogates import load; "
-        "print(load(sys.argv[1]).predict([[0.1, 0.2, 0.3]]).mean[0])"
+def test_a_checkpoint_of_another_version_of_the_default_optimiser_is_set_aside():
+    arguments = (
+        DnnOptions(),
+        InputMap(np.zeros(3), np.ones(3), False),
+        TrainingSet(X, VALUES[:, None]),
+        get_backend(),
     )
-    printed = subprocess.check_output([sys.executable, "-c", script, tmp_path / "model.npz"])
-    assert float(printed) == model.predict([[0.1, 0.2, 0.3]]).mean[0]
+    first = Memory()
+    whole = train_network(*arguments, checkpoints=first)
+    other = {name: part for name, part in first.all[1].items() if name != "version"} | {"v3": np.ones(2)}
+    np.testing.assert_array_equal(train_network(*arguments, checkpoints=Memory(other)).history, whole.history)

@@ -10,28 +10,30 @@ from collections.abc import Callable
 from lowdisc.backend import Array
 from lowdisc.backend.dense import cholesky_solver
 from lowdisc.surrogates.dnn.constraints import project
-from lowdisc.surrogates.dnn.network import Layers, pull_back, trace
-from lowdisc.surrogates.dnn.task import Task, size_of
+from lowdisc.surrogates.dnn.least_squares import LeastSquares, device_rms
+from lowdisc.surrogates.dnn.network import Layers, backpropagate, forward_pass
 
 _CHORDS = 4
 _ATTEMPTS = 12
 # The damping is relative to the trace of JJᵀ. Less than this is lost in rounding.
 _LEAST_DAMPING = 1e-17
-# If a step gains this share of what the linear model promised, the damping falls by that factor.
+# If a step gains this share of what the linear model predicted, the damping falls by that factor.
 _EASING = ((0.9, 0.1), (0.75, 0.2), (0.4, 0.5), (0.2, 1.0))
 _TILE = 128
 
 
 class Linearization:
-    """The Jacobian at some weights, with one row for each output and point, in that order."""
+    """The Jacobian of the weighted outputs, with one row for each output and point, in that order."""
 
-    def __init__(self, task: Task, layers: Layers) -> None:
-        self.backend, xp, outputs = task.backend, task.backend.xp, len(task.targets)
-        taken, slopes = trace(xp, layers, task.activation, task.inputs)
-        hidden = pull_back(layers, slopes, layers[-1][0][:, :, None])
+    def __init__(self, problem: LeastSquares, layers: Layers) -> None:
+        self.backend, xp, outputs = problem.backend, problem.backend.xp, len(problem.targets)
+        layer_inputs, slopes = forward_pass(xp, layers, problem.activation, problem.inputs)
+        hidden = backpropagate(layers, slopes, layers[-1][0][:, :, None])
         derivatives = [xp.concatenate(list(derivative), axis=1) for derivative in hidden]
-        derivatives.append(xp.repeat(xp.eye(outputs), task.count, axis=1))
-        self.bases = task.bases(taken)
+        derivatives.append(xp.repeat(xp.eye(outputs), problem.count, axis=1))
+        if problem.weights is not None:
+            derivatives = [derivative * problem.weights.ravel() for derivative in derivatives]
+        self.bases = problem.layer_inputs(layer_inputs)
         self.inputs = [xp.tile(basis.rows, (1, outputs)) for basis in self.bases.values()]
         self.derivatives = [derivatives[i] for i in self.bases]
 
@@ -60,44 +62,49 @@ class Linearization:
         return result
 
 
-def _follow(
-    task: Task,
+def _chord_iterations(
+    problem: LeastSquares,
     layers: Layers,
     linear: Linearization,
     solve: Callable[[Array], Array],
     mu: float,
     residuals: Array,
 ) -> tuple[Layers, float, float]:
-    """The best weights on the way to residuals = μ · dual, their error, and the linear model's."""
-    xp, dual = task.backend.xp, solve(residuals)
-    best, least, promised = layers, float("inf"), mu * size_of(dual)
+    """Iterate towards residuals = μ · dual with one factorisation.
+
+    Returns the best weights on the way, their error, and the error that the linear model predicts.
+    """
+    xp, dual = problem.backend.xp, solve(residuals)
+    best, least, predicted = layers, float("inf"), mu * device_rms(dual)
     for chord in range(_CHORDS + 1):
-        trial = project(xp, linear.moved(layers, dual), task.activation, task.limits)
-        residuals = task.residuals(trial).ravel()
-        error = size_of(residuals)
+        trial = project(xp, linear.moved(layers, dual), problem.activation, problem.limits)
+        residuals = problem.residuals(trial).ravel()
+        error = device_rms(residuals)
         if not error < least:
             break
         best, least = trial, error
-        if chord == _CHORDS or error < 1.05 * promised:
+        if chord == _CHORDS or error < 1.05 * predicted:
             break
         dual = dual + solve(residuals - mu * dual)
-    return best, least, promised
+    return best, least, predicted
 
 
-def marquardt_step(task: Task, layers: Layers, damping: float) -> tuple[Layers, float] | None:
+def levenberg_marquardt_step(
+    problem: LeastSquares, layers: Layers, damping: float
+) -> tuple[Layers, float] | None:
     """Better weights and the damping for the next step, or None if no step helps."""
-    xp, residuals = task.backend.xp, task.residuals(layers).ravel()
-    error, linear = size_of(residuals), Linearization(task, layers)
+    xp, residuals = problem.backend.xp, problem.residuals(layers).ravel()
+    error, linear = device_rms(residuals), Linearization(problem, layers)
     gram, diagonal = linear.gram(), xp.arange(len(residuals))
     for _ in range(_ATTEMPTS):
-        task.pulse()
+        problem.check_cancelled()
         damped, mu = gram.copy(), damping * float(xp.trace(gram))
         damped[diagonal, diagonal] += mu
-        if solve := cholesky_solver(task.backend, damped):
-            trial, reached, promised = _follow(task, layers, linear, solve, mu, residuals)
+        if solve := cholesky_solver(problem.backend, damped):
+            trial, reached, predicted = _chord_iterations(problem, layers, linear, solve, mu, residuals)
             if reached < error:
-                gain, hoped = error**2 - reached**2, error**2 - promised**2
-                factor = next((f for share, f in _EASING if gain > share * hoped), 2)
+                gain, predicted_gain = error**2 - reached**2, error**2 - predicted**2
+                factor = next((f for share, f in _EASING if gain > share * predicted_gain), 2)
                 return trial, max(damping * factor, _LEAST_DAMPING)
         damping *= 5
     return None

@@ -1,12 +1,25 @@
-"""`optimizer: adam`, against the recipe written out in NumPy. Few shapes, since JAX compiles for each."""
+"""`optimizer: adam`, against the recipe written out in NumPy."""
+
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from lowdisc.backend import get_backend
+from lowdisc.backend.cpu import Cpu
 from lowdisc.errors import LowdiscError
 from lowdisc.points.generate import points
 from lowdisc.surrogates import fit
-from lowdisc.surrogates.dnn.network import glorot
+from lowdisc.surrogates.dnn.adam import adam_step
+from lowdisc.surrogates.dnn.full_batch import FullBatch, pack, times_sigmoid_slope, unpack
+from lowdisc.surrogates.dnn.initialization import glorot
+from lowdisc.surrogates.dnn.least_squares import LeastSquares
+from lowdisc.surrogates.dnn.network import InputMap
+from lowdisc.surrogates.dnn.requests import DnnOptions
+from lowdisc.surrogates.dnn.training import train
+from lowdisc.surrogates.dnn.training_set import TrainingSet
+from tests.backend.cuda_check import compile_for_gpu
+from tests.surrogates.dnn.definition import ACTIVATIONS, Memory, derivative, flatten, outputs
 
 DESIGN = {"generator": "lattice", "n": 32, "dimension": 3, "seed": 1}
 B = np.array([0.5, 0.1, 0.02])
@@ -19,7 +32,7 @@ def adam(**fields):
     return fit(method="dnn", optimizer="adam", **common | fields)
 
 
-def by_hand(epochs, step, l2, tailored):
+def by_hand(epochs, step, l2, tailored, power=6):
     weights = [part for layer in glorot([3, 5, 4, 1], 0) for part in layer]
     first, second = [0] * 6, [0] * 6
     for t in range(1, epochs + 1):
@@ -31,7 +44,7 @@ def by_hand(epochs, step, l2, tailored):
         for i in 2, 1, 0:
             gradient[:0] = back.T @ taken[i], back.sum(axis=0)
             back = back @ weights[2 * i] * taken[i] * (1 - taken[i])
-        gradient[0] += tailored * 6 * (2 / B) ** 6 * weights[0] ** 5 / weights[0].size
+        gradient[0] += tailored * power * (2 / B) ** power * weights[0] ** (power - 1) / weights[0].size
         for i in range(6):
             total = gradient[i] + 2 * l2 * weights[i]
             first[i], second[i] = 0.9 * first[i] + 0.1 * total, 0.999 * second[i] + 0.001 * total**2
@@ -45,6 +58,8 @@ def by_hand(epochs, step, l2, tailored):
     [
         ({}, (1e-4, 1e-8, 1e-8), 2e-5),
         ({"regularization": "standard"}, (1e-4, 1e-8, 0), 2e-5),
+        ({"tailored_power": 2, "tailored_penalty": 1e-3}, (1e-4, 1e-8, 1e-3, 2), 2e-5),
+        ({"tailored_power": 12}, (1e-4, 1e-8, 1e-8, 12), 2e-5),
         # A tolerance that float32 cannot reach selects float64.
         (
             {"learning_rate": 3e-3, "l2_penalty": 0.02, "tailored_penalty": 1e-5, "tolerance": 1e-12},
@@ -59,6 +74,52 @@ def test_it_is_the_published_recipe(backend, fields, constants, accuracy):
     for ours, expected in zip(found, by_hand(300, *constants), strict=True):
         np.testing.assert_allclose(ours, expected, rtol=0, atol=accuracy)
     assert (model.result["epochs"], model.result["converged"]) == (300, False)
+
+
+@pytest.mark.parametrize(("count", "width", "weighted"), [(7, 1, False), (2051, 2, True)])
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+def test_the_gradient_is_that_of_the_definition(backend, activation, count, width, weighted):
+    random, xp, sizes = np.random.default_rng(0), backend.xp, [2, 3, 2, width]
+    layers = [(matrix, random.normal(size=len(bias))) for matrix, bias in glorot(sizes, 1)]
+    inputs, targets = random.normal(size=(2, count)), random.normal(size=(width, count))
+    weights = random.choice([0, 0.5, 2], targets.shape) if weighted else None
+
+    def squares(at):
+        return np.sum(
+            ((1 if weights is None else weights) * (outputs(at, activation, inputs) - targets)) ** 2
+        )
+
+    problem = LeastSquares(inputs, targets, activation, None, 0, 1, backend, weights=weights)
+    total, gradient = FullBatch(problem, sizes, xp.asarray(pack(layers)))()
+    assert total == pytest.approx(squares(layers), rel=1e-13)
+    found = flatten(unpack(backend.to_host(gradient), sizes))
+    np.testing.assert_allclose(2 * found, derivative(squares, layers), rtol=1e-11, atol=1e-12)
+
+
+def test_the_number_of_threads_changes_no_bit():
+    x = points("iid", n=5000, dimension=3, seed=0)
+    options = DnnOptions(optimizer="adam", regularization="standard", max_epochs=5)
+    arguments = options, InputMap(np.zeros(3), np.ones(3), False), TrainingSet(x, x[:, :1])
+    one, three = (flatten(train(*arguments, Cpu(threads)).network.layers) for threads in (1, 3))
+    np.testing.assert_array_equal(one, three)
+
+
+def test_a_checkpoint_of_release_0_1_0_goes_on_as_the_recipe():
+    with np.load(Path(__file__).with_name("adam-0.1.0.npz")) as file:
+        saved = dict(file)
+    # With another seed, a run that began again would end elsewhere.
+    options = DnnOptions(optimizer="adam", b=B.tolist(), width=[5, 4], max_epochs=300, seed=1)
+    data, inputs = TrainingSet(points(**DESIGN), VALUES[:, None]), InputMap(np.zeros(3), np.ones(3), True)
+    trained = train(options, inputs, data, get_backend(), checkpoints=Memory(saved))
+    assert (saved["epochs"], trained.history[-1, 0]) == (120, 300)
+    expected = flatten([by_hand(300, 1e-4, 1e-8, 1e-8)])
+    np.testing.assert_allclose(flatten(trained.network.layers), expected, rtol=0, atol=2e-5)
+
+
+def test_the_kernels_compile_for_a_gpu():
+    adam(max_epochs=1, device="cpu")
+    for kernel in adam_step, times_sigmoid_slope:
+        compile_for_gpu(kernel)
 
 
 def test_glorot_weights_have_their_variance():
