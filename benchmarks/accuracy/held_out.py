@@ -94,7 +94,11 @@ def epidemic(contact: F, recovery: F, seeded: F, latency: F, susceptible: F) -> 
     exposed, infected = 0 * seeded, exp(seeded)
     for _ in range(240):
         new, ill = contact * susceptible * infected / 4, latency * exposed / 4
-        susceptible, exposed, infected = susceptible - new, exposed + new - ill, infected * (1 - recovery / 4) + ill
+        susceptible, exposed, infected = (
+            susceptible - new,
+            exposed + new - ill,
+            infected * (1 - recovery / 4) + ill,
+        )
     return infected
 
 

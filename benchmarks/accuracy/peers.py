@@ -23,7 +23,9 @@ def _two_searches(loss: Callable[..., Any], start: Floats, bounds: Floats, runs:
             return value / divisor, slope / divisor
 
         options = {"maxfun": 80, "ftol": 1e-7}
-        end = minimize(scaled, [*start[:-1], np.log(noise)], jac=True, bounds=bounds, method="L-BFGS-B", options=options)
+        end = minimize(
+            scaled, [*start[:-1], np.log(noise)], jac=True, bounds=bounds, method="L-BFGS-B", options=options
+        )
         ends.append((end.fun * divisor, end.x))
     value, theta = min(ends, key=lambda pair: pair[0])
     return theta, value

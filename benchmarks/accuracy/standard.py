@@ -15,16 +15,40 @@ _DIFFICULTY = np.array([5, 4, 3, 2, 1]) / 15
 _CENTRE = np.array([[0.31], [0.62], [0.47], [0.73], [0.55]])
 
 
-@on((0.05, 0.15), (100, 5e4), (63070, 115600), (990, 1110), (63.1, 116), (700, 820), (1120, 1680), (9855, 12045))
+@on(
+    (0.05, 0.15),
+    (100, 5e4),
+    (63070, 115600),
+    (990, 1110),
+    (63.1, 116),
+    (700, 820),
+    (1120, 1680),
+    (9855, 12045),
+)
 def borehole(well: F, reach: F, t_up: F, h_up: F, t_low: F, h_low: F, length: F, conductivity: F) -> F:
     resistance = log(reach / well) * (1 / t_up + 1 / t_low) + 2 * length / (well**2 * conductivity)
     return 2 * pi * (h_up - h_low) / resistance
 
 
-@on((150, 200), (220, 300), (6, 10), (-10, 10), (16, 45), (0.5, 1), (0.08, 0.18), (2.5, 6), (1700, 2500), (0.025, 0.08))
-def wing(area: F, fuel: F, aspect: F, sweep: F, pressure: F, taper: F, thickness: F, load: F, weight: F, paint: F) -> F:
+@on(
+    (150, 200),
+    (220, 300),
+    (6, 10),
+    (-10, 10),
+    (16, 45),
+    (0.5, 1),
+    (0.08, 0.18),
+    (2.5, 6),
+    (1700, 2500),
+    (0.025, 0.08),
+)
+def wing(
+    area: F, fuel: F, aspect: F, sweep: F, pressure: F, taper: F, thickness: F, load: F, weight: F, paint: F
+) -> F:
     shape = aspect**0.6 * taper**0.04 / (cos(sweep * pi / 180) ** 0.9 * (100 * thickness) ** 0.3)
-    return area * paint + 0.036 * shape * area**0.758 * fuel**0.0035 * pressure**0.006 * (load * weight) ** 0.49
+    return (
+        area * paint + 0.036 * shape * area**0.758 * fuel**0.0035 * pressure**0.006 * (load * weight) ** 0.49
+    )
 
 
 @on((30, 60), (0.005, 0.02), (0.002, 0.01), (1000, 5000), (9e4, 11e4), (290, 296), (340, 360))
@@ -38,7 +62,9 @@ def piston(mass: F, area: F, filled: F, spring: F, pressure: F, ambient: F, fill
 @on((50, 150), (25, 70), (0.5, 3), (1.2, 2.5), (0.25, 1.2), (50, 300))
 def otl(base_1: F, base_2: F, feedback: F, collector_1: F, collector_2: F, gain: F) -> F:
     share = feedback / (feedback + gain * (collector_2 + 9))
-    return 11.35 * share + (1 - share) * (0.74 + 12 * base_2 / (base_1 + base_2) + 0.74 * feedback / collector_1)
+    return 11.35 * share + (1 - share) * (
+        0.74 + 12 * base_2 / (base_1 + base_2) + 0.74 * feedback / collector_1
+    )
 
 
 @on(*cube(3, -pi, pi))
@@ -72,7 +98,9 @@ def robot(*x: F) -> F:
 
 @on(*cube(8, -2, 2))
 def sobol_g(*x: F) -> F:
-    return np.prod([(abs(y) + a) / (1 + a) for y, a in zip(x, (0, 1, 4.5, 9, 99, 99, 99, 99), strict=True)], axis=0)
+    return np.prod(
+        [(abs(y) + a) / (1 + a) for y, a in zip(x, (0, 1, 4.5, 9, 99, 99, 99, 99), strict=True)], axis=0
+    )
 
 
 @on(*cube(5))

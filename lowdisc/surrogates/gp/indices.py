@@ -5,6 +5,7 @@ the variance then differs between f and m in two ways. The cross term 2⟨ψ, e�
 out over the independent errors. The variance of e itself may belong to any input, or to none.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,35 +31,46 @@ class Indices:
     """The main and the total index of some inputs taken as one."""
 
 
-def bounds(shares: Floats, error: float, freedom: float) -> Floats:
-    """95% intervals, in a last axis of length 2.
+def bounds(shares: Floats, error: Floats | float, freedom: Floats | float) -> Floats:
+    """95% intervals, in a further last axis of length 2.
 
     `error` is ε, the fit's RMS error over the function's standard deviation, and `freedom` is the number
     of independent parts that this error has.
     """
-    unexplained = min(error**2, 1)
-    half = _Z * 2 * np.sqrt(shares * (1 - shares) * unexplained / freedom)
+    unexplained = np.minimum(np.square(error), 1)
+    half = _Z * 2 * np.sqrt(np.maximum(shares * (1 - shares), 0) * unexplained / freedom)
     lower, upper = shares * (1 - unexplained) - half, shares + (1 - shares) * unexplained + half
     return np.clip(np.stack([lower, upper], axis=-1), 0, 1)
 
 
-def report(indices: Indices, error: float, freedom: float) -> dict[str, Any]:
-    """One output's `sensitivity`, for the arguments of `bounds`."""
+def report_outputs(indices: Sequence[Indices], error: Floats, freedom: Floats) -> dict[str, Any]:
+    """The JSON of `sensitivity`, for the arguments of `bounds`. With several outputs, each field is a list."""
 
-    def interval(share: float) -> dict[str, float]:
-        lower, upper = bounds(np.array(share), error, freedom).tolist()
-        return {"estimate": share, "lower": lower, "upper": upper}
+    def intervals(shares: Any, output: int) -> list[dict[str, float]]:
+        found = bounds(np.array(shares, float), error[output], freedom[output]).tolist()
+        return [
+            {"estimate": float(s), "lower": a, "upper": b} for s, (a, b) in zip(shares, found, strict=True)
+        ]
 
-    pairs = sorted(indices.pairs.items(), key=lambda pair: -pair[1])
-    return {
-        "main": indices.main.tolist(),
-        "total": indices.total.tolist(),
-        "main_interval": bounds(indices.main, error, freedom).tolist(),
-        "total_interval": bounds(indices.total, error, freedom).tolist(),
-        "pairs": [{"inputs": list(inputs), **interval(share)} for inputs, share in pairs],
-        "groups": [
-            {"inputs": list(inputs), "main": interval(main), "total": interval(total)}
-            for inputs, (main, total) in indices.groups.items()
-        ],
-        "explained": max(0.0, 1 - error**2),
+    def pairs(output: int) -> list[dict[str, Any]]:
+        ranked = sorted(indices[output].pairs.items(), key=lambda pair: -pair[1])
+        found = intervals([share for _, share in ranked], output) if ranked else []
+        return [{"inputs": list(inputs), **one} for (inputs, _), one in zip(ranked, found, strict=True)]
+
+    def groups(output: int) -> list[dict[str, Any]]:
+        return [
+            {"inputs": list(inputs), **dict(zip(("main", "total"), intervals(shares, output), strict=True))}
+            for inputs, shares in indices[output].groups.items()
+        ]
+
+    main, total = np.array([one.main for one in indices]), np.array([one.total for one in indices])
+    fields = {
+        "main": main.tolist(),
+        "total": total.tolist(),
+        "main_interval": bounds(main, error[:, None], freedom[:, None]).tolist(),
+        "total_interval": bounds(total, error[:, None], freedom[:, None]).tolist(),
+        "pairs": [pairs(output) for output in range(len(indices))],
+        "groups": [groups(output) for output in range(len(indices))],
+        "explained": np.maximum(1 - error**2, 0).tolist(),
     }
+    return {name: by_output[0] for name, by_output in fields.items()} if len(indices) == 1 else fields
