@@ -1,5 +1,7 @@
 """Further functions, of other kinds. The defaults were tuned on these too."""
 
+from itertools import pairwise
+
 import numpy as np
 from numpy import cos, exp, log, pi, sin, sqrt
 from scipy.special import ndtri
@@ -47,7 +49,7 @@ def oscillator(mass: F, first: F, second: F, limit: F, force: F, duration: F) ->
 
 @on(*cube(6, -2, 2))
 def rosenbrock(*x: F) -> F:
-    return sum(100 * (b - a * a) ** 2 + (1 - a) ** 2 for a, b in zip(x, x[1:], strict=False))
+    return sum(100 * (b - a * a) ** 2 + (1 - a) ** 2 for a, b in pairwise(x))
 
 
 @on(*cube(4, -3, 3))

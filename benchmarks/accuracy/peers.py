@@ -1,4 +1,4 @@
-"""What users would fit in our place. Each takes points of the unit cube and values, and returns what predicts."""
+"""What users would fit in our place. Each takes points of the unit cube and values, and gives a model."""
 
 import warnings
 from collections.abc import Callable
@@ -14,7 +14,7 @@ Predict = Callable[[Floats], Floats]
 
 
 def _two_searches(loss: Callable[..., Any], start: Floats, bounds: Floats, runs: int) -> tuple[Floats, float]:
-    """scikit-learn's single search often ends where all is noise. A loss per run takes shorter first steps."""
+    """A single search often ends where all is noise. A loss per run takes shorter first steps."""
     ends = []
     for divisor, noise in ((5 * runs, 1e-2), (1, 1e-3)):
 
@@ -32,7 +32,7 @@ def _two_searches(loss: Callable[..., Any], start: Floats, bounds: Floats, runs:
 
 
 def scikit_learn(smoothness: float, x: Floats, values: Floats, *, careful: bool = True) -> Predict:
-    """A Matérn process with a length for each input and a nugget. An infinite smoothness is the Gaussian kernel."""
+    """A Matérn process with a length for each input, and a nugget. Infinite smoothness is Gaussian."""
     from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
     lengths = {"length_scale": np.ones(x.shape[1]), "length_scale_bounds": (1e-2, 1e3)}
@@ -44,7 +44,7 @@ def scikit_learn(smoothness: float, x: Floats, values: Floats, *, careful: bool 
 
 
 def openturns(x: Floats, values: Floats) -> Predict:
-    """Sparse polynomial chaos by LARS, of the degree with the least leave-one-out error, from up to 700 terms."""
+    """Sparse polynomial chaos by LARS, from up to 700 terms. Leave-one-out chooses the degree."""
     import openturns as ot
 
     ot.Log.Show(ot.Log.NONE)

@@ -1,4 +1,4 @@
-"""Fifteen standard functions, with the ranges of Surjanovic and Bingham's library. The defaults were tuned on them."""
+"""Fifteen functions, with the ranges of Surjanovic and Bingham's library. We tuned on them."""
 
 from dataclasses import replace
 

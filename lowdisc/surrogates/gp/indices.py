@@ -44,7 +44,7 @@ def bounds(shares: Floats, error: Floats | float, freedom: Floats | float) -> Fl
 
 
 def report_outputs(indices: Sequence[Indices], error: Floats, freedom: Floats) -> dict[str, Any]:
-    """The JSON of `sensitivity`, for the arguments of `bounds`. With several outputs, each field is a list."""
+    """The JSON of `sensitivity`, for the arguments of `bounds`. With several outputs, fields are lists."""
 
     def intervals(shares: Any, output: int) -> list[dict[str, float]]:
         found = bounds(np.array(shares, float), error[output], freedom[output]).tolist()
