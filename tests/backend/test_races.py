@@ -124,6 +124,9 @@ def fit_surrogates(gpu, monkeypatch):
         )
         np.testing.assert_allclose(found.predict(x).mean, wanted.predict(x).mean, rtol=1e-3)
         found.gradient(x)
+    recipe = {"method": "dnn", "optimizer": "adam", "b": [1, 0.5], "width": [3], "max_epochs": 2}
+    found, wanted = (lowdisc.fit(design=design, values=values, device=on, **recipe) for on in ("gpu", "cpu"))
+    np.testing.assert_allclose(found.predict(x).mean, wanted.predict(x).mean, rtol=1e-5)
 
 
 WORKLOADS = {

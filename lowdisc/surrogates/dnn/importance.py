@@ -44,7 +44,8 @@ def estimate_importance(problem: LeastSquares, sizes: list[int], seed: int, earl
     """One number in (0, 1] for each input. The problem's inputs and targets must have variance about 1."""
     backend, importance, sample = problem.backend, np.ones(sizes[0]), problem.head(screening.POINTS)
     points = backend.to_host(sample.inputs)
-    effects: list[screening.Effect] = []
+    in_values: list[screening.Effect] | None = None
+    in_residuals: list[screening.Effect] = []
     for count, tolerance in _PILOTS:
         scales = input_scales(importance)
         on_device, head = backend.xp.asarray(scales)[:, None], problem.head(max(count, 4 * sizes[0]))
@@ -60,9 +61,11 @@ def estimate_importance(problem: LeastSquares, sizes: list[int], seed: int, earl
             terms = screening.polynomial_terms(points, importance)
             scaled = replace(sample, inputs=sample.inputs * on_device)
             residuals = scaled.residuals(convert(layers, backend.xp.asarray))
-            effects = effects or screening.significant_terms(terms, backend.to_host(sample.targets))
-            # A term in inputs that the fit does depend on may be the fit's own error.
-            left = screening.significant_terms(terms, backend.to_host(residuals))
-            effects += [effect for effect in left if slopes[list(effect.factors)].min() < effect.size]
+            if in_values is None:
+                in_values = screening.significant_terms(terms, backend.to_host(sample.targets))
+            # A residual's term may be that fit's own error. It stays only if the next fit makes use of it.
+            in_residuals = [e for e in in_residuals if slopes[list(e.factors)].min() > e.size]
+            in_residuals += screening.significant_terms(terms, backend.to_host(residuals))
+            effects = [e for e in in_values + in_residuals if e.size > problem.tolerance / 4]
             importance = _making_room(importance, effects)
     return importance
