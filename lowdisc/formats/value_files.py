@@ -1,26 +1,30 @@
-"""Users' files of values or points: npy, JSON or text, recognised by their content."""
+"""Reading a file of values or points: npy, JSON, xlsx or delimited text, recognised by its content."""
 
-import csv
 import io
-import json
+import re
+from collections.abc import Mapping
+from functools import cache
 from math import prod
+from os import PathLike
 from pathlib import Path
 from tokenize import TokenError
 from typing import Any
 
 import numpy as np
-from pydantic_core import from_json
 
 from lowdisc.errors import InvalidRequest
-from lowdisc.formats.value_sheets import read_sheet, without_index
-from lowdisc.observations.values import Upload, as_numbers
+from lowdisc.formats.text import decode
+from lowdisc.formats.value_json import read_json
+from lowdisc.formats.value_text import read_text
+from lowdisc.formats.value_workbooks import read_workbook
+from lowdisc.observations.upload import Upload
 
-MAX_JSON_VALUES = 1 << 23
 MAX_NUMBERS = 1 << 27
 
+_ZIP = b"PK\x03\x04"
+_JSON = re.compile(r"\s*+[\[{]")
 _FOREIGN = {
-    b"PK\x03\x04": "a zip archive, such as npz or xlsx",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook",
+    b"\xd0\xcf\x11\xe0": "an xls workbook, or one with a password",
     b"MATLAB ": "a MAT-file",
     b"\x89HDF": "an HDF5 file",
     b"\x1f\x8b": "compressed",
@@ -47,71 +51,59 @@ def _read_npy(data: bytes) -> Upload:
             "send it whole and unchanged, as curl's --data-binary does"
         )
     array = np.frombuffer(data, dtype, offset=file.tell()).reshape(shape, order="F" if fortran else "C")
-    return Upload(as_numbers(array))
+    if not 1 <= array.ndim <= 3:
+        raise InvalidRequest(f"the npy file's shape is {shape}, but it must have 1 to 3 axes")
+    return Upload(np.ascontiguousarray(array, np.float64))
 
 
-def _table(rows: Any, names: list[Any], index: Any = None) -> Upload:
-    """Rows with named columns. An index of whole numbers goes in front, as it would in CSV."""
-    numbers, headers = as_numbers(rows), [str(name) for name in names]
-    if numbers.ndim != 2 or numbers.shape[1] != len(headers):
-        raise InvalidRequest(
-            f"the JSON names {len(headers)} columns, but its data have the shape {numbers.shape}"
-        )
-    if isinstance(index, list) and len(index) == len(numbers) and all(str(i).isdecimal() for i in index):
-        numbers, headers = np.column_stack([np.array(index, float), numbers]), ["", *headers]
-    return without_index(numbers, headers)
+def read_values(file: bytes | str | PathLike[str]) -> Upload:
+    r"""Read a table or an array, and keep every column in its place, with its header.
 
+    The result can be the `values` or the `x` of a fit or an integral, which then chooses the columns.
 
-def _from_object(content: dict[str, Any]) -> Upload:
-    """An object with one list in it, or a data frame or series as pandas and R write them."""
-    parts = list(content.values())
-    if isinstance(content.get("columns"), list) and "data" in content:
-        return _table(content["data"], content["columns"], content.get("index"))
-    if len(parts) == 1 and isinstance(parts[0], list):
-        return _from_json(parts[0])
-    if parts and all(isinstance(part, dict) for part in parts):
-        index = list(dict.fromkeys(key for part in parts for key in part))
-        if len(index) * len(parts) <= MAX_JSON_VALUES:
-            return _table([[part.get(key) for part in parts] for key in index], list(content), index)
-    elif parts and all(isinstance(part, list) and len(part) == len(parts[0]) for part in parts):
-        return _table([list(row) for row in zip(*parts, strict=True)], list(content))
-    elif parts and all(map(str.isdecimal, content)):
-        return _table([[part] for part in parts], ["0"], list(content))
-    raise InvalidRequest("the JSON must be a nested list of numbers, or an object of columns of equal length")
+    Args:
+        file: The content of an npy, JSON, xlsx or text file, or its path.
 
-
-def _from_json(content: Any) -> Upload:
-    if isinstance(content, dict):
-        return _from_object(content)
-    if not content or not all(isinstance(row, dict) for row in content):
-        return Upload(as_numbers(content))
-    names = list(content[0])
-    for number, row in enumerate(content):
-        if row.keys() != content[0].keys():
-            raise InvalidRequest(
-                f"row {number} (counting from 0) has other fields than the first; fill them in"
-            )
-    return _table([[row[name] for name in names] for row in content], names)
-
-
-def read_values(file: bytes | str | Path) -> Upload:
-    """The numbers in a file, given its content or its path."""
+    >>> table = read_values(b"run;status;flow\n1;ok;0,25\n2;crash;NA\n")
+    >>> table.names, table.take(["flow"], missing=True).tolist()
+    (('run', 'status', 'flow'), [[0.25], [nan]])
+    """
     data = file if isinstance(file, bytes) else Path(file).read_bytes()
     if data.startswith(np.lib.format.MAGIC_PREFIX):
         return _read_npy(data)
     for magic, what in _FOREIGN.items():
         if data.startswith(magic):
-            raise InvalidRequest(f"the file is {what}; save the numbers as npy, CSV or JSON")
-    text = data.decode(json.detect_encoding(data), errors="replace")
-    if not text.lstrip().startswith(("[", "{")):
-        try:
-            return read_sheet(text)
-        except csv.Error as error:
-            raise InvalidRequest(f"the file is not CSV: {error}") from None
-    if sum(map(text.count, ",[{")) > MAX_JSON_VALUES:
-        raise InvalidRequest(f"a JSON file may have {MAX_JSON_VALUES:,} values; send more numbers as npy")
-    try:
-        content = from_json(text)
-    except ValueError as error:
-        raise InvalidRequest(f"the file begins like JSON but is not: {error}") from None
-    return _from_json(content)
+            raise InvalidRequest(f"the file is {what}; save the numbers as npy, CSV, JSON or xlsx")
+    if data.startswith(_ZIP):
+        table = read_workbook(data)
+    else:
+        text = decode(data)
+        table = read_json(text) if _JSON.match(text) else read_text(text)
+    if np.isnan(table.numbers.flat[0]) and np.isnan(table.numbers).all():
+        table.take(list(table.text)[-1:] or [0], "the file has no numbers")
+    return table
+
+
+def open_files(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """A request's fields, with each path under `values`, `x` or `noise` read, for `localize`.
+
+    A path may also stand for the id in `{"array": …, "columns": […]}`. A file is read once.
+    """
+    read = cache(read_values)
+
+    def opened(key: str, value: Any) -> Any:
+        if key in ("values", "x", "noise", "array") and isinstance(value, str | bytes | PathLike):
+            if (
+                key == "array"
+                and isinstance(value, str)
+                and not Path(value).suffix
+                and not Path(value).exists()
+            ):
+                return value  # The id of a stored array.
+            try:
+                return read(value if isinstance(value, bytes) else Path(value).resolve())
+            except OSError as error:
+                raise InvalidRequest(f"{key}: cannot read {value!r}: {error.strerror}") from None
+        return {k: opened(k, v) for k, v in value.items()} if isinstance(value, Mapping) else value
+
+    return {key: opened(key, value) for key, value in fields.items()}

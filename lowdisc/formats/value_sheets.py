@@ -1,186 +1,184 @@
-"""Tables of numbers as text, the way spreadsheets, MATLAB, R and pandas write them."""
+"""The layout of a sheet of cells, from a text file or a workbook: its titles, its header and its rows."""
 
-import csv
 import re
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from statistics import multimode
 
-import numpy as np
-
-from lowdisc.common.arrays import Floats
 from lowdisc.errors import InvalidRequest
-from lowdisc.observations.matching import is_index
-from lowdisc.observations.values import MAX_MAGNITUDE, Upload
+from lowdisc.formats.value_cells import Cell, TableBuilder, decimal_mark, parse_cell
+from lowdisc.observations.run_numbers import run_header
+from lowdisc.observations.upload import Upload
 
-MAX_LINES = 1 << 23
-MAX_CELLS = 1 << 24
-MAX_COLUMNS = 1 << 20
+HEADING_ROWS = 100
+"""The header is looked for in so many rows."""
 
-_HEADING_LINES = 100
-_CHUNK_CELLS = 1 << 16
-# NumPy's reader takes eight bytes for each character of a line.
-_PLAIN_CHARACTERS = 1 << 23
-_INDEX_HEADERS = {"", "#", "i", "id", "idx", "index", "no", "row", "run", "sample", "unnamed: 0"}
-# A spreadsheet's error cells, such as #N/A, start like comments but stand for a lost number.
-_NO_DATA = re.compile(r"[\s,;|\x1a]*$|(?:\"\"[,;\t])+\"\"$|\s*(?:#(?!N/A|[A-Z/0]{1,8}[!?]|[,;\t])|%|//)")
-_LOST = re.compile(r"#.+|n/?a|nan|null|none|[+-]?inf", re.IGNORECASE)
-_UNIT = re.compile(r"\s*(?:[(\[].*[)\]]|-)?\s*")
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
-_DECIMAL_COMMA = re.compile(r",(?!\d{3}\b)")
-_TWO_INTEGERS = re.compile(r"\s*[+-]?\d+(?:,(\d+)(?:[eE][+-]?\d+)?)?\s*")
-_SPELLINGS = str.maketrans({"−": "-", "D": "e", "d": "e", "\xa0": " "})
+Row = list[str]
+
+# The layout is judged by so many columns.
+_INSPECTED = 256
+_WORDY = (Cell.FLAG, Cell.LABEL, Cell.WORDS)
 
 
-def _number(cell: str) -> float | None:
-    try:
-        return float(cell.translate(_SPELLINGS).replace(",", "."))
-    except ValueError:
-        return None
+def typical(count: int) -> range:
+    """Which of a sheet's `count` rows show what its data look like: some from its lower half."""
+    return range(count - 1, count // 2 - 1, -max(1, count // 128))
 
 
-def _separator(lines: list[str]) -> str:
-    """From the last lines, which are data. A single column has the separator `;`."""
-    sample = [re.sub(r'"[^"]*"', "0", line[:2000]) for line in lines[-(len(lines) // 2) :][-200:]]
-    for separator in ";\t|":
-        if any(separator in line.strip() for line in sample):
-            return separator
-    # Beside spaces, a comma can only be decimal.
-    if not any(re.search(r"\D,|,\D|,\S*[.,]|\.\S*,", line) for line in sample) and " " in sample[-1].strip():
-        return " "
-    halves = [_TWO_INTEGERS.fullmatch(line) for line in sample]
-    fractions = [half[1] for half in halves if half and half[1]]
-    if not all(halves) or not fractions:
-        return "," if any("," in line for line in sample) else ";"
-    heading = [line for line in lines[:_HEADING_LINES] if not _TWO_INTEGERS.fullmatch(line)]
-    if heading:
-        return "," if "," in heading[-1] else ";"
-    if len(fractions) < len(sample) or any(len(f) > 5 or (len(f) > 1 and f[0] == "0") for f in fractions):
-        return ";"
-    if len(lines) > 3 and all(line.startswith(f"{i},") for i, line in enumerate(lines, lines[0][0] == "1")):
-        return ","
-    raise InvalidRequest(
-        f"a line such as {sample[-1].strip()!r} may be two integers or one number with a decimal comma; "
-        "add a header that names each column, or write decimal points"
-    )
+def _kinds(row: Row) -> list[Cell]:
+    kinds = [parse_cell(cell)[0] for cell in row[:_INSPECTED]]
+    return [Cell.NUMBER if kind == Cell.UNCLEAR else kind for kind in kinds]
 
 
-def _cells(lines: list[str], separator: str) -> Iterator[list[str]]:
-    """One row for each line, without the empty cells at its end."""
-    for line in lines:
-        line = line.strip() if separator == " " else line.rstrip(f"{separator} ")
-        if '"' in line:
-            yield next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-        else:
-            yield line.split(None if separator == " " else separator)
+def _are_units(row: Row) -> bool:
+    """Whether a row below a header gives units: they are in brackets, or repeat, or have a slash."""
+    cells = [cell.strip() for cell in row if cell.strip()]
+    return len(set(cells)) < len(cells) or any(cell[0] in "([-%°" or "/" in cell for cell in cells)
 
 
-def _check_commas(cells: list[str], line: int) -> None:
-    """Commas in numbers are decimal, unless they could all separate thousands."""
-    commas = [cell.strip() for cell in cells if "," in cell]
-    if commas and (any("." in cell for cell in cells) or all(map(_GROUPED.fullmatch, commas))):
-        raise InvalidRequest(
-            f"from line {line} on: the comma in {commas[0][:30]!r} may separate thousands; "
-            "save the numbers with a decimal point and without grouping"
+class Sheet:
+    """Finds the header among a sheet's first rows, and then collects the rows below it.
+
+    Args:
+        top: The first `HEADING_ROWS` rows that are not empty.
+        sample: The `typical` rows.
+        comments: The comments above the data, as cells. The last that fits stands in for a header.
+    """
+
+    def __init__(self, top: Iterable[Row], sample: Sequence[Row], comments: Iterable[Row] = ()) -> None:
+        sample = [row for row in sample if Cell.NUMBER in _kinds(row)] or sample
+        self.width = max(multimode(map(len, sample)))
+        self._sample = [row for row in sample if len(row) == self.width]
+        columns = list(zip(*map(_kinds, self._sample), strict=True))
+        self._numeric = [
+            j
+            for j, kinds in enumerate(columns)
+            if 0 < 2 * kinds.count(Cell.NUMBER) >= sum(k in _WORDY for k in kinds)
+        ]
+        self._worded = [
+            j for j, kinds in enumerate(columns) if j not in self._numeric and max(kinds) in _WORDY
+        ]
+        self.names: Row | None = None
+        self.start = 0
+        """How many of the rows are titles and headers."""
+        self._header: Row | None = None
+        for number, row in enumerate(top, 1):
+            if self._is_heading(row):
+                self.start = number
+                self._consider(row)
+            elif len(row) == self.width and Cell.NUMBER in _kinds(row):
+                break
+        if self.names is None:
+            fitting = [row for row in comments if len(row) == self.width and self._is_heading(row)]
+            self.names = [cell.strip() for cell in fitting[-1]] if fitting else None
+        self.decimal = decimal_mark(cell for row in sample for cell in row[:_INSPECTED])
+        self.table = TableBuilder(self.width, self.decimal)
+        self.lines: list[int] = []
+        self._short: tuple[int, int] | None = None
+        """The line and the length of the shortest row that lacks cells."""
+
+    def _is_heading(self, row: Row) -> bool:
+        """Whether a row above the first complete row of numbers is a title or a header, and not a run."""
+        kinds = _kinds(row)
+        if Cell.NUMBER not in kinds and len(row) != self.width:
+            return True
+        if not self._numeric:
+            return self.names is None and any(kind in (Cell.LABEL, Cell.WORDS) for kind in kinds)
+        due = [j for j in self._numeric if j < len(kinds) and kinds[j] != Cell.MISSING]
+        words = [j for j in due if kinds[j] in _WORDY]
+        if not words:
+            return self.names is None and not due and any(kind in _WORDY for kind in kinds)
+        if self.names is not None and len(row) == self.width:
+            return len(words) == len(due) and not re.search(r"\d[.,]\d", row[words[0]])
+        # A header may have numbers, as in x1,x2,0.5,1.0. A damaged run has one word after its numbers.
+        return (
+            words[0] == due[0]
+            or len(words) > 1
+            or all(row[j].strip().isdigit() for j in due if j != words[0])
         )
 
+    def _consider(self, row: Row) -> None:
+        """Take a row for the header, unless it is a title or gives the units of the header above it."""
+        names = [cell.strip() for cell in row]
+        named = sum(map(bool, names))
+        if len(names) == self.width - 1 == named and self._has_row_names(names[0]):
+            names.insert(0, "")
+        elif len(names) > self.width > 1 and named == len(names) and not any(" " in name for name in names):
+            self.width = len(names)  # Most rows leave out the last cells.
+        while len(names) > self.width and not names[-1]:
+            names.pop()
+        if 1 < len(names) < self.width and not any(cell.strip() for cell in self._sample[0][len(names) :]):
+            names += [""] * (self.width - len(names))
+        if len(names) != self.width:
+            if len(names) > 1 and not any(" " in name for name in names) and self._is_split():
+                raise InvalidRequest(
+                    f"the header has {len(names)} cells, but the rows have {self.width}: the comma seems to "
+                    "separate both cells and decimals; save with decimal points, or with semicolons"
+                )
+            return
+        if self.names is not None:
+            before = sum(map(bool, self.names))
+            if before >= max(1, len(self._numeric)) and (named < before or _are_units(names)):
+                return
+        if named > 1 or len(self._numeric) <= 1 or len(row) != self.width or self.width == 2:
+            self.names, self._header = names, row
 
-def _plain(lines: list[str], separator: str, width: int) -> Floats | None:
-    """The numbers, if NumPy's reader finds nothing else. It is several times as fast as `_convert`."""
-    text = "\n".join(lines)
-    if len(text) > _PLAIN_CHARACTERS:
-        return None
-    if separator != "," and "." not in text and _DECIMAL_COMMA.search(text):
-        lines = text.replace(",", ".").split("\n")
-    try:
-        values = np.loadtxt(lines, delimiter=separator.strip(" ") or None, comments=None, ndmin=2)
-    except ValueError:
-        return None
-    return values if values.shape == (len(lines), width) and np.abs(values).max() <= MAX_MAGNITUDE else None
+    def _is_split(self) -> bool:
+        """Whether the rows are all digits, as they are when numbers were split at their decimal commas."""
+        cells = [cell.strip().lstrip("-") for row in self._sample for cell in row[:_INSPECTED]]
+        return all(map(str.isdigit, cells)) and max(map(len, cells)) > 2
 
+    def _has_row_names(self, first_header: str) -> bool:
+        """Whether the first column has no header because it has the rows' names, as R writes them."""
+        if len({row[0] for row in self._sample}) < len(self._sample):
+            return False
+        whole = [all(row[j].strip().isdigit() for row in self._sample) for j in (0, 1)]
+        return 0 in self._worded or (whole[0] and (whole[1] or run_header(first_header) is None))
 
-def _convert(rows: list[list[str]], numbers: list[int], first_row: int, margin: int, width: int) -> Floats:
-    for row, (line, cells) in enumerate(zip(numbers, rows, strict=True), first_row):
-        if len(cells) != width:
-            raise InvalidRequest(
-                f"line {line} (row {row}, counting from 0) has {len(cells)} cells, but most have {width}; "
-                "fill in what is missing, or remove the line"
-            )
-    flat = [cell for cells in rows for cell in cells[margin:]]
-    try:
-        values = np.array(flat, np.float64)
-    except ValueError:
-        _check_commas(flat, numbers[0])
-        values = np.array([_number(cell) for cell in flat], np.float64)
-    if not (good := np.abs(values) <= MAX_MAGNITUDE).all():
-        row, column = divmod(int(good.argmin()), width - margin)
-        raise InvalidRequest(
-            f"line {numbers[row]} (row {first_row + row}, counting from 0), cell {margin + column + 1}: "
-            f"{flat[int(good.argmin())][:30]!r} is not a finite number; correct that row"
+    def add(self, rows: Iterable[Row], lines: Iterable[int]) -> None:
+        """Add rows from below the header, given their lines in the file."""
+        kept = []
+        for row, line in zip(rows, lines, strict=True):
+            if row == self._header:  # Files were joined.
+                continue
+            if len(row) < self.width:
+                if self._short is None or len(row) < self._short[1]:
+                    self._short = line, len(row)
+                row = row + [""] * (self.width - len(row))
+            elif len(row) > self.width:
+                # A note in the last column may have the separator in it.
+                if self.width - 1 not in self._worded and any(map(str.strip, row[self.width :])):
+                    raise self._uneven(line, len(row))
+                row = row[: self.width]
+            kept.append(row)
+            self.lines.append(line)
+        if kept:
+            self.table.add_cells(kept)
+
+    def _uneven(self, line: int, cells: int) -> InvalidRequest:
+        return InvalidRequest(
+            f"line {line} has {cells} cells, but most have {self.width}; give it as many, with NA for a "
+            "missing value, or start it with # if it is a remark"
         )
-    return values.reshape(len(rows), -1)
+
+    def finish(self, lines: Sequence[int], is_empty: Callable[[int], bool]) -> Upload:
+        """The table, given the line of every row with the titles, and a test of the file's other lines."""
+        if not self.table.count:
+            raise InvalidRequest("the file has no numbers below its header")
+        table = self.table.finish(self.names, self.lines)
+        if self._short is not None:
+            # Only notes may be left off: where a number is due, any cell of the row may be the lost one.
+            absent = [j for j in range(self._short[1], table.width) if table.kind(j) in ("numbers", "stray")]
+            if (table.rows[:, absent] == table.rows[:, absent]).any():
+                raise self._uneven(*self._short)
+        span = range(lines[self.start - 1] + 1 if self.start else self.lines[0], self.lines[-1] + 1)
+        if not 0 < len(span) - len(self.lines) <= len(self.lines):
+            return table
+        return replace(table, blanks=tuple(bisect_left(self.lines, line) for line in filter(is_empty, span)))
 
 
-def _is_heading(cells: list[str], margin: int, width: int) -> bool:
-    """Whether a line above the first row of numbers is a title or a header, and not a damaged row."""
-    own = [cell.strip() for cell in cells[margin:]]
-    if len(own) > 1 and own == ["", *map(str, range(len(own) - 1))]:
-        return True
-    words = [cell for cell in own if cell and _number(cell) is None and not _LOST.fullmatch(cell)]
-    fractions = [cell for cell in own if _number(cell) is not None and not cell.isdigit()]
-    if len(cells) != width:
-        return bool(words) or not own
-    return bool(words) and (not fractions or own[0].lower() in _INDEX_HEADERS) and not words[0][0].isdigit()
-
-
-def without_index(numbers: Floats, names: list[str] | None) -> Upload:
-    """Drop a first or last column that its header calls an index. If out of order, it stays, in front."""
-    if names and names[-1].lower() in _INDEX_HEADERS and is_index(numbers[:, -1]):
-        numbers, names = np.roll(numbers, 1, axis=1), [names[-1], *names[:-1]]
-    if names and len(names) > 1 and names[0].lower() in _INDEX_HEADERS:
-        first = numbers[:, 0]
-        if (first == first.round()).all() and not (is_index(first) and (np.diff(first) < 0).any()):
-            numbers, names = numbers[:, 1:], names[1:]
-    return Upload(numbers[:, 0] if numbers.shape[1] == 1 else numbers, tuple(names) if names else None)
-
-
-def read_sheet(text: str) -> Upload:
-    """The numbers below any title and header. One column gives a vector."""
-    everything = text.replace("\r\n", "\n").replace("\r", "\n").split("\n", MAX_LINES)
-    if len(everything) > MAX_LINES:
-        raise InvalidRequest(f"a text file may have {MAX_LINES:,} lines; send more numbers as npy")
-    numbers = [i for i, line in enumerate(everything, 1) if line[:1].isdigit() or not _NO_DATA.match(line)]
-    lines = [everything[i - 1] for i in numbers]
-    if not lines:
-        raise InvalidRequest("the file has no numbers; send it as the body, as curl's --data-binary does")
-    separator = _separator(lines)
-    if len(lines) > 1 and any(len(line) > MAX_COLUMNS < line.count(separator) for line in lines):
-        raise InvalidRequest(f"a text file may have {MAX_COLUMNS:,} columns; send more numbers as npy")
-    if text.count(separator) > MAX_CELLS and separator != " ":
-        raise InvalidRequest(f"a text file may have {MAX_CELLS:,} cells; send more numbers as npy")
-    typical = list(_cells(lines[len(lines) // 2 :][:3] + lines[-2:] * (len(lines) > 3), separator))
-    width = int(np.bincount([len(cells) for cells in typical]).argmax())
-    typical = [cells for cells in typical if len(cells) == width]
-    # Columns at the left that are empty, or hold the rows' names.
-    margin = next((j for j in range(width) if any(_number(cells[j]) is not None for cells in typical)), 0)
-
-    names, start = None, 0
-    for number, cells in enumerate(_cells(lines[:_HEADING_LINES], separator), 1):
-        if not any(cells):
-            continue
-        if not _is_heading(cells, margin, width) or (names and re.search(r"\d\.\d{3}", cells[-1])):
-            break
-        # R leaves out the header of its row names.
-        cells = ["", *cells] if len(cells) == width - 1 and lines[-1].startswith('"') else cells
-        if len(cells) == width and not (names and all(map(_UNIT.fullmatch, cells))):
-            names = [cell.strip() for cell in cells[margin:]]
-        start = number
-    if start == len(lines):
-        raise InvalidRequest(f"the file has no numbers below its header, {lines[-1][:40]!r}")
-    blocks, step = [], max(1, _CHUNK_CELLS // width)
-    for begin in range(start, len(lines), step):
-        part = slice(begin, begin + step)
-        if margin or (block := _plain(lines[part], separator, width)) is None:
-            block = _convert(
-                list(_cells(lines[part], separator)), numbers[part], begin - start, margin, width
-            )
-        blocks.append(block)
-    return without_index(np.concatenate(blocks), names)
+def is_remark(row: Row) -> bool:
+    """Whether a row at the end of a table of several columns is one cell of words, such as "End"."""
+    filled = [cell for cell in row if cell.strip()]
+    return len(filled) == 1 and filled[0] == row[0] and parse_cell(row[0])[0] == Cell.WORDS

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from lowdisc.errors import InvalidRequest
-from lowdisc.observations.values import MAX_MAGNITUDE, as_numbers, unmasked
+from lowdisc.observations.upload import MAX_MAGNITUDE
+from lowdisc.observations.values import as_numbers, unmasked
 
 
 def refuse_points(fields: Mapping[str, Any]) -> None:

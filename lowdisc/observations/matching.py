@@ -1,4 +1,4 @@
-"""Recognising a design's points in a user's table, where they may be rounded and in any order."""
+"""Pairing a user's points with a design's, where they may be rounded, rescaled and in any order."""
 
 import numpy as np
 import numpy.typing as npt
@@ -15,6 +15,7 @@ _INSPECTED_ROWS = 512
 # Points that have passed through single precision are accepted.
 _FINEST = 2e-7
 _DIGITS = range(1, 8)
+_FEWEST_STEPS = 4
 
 
 def _on_grid(x: Floats, units: Floats) -> npt.NDArray[np.bool_]:
@@ -37,6 +38,20 @@ def rounding(x: Floats, size: Floats) -> Floats:
     return np.asarray(unit)
 
 
+def _scaled(rows: Floats, points: Floats) -> Floats:
+    """The first coordinates, in units of the points' range."""
+    low, high = points[:, :_TREE_DIMENSION].min(axis=0), points[:, :_TREE_DIMENSION].max(axis=0)
+    spread = np.where(high > low, high - low, np.maximum(np.abs(high), 1e-300))
+    return np.asarray((rows[:, :_TREE_DIMENSION] - low) / spread)
+
+
+def _pair(own: Rows, nearest: Rows) -> Rows:
+    """For each point a row with the same nearest point. Equal points get their rows in order."""
+    order = np.empty(len(own), np.intp)
+    order[np.argsort(own, kind="stable")] = np.argsort(nearest, kind="stable")
+    return order
+
+
 def match_rows(x: Floats, points: Floats, field: str) -> Rows | None:
     """For each of the design's `points`, its row in `x`; None if they are in the same order."""
     low, high = points.min(axis=0), points.max(axis=0)
@@ -46,14 +61,11 @@ def match_rows(x: Floats, points: Floats, field: str) -> Rows | None:
     if (np.abs(x - points) <= tolerance).all():
         return None
 
-    def scaled(rows: Floats) -> Floats:
-        return np.asarray((rows - low)[:, :_TREE_DIMENSION] / spread[:_TREE_DIMENSION])
-
     # Rounding makes the equal points of a tent design equal to the last bit.
-    places = np.round(scaled(points), 12)
+    places = np.round(_scaled(points, points), 12)
     tree = scipy.spatial.KDTree(places, balanced_tree=False)
     reach = 1.01 * float((tolerance / spread)[:_TREE_DIMENSION].max()) + 1e-11
-    nearest = tree.query(scaled(x), p=np.inf, distance_upper_bound=reach, workers=-1)[1]
+    nearest = tree.query(_scaled(x, points), p=np.inf, distance_upper_bound=reach, workers=-1)[1]
     astray = (nearest == len(points)) | (np.abs(x - points[nearest % len(points)]) > tolerance).any(axis=1)
     if astray.any():
         row = int(astray.argmax())
@@ -74,61 +86,43 @@ def match_rows(x: Floats, points: Floats, field: str) -> Rows | None:
                 f"{field}: rows {rows[0]} and {rows[-1]} (counting from 0) are the same point, and the "
                 f"design's row {surplus.argmin()} is missing; give each point once, with enough digits"
             )
-    order = np.empty(len(points), np.intp)
-    order[np.argsort(own, kind="stable")] = np.argsort(nearest, kind="stable")
-    return order
+    return _pair(own, nearest)
 
 
-def _resembles(columns: Floats, points: Floats) -> bool:
-    """Whether each column is spread like that coordinate, as it is even under another seed or order."""
-    step = max(1, len(points) // _INSPECTED_ROWS)
-    slack = max(1, len(points) // 100) + 1
-    ranks = np.arange(0, len(points), step)
-    for column, coordinate in zip(columns.T, points.T, strict=True):
-        theirs, ours = np.sort(column)[ranks], np.sort(coordinate)
-        margin = 0.01 * (ours[-1] - ours[0])
-        below, above = ours[np.maximum(ranks - slack, 0)], ours[np.minimum(ranks + slack, len(ours) - 1)]
-        if np.mean((below - margin <= theirs) & (theirs <= above + margin)) < 0.8:
+def ranks(columns: Floats) -> Floats:
+    """Each number's rank in its column, from 0. Equal numbers share the mean of theirs."""
+    order = np.argsort(columns, axis=0)
+    ranked, places = np.take_along_axis(columns, order, axis=0), np.arange(len(columns))[:, None]
+    rises, edge = np.diff(ranked, axis=0) > 0, np.ones((1, columns.shape[1]), bool)
+    first = np.maximum.accumulate(np.where(np.vstack([edge, rises]), places, 0), axis=0)
+    last = np.minimum.accumulate(np.where(np.vstack([rises, edge]), places, len(columns))[::-1], axis=0)[::-1]
+    found = np.empty(columns.shape)
+    np.put_along_axis(found, order, (first + last) / 2, axis=0)
+    return found
+
+
+def _is_monotone(x: Floats, points: Floats) -> bool:
+    """Whether each column rises or falls with that coordinate, in enough steps to rule out chance."""
+    for column, coordinate in zip(x.T, points.T, strict=True):
+        steps = np.diff(column[np.argsort(coordinate)])
+        if np.count_nonzero(steps) < _FEWEST_STEPS or (steps.min() < 0 < steps.max()):
             return False
     return True
 
 
-def _rises_with(columns: Floats, points: Floats) -> bool:
-    """Whether each column rises with that coordinate, as it does under other bounds or another measure."""
-    if len(points) < 8 or points.shape[1] < 2:  # Chance, or a monotone output, would do that too.
-        return False
-    order = np.argsort(points[:_INSPECTED_ROWS], axis=0)
-    steps = np.diff(np.take_along_axis(columns, order, axis=0), axis=0)
-    return bool((steps >= 0).all() and steps.any(axis=0).all())
+def match_ranks(x: Floats, points: Floats) -> Rows | None:
+    """For each of the `points` its row in `x`, where each coordinate has gone through some rising map.
 
-
-def are_points(table: Floats, points: Floats) -> bool:
-    """Whether a table of their shape holds these points, perhaps rounded and in another order."""
-    if not _resembles(table, points):
-        return False
-    try:
-        match_rows(table, points, "")
-    except InvalidRequest:
-        return False
-    return True
-
-
-def find_points(table: Floats, points: Floats) -> list[int]:
-    """The columns of a wider table that hold the points, or none."""
-    width, dimension = table.shape[1], points.shape[1]
-    for first in (0, width - dimension):
-        columns = table[:, first : first + dimension]
-        if _resembles(columns, points) or _rises_with(columns, points):
-            return list(range(first, first + dimension))
-    # With enough rows to rule out chance, they may also lie among a few other columns.
-    found: list[int] = []
-    for column in range(width if len(table) >= 64 and width <= dimension + 64 else 0):
-        if len(found) < dimension and _resembles(table[:, [column]], points[:, [len(found)]]):
-            found.append(column)
-    return found if len(found) == dimension else []
-
-
-def is_index(column: Floats) -> bool:
-    """Whether a column numbers its rows from 0 or from 1, or those of an extension, in any order."""
-    first, n = column.min(), len(column)
-    return first in (0, 1, n, n + 1) and n > 3 and np.array_equal(np.sort(column) - first, np.arange(n))
+    None if `x` is no such image of them. Rows that are in order may also have gone through falling maps.
+    """
+    if _is_monotone(x, points):
+        return np.arange(len(points))
+    places = ranks(_scaled(points, points).round(12))
+    tree = scipy.spatial.KDTree(places, balanced_tree=False)
+    theirs = ranks(x[:, :_TREE_DIMENSION])
+    probe = tree.query(theirs[:_INSPECTED_ROWS], p=np.inf)[1]
+    if not _is_monotone(x[:_INSPECTED_ROWS], points[probe]):
+        return None
+    own, nearest = (tree.query(rows, p=np.inf, workers=-1)[1] for rows in (places, theirs))
+    order = _pair(own, nearest)
+    return order if _is_monotone(x[order], points) else None

@@ -1,7 +1,9 @@
-"""A design with the values that go with it, as requests state them. `samples` makes them arrays."""
+"""A function's runs as requests state them: inline numbers, stored arrays or a built-in problem.
+
+`samples.gather` makes `Observations` of them.
+"""
 
 import hashlib
-from dataclasses import dataclass
 from numbers import Real
 from typing import Annotated, Any, Self
 
@@ -19,11 +21,10 @@ from pydantic import (
 from lowdisc.common.arrays import Floats
 from lowdisc.errors import InvalidRequest
 from lowdisc.model import Model
+from lowdisc.observations.upload import MAX_MAGNITUDE as MAX_MAGNITUDE
+from lowdisc.observations.upload import Upload as Upload
 from lowdisc.points.design import Design
 from lowdisc.problems.models import Problem
-
-MAX_MAGNITUDE = 1e150
-"""Variances are squares, which must be finite too."""
 
 _MAX_FILLED = 1 << 23
 
@@ -141,21 +142,12 @@ InlineWithGaps = Annotated[
 """The same, where NaN, or null in JSON, marks a failed run."""
 
 
-@dataclass(frozen=True)
-class Upload:
-    """The numbers of a file, which may hold an index and the points beside the values."""
-
-    numbers: Floats
-    names: tuple[str, ...] | None = None
-    """The header of each column."""
-
-
 class ArrayRef(Model):
     """An array that `POST /v1/arrays` has stored."""
 
     array: str = Field(min_length=1, max_length=200)
     columns: tuple[int | str, ...] | None = Field(None, min_length=1)
-    """Take exactly these columns, by header or by number from 0."""
+    """These columns, by header or by their place in the file, from 0. The others may still order the rows."""
 
 
 class ProblemValues(Model):

@@ -36,6 +36,6 @@ def test_equal_numbers_are_stored_once_and_expire(client):
 
 def test_a_bad_file_is_refused_and_not_stored(client):
     before = client.get("/v1/arrays").json()
-    refused(client.post("/v1/arrays", content="y\n1.5\nNaN\n"), 422, "line 3", "row 1")
+    refused(client.post("/v1/arrays", content="x,y\n1.5,2\n2.5\n3.5,4\n4.5,5\n"), 422, "line 3")
     refused(client.post("/v1/arrays", files={"file": b"1\n2\n"}), 422, "--data-binary")
     assert client.get("/v1/arrays").json() == before

@@ -7,7 +7,8 @@ import numpy as np
 from pydantic_core import from_json, to_json
 
 from lowdisc.common.arrays import Floats
-from lowdisc.observations.values import Upload, fingerprint
+from lowdisc.observations.upload import Text, Upload
+from lowdisc.observations.values import fingerprint
 from lowdisc_workers.store.drafts import DOCUMENT, Draft, Manifest, Ref, digest
 from lowdisc_workers.store.resources import Store
 
@@ -17,13 +18,21 @@ LIFETIME = timedelta(days=7)
 """Of an array that nothing depends on, and of a bulk prediction."""
 
 _DATA = "data"
+# What the reader noted of text and gaps. An array of numbers alone has no such part.
+_NOTES = "notes"
 
 
 def draft(upload: Upload) -> Draft:
     numbers = np.ascontiguousarray(upload.numbers, "<f8")
-    ref = Ref(ARRAYS, digest([fingerprint(numbers), upload.names]))
-    document = to_json({"format": FORMAT, "columns": upload.names})
-    return Draft(ref, {"shape": numbers.shape}, {DOCUMENT: document, _DATA: numbers.data}, lifetime=LIFETIME)
+    content = [fingerprint(numbers), upload.names]
+    parts: dict[str, bytes | memoryview] = {
+        DOCUMENT: to_json({"format": FORMAT, "columns": upload.names}),
+        _DATA: numbers.data,
+    }
+    if upload.text or upload.lines or upload.blanks:
+        parts[_NOTES] = notes = to_json([[*upload.text.items()], [*upload.lines.items()], upload.blanks])
+        content.append(notes.decode())
+    return Draft(Ref(ARRAYS, digest(content)), {"shape": numbers.shape}, parts, lifetime=LIFETIME)
 
 
 def pieces(store: Store, manifest: Manifest) -> Iterator[Floats]:
@@ -39,4 +48,8 @@ def load(store: Store, id_: str) -> Upload:
         flat[filled : filled + len(piece)] = piece
         filled += len(piece)
     names = from_json(store.read(manifest))["columns"]
-    return Upload(numbers, names and tuple(names))
+    text, lines, blanks = (
+        from_json(store.read(manifest, _NOTES)) if _NOTES in manifest.sizes else ([], [], [])
+    )
+    text = {place: Text(*first) for place, first in text}
+    return Upload(numbers, names and tuple(names), text, dict(lines), tuple(blanks))

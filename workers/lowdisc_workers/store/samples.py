@@ -1,13 +1,18 @@
 """A request's design and values: where the service finds them, and their check at the edge."""
 
 from dataclasses import dataclass
+from math import prod
 from typing import Any, Generic, TypeVar
+
+import numpy as np
 
 from lowdisc.backend import get_backend
 from lowdisc.model import Model
+from lowdisc.observations.arranging import noise_of
 from lowdisc.observations.observations import Observations
 from lowdisc.observations.samples import gather, gather_on
-from lowdisc.observations.values import ArrayRef, ProblemValues, Sample, Upload, fingerprint
+from lowdisc.observations.upload import Upload
+from lowdisc.observations.values import ArrayRef, ProblemValues, Sample, fingerprint
 from lowdisc.points.design import AnyGenerator
 from lowdisc.points.generate import PointSet
 from lowdisc_workers.store import arrays, catalogue
@@ -77,7 +82,12 @@ def pin(
         if isinstance(sample.values, ProblemValues):
             sample.values.problem.check_design(points.design)
             outputs, noise = sample.values.problem.outputs or 1, None
-            meaning.append(sample.model_dump(mode="json", include={"values", "noise"}))
+            meaning.append(sample.values.model_dump(mode="json"))
+            if sample.noise is not None:
+                leading = points.design.shape[:-1]
+                noise = noise_of(
+                    sample, np.broadcast_to(0.0, (prod(leading), outputs)), leading, source.array, prefix
+                )
         else:
             data = gather_on(points, sample, source, prefix, failed_runs=failed_runs)
             outputs, noise = data.values.shape[1], data.noise

@@ -53,7 +53,7 @@ _FILE = {"schema": {"type": "string", "format": "binary"}}
     },
 )
 async def upload_array(request: Request, service: TheService) -> Response:
-    """Store the numbers of an npy, CSV or JSON file, which is recognised by its content."""
+    """Store an npy, CSV, JSON or xlsx file, which is recognised by its content. Every column is kept."""
     if request.headers.get("content-type", "").startswith("multipart/"):
         raise InvalidRequest("body: send the file itself, not a form, as curl's --data-binary @FILE does")
     return await upload(request, service.store, lambda data: arrays.draft(read_values(data)))
@@ -69,7 +69,7 @@ def get_array(
     id: str,
     format: Annotated[TableFormat, Query(description="`raw` is float64.")] = "json",
 ) -> Response:
-    """The numbers. As JSON they are under `values`, beside the array's other fields."""
+    """The numbers. As JSON they are under `values`. A missing value or a word is null, or NaN in binary."""
     manifest = service.store.manifest(Ref(ARRAYS, id))
     shape = tuple(manifest.summary["shape"])
     table = Table(format, shape, "float64", "values")
