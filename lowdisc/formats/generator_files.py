@@ -1,30 +1,32 @@
 """Generator files in and out: LDData's formats, LatNet Builder's output, bare columns and JSON."""
 
-import io
-import json
 import re
+from collections.abc import Sequence
 
 import numpy as np
+import numpy.typing as npt
 import orjson
 
-from lowdisc.errors import InvalidRequest
-from lowdisc.formats.generator_json import read_json
-from lowdisc.formats.generator_lattices import read_lattice, read_plattice
-from lowdisc.formats.generator_nets import read_dnet, read_sobol, read_soboljk
-from lowdisc.formats.generator_rows import LineError, Sheet, read_sheet
-from lowdisc.generators import Generator, Lattice, PolynomialLattice
-from lowdisc.points.builtin import INDEX_BITS
-from lowdisc.points.nets import interlace, net_columns
+from lowdisc.errors import FileNeedsFormat, InvalidRequest, PastLimit
+from lowdisc.formats.generators import older_latnet
+from lowdisc.formats.generators.citation import citation
+from lowdisc.formats.generators.direction_numbers import read_sobol, read_soboljk
+from lowdisc.formats.generators.json_files import read_json
+from lowdisc.formats.generators.lattices import read_lattice, read_plattice
+from lowdisc.formats.generators.matrices import read_bare_matrices, read_dnet
+from lowdisc.formats.generators.rows import LineError, Sheet, read_sheet
+from lowdisc.formats.text import decode
+from lowdisc.generators import INDEX_BITS, Generator, Lattice, PolynomialLattice
+from lowdisc.generators.binary_net import BinaryNet
+from lowdisc.generators.interlacing import interlace
 
-FORMATS = ("lattice", "dnet", "plattice", "soboljk", "sobol", "json")
+FORMATS = ("lattice", "dnet", "col", "dnet-msb", "plattice", "soboljk", "sobol", "json")
 MAX_FILE_BYTES = 64 << 20
-MAX_LINES = 1_000_000
 
 _QMCPY_BITS = 63
 """QMCPy fails on a net with more rows, unless it is told to expect them."""
 
-_MAX_INDENT = 4096
-_JSON_START = re.compile(r"\s*[{\[]")
+_JSON_START = re.compile(r"\s*+[{\[]")
 _LDDATA_NAME = re.compile(
     r"(lattice|sobol)$|(dnet|plattice|soboljk|shiftmod1|dshift|nuscramble|lmscramble)\b"
 )
@@ -32,41 +34,60 @@ _LATNET_COMMENTS = {
     "parameters for a lattice rule": "lattice",
     "parameters for a polynomial lattice rule": "plattice",
     "parameters for a digital net": "dnet",
-    "parameters for sobol points, in jk": "soboljk",
-    "parameters m_{j": "sobol",
-    "initial direction numbers m_{j": "sobol",
+    "parameters for sobol points": "soboljk",
+    "parameters m_": "sobol",
+    "initial direction numbers m_": "sobol",
 }
 
 
 def read_generator(data: bytes | str, *, format: str | None = None, n: int | None = None) -> Generator:
-    """The generator that a file defines, given its bytes or its text.
+    """The generator that a file defines.
 
-    `format` (one of `FORMATS`) and `n` supply what the file leaves out, and must agree with what it says.
-    Every fault raises `InvalidRequest`, naming the line or the JSON field.
+    Args:
+        data: The file's bytes, or its text.
+        format: One of `FORMATS`, for a file that does not name its own. For matrices without a header,
+            `col` says that a column's lowest bit is its top row, `dnet-msb` says that its highest is, and
+            `dnet` takes the order that the matrices show.
+        n: The number of points, for a file that does not state it.
+
+    Raises:
+        InvalidRequest: The file is cut, contradicts itself or the arguments, or would give a degenerate
+            net. The message names the line or the JSON field.
+
+    >>> read_generator("1\\n5\\n3\\n", n=13).z
+    (1, 5, 3)
+    >>> read_generator("1 2 4\\n1 3 5\\n", format="col").matrices
+    ((4, 2, 1), (4, 6, 5))
     """
     if format is not None and format not in FORMATS:
         raise InvalidRequest(f"format: must be one of {', '.join(FORMATS)}")
     if n is not None and not 2 <= n <= 1 << INDEX_BITS:
         raise InvalidRequest(f"n: must lie between 2 and 2^{INDEX_BITS}")
-    data = data.encode() if isinstance(data, str) else data
     if len(data) > MAX_FILE_BYTES:
-        raise InvalidRequest(f"a file may have at most {MAX_FILE_BYTES >> 20} MiB; keep fewer dimensions")
-    file = io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data), errors="replace")
-    start = _JSON_START.match(file.read(_MAX_INDENT))
-    file.seek(0)
-    if start:
-        _settle(format, {start[0].count("\n") + 1: "json"})
-        # All that counts is ASCII, and one wider character would make Python store four bytes for each.
-        pieces = (piece.encode("ascii", "replace").decode() for piece in iter(lambda: file.read(1 << 20), ""))
-        return read_json("".join(pieces), n)
+        raise PastLimit(f"a file may have at most {MAX_FILE_BYTES >> 20} MiB; keep fewer dimensions")
+    text = decode(data)
+    if start := _JSON_START.match(text):
+        _agreed_format(format, {start[0].count("\n") + 1: "json"})
+        return read_json(text, n)
     if format == "json":
-        raise LineError(1, "the file does not start like JSON; leave format out, or name the file's own")
-    if max(data.count(b"\n"), data.count(b"\r")) >= MAX_LINES:
-        raise LineError(MAX_LINES, f"a file must have fewer than {MAX_LINES} lines; keep fewer dimensions")
-    return _read_text(read_sheet(file), format, n)
+        raise LineError.at(1, "the file does not start like JSON; leave format out, or name the file's own")
+    if older := older_latnet.recognise(text):
+        if format not in older.formats:
+            _agreed_format(format, {older.line: older.formats[0]})
+        return older.read(n)
+    return _read_sheet(read_sheet(text), format, n)
 
 
-def _read_text(sheet: Sheet, format: str | None, n: int | None) -> Generator:
+def format_for(file_name: str, format: str | None = None) -> str | None:
+    """The `format` in which to read a file of this name: matrices in a `.col` file start at the lowest bit.
+
+    >>> format_for("nxs20m32.col"), format_for("net.txt", "dnet")
+    ('col', 'dnet')
+    """
+    return "col" if format in (None, "dnet") and file_name.lower().endswith(".col") else format
+
+
+def _read_sheet(sheet: Sheet, format: str | None, n: int | None) -> Generator:
     lddata = {line: name[0] for line, text in sheet.comments.items() if (name := _LDDATA_NAME.match(text))}
     latnet = {
         line: name
@@ -76,7 +97,18 @@ def _read_text(sheet: Sheet, format: str | None, n: int | None) -> Generator:
     }
     # Only LDData's headers start with the base.
     has_base = None if bool(lddata) == bool(latnet) else bool(lddata)
-    match _settle(format, lddata | latnet) or _format_by_shape(sheet):
+    is_bare = len(sheet.rows[0].values) > 1 and has_base is None
+    if format == "col" and not is_bare and not (lddata or latnet):
+        raise LineError.at(
+            sheet.rows[0].line, "a col file has no header, and a matrix on each line; check the format"
+        )
+    if format == "dnet-msb" and not is_bare:
+        format = "dnet"
+    match _agreed_format(format, lddata | latnet) or _format_by_shape(sheet):
+        case "col" | "dnet-msb":
+            return read_bare_matrices(sheet, n, lowest_first=format == "col")
+        case "dnet" if is_bare:
+            return read_bare_matrices(sheet, n, lowest_first=None)
         case "dnet":
             return read_dnet(sheet, n, has_base)
         case "plattice":
@@ -89,58 +121,74 @@ def _read_text(sheet: Sheet, format: str | None, n: int | None) -> Generator:
             return read_lattice(sheet, n, named=bool(lddata or latnet))
 
 
-def _settle(format: str | None, named: dict[int, str]) -> str | None:
+def _agreed_format(format: str | None, named: dict[int, str]) -> str | None:
     """The one format on which the request and the file's own lines agree."""
     source, remedy = "the request", "leave format out of the request"
+    if format == "col":
+        source, remedy = "the request or the name .col", "give format dnet-msb, or rename the file"
     for line, name in sorted(named.items()):
         if name not in FORMATS:
-            raise LineError(line, f"{name} is a randomisation; import the generator, and use a seed")
+            raise LineError.at(line, f"{name} is a randomisation; import the generator, and use a seed")
         if format is None:
             format, source, remedy = name, f"line {line}", "remove the wrong line"
         if name != format:
-            raise LineError(line, f"this is a {name} file, but {source} says {format}; {remedy}")
+            raise LineError.at(line, f"this is a {name} file, but {source} says {format}; {remedy}")
     return format
 
 
 def _format_by_shape(sheet: Sheet) -> str:
     """Joe and Kuo's first row is always the same. Otherwise only a vector may go unnamed."""
-    wide = [row for row in sheet.rows if len(row.values) > 2]
-    if wide and wide[0].values == (2, 1, 0, 1):
+    wide = [sheet.rows[j] for j in np.flatnonzero(sheet.rows.lengths > 2)[:2]]
+    if wide and wide[0].values == [2, 1, 0, 1]:
         return "soboljk"
     if len(wide) > 1:
-        raise LineError(
-            wide[0].line,
-            "the file does not name its format; give format: dnet for matrices, sobol or soboljk for "
-            "direction numbers, or write a lattice's vector in one column",
+        raise FileNeedsFormat(
+            f"line {wide[0].line}: the file does not name its format; give format: dnet for matrices (col "
+            "for a .col file), sobol or soboljk for direction numbers, "
+            "or write a lattice's vector in one column"
         )
     return "lattice"
 
 
-def write_lddata(generator: Generator) -> str:
-    """An LDData file that QMCPy loads. It reads only `lattice` and `dnet`, so rules go out as matrices."""
-    dimension = f"{generator.dimension} # dimensions"
-    points = f"{generator.n} # points"
+def write_lddata(generator: Generator, *, id: str | None = None, names: Sequence[str] = ()) -> str:
+    """An LDData file that QMCPy loads. It reads only `lattice` and `dnet`, so rules go out as matrices.
+
+    Comments give Lowdisc's version and, for a constructed generator, its weights and criterion.
+
+    Args:
+        generator: A lattice, a polynomial lattice rule or a digital net.
+        id: Its id in a service's catalogue. By default that of a generator which came from the client.
+        names: Its names there. By default likewise.
+
+    >>> write_lddata(Lattice(n=13, dimension=2, z=(1, 5))).splitlines()[-5:]
+    ['2 # dimensions', '13 # points', '# the generating vector, from j = 1', '1', '5']
+    """
+    notes = citation(
+        generator, id or getattr(generator, "id", None), names or getattr(generator, "names", ())
+    )
+    sizes = [f"{generator.dimension} # dimensions", f"{generator.n} # points"]
     if isinstance(generator, Lattice):
-        return _lines(["# lattice", dimension, points, "# the generating vector, from j = 1", *generator.z])
-    notes = []
+        return _file(["# lattice", *notes, *sizes, "# the generating vector, from j = 1"], generator.z)
+    if not isinstance(generator, BinaryNet):
+        raise InvalidRequest(f"format: LDData has no file for a {generator.kind}; export it as json")
+    factor = generator.matrices_per_coordinate
+    words = interlace(generator.columns(factor * generator.dimension, generator.n), factor)
+    bits = getattr(generator, "bits", len(words) * factor)
     if isinstance(generator, PolynomialLattice):
-        factor, bits = generator.interlacing, (generator.n.bit_length() - 1) * generator.interlacing
         notes.append(
             f"# A polynomial lattice rule with modulus {generator.modulus} and interlacing {factor}."
         )
         notes.append("# Use all of its points: the first half of them is not evenly spread.")
-    else:
-        factor, bits = 1, generator.bits
     if bits > _QMCPY_BITS:
         notes.append(f"# These are the first {_QMCPY_BITS} of {bits} rows; a double holds 53.")
         bits = _QMCPY_BITS
-    words = interlace(net_columns(generator, factor * generator.dimension, generator.n), factor)
-    columns = np.ascontiguousarray(words.T >> np.uint64(64 - bits))
-    listed = orjson.dumps(columns, option=orjson.OPT_SERIALIZE_NUMPY)[2:-2]
-    matrices = listed.replace(b"],[", b"\n").replace(b",", b" ").decode()
-    header = ["# dnet", *notes, "2 # base", dimension, points, f"{bits} # bits in a column"]
-    return _lines([*header, "# one matrix on each line, by columns, top row most significant", matrices])
+    header = ["# dnet", *notes, "2 # base", *sizes, f"{bits} # bits in a column"]
+    header.append("# one matrix on each line, by columns, top row most significant")
+    return _file(header, words.T >> np.uint64(64 - bits))
 
 
-def _lines(lines: list[object]) -> str:
-    return "".join(f"{line}\n" for line in lines)
+def _file(header: list[str], components: npt.ArrayLike) -> str:
+    """The header's lines, and then a line for each component of a vector or row of a table."""
+    table = np.ascontiguousarray(components, np.uint64)
+    listed = orjson.dumps(table.reshape(len(table), -1), option=orjson.OPT_SERIALIZE_NUMPY)[2:-2]
+    return "\n".join([*header, listed.replace(b"],[", b"\n").replace(b",", b" ").decode(), ""])

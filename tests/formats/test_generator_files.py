@@ -8,7 +8,7 @@ from scipy.stats import qmc
 
 from lowdisc.formats.generator_files import read_generator, write_lddata
 from lowdisc.generators import DigitalNet, Lattice, PolynomialLattice
-from lowdisc.points.sobol import joe_kuo
+from lowdisc.generators.sobol import joe_kuo
 
 VECTOR = Lattice(n=1 << 20, n_min=1, dimension=3, z=(1, 182667, 279195))
 NET = DigitalNet(n=8, n_min=1, dimension=2, bits=4, matrices=((8, 4, 2), (9, 12, 10)))
@@ -77,6 +77,8 @@ def test_a_vector_with_its_header(text, n):
         ',"z"\n"0","1"\n"1","182667"\n"2","279195"\n',
         "1\t182667\t279195\n",
         "1,182667,279195\n",
+        "0000001\n0182667\n0279195\n" + " \n" * 500,
+        "1" + " " * 10**6 + "182667" + "\t" * 10**6 + "279195",
         "   1.0000000e+00\n   1.8266700e+05\n   2.7919500e+05\n",
         "1.000000000000000000e+00 1.826670000000000000e+05 279195.0\n",
         "[1, 182667, 279195]",

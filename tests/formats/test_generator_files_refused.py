@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lowdisc.errors import InvalidRequest
+from lowdisc.errors import FileNeedsFormat, FileNeedsN, InvalidRequest, PastLimit
 from lowdisc.formats.generator_files import FORMATS, MAX_FILE_BYTES, read_generator, write_lddata
 
 LATTICE = "# lattice\n3\n13\n1\n5\n3\n"
@@ -21,6 +21,16 @@ JSON = [
     '{"modulus": 37, "interlacing": 2, "z": [1, 26]}',
     '{"kind": "digital_net", "dimension": 2, "bits": 3, "matrices": [[4, 2], [4, 6]]}',
 ]
+OLDER = [
+    "2 // Number of columns\n2 // Number of rows\n4\n1\n1\nPolynomial\n1 1 1\n0 1\n1 1\n1 0\n0.5 // Merit\n",
+    "2 // Number of columns\n2 // Number of rows\n4\n1\n1\nExplicit\n1 0\n0 1\n",
+    "Ordinary // Construction method\n8\n2\n0\n0\n1\n3\n0.5 // Merit\n",
+    "Ordinary Lattice - Modulus = 2^3 - Generating vector = [1, 3]\nMerit: 2",
+    "Sobol Digital Net - Direction numbers =\nCoordinate 1:\n0\n1\nMerit: 2",
+    "Polynomial Digital Net - Modulus = 1 1 1 - GeneratingVector =\n1\n0 1\nMerit: 2",
+    "Explicit Digital Net - Matrix size = 2x2\nCoordinate 1:\n1 0\n0 1\nMerit: 2",
+]
+BARE = ["1 2 4\n1 3 5\n", "0 0\n"]
 REFUSALS = [
     ("", {}, "line 1: the file ends before its first number"),
     ("# lattice\n2\n8\n1\n4\n", {}, "line 5: z_2 = 4 shares a factor with n = 8"),
@@ -56,11 +66,13 @@ REFUSALS = [
     (DNET.replace("t\n2", "t\n3"), {}, "line 2: the base is 3"),
     (DNET.replace("\n8\n", "\n16\n"), {}, "line 6: this matrix has 3 columns, but line 4 says 16"),
     (DNET.replace("12", "16"), {}, "line 7: matrix 2 has a column that does not fit in 4 bits"),
-    (DNET.replace("\n4\n", "\n65\n"), {}, "line 5: bits = 65 should be less than or equal to 64"),
+    (DNET.replace("\n4\n", "\n257\n"), {}, "line 5: bits = 257 must lie between 1 and 256"),
     (DNET[:-4], {}, "line 7: this matrix has 2 columns, but the first has 3"),
     (DNET, {"n": 4}, "line 4: the file is for n = 8"),
     ("8 4 2\n9 12 10\n", {}, "line 1: the file does not name its format"),
-    ("1 2 4\n1 3 5\n", {"format": "dnet"}, "line 1: every matrix starts with 1"),
+    (DNET, {"format": "col"}, "line 1: this is a dnet file, but the request or the name .col says col"),
+    ("2\n3\n4\n8 4 2\n9 12 10", {"format": "col"}, "line 1: a col file has no header"),
+    ("8 4 2\n9 12 10\n", {"format": "dnet", "n": 4}, "line 2: the file is for n = 8"),
     (INTERLACED.replace("r\n2", "r\n3"), {}, "line 4: expected dimension × interlacing = 2"),
     (PLATTICE.replace("37", "19"), {}, "line 5: the modulus 19 does not have the degree k = 5 of line 4"),
     (PLATTICE.replace("26", "33"), {}, "line 7: z_2 = 33 must be non-zero, and of lower degree"),
@@ -80,14 +92,14 @@ REFUSALS = [
     ('{"z": [1]}', {}, "n: give an integer"),
     ('{"n": 8, "z": [1], "dimension": 2}', {}, "dimension: the other fields give 1"),
     ('{"n": 8, "z": [1], "interlacing": 2}', {}, "'interlacing' is no field of a lattice"),
-    ('{"n": 8, "n": 16, "z": [1]}', {}, "'n' appears twice"),
+    ('{"n": 8, "n": 16, "z": [1]}', {}, "the key 'n' stands twice"),
     ('{"n": 64, "modulus": 37, "z": [1]}', {}, "n: the other fields give 32"),
     ('{"modulus": 37, "interlacing": 2, "z": [1, 3, 5]}', {}, "z: z has 3 polynomials, not 4"),
-    ('{"n": 8,\n"z": [1, 3', {}, "line 2: invalid JSON"),
+    ('{"n": 8,\n"z": [1, 3', {}, "this is not valid JSON: EOF while parsing a list at line 2"),
     (JSON[0], {"n": 8}, "n: the file is for n = 13"),
     (JSON[0], {"format": "dnet"}, "line 1: this is a json file, but the request says dnet"),
-    ("[" * 10**5, {}, "the JSON is nested too deeply"),
-    ("[" + "9" * 10**5 + "]", {}, "a number in the JSON has thousands of digits"),
+    ("[" * 10**5, {}, "this is not valid JSON: recursion limit"),
+    ("[" + "9" * 10**5 + "]", {}, "this is not valid JSON: number out of range"),
 ]
 
 
@@ -95,6 +107,21 @@ REFUSALS = [
 def test_the_error_names_the_place_and_the_cause(text, options, message):
     with pytest.raises(InvalidRequest, match="^" + re.escape(message)):
         read_generator(text.encode(), **options)
+
+
+@pytest.mark.parametrize(
+    ("text", "error"), [("1\n5\n3\n", FileNeedsN), ("8 4 2\n9 12 10\n", FileNeedsFormat)]
+)
+def test_a_missing_argument_has_its_own_error(text, error):
+    with pytest.raises(error):
+        read_generator(text)
+
+
+def test_a_fault_deep_in_a_large_file_is_traced_to_its_line():
+    lines = ["# lattice", "60000", "1024", *["  1", "", "\t433 "] * 30000]
+    lines[70_001] = "434"
+    with pytest.raises(InvalidRequest, match=r"^line 70002: z_46666 = 434 shares a factor"):
+        read_generator("\n".join(lines))
 
 
 @pytest.mark.parametrize("text", WHOLE)
@@ -119,14 +146,14 @@ def test_a_file_cut_after_any_line_is_refused_at_that_line(text):
     ids=["bytes", "lines", "length", "numbers", "values", "dimensions"],
 )
 def test_limits(start, unit, count, message):
-    with pytest.raises(InvalidRequest, match=message):
+    with pytest.raises(PastLimit, match=message):
         read_generator(start + unit * count, n=8)
 
 
 @st.composite
 def damaged_files(draw):
     """A good file with a few of its words and separators replaced."""
-    pieces = re.findall(r"\w+|\W", draw(st.sampled_from(WHOLE + JSON)))
+    pieces = re.findall(r"\w+|\W", draw(st.sampled_from(WHOLE + JSON + OLDER + BARE)))
     numbers = st.integers(0, 70) | st.sampled_from([2**31, 2**63, 2**64 - 1, 2**64, 10**39, -1])
     words = st.sampled_from(["", "\n", "#", ",", '"', "[]", "{}", "null", "1e99", "1e999", "²", "٣", "\0"])
     for _ in range(draw(st.integers(1, 3))):

@@ -1,24 +1,23 @@
 """Reader of generators in JSON: the defining integers, alone or within Lowdisc's own export."""
 
-import json
 from typing import Any
 
-from lowdisc.errors import InvalidRequest
-from lowdisc.formats import generator_checks as checks
-from lowdisc.formats.generator_headers import contradicted_n
-from lowdisc.formats.generator_rows import MAX_EXACT_FLOAT, MAX_NUMBERS, LineError
-from lowdisc.generators import DigitalNet, Generator, Lattice, PolynomialLattice
+from lowdisc.common.validation import parse
+from lowdisc.errors import InvalidRequest, PastLimit
+from lowdisc.formats.generators import checks
+from lowdisc.formats.generators.headers import contradicted_n
+from lowdisc.formats.generators.misreading import refuse_misread
+from lowdisc.formats.generators.rows import MAX_EXACT_FLOAT, MAX_NUMBERS
+from lowdisc.formats.text import parse_json
+from lowdisc.generators import STORED_KINDS, Generator
 
 _MAX_CONTAINERS = 1_000_000
 _EXAMPLE = 'a lattice is written {"n": 13, "z": [1, 5]}'
-_FIELDS = {
-    "lattice": Lattice.model_fields,
-    "polynomial_lattice": PolynomialLattice.model_fields,
-    "digital_net": DigitalNet.model_fields,
-}
+_FIELDS = {kind: cls.model_fields for kind, cls in STORED_KINDS.items()}
 
 
 def read_json(text: str, n: int | None) -> Generator:
+    """The generator of the defining integers. What else the document claims is not taken over."""
     document = _parse(text)
     implied = "digital_net" if "matrices" in document else "lattice"
     kind = document.get("kind", "polynomial_lattice" if "modulus" in document else implied)
@@ -49,42 +48,30 @@ def _build(kind: str, document: dict[str, Any], n: int | None) -> Generator:
     if kind == "digital_net":
         rows = _list(document.get("matrices"), "matrices")
         matrices = [_integers(row, f"matrices[{j}]") for j, row in enumerate(rows)]
-        return checks.digital_net(matrices, _integer(document.get("bits"), "bits"), fault)
-    z = _integers(document.get("z"), "z")
+        net = checks.digital_net(matrices, _integer(document.get("bits"), "bits"), fault)
+        refuse_misread(net, fault)
+        return net
     if kind == "lattice":
-        return checks.lattice(z, _integer(document.get("n", n), "n"), fault)
-    modulus = _integer(document.get("modulus"), "modulus")
-    interlacing = _integer(document.get("interlacing", 1), "interlacing")
-    return checks.polynomial_lattice(z, modulus, interlacing, fault)
+        return checks.lattice(_integers(document.get("z"), "z"), _integer(document.get("n", n), "n"), fault)
+    if kind == "polynomial_lattice":
+        z, modulus = _integers(document.get("z"), "z"), _integer(document.get("modulus"), "modulus")
+        interlacing = _integer(document.get("interlacing", 1), "interlacing")
+        return checks.polynomial_lattice(z, modulus, interlacing, fault)
+    cls = STORED_KINDS[kind]
+    return parse(cls, {field: document[field] for field in cls.point_fields & document.keys()})
 
 
 def _parse(text: str) -> dict[str, Any]:
     if text.count(",") > MAX_NUMBERS or sum(map(text.count, "[{:")) > _MAX_CONTAINERS:
-        raise InvalidRequest(
+        raise PastLimit(
             f"JSON may hold at most {MAX_NUMBERS} values and {_MAX_CONTAINERS} lists and fields; "
             "keep fewer dimensions"
         )
     try:
-        document = json.loads(text, object_pairs_hook=_without_repeats)
-    except json.JSONDecodeError as error:
-        problem = f"invalid JSON at column {error.colno} ({error.msg}); {checks.RESEND}; {_EXAMPLE}"
-        raise LineError(error.lineno, problem) from None
-    except InvalidRequest:
-        raise
-    except RecursionError:
-        raise InvalidRequest(f"the JSON is nested too deeply; {_EXAMPLE}") from None
-    except ValueError:
-        raise InvalidRequest("a number in the JSON has thousands of digits; none may exceed 2^64") from None
+        document = parse_json(text)
+    except InvalidRequest as error:
+        raise InvalidRequest(f"{error}; {_EXAMPLE}") from None
     return document if isinstance(document, dict) else {"z": document}
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    fields: dict[str, Any] = {}
-    for field, value in pairs:
-        if field in fields:
-            raise InvalidRequest(f"{field[:40]!r} appears twice in the JSON; keep one")
-        fields[field] = value
-    return fields
 
 
 def _list(value: Any, field: str) -> list[Any]:
@@ -94,7 +81,10 @@ def _list(value: Any, field: str) -> list[Any]:
 
 
 def _integers(value: Any, field: str) -> list[int]:
-    return [_integer(item, field, j) for j, item in enumerate(_list(value, field))]
+    items = _list(value, field)
+    if set(map(type, items)) == {int} and min(items) >= 0 and max(items) < 1 << 64:
+        return items
+    return [_integer(item, field, j) for j, item in enumerate(items)]
 
 
 def _integer(value: Any, field: str, index: int | None = None) -> int:
