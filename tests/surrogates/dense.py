@@ -4,10 +4,12 @@ from itertools import combinations, product
 from math import factorial, prod
 
 import numpy as np
-from scipy.special import bernoulli, comb
+from scipy.special import bernoulli, comb, eval_legendre
 
-from lowdisc.generators import Lattice, PolynomialLattice
-from lowdisc.points.generate import points
+import lowdisc
+from lowdisc.generators import Lattice, PolynomialLattice, builtin
+from lowdisc.points.design import Design
+from lowdisc.points.generate import PointSet, points
 
 BIG = Lattice(n=1 << 20, n_min=1, dimension=6, z=(1, 182667, 469891, 498753, 110745, 446247))
 
@@ -25,12 +27,32 @@ DESIGNS = {
 }
 
 
+def fit(method="gp", **fields):
+    """`lowdisc.fit`, where `gp` means the fast family."""
+    return lowdisc.fit(method=method, **({"family": "fast"} if method == "gp" else {}), **fields)
+
+
 def design_of(name, **changes):
     return DESIGNS[name] | {"dimension": 3} | changes
 
 
 def points_of(design):
     return points(design["generator"], **{k: v for k, v in design.items() if k != "generator"})
+
+
+def legendre(trend):
+    def basis(x):
+        degrees = trend.terms.entries
+        return (eval_legendre(degrees, 2 * x[:, trend.terms.dimensions] - 1) * np.sqrt(2 * degrees + 1)).prod(
+            -1
+        )
+
+    return basis
+
+
+def point_set(design, backend):
+    generator = builtin("sobol") if design["generator"] == "sobol" else design["generator"]
+    return PointSet(generator, Design(**design | {"generator": ""}), backend)
 
 
 def smooth(x):
@@ -116,9 +138,18 @@ class Process:
         weights = np.linalg.solve(system, sides.T).T
         return self.mean + weights[:, : len(basis)] @ (y[keep] - self.mean), prior - weights @ sides.T
 
-    def loo_residuals(self, y):
-        """Each point is left out together with any other in the same place."""
-        others = [np.flatnonzero(abs(self.x - point).max(axis=1) > 1e-12) for point in self.x]
-        return y - [
-            self.posterior(y, point[None], keep)[0][0] for point, keep in zip(self.x, others, strict=True)
+    def integral(self, y, keep=slice(None)):
+        """The posterior mean and variance of the integral."""
+        basis = self.basis(self.x)[keep]
+        system = np.block([[self.gram[keep][:, keep], basis], [basis.T, np.zeros((basis.shape[1],) * 2)]])
+        side = np.concatenate([np.full(len(basis), self.scale), self.basis(self.x[:1])[0] == 1])
+        weights = np.linalg.solve(system, side)
+        return self.mean + weights[: len(basis)] @ (y[keep] - self.mean), self.scale - weights @ side
+
+    def loo_residuals(self, y, rows=slice(None)):
+        """Each of these points is left out together with any other in the same place, and any NaN."""
+        x = self.x[rows]
+        others = [np.flatnonzero((abs(self.x - point).max(axis=1) > 1e-12) & ~np.isnan(y)) for point in x]
+        return y[rows] - [
+            self.posterior(y, point[None], keep)[0][0] for point, keep in zip(x, others, strict=True)
         ]

@@ -8,24 +8,30 @@ import pytest
 from numpy.testing import assert_allclose
 from pydantic import TypeAdapter
 from scipy.linalg import hadamard
-from scipy.special import eval_legendre
 
 from lowdisc.backend import Kernel
 from lowdisc.backend.bits import first_digit, fraction
-from lowdisc.points.builtin import builtin
-from lowdisc.points.design import Design
-from lowdisc.points.generate import PointSet
 from lowdisc.spaces.weights import ExplicitWeights
-from lowdisc.surrogates import fit
 from lowdisc.surrogates.fitting import warm
-from lowdisc.surrogates.gp.fast.likelihood import Estimate, Fixed, Objective
-from lowdisc.surrogates.spectral import loops as kernels
-from lowdisc.surrogates.spectral.copies import shifted_copies
-from lowdisc.surrogates.spectral.cross import largest
-from lowdisc.surrogates.spectral.pairing import LatticePairing, NetPairing
-from lowdisc.surrogates.spectral.weights import Weights
+from lowdisc.surrogates.gp.fast.likelihood import Fixed, Objective, Parameters
+from lowdisc.surrogates.spectral import loops
+from lowdisc.surrogates.spectral.cosets import cosets_of
+from lowdisc.surrogates.spectral.groups import LatticeGroup, NetGroup
+from lowdisc.surrogates.spectral.multi_indices import largest
+from lowdisc.surrogates.spectral.weights import KernelWeights
 from tests.backend.cuda_check import compile_for_gpu
-from tests.surrogates.dense import BIG, DESIGNS, Process, design_of, points_of, smooth, spod
+from tests.surrogates.dense import (
+    BIG,
+    DESIGNS,
+    Process,
+    design_of,
+    fit,
+    legendre,
+    point_set,
+    points_of,
+    smooth,
+    spod,
+)
 
 GAMMA = [0.7, 0.2, 1.3]
 X = np.random.default_rng(0).random((7, 3))
@@ -38,21 +44,6 @@ WEIGHTS = {
         spod([[0.7, 0.3], [0.2, 0.1], [0.4]], [1, 2, 6, 24]),
     ),
 }
-
-
-def legendre(trend):
-    def basis(x):
-        degrees = trend.terms.entries
-        return (eval_legendre(degrees, 2 * x[:, trend.terms.dimensions] - 1) * np.sqrt(2 * degrees + 1)).prod(
-            -1
-        )
-
-    return basis
-
-
-def point_set(design, backend):
-    generator = builtin("sobol") if design["generator"] == "sobol" else design["generator"]
-    return PointSet(generator, Design(**design | {"generator": ""}), backend)
 
 
 @pytest.mark.parametrize(
@@ -83,12 +74,8 @@ def test_posterior(backend, name, mean, trend, alpha):
     assert_allclose(model.covariance(X), covariance, atol=1e-6)
     if mean is None and (trend or "tent" in name):
         assert_allclose(model.result["loo"]["rmse"], np.sqrt(np.mean(dense.loo_residuals(y) ** 2)), rtol=1e-5)
-    basis = dense.basis(dense.x)
-    system = np.block([[dense.gram, basis], [basis.T, np.zeros((basis.shape[1],) * 2)]])
-    side = np.concatenate([np.full(len(y), 2.5), np.arange(basis.shape[1]) < (mean is None)])
-    weights = np.linalg.solve(system, side)
-    integral = [dense.mean + weights[: len(y)] @ (y - dense.mean), 2.5 - weights @ side]
-    assert_allclose(list(model.result["integral"].values()), integral, rtol=1e-6)
+    integral = dense.integral(y)
+    assert_allclose([model.result["integral"][key] for key in ("mean", "variance")], integral, rtol=1e-6)
 
 
 @pytest.mark.parametrize("kind", WEIGHTS)
@@ -116,16 +103,16 @@ def test_kernel_interpolant(backend, name, kind):
 @pytest.mark.parametrize("name", ["prime lattice", "net"])
 def test_gradient_of_the_loss(backend, name, scale, nugget, loss):
     design = design_of(name)
-    pairing = fit(
+    group = fit(
         design=design, values=smooth(points_of(design)), alpha=1, trend=False, device=backend.name
-    ).pairing
-    values = backend.xp.asarray(np.random.default_rng(1).normal(size=(2, pairing.n)))
+    ).group
+    values = backend.xp.asarray(np.random.default_rng(1).normal(size=(2, group.n)))
     objective = Objective(
-        pairing, pairing.forward(values), Fixed(None, scale, nugget, False, loss), lambda _: None
+        group, group.forward(values), Fixed(None, scale, nugget, False, loss), lambda _: None
     )
 
     def at(point):
-        return objective.evaluate(Estimate(np.array([2, 1, 3]), np.exp(point[:3]), point[3]))
+        return objective.evaluate(Parameters(np.array([2, 1, 3]), np.exp(point[:3]), point[3]))
 
     # On the net, γ = 2 at α = 1 makes a factor exactly 0.
     point = np.log([0.7, 2, 0.3, 0.05])
@@ -136,7 +123,7 @@ def test_gradient_of_the_loss(backend, name, scale, nugget, loss):
 @pytest.mark.parametrize("n", [2, 4, 32, 4096])
 def test_walsh_hadamard_transform(backend, n):
     values = np.random.default_rng(n).normal(size=(3, n))
-    found = NetPairing(backend, n, np.zeros((0, 1), np.uint64), np.zeros(1, np.uint64)).forward(
+    found = NetGroup(backend, n, np.zeros((0, 1), np.uint64), np.zeros(1, np.uint64)).forward(
         backend.xp.asarray(values)
     )
     assert_allclose(backend.to_host(found), values @ hadamard(n, np.int8), atol=1e-10)
@@ -145,9 +132,9 @@ def test_walsh_hadamard_transform(backend, n):
 @pytest.mark.parametrize("n", [1 << 15, 20_004, 8191])
 def test_transform_of_an_even_sequence(backend, n):
     half = np.random.default_rng(n).normal(size=n // 2 + 1)
-    pairing = LatticePairing(backend, n, np.ones(1, np.uint64), np.zeros(1, np.uint64), False)
+    group = LatticeGroup(backend, n, np.ones(1, np.uint64), np.zeros(1, np.uint64), False)
     expected = np.fft.rfft(half[np.minimum(np.arange(n), n - np.arange(n))]).real
-    assert_allclose(backend.to_host(pairing.symmetric(backend.xp.asarray(half))), expected, atol=1e-9)
+    assert_allclose(backend.to_host(group.symmetric(backend.xp.asarray(half))), expected, atol=1e-9)
 
 
 @pytest.mark.parametrize(
@@ -174,7 +161,7 @@ def test_shifted_copies(backend, method, name, other):
         **fields,
     )
     target = point_set(design | other, backend)
-    assert shifted_copies(model.pairing, model.design, target) is not None
+    assert cosets_of(model.group, model.design, target) is not None
     slow = model.predict(points_of(design | other).reshape(-1, 3), variance=variance)
     for found, expected in zip(model.predict(target, variance=variance)[: 1 + variance], slow, strict=False):
         assert_allclose(found, expected, rtol=1e-6, atol=1e-10)
@@ -243,15 +230,17 @@ def test_sobol_indices_are_those_of_the_mean(backend, name, trend):
     model = fit(design=design, values=y, alpha=2, hyperparameters=given, trend=trend, device=backend.name)
     ticks = (np.arange(size) + 0.5) / size
     grid = model.predict(np.array(list(product(ticks, ticks)))).mean.reshape(size, size)
+    found = model.result["sensitivity"]
     main = np.array([grid.mean(axis=1).var(), grid.mean(axis=0).var()]) / grid.var()
-    assert_allclose(list(model.result["sensitivity"].values()), [main, 1 - main[::-1]], atol=3e-3)
+    assert_allclose([found["main"], found["total"]], [main, 1 - main[::-1]], atol=3e-3)
+    assert found["pairs"][0]["estimate"] == pytest.approx(1 - main.sum(), abs=3e-3)
 
 
 @pytest.mark.parametrize("kind", WEIGHTS)
 def test_cross_has_the_heaviest_indices(kind):
     weights, weight = WEIGHTS[kind]
     logs = TypeAdapter(ExplicitWeights).validate_python({"type": kind, **weights}).logs(3)
-    cross = largest(Weights.from_logs(logs), [np.arange(1.0, 13) ** -2] * 3, 40)
+    cross = largest(KernelWeights.from_logs(logs), [np.arange(1.0, 13) ** -2] * 3, 40)
 
     def size(h):
         return weight([j for j in range(3) if h[j]]) / prod(max(entry, 1) ** 2 for entry in h)
@@ -290,7 +279,7 @@ def test_series_on_the_cross(backend, n):
 
 def test_kernels_compile_for_a_gpu():
     warm()
-    for kernel in vars(kernels).values():
+    for kernel in vars(loops).values():
         if isinstance(kernel, Kernel):
             compile_for_gpu(kernel)
 

@@ -13,8 +13,8 @@ from lowdisc.errors import InvalidRequest
 from lowdisc.generators import Lattice
 from lowdisc.points.generate import points
 from lowdisc.spaces.requests import GeneratorRequest
-from lowdisc.surrogates import fit, load
-from tests.surrogates.dense import BIG, design_of, points_of, smooth
+from lowdisc.surrogates import load
+from tests.surrogates.dense import BIG, design_of, fit, points_of, smooth
 
 KINDS = {
     "lattice": {"generator": BIG},
@@ -258,7 +258,7 @@ WIDE = {"generator": Lattice(n=64, dimension=1000, z=(1,) * 1000), "dimension": 
         ({"randomize": "owen"}, {}, "digital_shift"),
         ({"generator": "iid"}, {}, "needs a lattice or a digital net"),
         ({"replications": 2}, {}, "one point set"),
-        ({"count": 60}, {}, "all 64 points"),
+        ({"count": 60}, {"method": "kernel"}, "all 64 points"),
         ({}, {"method": "trig"}, "trig needs a lattice"),
         ({}, {"method": "kernel"}, "weights: this generator"),
         ({}, {"alpha": [1, 2]}, "each of 3 dimensions"),

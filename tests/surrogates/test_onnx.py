@@ -5,10 +5,11 @@ import onnx
 import onnxruntime
 import pytest
 
+from lowdisc.generators import builtin
 from lowdisc.observations.domain import Domain
-from lowdisc.points.builtin import builtin
 from lowdisc.points.design import Design
 from lowdisc.surrogates.onnx_graph import Graph
+from tests.surrogates.dense import design_of, fit, points_of
 
 
 def run(file, x):
@@ -36,3 +37,26 @@ def test_arithmetic_keeps_double_precision_row_by_row():
     graph, (x, matrix) = Graph(3), np.random.default_rng(0).random((2, 3, 3))
     y = graph.each_row(graph.x, lambda row: ((row.reshape(1, 3) * 0.1) @ matrix).sum(0) / (matrix[0] - row))
     assert np.allclose(run(graph.serialize(y, 3), x), 0.1 * x @ matrix / (matrix[0] - x), 1e-14, 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "alpha", "trend"),
+    [
+        ("lattice", {"n": 1024}, (1, 2, 3), False),
+        ("prime lattice", MEASURES[0], (4, 2, 1), True),
+        ("tent", MEASURES[2], (2, 3, 1), True),
+        ("net", MEASURES[1] | {"n": 1024}, (1, 2, 3), True),
+        ("net", {"transform": "tent"}, (4, 2, 4), False),
+        ("interlaced net", MEASURES[3], (4, 1, 3), True),
+    ],
+)
+def test_the_fast_familys_mean(name, changes, alpha, trend):
+    design = design_of(name, **changes)
+    nodes = points_of(design)
+    values = np.c_[np.sin(nodes.sum(axis=1)), abs(nodes[:, 0])]
+    given = {"gamma": [0.7, 0.2, 0.01], "nugget": 1e-6}
+    model = fit(design=design, values=values, alpha=alpha, trend=trend, hyperparameters=given)
+    x = points_of(design | {"generator": "iid", "n": 20, "interlacing": 1})
+    if "measure" not in changes:
+        x = np.vstack([x, nodes[:4], *model.domain.limits])
+    assert np.allclose(run(model.export("onnx"), x), model.predict(x).mean, 0, 1e-8)

@@ -25,7 +25,7 @@ class _WeightedOptions(FitOptions):
     def space(self, generator: AnyGenerator, dimension: int) -> tuple[Any, LogWeights]:
         """The smoothness, and the weights of ω_α on a lattice or of K̃_α on a net."""
         built = getattr(generator, "request", None)
-        lattice = generator.kind == "lattice"
+        lattice = generator.fast_transform == "fourier"
         if isinstance(self.weights, Regularity):
             common = self.alpha if isinstance(self.alpha, int) else None
             choices = Choices(kind="lattice" if lattice else "polynomial_lattice", alpha=common)
@@ -78,7 +78,7 @@ class TrigOptions(_WeightedOptions):
     """How many frequencies the cross has, h and −h counted apart; by default n, up to 131,072."""
 
     def estimate_cost(self, shape: DataShape) -> Cost:
-        if shape.generator is not None and shape.generator.kind != "lattice":
+        if shape.generator is not None and shape.generator.fast_transform != "fourier":
             raise InvalidRequest("design.generator: trig needs a lattice; on a net, take `gp` or `kernel`")
         size, passes, memory = super().estimate_cost(shape)
         return Cost(size, passes, memory + 1000 * (self.terms or 0))

@@ -15,13 +15,14 @@ from lowdisc.points.design import ResolvedDesign
 from lowdisc.points.generate import PointSet
 from lowdisc.surrogates.base import Arrays, Context, Surrogate
 from lowdisc.surrogates.gp.fast import advice
+from lowdisc.surrogates.gp.summary import per_output
 from lowdisc.surrogates.interpolation.options import TrigOptions
-from lowdisc.surrogates.spectral.copies import shifted_copies
-from lowdisc.surrogates.spectral.covariance import basis_weights
-from lowdisc.surrogates.spectral.cross import Cross, largest, with_signs
-from lowdisc.surrogates.spectral.expansion import design_points, natural_values, per_output
-from lowdisc.surrogates.spectral.pairing import Integers, make_pairing
-from lowdisc.surrogates.spectral.weights import Weights
+from lowdisc.surrogates.spectral.cosets import cosets_of
+from lowdisc.surrogates.spectral.expansion import design_points, natural_values
+from lowdisc.surrogates.spectral.groups import Integers, make_group
+from lowdisc.surrogates.spectral.kernel import basis_weights
+from lowdisc.surrogates.spectral.multi_indices import MultiIndices, largest, with_signs
+from lowdisc.surrogates.spectral.weights import KernelWeights
 
 DEFAULT_TERMS = 1 << 17
 
@@ -29,8 +30,8 @@ DEFAULT_TERMS = 1 << 17
 class TrigonometricSeries(Surrogate):
     """constant + Re Σ_h coefficients_h e^(2πi h·x), over one of each pair ±h.
 
-    The frequencies are a `Cross` in `dimensions` and `entries`, those with the most factors first. On a tent
-    design each factor is its mean over both preimages, cos(π h_j x_j).
+    The frequencies are `MultiIndices` in `dimensions` and `entries`, those with the most factors first.
+    On a tent design each factor is its mean over both preimages, cos(π h_j x_j).
     """
 
     method = "trig"
@@ -38,32 +39,32 @@ class TrigonometricSeries(Surrogate):
     def __init__(self, design: ResolvedDesign, arrays: Arrays, backend: Backend) -> None:
         self.own_design = design
         super().__init__(Domain.of_design(design), len(arrays["constant"]), backend)
-        self.arrays, self.cross = arrays, Cross(arrays["dimensions"], arrays["entries"])
-        self.pairing = make_pairing(backend, design, arrays["generators"], arrays["shift"])
-        self._turn = np.pi if self.pairing.folded else 2 * np.pi
+        self.arrays, self.cross = arrays, MultiIndices(arrays["dimensions"], arrays["entries"])
+        self.group = make_group(backend, design, arrays["generators"], arrays["shift"])
+        self._turn = np.pi if self.group.folded else 2 * np.pi
 
     @classmethod
-    def fit(cls, request: TrigOptions, data: Observations, context: Context) -> Self:
+    def fit(cls, options: TrigOptions, data: Observations, context: Context) -> Self:
         design = design_points(data).design
-        pairing, values = natural_values(data)
-        backend, n = pairing.backend, pairing.n
-        alpha, logs = request.space(design_points(data).generator, design.dimension)
-        pairs = ((request.terms or min(n, DEFAULT_TERMS)) - 1) // 2
+        group, values = natural_values(data)
+        backend, n = group.backend, group.n
+        alpha, logs = options.space(design_points(data).generator, design.dimension)
+        pairs = ((options.terms or min(n, DEFAULT_TERMS)) - 1) // 2
         tables = {one: basis_weights("lattice", one, pairs + 1) for one in np.unique(alpha).tolist()}
         factors = [tables[one] for one in np.full(design.dimension, alpha).tolist()]
         try:
             with np.errstate(over="raise"):
-                cross, _ = with_signs(largest(Weights.from_logs(logs), factors, pairs), pairs)
+                cross, _ = with_signs(largest(KernelWeights.from_logs(logs), factors, pairs), pairs)
         except FloatingPointError:
             raise InvalidRequest("weights: their products overflow; let them decay") from None
         context.progress(0.5)
         # Of the frequencies that the lattice cannot tell apart, the heaviest takes their sum.
-        classes, phases = pairing.characters(*cross)
+        classes, phases = group.characters(*cross)
         bins, kept = np.unique(np.minimum(classes, n - classes), return_index=True)
         kept = kept[bins > 0]
         kept = kept[np.argsort(-cross.orders[kept], kind="stable")]
         classes, means = classes[kept], values.mean(axis=1)
-        spectra = backend.to_host(pairing.forward(backend.xp.asarray(values - means[:, None])))
+        spectra = backend.to_host(group.forward(backend.xp.asarray(values - means[:, None])))
         found = spectra[:, np.minimum(classes, n - classes)]
         found = np.where(2 * classes > n, found.conj(), found)
         arrays = {
@@ -71,8 +72,8 @@ class TrigonometricSeries(Surrogate):
             "coefficients": found * (phases[kept].conj() * np.where(2 * classes == n, 1, 2) / n),
             "dimensions": cross.dimensions[kept],
             "entries": cross.entries[kept],
-            "generators": pairing.generators,
-            "shift": pairing.shift,
+            "generators": group.generators,
+            "shift": group.shift,
         }
         model = cls(design, arrays, backend)
         model.result = {
@@ -80,7 +81,7 @@ class TrigonometricSeries(Surrogate):
             "terms": 1 + 2 * len(kept),
             "aliased": 2 * (len(phases) - len(kept)),
             "integral": {"mean": per_output(means)},
-            "advice": advice.without_trend(pairing, values, design.measure, context.progress),
+            "advice": advice.without_trend(group, values, design.measure, context.progress),
         }
         return model
 
@@ -110,9 +111,7 @@ class TrigonometricSeries(Surrogate):
         xp, (dimensions, entries, which) = self.backend.xp, self._distinct
         counts = np.count_nonzero(self.cross.entries, axis=0)
         places = [xp.asarray(column[:count].copy()) for column, count in zip(which.T, counts, strict=True)]
-        coefficients = (
-            self.arrays["coefficients"].real if self.pairing.folded else self.arrays["coefficients"]
-        )
+        coefficients = self.arrays["coefficients"].real if self.group.folded else self.arrays["coefficients"]
         return xp.asarray(dimensions), xp.asarray(entries), places, xp.asarray(coefficients.copy())
 
     def _mean(self, x: Floats) -> Floats:
@@ -121,7 +120,7 @@ class TrigonometricSeries(Surrogate):
 
         def visit(part: Floats) -> Floats:
             angles = (self._turn * entries)[:, None] * xp.asarray(part.T.copy())[dimensions]
-            table = xp.cos(angles) if self.pairing.folded else xp.exp(1j * angles)
+            table = xp.cos(angles) if self.group.folded else xp.exp(1j * angles)
             terms = table.take(places[0], axis=0)
             for place in places[1:]:
                 terms[: len(place)] *= table.take(place, axis=0)
@@ -139,28 +138,28 @@ class TrigonometricSeries(Surrogate):
         for begin in range(0, len(unit), step):
             table = np.exp(1j * speeds * unit[begin : begin + step].T[dimensions])
             slopes = 1j * speeds * table
-            if self.pairing.folded:
+            if self.group.folded:
                 table, slopes = table.real, slopes.real
             coefficients = self.arrays["coefficients"]
             parts.append(self.cross.gradient(table[which], slopes[which], coefficients, x.shape[1]))
         return self.domain.pull_back(unit, np.concatenate(parts))
 
     def design_work(self, points: PointSet, variance: bool) -> float:
-        fast = shifted_copies(self.pairing, self.own_design, points) is not None
+        fast = cosets_of(self.group, self.own_design, points) is not None
         return 100 * (self.outputs + self.domain.dimension) if fast else self.work(variance)
 
     def _on_design(self, points: PointSet, variance: bool, progress: Progress) -> list[Floats] | None:
-        copies = shifted_copies(self.pairing, self.own_design, points)
-        if copies is None:
+        cosets = cosets_of(self.group, self.own_design, points)
+        if cosets is None:
             return None
-        backend, n = self.backend, self.pairing.n
+        backend, n = self.backend, self.group.n
         mean = np.empty((points.design.count * (points.design.replications or 1), self.outputs))
-        classes, _ = self.pairing.characters(*self.cross)
-        for done, copy in enumerate(copies, 1):
-            turns = (self.cross.entries * copy.points(slice(1))[0][self.cross.dimensions]).sum(axis=1)
+        classes, _ = self.group.characters(*self.cross)
+        for done, coset in enumerate(cosets, 1):
+            turns = (self.cross.entries * coset.points(slice(1))[0][self.cross.dimensions]).sum(axis=1)
             spectra = backend.xp.zeros((self.outputs, n), complex)
             spectra[:, classes] = backend.xp.asarray(self.arrays["coefficients"] * np.exp(2j * np.pi * turns))
-            mean[copy.rows] = (
+            mean[coset.rows] = (
                 backend.to_host(backend.fft.ifft(spectra, norm="forward").real).T + self.arrays["constant"]
             )
             progress(done * n / len(mean))

@@ -1,1 +1,5 @@
-"""Kernels that a lattice's FFT or a net's Walsh–Hadamard transform makes diagonal."""
+"""Kernel methods on a lattice or a digital net, where an FFT or a Walsh–Hadamard transform solves them.
+
+A `PointGroup` is the design, an `InvariantKernel` a kernel that its shifts leave unchanged, and a
+`FastSolver` the linear algebra of the two. A `KernelExpansion` is the fitted function.
+"""

@@ -13,8 +13,8 @@ _LARGEST_FACTOR = np.pi**2 / 3
 
 
 @dataclass(frozen=True)
-class Weights:
-    """SPOD weights. `gamma` has the shape (dimension, σ), and `ratios[ℓ, ν − 1]` is Γ_(ℓ+ν)/Γ_ℓ."""
+class KernelWeights:
+    """Product or SPOD weights. `gamma` has the shape (dimension, σ); `ratios[ℓ, ν − 1]` is Γ_(ℓ+ν)/Γ_ℓ."""
 
     gamma: Floats
     ratios: Floats | None = None

@@ -15,11 +15,11 @@ from lowdisc.common.arrays import Floats
 from lowdisc.model import Progress, no_progress
 from lowdisc.observations.observations import Observations
 from lowdisc.surrogates.gp.fast.likelihood import Fixed
-from lowdisc.surrogates.gp.fast.scaling import Standardised
-from lowdisc.surrogates.gp.fast.selection import Choice
+from lowdisc.surrogates.gp.fast.scaling import ScaledValues
+from lowdisc.surrogates.gp.fast.selection import Candidate
 from lowdisc.surrogates.requests import Hyperparameters
 from lowdisc.surrogates.spectral.expansion import natural_values
-from lowdisc.surrogates.spectral.gram import Gram, power
+from lowdisc.surrogates.spectral.solver import FastSolver, power
 
 _ALPHAS = (1, 2, 3)
 _PARTS = 8
@@ -34,29 +34,29 @@ class Cubature(NamedTuple):
     error: Floats
 
 
-def _standard_error(gram: Gram, spectra: Array) -> Floats:
+def _standard_error(solver: FastSolver, spectra: Array) -> Floats:
     """The posterior's, widened in three ways, since one function is no draw from a stationary process."""
-    pairing, xp, n = gram.pairing, gram.pairing.backend.xp, gram.pairing.n
-    ratios = power(spectra) * gram.inverse / n
-    scale = (ratios * pairing.multiplicity).sum(axis=1) / (n - 1)
+    group, xp, n = solver.group, solver.group.backend.xp, solver.group.n
+    ratios = power(spectra) * solver.inverse / n
+    scale = (ratios * group.multiplicity).sum(axis=1) / (n - 1)
     # These frequencies are the errors of the rules with an eighth of the points, which can be observed.
     step = n // gcd(n, _PARTS)
     if step < n:
         scale = xp.maximum(scale, ratios[:, step::step].mean(axis=1))
     # A cusp or a jump is seen by a few points only, and moves the mean by their misfit over n.
-    misfit = abs(pairing.inverse(spectra * gram.inverse)).max(axis=1) / gram.metric.sum()
-    error = xp.hypot(_MARGIN * xp.sqrt(scale * gram.integral_variance()), misfit / n)
-    return pairing.backend.to_host(error)
+    misfit = abs(group.inverse(spectra * solver.inverse)).max(axis=1) / solver.metric.sum()
+    error = xp.hypot(_MARGIN * xp.sqrt(scale * solver.integral_variance()), misfit / n)
+    return group.backend.to_host(error)
 
 
 def cubature(data: Observations, progress: Progress = no_progress) -> Cubature:
-    pairing, values = natural_values(data)
-    standard = Standardised(values, Hyperparameters())
-    level = standard.level(pairing, Fixed(), progress)
+    group, values = natural_values(data)
+    scaled = ScaledValues(values, Hyperparameters())
+    search = scaled.search(group, Fixed(), progress)
     with blas_threads():
-        objective = level.objective()
-        start = objective.first_guess(np.full(pairing.dimension, 2))
+        objective = search.objective()
+        start = objective.first_guess(np.full(group.dimension, 2))
         trials = (objective.scan(replace(start, alpha=np.full_like(start.alpha, alpha))) for alpha in _ALPHAS)
         fit = objective.descend(min(trials, key=lambda trial: trial.loss))
-        error = _standard_error(level.gram(Choice(fit)), standard.spectra(level))
-    return Cubature(values.mean(axis=1), standard.sizes * error)
+        error = _standard_error(search.solver(Candidate(fit)), scaled.spectra(search))
+    return Cubature(values.mean(axis=1), scaled.sizes * error)

@@ -14,13 +14,13 @@ from scipy.optimize import OptimizeResult, minimize
 from lowdisc.backend import Array
 from lowdisc.common.arrays import Floats
 from lowdisc.model import Progress
-from lowdisc.surrogates.spectral.covariance import LARGEST, Covariance
-from lowdisc.surrogates.spectral.gram import nugget_floor, power
-from lowdisc.surrogates.spectral.pairing import Integers, Pairing
-from lowdisc.surrogates.spectral.weights import Weights
+from lowdisc.surrogates.spectral.groups import Integers, PointGroup
+from lowdisc.surrogates.spectral.kernel import LARGEST, InvariantKernel
+from lowdisc.surrogates.spectral.solver import nugget_floor, power
+from lowdisc.surrogates.spectral.weights import KernelWeights
 
 _LOG_GAMMA = (np.log(1e-16), np.log(1e4))
-_LOG_LEVEL = (-40.0, 40.0)
+_LOG_VARIANCE = (-40.0, 40.0)
 _MOST_NOISE = 1e4
 _SCANNED_BINS = 1024
 _STEPS = 20
@@ -30,7 +30,7 @@ _TOLERANCE = 5e-4
 
 @dataclass(frozen=True)
 class Fixed:
-    """What the user has settled, in the units of the standardised values."""
+    """The options that the user gave, with variances in the units of `ScaledValues`' numbers."""
 
     gamma: Floats | None = None
     scale: float | None = None
@@ -40,45 +40,51 @@ class Fixed:
 
 
 @dataclass(frozen=True)
-class Estimate:
+class Parameters:
+    """A kernel's hyperparameters, and the loss that they reached."""
+
     alpha: Integers
     gamma: Floats
-    level: float = 0.0
+    log_variance: float = 0.0
     """The logarithm of the nugget, if that is fitted, or else of the scale; relative to the kernel's peak."""
     loss: float = np.inf
     """Per point and output."""
 
-    def covariance(self, pairing: Pairing) -> Covariance:
-        return Covariance(pairing, self.alpha, Weights(self.gamma[:, None]))
+    def kernel(self, group: PointGroup) -> InvariantKernel:
+        return InvariantKernel(group, self.alpha, KernelWeights(self.gamma[:, None]))
 
 
-class Noise(NamedTuple):
-    """The nugget over the scale, and the scale, with the slopes of their logarithms by (log peak, level)."""
+class Variances(NamedTuple):
+    """The nugget over the scale, and the scale if it is not profiled out.
+
+    The slopes are the derivatives of their logarithms by the kernel's log peak and by `log_variance`.
+    """
 
     ratio: float
     ratio_slopes: tuple[float, float]
     scale: float | None
     scale_slopes: tuple[float, float]
     floored: bool
+    """Whether the nugget was raised to the level of rounding."""
 
 
-def noise(fixed: Fixed, covariance: Covariance, level: float) -> Noise:
-    peak, scale, scale_slopes = max(covariance.peak, 1e-30), fixed.scale, (0.0, 0.0)
+def variances_of(fixed: Fixed, kernel: InvariantKernel, log_variance: float) -> Variances:
+    peak, scale, scale_slopes = max(kernel.peak, 1e-30), fixed.scale, (0.0, 0.0)
     if fixed.nugget is None:
-        ratio, slopes = exp(level) * peak, (1.0, 1.0)
+        ratio, slopes = exp(log_variance) * peak, (1.0, 1.0)
     elif fixed.nugget == 0 or scale is not None:
         ratio, slopes = fixed.nugget / (scale or 1), (0.0, 0.0)
     else:
-        scale, scale_slopes = exp(level) / peak, (-1.0, 1.0)
+        scale, scale_slopes = exp(log_variance) / peak, (-1.0, 1.0)
         ratio, slopes = fixed.nugget / scale, (1.0, -1.0)
-    floor = nugget_floor(covariance)
+    floor = nugget_floor(kernel)
     if ratio <= 1.000001 * floor:
-        return Noise(floor, (1.0, 0.0), scale, scale_slopes, True)
-    return Noise(float(ratio), slopes, scale, scale_slopes, False)
+        return Variances(floor, (1.0, 0.0), scale, scale_slopes, True)
+    return Variances(float(ratio), slopes, scale, scale_slopes, False)
 
 
-class _Losses(NamedTuple):
-    """One row for each level that was tried."""
+class Losses(NamedTuple):
+    """The loss and its ingredients, with one row for each value of `log_variance` that was tried."""
 
     loss: Floats
     inverse: Array
@@ -91,45 +97,49 @@ class _Losses(NamedTuple):
 class Objective:
     """The loss of some outputs, given the transforms of their values less the prior mean and any trend."""
 
-    def __init__(self, pairing: Pairing, spectra: Array, fixed: Fixed, progress: Progress) -> None:
-        self.pairing, self.fixed, self._progress = pairing, fixed, progress
-        self._xp = pairing.backend.xp
-        # The tiny addition keeps the loss finite for values that a trend matches exactly.
-        self._power = power(spectra) / pairing.n + 1e-34
-        if not fixed.known_mean:
-            self._power[:, 0] = 0
-        self._counts = pairing.multiplicity / pairing.n
-        self._last: tuple[bytes, Covariance] | None = None
+    def __init__(self, group: PointGroup, spectra: Array, fixed: Fixed, progress: Progress) -> None:
+        self.group, self.fixed, self._progress = group, fixed, progress
+        self._xp = group.backend.xp
+        self._set_power(spectra)
+        self._present = group.n
+        self._counts = group.multiplicity / group.n
+        self._last: tuple[bytes, InvariantKernel] | None = None
 
-    def _covariance(self, estimate: Estimate) -> Covariance:
-        """A round begins with the weights that were evaluated last."""
-        key = estimate.alpha.tobytes() + estimate.gamma.tobytes()
+    def _set_power(self, spectra: Array) -> None:
+        # The tiny addition keeps the loss finite for values that a trend matches exactly.
+        self._power = power(spectra) / self.group.n + 1e-34
+        if not self.fixed.known_mean:
+            self._power[:, 0] = 0
+
+    def _kernel(self, parameters: Parameters) -> InvariantKernel:
+        """The last kernel is kept, since a round begins with the weights that were evaluated last."""
+        key = parameters.alpha.tobytes() + parameters.gamma.tobytes()
         if self._last is None or self._last[0] != key:
-            self._last = key, estimate.covariance(self.pairing)
+            self._last = key, parameters.kernel(self.group)
         return self._last[1]
 
-    def _losses(self, covariance: Covariance, noises: list[Noise], stride: int = 1) -> _Losses:
+    def _losses(self, kernel: InvariantKernel, noises: list[Variances], stride: int = 1) -> Losses:
         """From every `stride`th frequency."""
-        xp, host = self._xp, self.pairing.backend.to_host
+        xp, host = self._xp, self.group.backend.to_host
         counts, powers = self._counts[::stride], self._power[:, ::stride]
-        shifted = covariance.eigenvalues[::stride] + xp.asarray([[one.ratio] for one in noises])
-        shifted[:, 0] += self.pairing.n
+        shifted = kernel.eigenvalues[::stride] + xp.asarray([[one.ratio] for one in noises])
+        shifted[:, 0] += self.group.n
         inverse, outputs = 1 / shifted, len(powers)
         if self.fixed.loss == "gcv":
             inverse[:, 0] *= self.fixed.known_mean
             errors = stride * host((inverse * inverse * counts) @ powers.T)
             loss = np.log(errors).sum(axis=1) / outputs - 2 * np.log(stride * host(inverse @ counts))
-            return _Losses(loss, inverse, errors, np.zeros(len(noises)))
+            return Losses(loss, inverse, errors, np.zeros(len(noises)))
         scales = fits = stride * host((inverse * counts) @ powers.T)
         if noises[0].scale is not None:
             scales = np.array([[one.scale] * outputs for one in noises])
         misfit = (fits / scales).sum(axis=1) / outputs
         determinant = stride * host(xp.log(shifted, out=shifted) @ counts)
-        return _Losses(
+        return Losses(
             misfit + np.log(scales).sum(axis=1) / outputs + determinant, inverse, scales, 1 - misfit
         )
 
-    def _derivatives(self, losses: _Losses) -> tuple[Array, Array]:
+    def _derivatives(self, losses: Losses) -> tuple[Array, Array]:
         """Two arrays, whose difference is the derivative of the loss by each eigenvalue."""
         inverse, sizes = losses.inverse[0], losses.sizes[0]
         gain = self._xp.dot(self._xp.asarray(1 / (len(sizes) * sizes)), self._power)
@@ -139,71 +149,77 @@ class Objective:
             return squares * (2 / (inverse @ self._counts)), 2 * gain * inverse
         return inverse, gain
 
-    def _by_ratio(self, adjoint: Array, noise: Noise) -> float:
+    def _by_ratio(self, adjoint: Array, noise: Variances) -> float:
         return noise.ratio * float(adjoint @ self._counts)
 
-    def evaluate(self, estimate: Estimate, curvature: bool = False) -> tuple[float, Floats, Floats]:
-        """The loss, its gradient by (log γ, level) and, if asked, a guess at the Hessian's diagonal."""
+    def evaluate(self, parameters: Parameters, curvature: bool = False) -> tuple[float, Floats, Floats]:
+        """The loss, its gradient by (log γ, log_variance) and, if asked, about the Hessian's diagonal."""
         self._progress(0)
-        covariance = self._covariance(estimate)
-        if not covariance.peak < LARGEST:
-            return 1e4, np.ones(self.pairing.dimension + 1), np.ones(self.pairing.dimension + 1)
-        now = noise(self.fixed, covariance, estimate.level)
-        losses = self._losses(covariance, [now])
+        kernel = self._kernel(parameters)
+        if not kernel.peak < LARGEST:
+            return 1e4, np.ones(self.group.dimension + 1), np.ones(self.group.dimension + 1)
+        now = variances_of(self.fixed, kernel, parameters.log_variance)
+        losses = self._losses(kernel, [now])
         cost, gain = self._derivatives(losses)
         adjoint = cost - gain
         by_ratio, by_scale = self._by_ratio(adjoint, now), losses.by_scale[0]
-        by_peak, by_level = (by_ratio * now.ratio_slopes[i] + by_scale * now.scale_slopes[i] for i in (0, 1))
-        gradient, sizes = np.zeros(self.pairing.dimension + 1), np.ones(self.pairing.dimension + 1)
-        gradient[-1] = by_level
+        by_peak, by_variance = (
+            by_ratio * now.ratio_slopes[i] + by_scale * now.scale_slopes[i] for i in (0, 1)
+        )
+        gradient, sizes = np.zeros(self.group.dimension + 1), np.ones(self.group.dimension + 1)
+        gradient[-1] = by_variance
         if self.fixed.gamma is None:
-            gradient[:-1] = covariance.slopes(adjoint) / self.pairing.n + by_peak * covariance.peak_slopes()
+            gradient[:-1] = kernel.slopes(adjoint) / self._present + by_peak * kernel.peak_slopes()
             if curvature:
-                sizes[:-1] = covariance.slopes(cost) / self.pairing.n
+                sizes[:-1] = kernel.slopes(cost) / self._present
         if curvature and self.fixed.nugget is None:
             sizes[-1] = self._by_ratio(cost, now)
         return float(losses.loss[0]), gradient, np.maximum(np.maximum(sizes, abs(gradient)), 1e-9)
 
-    def _level_range(self, covariance: Covariance) -> tuple[float, float] | None:
+    def _variance_range(self, kernel: InvariantKernel) -> tuple[float, float] | None:
         if self.fixed.nugget is None:
-            return log(nugget_floor(covariance) / max(covariance.peak, 1e-30)), log(_MOST_NOISE)
-        return _LOG_LEVEL if self.fixed.nugget and self.fixed.scale is None else None
+            return log(nugget_floor(kernel) / max(kernel.peak, 1e-30)), log(_MOST_NOISE)
+        return _LOG_VARIANCE if self.fixed.nugget and self.fixed.scale is None else None
 
-    def scan(self, estimate: Estimate) -> Estimate:
-        """With the best level on a grid, since the loss is flat in it over most of its range.
+    def scan(self, parameters: Parameters) -> Parameters:
+        """With the best `log_variance` on a grid, since the loss is flat over most of its range.
 
         For a large n the loss that comes with it is a rough one.
         """
-        covariance, levels = self._covariance(estimate), [estimate.level]
-        if not covariance.peak < LARGEST:
-            return replace(estimate, loss=np.inf)
-        if bounds := self._level_range(covariance):
+        self._progress(0)
+        kernel, grid = self._kernel(parameters), [parameters.log_variance]
+        if not kernel.peak < LARGEST:
+            return replace(parameters, loss=np.inf)
+        if bounds := self._variance_range(kernel):
             low, high = bounds
-            levels = [min(max(estimate.level, low), high), *(low + (high - low) * i / 13 for i in range(14))]
-        noises = [noise(self.fixed, covariance, level) for level in levels]
-        losses = self._losses(covariance, noises, self.pairing.bins // _SCANNED_BINS | 1).loss
-        return Estimate(estimate.alpha, estimate.gamma, levels[losses.argmin()], float(losses.min()))
+            grid = [
+                min(max(parameters.log_variance, low), high),
+                *(low + (high - low) * i / 13 for i in range(14)),
+            ]
+        noises = [variances_of(self.fixed, kernel, log_variance) for log_variance in grid]
+        losses = self._losses(kernel, noises, self.group.bins // _SCANNED_BINS | 1).loss
+        return Parameters(parameters.alpha, parameters.gamma, grid[losses.argmin()], float(losses.min()))
 
-    def descend(self, start: Estimate) -> Estimate:
+    def descend(self, start: Parameters) -> Parameters:
         """Some steps of L-BFGS, in variables scaled to about unit curvature."""
         loss, gradient, curvature = self.evaluate(start, curvature=True)
-        level_range = self._level_range(self._covariance(start))
-        free = np.append(np.full(len(start.gamma), self.fixed.gamma is None), level_range is not None)
+        variance_range = self._variance_range(self._kernel(start))
+        free = np.append(np.full(len(start.gamma), self.fixed.gamma is None), variance_range is not None)
         if not free.any():
             return replace(start, loss=loss)
         if (gradient[free] ** 2 / curvature[free]).sum() < _TOLERANCE / 10:
             return replace(start, loss=loss)
-        origin = np.append(np.log(np.maximum(start.gamma, 1e-300)), start.level)
+        origin = np.append(np.log(np.maximum(start.gamma, 1e-300)), start.log_variance)
         sizes = np.sqrt(curvature[free])
-        limits: Floats = np.array([_LOG_GAMMA] * len(start.gamma) + [level_range or _LOG_LEVEL])
+        limits: Floats = np.array([_LOG_GAMMA] * len(start.gamma) + [variance_range or _LOG_VARIANCE])
         # No round moves a variable by more than a few orders of magnitude, over which the scaling holds.
         reach = np.clip(limits - origin[:, None], (-7, 0), (0, 7))[free] * sizes[:, None]
 
-        def at(step: Floats) -> Estimate:
+        def at(step: Floats) -> Parameters:
             point = origin.copy()
             point[free] += step / sizes
             gamma = np.exp(point[:-1]) if self.fixed.gamma is None else start.gamma
-            return Estimate(start.alpha, gamma, float(point[-1]))
+            return Parameters(start.alpha, gamma, float(point[-1]))
 
         def function(step: Floats) -> tuple[float, Floats]:
             value, slopes, _ = self.evaluate(at(step)) if step.any() else (loss, gradient, None)
@@ -228,7 +244,8 @@ class Objective:
         )
         return replace(at(found.x), loss=loss + found.fun) if found.fun < 0 else replace(start, loss=loss)
 
-    def minimise(self, start: Estimate, rounds: int = 8) -> Estimate:
+    def minimise(self, start: Parameters, rounds: int = 8) -> Parameters:
+        """Alternate `scan` and `descend` until a round gains little."""
         best = self.descend(self.scan(start))
         for _ in range(rounds - 1):
             better = self.descend(self.scan(best))
@@ -238,15 +255,15 @@ class Objective:
                 break
         return best
 
-    def first_guess(self, alpha: Integers) -> Estimate:
+    def first_guess(self, alpha: Integers) -> Parameters:
         """Weights in proportion to the power at each variable's lowest frequencies."""
         if self.fixed.gamma is not None:
-            return Estimate(alpha, self.fixed.gamma)
-        pairing = self.pairing
-        dimensions = np.repeat(np.arange(pairing.dimension), 3)[:, None]
-        bins = pairing.characters(dimensions, np.tile([1, 2, 3], pairing.dimension)[:, None])[0]
-        bins = np.where(bins < pairing.bins, bins, pairing.n - bins)
+            return Parameters(alpha, self.fixed.gamma)
+        group = self.group
+        dimensions = np.repeat(np.arange(group.dimension), 3)[:, None]
+        bins = group.characters(dimensions, np.tile([1, 2, 3], group.dimension)[:, None])[0]
+        bins = np.where(bins < group.bins, bins, group.n - bins)
         shares = self._power[:, self._xp.asarray(bins)] / self._power.sum(axis=1, keepdims=True)
-        main = pairing.backend.to_host(shares).mean(axis=0).reshape(-1, 3).sum(axis=1)
+        main = group.backend.to_host(shares).mean(axis=0).reshape(-1, 3).sum(axis=1)
         main += (1e-3 * main.sum() + max(0, 0.5 - main.sum())) / len(main)
-        return Estimate(alpha, 0.3 * main / main.sum())
+        return Parameters(alpha, 0.3 * main / main.sum())

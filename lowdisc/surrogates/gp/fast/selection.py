@@ -1,5 +1,6 @@
 """Choosing the smoothness and the trend, mostly on a subgroup of the design, where trials are cheap."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -7,10 +8,12 @@ import numpy as np
 
 from lowdisc.backend import Array
 from lowdisc.model import Progress
-from lowdisc.surrogates.gp.fast.likelihood import Estimate, Fixed, Objective, noise
-from lowdisc.surrogates.requests import MAX_TREND_NUMBERS
-from lowdisc.surrogates.spectral.gram import Gram
-from lowdisc.surrogates.spectral.pairing import Integers, Pairing
+from lowdisc.surrogates.gp.fast.likelihood import Fixed, Objective, Parameters, variances_of
+from lowdisc.surrogates.gp.fast.missing import IncompleteObjective, likelihood_size
+from lowdisc.surrogates.spectral.groups import Integers, PointGroup
+from lowdisc.surrogates.spectral.missing import ExactCorrection, Gaps
+from lowdisc.surrogates.spectral.options import MAX_TREND_NUMBERS
+from lowdisc.surrogates.spectral.solver import FastSolver
 from lowdisc.surrogates.spectral.trend import Trend
 
 _SMALLEST_SUBGROUP = 4096
@@ -22,18 +25,22 @@ _WORTHWHILE = 1.05
 _PROBES, _MAGNIFIED = 64, 2.5
 # The first such term must lie this many times as far down the list as the trend's last.
 _AHEAD = 1.5
+# Where runs are missing, the leave-one-out error is taken from so many points.
+_SAMPLE = 1024
 
 
 @dataclass(frozen=True)
-class Choice:
-    estimate: Estimate
+class Candidate:
+    """A model that the search has tried: a kernel's hyperparameters, and perhaps a trend."""
+
+    parameters: Parameters
     trend: Trend | None = None
     basis: Array | None = None
-    """The trend's spectra on the level where the choice was last refined."""
+    """The trend's spectra on the group where the candidate was last refined."""
     gain: float = 1.0
     """By what factor a trend lowered the leave-one-out error, whether or not it is kept."""
 
-    def first(self, terms: int) -> "Choice":
+    def first(self, terms: int) -> "Candidate":
         """With the trend's first terms."""
         if self.trend is None or self.basis is None:
             return self
@@ -52,140 +59,194 @@ def subgroup_size(n: int) -> int:
     return n
 
 
-def most_terms(pairing: Pairing) -> int:
-    """As many as the data can bear, while they cost about what the rest of the fit does."""
-    n, dimension = pairing.n, pairing.dimension
+def most_terms(group: PointGroup, missing: int = 0) -> int:
+    """As many trend terms as the data can bear, while they cost about what the rest of the fit does."""
+    n, dimension = group.n, group.dimension
     affordable = max(min(_MOST_TERMS, (1 << 21) // n), _FEWEST_TERMS, min(3 * dimension, 2 * _MOST_TERMS))
-    return max(1, min(n // (8 if pairing.mirrored else 4), affordable, MAX_TREND_NUMBERS // n))
+    return max(1, min((n - missing) // (8 if group.mirrored else 4), affordable, MAX_TREND_NUMBERS // n))
 
 
-class Level:
-    """Standardised values (outputs, n) on a group, and the fits that can be tried on them."""
+class ModelSearch:
+    """Fits and compares candidate models for scaled `values` (outputs, n) on a group.
 
-    def __init__(self, pairing: Pairing, values: Array, fixed: Fixed, progress: Progress) -> None:
-        self.pairing, self.values, self.fixed, self._progress = pairing, values, fixed, progress
+    `missing` is a mask of the rows to ignore.
+    """
+
+    def __init__(
+        self, group: PointGroup, values: Array, fixed: Fixed, progress: Progress, missing: Array
+    ) -> None:
+        self.group, self.values, self.fixed, self.progress = group, values, fixed, progress
+        self.missing, self._gaps = missing, Gaps.common(np.flatnonzero(missing), len(values))
 
     @cached_property
     def spectra(self) -> Array:
-        return self.pairing.forward(self.values)
+        return self.group.forward(self.values)
 
-    def coarser(self) -> "Level":
-        size = subgroup_size(self.pairing.n)
-        if size == self.pairing.n:
+    def coarser(self) -> "ModelSearch":
+        """The search on a subgroup that is cheap, yet large enough to choose on."""
+        return self.on_subgroup(subgroup_size(self.group.n))
+
+    def on_subgroup(self, size: int) -> "ModelSearch":
+        if size == self.group.n:
             return self
-        pairing, place = self.pairing.subgroup(size)
-        return Level(pairing, self.values[:, place], self.fixed, self._progress)
+        group, place = self.group.subgroup(size)
+        return ModelSearch(group, self.values[:, place], self.fixed, self.progress, self.missing[place])
 
     def objective(self, spectra: Array | None = None) -> Objective:
-        return Objective(
-            self.pairing, self.spectra if spectra is None else spectra, self.fixed, self._progress
-        )
+        arguments = self.group, self.spectra if spectra is None else spectra, self.fixed, self.progress
+        rows = self._gaps.rows
+        return IncompleteObjective(*arguments, rows) if len(rows) else Objective(*arguments)
 
-    def gram(self, choice: Choice) -> Gram:
-        covariance = choice.estimate.covariance(self.pairing)
-        ratio = noise(self.fixed, covariance, choice.estimate.level).ratio
-        return Gram(covariance, ratio, self.fixed.known_mean, choice.basis)
+    def filled(self, solver: FastSolver) -> Array:
+        """The values, with this solver's posterior mean in the missing rows."""
+        return ExactCorrection(solver, self._gaps).fill(self.values)
 
-    def refine(self, choice: Choice, rounds: int = 8, passes: int = 2) -> Choice:
+    def solver(self, candidate: Candidate) -> FastSolver:
+        kernel = candidate.parameters.kernel(self.group)
+        ratio = variances_of(self.fixed, kernel, candidate.parameters.log_variance).ratio
+        return FastSolver(kernel, ratio, self.fixed.known_mean, candidate.basis)
+
+    def refine(self, candidate: Candidate, rounds: int = 8, passes: int = 2) -> Candidate:
         """Fit the hyperparameters; with a trend, in turn with its coefficients."""
-        if choice.basis is None:
-            return replace(choice, estimate=self.objective().minimise(choice.estimate, rounds))
+        if candidate.basis is None:
+            return replace(candidate, parameters=self.objective().minimise(candidate.parameters, rounds))
         for _ in range(passes):
-            residual = self.gram(choice).solve(self.spectra).residual
-            choice = replace(choice, estimate=self.objective(residual).minimise(choice.estimate, rounds))
-        return choice
-
-    def errors(self, choice: Choice, sizes: list[int]) -> list[float]:
-        """The leave-one-out error with these numbers of terms, as a geometric mean over the outputs."""
-        gram, xp, found = self.gram(choice), self.pairing.backend.xp, []
-        for size, precision in zip(sizes, gram.precisions(sizes), strict=True):
-            residuals = (
-                self.pairing.inverse(gram.solve(self.spectra, size).residual * gram.inverse) / precision
+            solver = self.solver(candidate)
+            spectra = self.group.forward(self.filled(solver)) if len(self._gaps.rows) else self.spectra
+            residual = solver.solve(spectra).residual
+            candidate = replace(
+                candidate, parameters=self.objective(residual).minimise(candidate.parameters, rounds)
             )
+        return candidate
+
+    def errors(self, candidate: Candidate, sizes: list[int]) -> list[float]:
+        """The leave-one-out error with these numbers of terms, as a geometric mean over the outputs."""
+        xp, found = self.group.backend.xp, []
+        for residuals in self._left_out(candidate, sizes):
+            self.progress(0)
             found.append(float(xp.exp(xp.log((residuals**2).mean(axis=1) + 1e-30).mean() / 2)))
         return found
 
-    def smoothest(self, choice: Choice) -> Choice:
+    def _left_out(self, candidate: Candidate, sizes: list[int]) -> Iterator[Array]:
+        group, whole = self.group, self.solver(candidate)
+        if not len(self._gaps.rows):
+            for size, precision in zip(sizes, whole.precisions(sizes), strict=True):
+                yield group.inverse(whole.solve(self.spectra, size).residual * whole.inverse) / precision
+            return
+        xp, present = group.backend.xp, np.flatnonzero(~self.missing)
+        rows = np.random.default_rng(0).permutation(present)[:_SAMPLE]
+        for size in sizes:
+            solver = FastSolver(
+                whole.kernel, whole.nugget, self.fixed.known_mean, candidate.first(size).basis
+            )
+            correction = ExactCorrection(solver, self._gaps)
+            residual = solver.solve(group.forward(correction.fill(self.values))).residual
+            coefficients = group.inverse(residual * solver.inverse)[:, xp.asarray(rows)]
+            yield coefficients / xp.asarray(correction.precision_at(rows))
+
+    def best_alpha(self, candidate: Candidate) -> Candidate:
         """From a fit at α = 2, go up while the loss falls, and down if it does not.
 
         K̃_1 is no member of the family of the other digital kernels, so on a net it is always tried.
         """
 
-        def trial(start: Choice, alpha: int) -> Choice:
-            estimate = replace(start.estimate, alpha=np.full_like(start.estimate.alpha, alpha))
-            return self.refine(replace(start, estimate=estimate), 3, 1)
+        def trial(start: Candidate, alpha: int) -> Candidate:
+            parameters = replace(start.parameters, alpha=np.full_like(start.parameters.alpha, alpha))
+            return self.refine(replace(start, parameters=parameters), 3, 1)
 
-        def better(one: Choice, other: Choice) -> Choice:
-            return min(one, other, key=lambda fit: fit.estimate.loss)
+        def better(one: Candidate, other: Candidate) -> Candidate:
+            return min(one, other, key=lambda fit: fit.parameters.loss)
 
-        best = better(choice, trial(choice, 3))
-        if best is not choice:
+        best = better(candidate, trial(candidate, 3))
+        if best is not candidate:
             best = better(best, trial(best, 4))
-        if best is choice or self.pairing.family == "net":
-            best = better(best, trial(choice, 1))
+        if best is candidate or self.group.kind == "net":
+            best = better(best, trial(candidate, 1))
         return best
 
-    def with_trend(self, estimate: Estimate, measure: str, terms: int) -> Choice:
-        trend = Trend.ranked(measure, estimate.gamma, terms)
-        return Choice(estimate, trend, trend.spectra(self.pairing)) if len(trend) else Choice(estimate)
+    def with_trend(self, parameters: Parameters, measure: str, terms: int) -> Candidate:
+        trend = Trend.ranked(measure, parameters.gamma, terms)
+        return (
+            Candidate(parameters, trend, trend.spectra(self.group)) if len(trend) else Candidate(parameters)
+        )
 
-    def resolved(self, estimate: Estimate, measure: str, terms: int) -> Choice:
+    def with_resolved_trend(self, parameters: Parameters, measure: str, terms: int) -> Candidate:
         """With up to so many terms, but well short of the first that the design confuses with earlier ones.
 
         Where points lie on a few planes, some polynomial is small on all of them and large in between.
         Leaving out points cannot reveal that, so the terms are orthonormalised and tried at other points.
         Those that are then left out can mostly be seen, and so set the scale of the variance.
         """
-        pairing, longer = self.pairing, self.with_trend(estimate, measure, int(terms * _AHEAD))
+        group, longer = self.group, self.with_trend(parameters, measure, int(terms * _AHEAD))
         if longer.trend is None:
             return longer
-        white = Gram(
-            replace(estimate, gamma=0 * estimate.gamma).covariance(pairing), pairing.n, False, longer.basis
+        white = FastSolver(
+            replace(parameters, gamma=0 * parameters.gamma).kernel(group), group.n, False, longer.basis
         )
-        probes = np.random.default_rng(0).random((_PROBES, pairing.dimension))
+        probes = np.random.default_rng(0).random((_PROBES, group.dimension))
         confused = np.median(abs(white.whiten(longer.trend.at(probes))), axis=0) > _MAGNIFIED
         return longer.first(max(1, int(confused.argmax() / _AHEAD)) if confused.any() else terms)
 
-    def shortened(self, choice: Choice) -> tuple[Choice, float]:
-        """With the best beginning of the trend, and its error."""
-        sizes = sorted({max(1, choice.terms >> halvings) for halvings in range(5)})
-        errors = self.errors(choice, sizes)
+    def shortened(self, candidate: Candidate) -> tuple[Candidate, float]:
+        """With the trend cut to its best length, and the leave-one-out error of that."""
+        sizes = sorted({max(1, candidate.terms >> halvings) for halvings in range(5)})
+        errors = self.errors(candidate, sizes)
         best = next(i for i, error in enumerate(errors) if error <= 1.02 * min(errors))
-        return choice.first(sizes[best]), errors[best]
+        return candidate.first(sizes[best]), errors[best]
 
-    def gain(self, estimate: Estimate, measure: str, terms: int) -> float:
+    def gain(self, parameters: Parameters, measure: str, terms: int) -> float:
         """By what factor a trend lowers the error, if the kernel is not fitted again."""
-        choice = self.with_trend(estimate, measure, terms)
-        return self.errors(Choice(estimate), [0])[0] / self.shortened(choice)[1] if choice.terms else 0
+        candidate = self.with_trend(parameters, measure, terms)
+        return (
+            self.errors(Candidate(parameters), [0])[0] / self.shortened(candidate)[1]
+            if candidate.terms
+            else 0
+        )
 
-    def choose(self, alpha: Integers | None, measure: str, trend: bool | None, terms: int) -> Choice:
-        """`alpha` and `trend` are None where they are to be chosen."""
-        start = np.full(self.pairing.dimension, 2) if alpha is None else alpha
-        first = self.refine(Choice(self.objective().first_guess(start)))
-        plain = self.smoothest(first) if alpha is None else first
+    def choose(self, alpha: Integers | None, measure: str, trend: bool | None, terms: int) -> Candidate:
+        """The best model with up to `terms` terms. `alpha` and `trend` are None if they are to be chosen."""
+        start = np.full(self.group.dimension, 2) if alpha is None else alpha
+        first = self.refine(Candidate(self.objective().first_guess(start)))
+        plain = self.best_alpha(first) if alpha is None else first
         # On a plain lattice a trend is there for the jumps, and its first terms show whether there are any.
-        tried = min(terms, max(_FEWEST_TERMS, self.pairing.dimension)) if self.pairing.periodic else terms
-        if self.pairing.n < 3:  # A mean and one term would leave no residual to judge the error by.
+        tried = min(terms, max(_FEWEST_TERMS, self.group.dimension)) if self.group.periodic else terms
+        if (
+            self.group.n - len(self._gaps.rows) < 3
+        ):  # A mean and one term would leave no residual to judge the error by.
             return plain
-        if not (self.gain(first.estimate, measure, tried) > _WORTHWHILE if trend is None else trend):
+        if not (self.gain(first.parameters, measure, tried) > _WORTHWHILE if trend is None else trend):
             return plain
-        full = self.resolved(first.estimate, measure, terms)
+        full = self.with_resolved_trend(first.parameters, measure, terms)
         if not full.terms:
             return plain
         # A nugget may have taken up the jumps that the trend is there to explain, so all is fitted again.
         rival = self.refine(full, 3)
-        rival, error = self.shortened(self.smoothest(rival) if alpha is None else rival)
+        rival, error = self.shortened(self.best_alpha(rival) if alpha is None else rival)
         if rival.terms < full.terms:
             rival = self.refine(rival, 3, 1)
         gain = self.errors(plain, [0])[0] / error
         return replace(rival if trend or gain > _WORTHWHILE else plain, gain=gain)
 
 
-def select(level: Level, alpha: Integers | None, measure: str, trend: bool | None) -> Choice:
-    """The model for the values of `level`, with its hyperparameters fitted to all of them."""
-    coarse = level.coarser()
-    choice = coarse.choose(alpha, measure, trend, most_terms(level.pairing))
-    if coarse is level:
-        return choice
-    basis = None if choice.trend is None else choice.trend.spectra(level.pairing)
-    return level.refine(replace(choice, basis=basis), 1, 1)
+def select(search: ModelSearch, alpha: Integers | None, measure: str, trend: bool | None) -> Candidate:
+    """The model for the values of `search`. It is chosen on a subgroup, and then refined on all of them."""
+
+    def moved(candidate: Candidate, to: ModelSearch) -> Candidate:
+        return replace(
+            candidate, basis=None if candidate.trend is None else candidate.trend.spectra(to.group)
+        )
+
+    fine = search.on_subgroup(likelihood_size(search.group, search.missing))
+    if fine.fixed.loss == "gcv" and fine.missing.any():
+        # Cross-validation has no form for missing rows, so it takes them as the likeliest model fills them.
+        likely = ModelSearch(
+            fine.group, fine.values, replace(fine.fixed, loss="mll"), fine.progress, fine.missing
+        )
+        values = likely.filled(likely.solver(select(likely, alpha, measure, trend)))
+        fine = ModelSearch(fine.group, values, fine.fixed, fine.progress, np.zeros_like(fine.missing))
+    coarse = fine.coarser()
+    terms = min(most_terms(search.group, int(search.missing.sum())), max(1, coarse.group.n // 4))
+    candidate = coarse.choose(alpha, measure, trend, terms)
+    if coarse is not fine:
+        candidate = fine.refine(moved(candidate, fine), 1, 1)
+    return candidate if fine.group.n == search.group.n else moved(candidate, search)

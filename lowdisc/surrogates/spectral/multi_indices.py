@@ -8,11 +8,11 @@ from scipy.sparse import coo_array
 
 from lowdisc.backend import Array
 from lowdisc.common.arrays import Floats
-from lowdisc.surrogates.spectral.pairing import Integers
-from lowdisc.surrogates.spectral.weights import Weights
+from lowdisc.surrogates.spectral.groups import Integers
+from lowdisc.surrogates.spectral.weights import KernelWeights
 
 
-class Cross(NamedTuple):
+class MultiIndices(NamedTuple):
     """Multi-indices by their non-zero entries, one a row. Rows are padded at the end with zeros."""
 
     dimensions: Integers
@@ -22,8 +22,8 @@ class Cross(NamedTuple):
     def orders(self) -> Integers:
         return np.asarray(np.count_nonzero(self.entries, axis=1), np.int64)
 
-    def take(self, rows: Integers | slice) -> "Cross":
-        return Cross(self.dimensions[rows], self.entries[rows])
+    def take(self, rows: Integers | slice) -> "MultiIndices":
+        return MultiIndices(self.dimensions[rows], self.entries[rows])
 
     def gradient(self, factors: Array, slopes: Array, coefficients: Array, dimension: int) -> Floats:
         """Of Re Σ_t coefficients[o, t] Π_k factors[t, k, i], in the shape (points i, outputs o, dimension).
@@ -50,7 +50,7 @@ def _ranges(counts: Integers) -> tuple[Integers, Integers]:
     return owners, np.arange(len(owners)) - (np.cumsum(counts) - counts)[owners]
 
 
-def largest(weights: Weights, factors: Sequence[Floats], count: int) -> Cross:
+def largest(weights: KernelWeights, factors: Sequence[Floats], count: int) -> MultiIndices:
     """Up to `count` multi-indices h ≠ 0, heaviest first. `factors[j]` is w_j(1) ≥ w_j(2) ≥ …
 
     A beam passes through the dimensions, and ranks each beginning by its best possible ending.
@@ -93,19 +93,19 @@ def largest(weights: Weights, factors: Sequence[Floats], count: int) -> Cross:
     while (nodes := parent[nodes]).any():
         path.append(nodes)
     paths = np.stack(path, axis=1)
-    return Cross(dimensions[paths], entries[paths])
+    return MultiIndices(dimensions[paths], entries[paths])
 
 
-def among(gamma: Floats, factors: Callable[[int], Floats], count: int, variables: int) -> Cross:
+def among(gamma: Floats, factors: Callable[[int], Floats], count: int, variables: int) -> MultiIndices:
     """`largest` for product weights, in only so many of the heaviest variables."""
     chosen = np.sort(np.argsort(-gamma, kind="stable")[:variables])
-    cross = largest(Weights(gamma[chosen, None]), [factors(j) for j in chosen], count)
-    return Cross(chosen[cross.dimensions], cross.entries)
+    cross = largest(KernelWeights(gamma[chosen, None]), [factors(j) for j in chosen], count)
+    return MultiIndices(chosen[cross.dimensions], cross.entries)
 
 
-def with_signs(cross: Cross, limit: int) -> tuple[Cross, Integers]:
+def with_signs(cross: MultiIndices, limit: int) -> tuple[MultiIndices, Integers]:
     """The first `limit` ways to sign the entries, one of each pair ±h; and the row that each came from."""
     ends = np.minimum(np.cumsum(1 << np.minimum(cross.orders - 1, 31)), limit)
     owners, patterns = _ranges(np.diff(ends, prepend=0))
     signs = 1 - 2 * (2 * patterns[:, None] >> np.minimum(np.arange(cross.entries.shape[1]), 62) & 1)
-    return Cross(cross.dimensions[owners], cross.entries[owners] * signs), owners
+    return MultiIndices(cross.dimensions[owners], cross.entries[owners] * signs), owners

@@ -1,4 +1,4 @@
-"""Designs that are made of shifted copies of a model's own, on which one transform predicts everywhere."""
+"""Designs that are unions of shifted copies of a model's own. One transform predicts on each such coset."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,18 +8,20 @@ import numpy as np
 from lowdisc.common.arrays import Floats
 from lowdisc.points.design import ResolvedDesign
 from lowdisc.points.generate import PointSet
-from lowdisc.surrogates.spectral.pairing import Integers, Pairing, pairing_of
+from lowdisc.surrogates.spectral.groups import Integers, PointGroup, group_of
 
 _SAME = ("dimension", "transform", "measure", "construction")
-# Below this, predicting point by point costs less than the calls for a copy.
+# Below this, predicting point by point costs less than the calls for a coset.
 _SMALLEST = 64
 
 
 @dataclass(frozen=True)
-class Copy:
-    whole: Pairing
+class Coset:
+    """A shifted copy of a model's points, within the larger design `whole`."""
+
+    whole: PointGroup
     index: Integers
-    """The natural index in `whole` of each point of the copy, in the copy's own natural order."""
+    """The natural index in `whole` of each point of the coset, in the coset's own natural order."""
     rows: Integers
     """The row of each in the design's points, replications included."""
 
@@ -27,8 +29,8 @@ class Copy:
         return self.whole.points(self.index[part])
 
 
-def shifted_copies(own: Pairing, design: ResolvedDesign, points: PointSet) -> Iterator[Copy] | None:
-    """The copies of `own`, the group of `design`, that make up `points`; None if they are no such union."""
+def cosets_of(own: PointGroup, design: ResolvedDesign, points: PointSet) -> Iterator[Coset] | None:
+    """The cosets of `own`, the group of `design`, that make up `points`; None if they are no such union."""
     other = points.design
     boxes = [
         np.broadcast_to(b or 0, d.dimension).tolist() for d in (design, other) for b in (d.lower, d.upper)
@@ -45,17 +47,17 @@ def shifted_copies(own: Pairing, design: ResolvedDesign, points: PointSet) -> It
         or (other.randomize == "lms" and (other.replications or 1) > 1)
     ):
         return None
-    first = pairing_of(points)
+    first = group_of(points)
     if first is None or not np.array_equal(first.subgroup(own.n)[0].generators, own.generators):
         return None
 
-    def copies() -> Iterator[Copy]:
+    def cosets() -> Iterator[Coset]:
         everything, rows = np.arange(other.n), np.empty(other.n, np.int64)
         rows[first.natural(other.order)] = everything
         for replication in range(other.replications or 1):
-            whole = pairing_of(points, replication) or first
+            whole = group_of(points, replication) or first
             for number in range(other.n // own.n):
                 place = whole.coset(own.n, number)
-                yield Copy(whole, everything[place], rows[place] + replication * other.n)
+                yield Coset(whole, everything[place], rows[place] + replication * other.n)
 
-    return copies()
+    return cosets()

@@ -14,10 +14,10 @@ import numpy.typing as npt
 
 from lowdisc.backend import Array, Backend
 from lowdisc.common.arrays import Floats
+from lowdisc.generators.sampling.lattices import LatticePoints
+from lowdisc.generators.sampling.nets import NetPoints
 from lowdisc.points.design import ResolvedDesign
 from lowdisc.points.generate import PointSet
-from lowdisc.points.lattices import LatticePoints
-from lowdisc.points.nets import NetPoints
 from lowdisc.surrogates.spectral.loops import DIGITS, MASK, TILE, octal
 from lowdisc.surrogates.spectral.transforms import even_transform, walsh_hadamard
 
@@ -29,10 +29,15 @@ def to_words(unit: Floats) -> Words:
     return np.minimum(unit * 2.0**DIGITS, MASK).astype(np.uint64)
 
 
-class Pairing(ABC):
-    """`generators` are a lattice's vector or a net's columns, and `shift` the words of point 0."""
+class PointGroup(ABC):
+    """A shifted lattice or digital net, as a finite group under addition modulo 1 or digit by digit.
 
-    family: ClassVar[str]
+    `generators` are a lattice's vector or a net's columns, and `shift` is point 0. Coordinates are held as
+    `Words`, integers of 52 binary digits.
+    """
+
+    kind: ClassVar[str]
+    """`lattice` or `net`."""
     bins: int
     """The length of a transform, and of the part of a kernel's first row that determines it."""
     folded = False
@@ -44,13 +49,13 @@ class Pairing(ABC):
 
     @cached_property
     def tables(self) -> tuple[Array, Array]:
-        """The unshifted points as the `high` and `low` of `kernels`."""
+        """The unshifted points as the `high` and `low` of `loops`."""
         high, low = self.words(np.arange(0, self.n, TILE)), self.words(np.arange(min(TILE, self.n)))
         return self.backend.xp.asarray(high), self.tile(low)
 
     def tile(self, words: Words) -> Array:
-        """Up to TILE points, as the `low` of `kernels`."""
-        columns = np.hstack([words, octal.py_func(words)]) if self.family == "net" else words  # type: ignore[attr-defined]
+        """Up to TILE points, as the `low` of `loops`."""
+        columns = np.hstack([words, octal.py_func(words)]) if self.kind == "net" else words  # type: ignore[attr-defined]
         return self.backend.xp.asarray(np.ascontiguousarray(columns.T))
 
     @cached_property
@@ -75,7 +80,7 @@ class Pairing(ABC):
         return 1 - abs(2 * unit - 1) if self.folded else unit
 
     def batches(self, count: int, factor: int = 1) -> list[slice]:
-        """`count` rows of n numbers, in groups that a cache holds and the transforms vectorise over."""
+        """Split `count` rows of n numbers into batches that fit a cache."""
         numbers = factor * max(1 << 18, self.backend.width << 16)
         step = max(numbers // self.n, min(4, (1 << 22) // self.n), 1)
         return [slice(begin, min(begin + step, count)) for begin in range(0, count, step)]
@@ -83,21 +88,29 @@ class Pairing(ABC):
     @property
     def periodic(self) -> bool:
         """Whether its kernels take the user's function to be periodic."""
-        return self.family == "lattice" and not self.folded
+        return self.kind == "lattice" and not self.folded
 
     @cached_property
     def mirrored(self) -> bool:
-        """Whether the user sees the points in coinciding pairs."""
+        """Whether the tent maps the points onto each other in pairs, as it does without a shift."""
         return not np.array_equal(self.mirror_images(np.arange(2)), [0, 1])
 
     def mirror_images(self, index: Integers) -> Integers:
-        """The other point that the user sees in the same place as each of these, or else the point itself."""
+        """For each point, the other one that the tent maps to the same place, or else the point itself."""
         return index
 
     def natural(self, order: str | None) -> Integers:
         """The natural index of each row of a design in this order."""
         rows = np.arange(self.n)
         return rows ^ rows >> 1 if order == "gray" else rows
+
+    def natural_rows(self, design: ResolvedDesign) -> Integers:
+        """The natural index of each row of a design, which may be a part of the group."""
+        return self.natural(design.order)[design.start : design.start + design.count]
+
+    @abstractmethod
+    def difference(self, left: Integers, right: Integers) -> Integers:
+        """For natural indices, the place in a kernel's first row of its value between them."""
 
     @abstractmethod
     def words(self, index: Integers) -> Words:
@@ -135,8 +148,10 @@ class Pairing(ABC):
         each takes on the design, and its value at point 0. A frequency of 0 pads a row."""
 
 
-class LatticePairing(Pairing):
-    family = "lattice"
+class LatticeGroup(PointGroup):
+    """A rank-1 lattice. Its transform is the real FFT."""
+
+    kind = "lattice"
 
     def __init__(self, backend: Backend, n: int, generators: Words, shift: Words, folded: bool) -> None:
         super().__init__(backend, n, generators, shift)
@@ -156,6 +171,10 @@ class LatticePairing(Pairing):
         total = round(-doubled[0] * self.n) * pow(int(self.generators[0]), -1, self.n) % self.n
         gaps = self.words(np.array([total]))[0] * 2.0**-DIGITS + doubled
         return (total - index) % self.n if self.folded and abs(gaps - gaps.round()).max() < 1e-12 else index
+
+    def difference(self, left: Integers, right: Integers) -> Integers:
+        gap = abs(left - right)
+        return np.asarray(np.minimum(gap, self.n - gap))
 
     def words(self, index: Integers) -> Words:
         rests = index[:, None] * self.generators.astype(np.int64) % self.n
@@ -195,12 +214,17 @@ class LatticePairing(Pairing):
         return bins, np.exp(2j * np.pi * 2.0**-DIGITS * turns)
 
 
-class NetPairing(Pairing):
-    family = "net"
+class NetGroup(PointGroup):
+    """A digital net in base 2. Its transform is the Walsh–Hadamard one."""
+
+    kind = "net"
 
     def __init__(self, backend: Backend, n: int, generators: Words, shift: Words) -> None:
         super().__init__(backend, n, generators, shift)
         self.bins = n
+
+    def difference(self, left: Integers, right: Integers) -> Integers:
+        return left ^ right
 
     def words(self, index: Integers) -> Words:
         words = np.zeros((len(index), self.dimension), np.uint64)
@@ -246,20 +270,20 @@ class NetPairing(Pairing):
         return total >> 1, 1.0 - 2 * (total & 1)
 
 
-def make_pairing(backend: Backend, design: ResolvedDesign, generators: Words, shift: Words) -> Pairing:
+def make_group(backend: Backend, design: ResolvedDesign, generators: Words, shift: Words) -> PointGroup:
     """From the arrays of a stored model: a lattice has one row of generators, and a net a matrix."""
     if generators.ndim == 1:
-        return LatticePairing(backend, design.n, generators, shift, design.transform == "tent")
-    return NetPairing(backend, design.n, generators, shift)
+        return LatticeGroup(backend, design.n, generators, shift, design.transform == "tent")
+    return NetGroup(backend, design.n, generators, shift)
 
 
-def pairing_of(points: PointSet, replication: int = 0) -> Pairing | None:
+def group_of(points: PointSet, replication: int = 0) -> PointGroup | None:
     """The group of one replication of a design, if it has one."""
     backend, design = points.backend, points.design
     cube = points.cube(range(replication, replication + 1))
     if isinstance(cube, LatticePoints):
         z, shift = backend.to_host(cube.z).astype(np.uint64), to_words(backend.to_host(cube.shifts)[0])
-        return make_pairing(backend, design, z, shift)
+        return make_group(backend, design, z, shift)
     if not isinstance(cube, NetPoints):
         return None
     words: Any = np.vstack([backend.to_host(cube.shifts), backend.to_host(cube.columns)[0]])
@@ -267,4 +291,4 @@ def pairing_of(points: PointSet, replication: int = 0) -> Pairing | None:
         # The tent is linear in the digits, so it maps a net to a net.
         words = words << np.uint64(1) ^ -(words >> np.uint64(63))
     words >>= np.uint64(64 - DIGITS)
-    return make_pairing(backend, design, words[1:], words[0])
+    return make_group(backend, design, words[1:], words[0])

@@ -1,4 +1,8 @@
-"""The kernel Σ_u γ_u Π_(j∈u) k_j(x_j ⊖ x'_j) of a pairing, always less its constant 1."""
+"""Shift-invariant kernels: Korobov's on a lattice, and the digitally shift-invariant ones on a net.
+
+K(x, x') = Σ_u γ_u Π_(j∈u) k_j(x_j ⊖ x'_j), where k_j has the smoothness α_j. Every value here is K − 1,
+without the constant of the empty set u, which keeps its digits when the weights are small.
+"""
 
 from functools import cached_property
 
@@ -8,10 +12,10 @@ from scipy.special import zeta
 from lowdisc.backend import Array
 from lowdisc.common.arrays import Floats
 from lowdisc.errors import InvalidRequest
-from lowdisc.surrogates.spectral import loops as kernels
+from lowdisc.surrogates.spectral import loops
+from lowdisc.surrogates.spectral.groups import Integers, PointGroup, Words, to_words
 from lowdisc.surrogates.spectral.loops import COEFFICIENTS, MIRRORED, TILE
-from lowdisc.surrogates.spectral.pairing import Integers, Pairing, Words, to_words
-from lowdisc.surrogates.spectral.weights import Weights
+from lowdisc.surrogates.spectral.weights import KernelWeights
 
 LARGEST = 1e120
 """Of a kernel's value, whose square must be finite."""
@@ -27,7 +31,7 @@ def _padded(rows: list[list[float]]) -> Floats:
     return np.array([row + [0] * (COEFFICIENTS - len(row)) for row in rows], float)
 
 
-# Row α − 1 holds the coefficients of ω_α or K̃_α, in the forms of `kernels`.
+# Row α − 1 holds the coefficients of ω_α or K̃_α, in the forms of `loops`.
 _TABLES = {
     "lattice": 2
     * zeta([[2], [4], [6], [8]])
@@ -35,16 +39,16 @@ _TABLES = {
     "net": _padded([[1, -3], [3 / 2, -5 / 2, 0, 0, 0, -1], [25 / 18, 0, -43 / 18, -5, 5, 0, 1], [1]]),
 }
 _FORMS = {
-    "lattice": np.array([kernels.SHORT_BERNOULLI] * 2 + [kernels.BERNOULLI] * 2),
-    "net": np.array([kernels.SHORT_WALSH] * 2 + [kernels.WALSH, kernels.WALSH_4]),
+    "lattice": np.array([loops.SHORT_BERNOULLI] * 2 + [loops.BERNOULLI] * 2),
+    "net": np.array([loops.SHORT_WALSH] * 2 + [loops.WALSH, loops.WALSH_4]),
 }
 _PEAKS = {"lattice": _TABLES["lattice"][:, 0], "net": np.array([1, 3 / 2, 25 / 18, 407 / 294])}
 
 
-def basis_weights(family: str, alpha: int, count: int) -> Floats:
+def basis_weights(kind: str, alpha: int, count: int) -> Floats:
     """The kernel's coefficient at the frequencies 1 … `count`: of e^(2πihx), or of the Walsh function."""
     frequencies = np.arange(1, count + 1)
-    if family == "lattice":
+    if kind == "lattice":
         return np.asarray(frequencies ** (-2.0 * alpha))
     places = np.zeros(count)
     for _ in range(alpha):
@@ -54,14 +58,16 @@ def basis_weights(family: str, alpha: int, count: int) -> Floats:
     return np.asarray(2 * 4**-places if alpha == 1 else 2**-places)
 
 
-class Covariance:
-    def __init__(self, pairing: Pairing, alpha: Integers, weights: Weights) -> None:
-        self.pairing, self.alpha, self.weights = pairing, alpha, weights
-        self._peaks = _PEAKS[pairing.family][alpha - 1]
-        self._table = _TABLES[pairing.family][alpha - 1]
+class InvariantKernel:
+    """The kernel with these smoothnesses (dimension,) and weights, between any points and a design's."""
+
+    def __init__(self, group: PointGroup, alpha: Integers, weights: KernelWeights) -> None:
+        self.group, self.alpha, self.weights = group, alpha, weights
+        self._peaks = _PEAKS[group.kind][alpha - 1]
+        self.table = _TABLES[group.kind][alpha - 1]
         if weights.ratios is None:
-            self._table, self._peaks = self._table * weights.gamma, self._peaks * weights.gamma[:, 0]
-        self._forms = _FORMS[pairing.family][alpha - 1]
+            self.table, self._peaks = self.table * weights.gamma, self._peaks * weights.gamma[:, 0]
+        self._forms = _FORMS[group.kind][alpha - 1]
 
     @cached_property
     def peak(self) -> float:
@@ -80,32 +86,32 @@ class Covariance:
     @cached_property
     def eigenvalues(self) -> Array:
         """Of the kernel matrix, by bin. Rounding can make them negative, so they are cut at 0."""
-        origin = np.zeros((1, self.pairing.dimension), np.uint64)
-        row = self._rows(origin, origin, self._forms, self._table, self.pairing.bins)[0]
-        return self.pairing.backend.xp.maximum(self.pairing.symmetric(row), 0)
+        origin = np.zeros((1, self.group.dimension), np.uint64)
+        row = self._rows(origin, origin, self._forms, self.table, self.group.bins)[0]
+        return self.group.backend.xp.maximum(self.group.symmetric(row), 0)
 
     def slopes(self, adjoint: Array) -> Floats:
         """The derivatives of Σ_h adjoint_h Λ_h, over all n frequencies, with respect to log γ_j."""
-        pairing, backend, xp = self.pairing, self.pairing.backend, self.pairing.backend.xp
-        shares, scratch, cost = self._shares(-(-pairing.bins // TILE), 2 * pairing.dimension + 1)
-        totals = xp.zeros(shares * pairing.dimension)
-        along_row = pairing.symmetric(adjoint) * pairing.multiplicity
-        factors = (*pairing.tables, xp.asarray(self._forms), xp.asarray(self._table))
-        backend.launch(kernels.weight_slopes, shares, totals, along_row, *factors, scratch, shares, cost=cost)
+        group, backend, xp = self.group, self.group.backend, self.group.backend.xp
+        shares, scratch, cost = self._shares(-(-group.bins // TILE), 2 * group.dimension + 1)
+        totals = xp.zeros(shares * group.dimension)
+        along_row = group.symmetric(adjoint) * group.multiplicity
+        factors = (*group.tables, xp.asarray(self._forms), xp.asarray(self.table))
+        backend.launch(loops.weight_slopes, shares, totals, along_row, *factors, scratch, shares, cost=cost)
         return np.asarray(backend.to_host(totals).reshape(shares, -1).sum(axis=0))
 
     def rows(self, unit: Floats, out: Array | None = None) -> Array:
-        """Between points of the user's unit cube and the design; if folded, the mean over all preimages."""
-        return self._rows(*self.pairing.relative(unit), *self._seen, self.pairing.n, out=out)
+        """The kernel between points of the unit cube and the design; under a tent, the preimages' mean."""
+        return self._rows(*self.group.relative(unit), *self._user_forms, self.group.n, out=out)
 
     def on_torus(self, offsets: Floats) -> Array:
         """Between the points at these offsets from point 0 and the design, with no folding."""
         words = to_words(offsets)
-        return self._rows(words, words, self._forms, self._table, self.pairing.n)
+        return self._rows(words, words, self._forms, self.table, self.group.n)
 
     def gradient(self, unit: Floats, coefficients: Array) -> Floats:
-        """Of `rows` times the coefficients (outputs, n), in the shape (points, outputs, dimension)."""
-        n, dimension, backend = self.pairing.n, self.pairing.dimension, self.pairing.backend
+        """The gradient of `rows` times the coefficients (outputs, n): (points, outputs, dimension)."""
+        n, dimension, backend = self.group.n, self.group.dimension, self.group.backend
         pairs = TILE * max(_FACTORS * max(1, backend.width // 16) // (dimension * TILE), 1)
         out, step = np.zeros((dimension, len(unit), len(coefficients))), max(1, pairs // n)
 
@@ -115,10 +121,10 @@ class Covariance:
             for begin in range(0, n, pairs):
                 nodes = range(n)[begin : begin + pairs]
                 slopes = self._factor_slopes(room, part, nodes)
-                factors = self._factors(room[1], part, nodes, *self._seen)
+                factors = self._factors(room[1], part, nodes, *self._user_forms)
                 if self.weights.ratios is None:
                     others = backend.xp.empty(slopes.shape[1])
-                    backend.launch(kernels.times_others, len(others), slopes, factors, others, cost=dimension)
+                    backend.launch(loops.times_others, len(others), slopes, factors, others, cost=dimension)
                 else:
                     slopes *= backend.xp.asarray(self.weights.cofactors(backend.to_host(factors)))
                 sums = backend.xp.dot(slopes.reshape(-1, len(nodes)), coefficients[:, begin : nodes.stop].T)
@@ -129,54 +135,54 @@ class Covariance:
 
     def _factors(self, room: Array, unit: Floats, nodes: range, forms: Integers, table: Floats) -> Array:
         """Each variable's own kernel, in the shape (dimension, points × nodes). `nodes` begins a tile."""
-        pairing, (high, low) = self.pairing, self.pairing.tables
+        group, (high, low) = self.group, self.group.tables
         out = room[: unit.size * len(nodes)].reshape(-1, len(nodes))
         tables = high[nodes.start // TILE :], low
-        self._rows(*pairing.relative(unit), forms, table, len(nodes), tables, out, apart=True)
-        return out.reshape(pairing.dimension, -1)
+        self._rows(*group.relative(unit), forms, table, len(nodes), tables, out, apart=True)
+        return out.reshape(group.dimension, -1)
 
     def _factor_slopes(self, room: Array, unit: Floats, nodes: range) -> Array:
         """The derivatives of `_factors`, in the first row of `room`."""
-        if self.pairing.family == "net":
+        if self.group.kind == "net":
             left, right = np.clip(unit - _SECANT, 0, 1), np.clip(unit + _SECANT, 0, 1)
-            rise = self._factors(room[0], right, nodes, *self._seen)
-            rise -= self._factors(room[1], left, nodes, *self._seen)
+            rise = self._factors(room[0], right, nodes, *self._user_forms)
+            rise -= self._factors(room[1], left, nodes, *self._user_forms)
             by_point = rise.reshape(-1, len(nodes))
-            by_point *= self.pairing.backend.xp.asarray(1 / (right - left).T.reshape(-1, 1))
+            by_point *= self.group.backend.xp.asarray(1 / (right - left).T.reshape(-1, 1))
             return rise
-        table = np.zeros_like(self._table)
-        table[:, :4] = -2 * np.arange(1, 5) * self._table[:, 1:5]
-        table[:, 5:] = (0, 0.25, 0, -0.25) if self.pairing.folded else (0, 1, 0, 0)
+        table = np.zeros_like(self.table)
+        table[:, :4] = -2 * np.arange(1, 5) * self.table[:, 1:5]
+        table[:, 5:] = (0, 0.25, 0, -0.25) if self.group.folded else (0, 1, 0, 0)
         return self._factors(room[0], unit, nodes, np.full_like(self._forms, MIRRORED), table)
 
     def prior(self, unit: Floats) -> Floats:
         """The variance at these points."""
-        if not self.pairing.folded:
+        if not self.group.folded:
             return np.full(len(unit), self.peak)
         return self._combine((self._peaks + self._bernoulli(unit)) / 2)
 
     def between(self, unit: Floats) -> Floats:
         """The covariance matrix of these points."""
-        pairing, xp = self.pairing, self.pairing.backend.xp
-        words, mirrors = pairing.relative(unit)
+        group, xp = self.group, self.group.backend.xp
+        words, mirrors = group.relative(unit)
         blocks = []
         for begin in range(0, len(unit), TILE):
-            low = pairing.tile(words[begin : begin + TILE])
-            tables = xp.zeros((1, pairing.dimension), np.uint64), low
-            blocks.append(self._rows(words, mirrors, *self._seen, low.shape[1], tables))
-        return np.asarray(pairing.backend.to_host(xp.hstack(blocks)))
+            low = group.tile(words[begin : begin + TILE])
+            tables = xp.zeros((1, group.dimension), np.uint64), low
+            blocks.append(self._rows(words, mirrors, *self._user_forms, low.shape[1], tables))
+        return np.asarray(group.backend.to_host(xp.hstack(blocks)))
 
     @cached_property
-    def _seen(self) -> tuple[Integers, Floats]:
-        """The forms and the table as the user's points see them."""
-        if not self.pairing.folded:
-            return self._forms, self._table
-        table = self._table.copy()
+    def _user_forms(self) -> tuple[Integers, Floats]:
+        """The forms and the table for the user's points, which a tent design folds."""
+        if not self.group.folded:
+            return self._forms, self.table
+        table = self.table.copy()
         table[:, 5:] = 0.5, 0, 0.5, 0
         return np.full_like(self._forms, MIRRORED), table
 
     def _bernoulli(self, x: Floats) -> Floats:
-        return np.asarray(np.polynomial.polynomial.polyval(x * (1 - x), self._table[:, :5].T, tensor=False))
+        return np.asarray(np.polynomial.polynomial.polyval(x * (1 - x), self.table[:, :5].T, tensor=False))
 
     def _combine(self, factors: Floats) -> Floats:
         """The kernel from the factors (count, dimension), which are never below −1 for product weights."""
@@ -189,10 +195,10 @@ class Covariance:
         return np.asarray(terms[:, 1:].sum(axis=1))
 
     def _shares(self, tiles: int, rows: int) -> tuple[int, Array, float]:
-        """How many share these tiles, the scratch space of that many `rows` each, and the cost of a share."""
-        backend = self.pairing.backend
+        """Divide tiles among threads: the number of shares, scratch `rows` for each, and a share's cost."""
+        backend = self.group.backend
         shares = max(1, min(tiles, backend.width, _SCRATCH_NUMBERS // (rows * TILE)))
-        cost = tiles * TILE * self.pairing.dimension * self.weights.orders / shares
+        cost = tiles * TILE * self.group.dimension * self.weights.orders / shares
         # Rows a little longer than a power of 2 do not compete for the same sets of the cache.
         return shares, backend.xp.empty((shares * rows, TILE + 16)), cost
 
@@ -207,16 +213,16 @@ class Covariance:
         out: Array | None = None,
         apart: bool = False,
     ) -> Array:
-        backend, xp = self.pairing.backend, self.pairing.backend.xp
+        backend, xp = self.group.backend, self.group.backend.xp
         out = xp.empty((len(words), length)) if out is None else out
         tiles = len(words) * -(-length // TILE)
-        arrays = (words, mirrors, *(tables or self.pairing.tables), forms, table)
+        arrays = (words, mirrors, *(tables or self.group.tables), forms, table)
         common = (out, length, *map(xp.ascontiguousarray, map(xp.asarray, arrays)))
         if apart or self.weights.ratios is None:
             cost = min(TILE, length) * len(table) / 2
-            backend.launch(kernels.product_rows, tiles, *common, int(apart), cost=cost)
+            backend.launch(loops.product_rows, tiles, *common, int(apart), cost=cost)
         else:
             shares, scratch, cost = self._shares(tiles, self.weights.orders + 1)
             orders = xp.asarray(self.weights.gamma), xp.asarray(self.weights.ratios)
-            backend.launch(kernels.order_rows, shares, *common, *orders, scratch, shares, cost=cost)
+            backend.launch(loops.order_rows, shares, *common, *orders, scratch, shares, cost=cost)
         return out
