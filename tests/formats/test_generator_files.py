@@ -202,6 +202,13 @@ def test_export_then_import(generator):
     assert read_generator(write_lddata(generator)) == generator
 
 
+@pytest.mark.parametrize("number", [2**64 - 1, 2**64 + 2, 2**95 + 2**32])
+def test_large_numbers_stay_exact_in_a_long_file(number):
+    bits = number.bit_length()
+    net = read(f"# dnet\n2\n50\n1\n{bits}\n" + f"{number}\n" * 50)
+    assert net.matrices == ((number >> bits - 64,),) * 50
+
+
 def test_a_64_bit_net_is_read_whole_and_exported_with_63_rows():
     net = read(f"# dnet\n2\n1\n4\n64\n{2**64 - 1} {2**62 + 3}\n")
     assert net.matrices == ((2**64 - 1, 2**62 + 3),)

@@ -123,6 +123,11 @@ def test_dense_matrices_need_their_bit_order_named(seed):
     assert is_net(read_generator(text, format=format_for("NX.COL", "dnet")), net[:, ::-1])
 
 
+def test_a_faint_pattern_does_not_reverse_the_bits():
+    with pytest.raises(FileNeedsFormat):
+        read_generator(table(integers(scrambled(sobol(2, 5), 7)[:, ::-1])), format="dnet")
+
+
 def test_unused_rows_are_at_the_bottom():
     net = np.pad(random_net(4, 16, 16), ((0, 0), (0, 15), (0, 0)))
     assert is_net(read_generator(table(integers(net)), format="dnet"), net)
@@ -199,7 +204,9 @@ SOUND = STRUCTURED | {
     "repeated coordinates": sobol(1, 8).repeat(3, axis=0),
     "many coordinates of few columns": sobol(500, 2),
     "dense, with a zero top row by chance": random_net(32, 30, 5),
-    "fewer rows than columns": sobol(3, 40)[:, :32],
+    "fewer rows than columns": sobol(3, 40)[:, :16],
+    "a top row shared by chance": sobol(2, 3, first=7),
+    "tiny and dense": random_net(24, 4, 4),
 }
 
 

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import reduce
+from operator import and_
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,7 +14,7 @@ from lowdisc.errors import InvalidRequest
 from lowdisc.formats.generators.rows import first_true
 from lowdisc.generators import INDEX_BITS, DigitalNet, Lattice, PolynomialLattice
 from lowdisc.generators.interlacing import interlace
-from lowdisc.spaces.requests import MAX_DIMENSION
+from lowdisc.spaces.requests import MAX_DIMENSION, MAX_POINTS
 
 Fault = Callable[[str | int, str], InvalidRequest]
 """Makes the error for a problem with a field (by name) or a component (by its index, from 0)."""
@@ -28,6 +30,9 @@ _COMPONENT = re.compile(r"z_(\d+)")
 def lattice(z: Sequence[int], n: int, fault: Fault) -> Lattice:
     """A lattice, which serves every smaller power of 2 if `n` is one."""
     n_min = 1 if n.bit_count() == 1 else None
+    if n_min and 0 < len(z) <= MAX_DIMENSION and max(z) < n <= MAX_POINTS and reduce(and_, z) & 1:
+        # Odd components suit a power of 2. The model's own validation would take longer than the reading.
+        return Lattice.model_construct(n=n, n_min=n_min, dimension=len(z), z=tuple(z))
     remedy = "correct it, or give the n that the vector was built for"
     return _validated(Lattice, fault, remedy, n=n, n_min=n_min, dimension=len(z), z=z)
 
@@ -61,7 +66,12 @@ def digital_net(matrices: Sequence[Sequence[int]], bits: int, fault: Fault) -> D
 
 def net_of_words(words: npt.NDArray[np.uint64], bits: int) -> DigitalNet:
     """The net of the first `bits` rows of 64-bit columns, of a checked shape (dimension, columns)."""
-    return _net((words >> np.uint64(64 - bits)).tolist(), bits)
+    return _net(in_matrices((words >> np.uint64(64 - bits)).ravel().tolist(), words.shape[1]), bits)
+
+
+def in_matrices(numbers: list[int], columns: int) -> list[tuple[int, ...]]:
+    """The numbers, divided into matrices of so many columns."""
+    return [tuple(numbers[start : start + columns]) for start in range(0, len(numbers), columns)]
 
 
 def _net(matrices: Sequence[Sequence[int]], bits: int) -> DigitalNet:

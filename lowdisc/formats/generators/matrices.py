@@ -9,7 +9,7 @@ import numpy as np
 from lowdisc.errors import FileNeedsFormat
 from lowdisc.formats.generators import checks
 from lowdisc.formats.generators.headers import Parts, first_that_fits, layouts
-from lowdisc.formats.generators.misreading import refuse_misread, top_row_is_lowest_bit
+from lowdisc.formats.generators.misreading import SAMPLED_MATRICES, refuse_misread, top_row_is_lowest_bit
 from lowdisc.formats.generators.rows import MARK_TITLE, LineError, Sheet
 from lowdisc.generators import DigitalNet
 
@@ -55,19 +55,24 @@ def read_bare_matrices(sheet: Sheet, n: int | None, lowest_first: bool | None) -
             raise LineError.at(line, f"this may be a title or a damaged matrix; {MARK_TITLE}")
     parts = Parts({}, sheet.rows)
     parts.check_count()
-    matrices = _matrices(parts)
+    checks.check_columns(parts.body.lengths, parts.fault)
+    sample = [row.values for row in parts.body.between(0, SAMPLED_MATRICES)]
     # Any useful net has a 1 in the top row of some matrix, so the largest column shows the number of rows.
     bits = max(max(sheet.rows.numbers).bit_length(), 1)
-    _refuse_line_numbers(matrices, bits, parts)
+    _refuse_line_numbers(sample, bits, parts)
 
     def read(lowest_first: bool) -> DigitalNet:
-        net = _reversed(parts, bits) if lowest_first else checks.digital_net(matrices, bits, parts.fault)
+        net = (
+            _reversed(parts, bits)
+            if lowest_first
+            else checks.digital_net(_matrices(parts), bits, parts.fault)
+        )
         parts.check_n("k", net.n, n)
         reversal = _HIGHEST_FIRST if lowest_first else _LOWEST_FIRST
         refuse_misread(net, parts.fault, has_header=False, reversal=reversal)
         return net
 
-    if lowest_first is None and (lowest_first := top_row_is_lowest_bit(matrices, bits)) is None:
+    if lowest_first is None and (lowest_first := top_row_is_lowest_bit(sample, bits)) is None:
         read(False), read(True)  # Either may show a fault that naming the bit order would not mend.
         raise FileNeedsFormat(
             f"line {sheet.rows[0].line}: these matrices do not show which bit of a column is its top row; "
@@ -77,10 +82,8 @@ def read_bare_matrices(sheet: Sheet, n: int | None, lowest_first: bool | None) -
 
 
 def _matrices(parts: Parts) -> list[tuple[int, ...]]:
-    lengths = parts.body.lengths
-    checks.check_columns(lengths, parts.fault)
-    numbers, columns = tuple(parts.body.flat()), int(lengths[0])
-    return [numbers[start : start + columns] for start in range(0, len(numbers), columns)]
+    checks.check_columns(parts.body.lengths, parts.fault)
+    return checks.in_matrices(parts.body.flat(), len(parts.body[0].values))
 
 
 def _reversed(parts: Parts, bits: int) -> DigitalNet:

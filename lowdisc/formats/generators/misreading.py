@@ -20,7 +20,7 @@ from lowdisc.generators import DigitalNet
 
 Reading = npt.NDArray[np.uint8]
 
-_SAMPLED_MATRICES = 24
+SAMPLED_MATRICES = 24
 _MAX_STEP = 8
 """The largest interlacing factor that is looked for, and the most lines that a wrapped matrix takes."""
 _CHANCE_BITS = 24
@@ -35,7 +35,8 @@ class _Pattern(IntEnum):
     """What a reading looks like, from the weakest sign that it is the right one to the strongest."""
 
     NONE = 0
-    SMALL_HANKEL = 1
+    FAINT = 1
+    """Hankel or stratified, but small enough for that to be chance."""
     STRATIFIED = 2
     TRIANGULAR = 3
     HANKEL = 4
@@ -47,10 +48,13 @@ def top_row_is_lowest_bit(matrices: Sequence[Sequence[int]], bits: int) -> bool 
     opposite = reading[:, ::-1]
     if not opposite[:, 0].any():  # Unused rows are written as zeros at the bottom, never at the top.
         return False
-    if np.array_equal(np.unique(reading, axis=0), np.unique(opposite, axis=0)):
+    if _distinct(reading) == _distinct(np.concatenate([reading, opposite])):
         return False
-    if (pattern := _pattern(reading)) != (opposite_pattern := _pattern(opposite)):
-        return opposite_pattern > pattern
+    pattern, opposite_pattern = _pattern(reading), _pattern(opposite)
+    if pattern > opposite_pattern:
+        return False
+    if opposite_pattern > max(pattern, _Pattern.FAINT):
+        return True
     lead = _lead(opposite, reading)
     return lead > 0 if abs(lead) >= _CLEAR_LEAD else None
 
@@ -74,11 +78,11 @@ def refuse_misread(
             0, f"these matrices are upside down: their top row is at a column's other end; {reversal}"
         )
     if not is_rule:
-        _refuse_low_rank(reading, fault)
+        _refuse_low_rank(reading, fault, has_header)
         if lines := _wrapped_over(reading):
             raise fault(1, f"this continues a matrix that is wrapped over {lines} lines; {ONE_LINE}")
     _refuse_empty_top_row(net, fault, has_header)
-    if not is_rule and _share_top_row(reading):
+    if not is_rule and _is_transposed(reading):
         raise fault(
             0,
             "all matrices have the same top row, so the points would fill only two corners of the cube; "
@@ -86,10 +90,13 @@ def refuse_misread(
         )
 
 
-def _refuse_low_rank(reading: Reading, fault: Fault) -> None:
+def _refuse_low_rank(reading: Reading, fault: Fault, has_header: bool) -> None:
     columns = reading.shape[2]
     for j, rows in enumerate(_rows_as_integers(reading)):
-        if 2 * (rank := int(np.count_nonzero(_pivots(rows)))) <= columns:
+        rank = int(np.count_nonzero(_pivots(rows)))
+        # A random matrix has this rank with a probability near 2^−(rows − rank)(columns − rank).
+        is_chance = len(rows) > 1 and (len(rows) - rank) * (columns - rank) < _CHANCE_BITS
+        if 2 * rank <= columns and not (has_header and is_chance):
             raise fault(
                 j,
                 f"this coordinate would take only {2**rank} values in {2**columns} points; write a column as "
@@ -113,7 +120,7 @@ def _refuse_empty_top_row(net: DigitalNet, fault: Fault, has_header: bool) -> No
 
 
 def _reading(matrices: Sequence[Sequence[int]], bits: int) -> Reading:
-    sample, size = matrices[:_SAMPLED_MATRICES], -(-bits // 8)
+    sample, size = matrices[:SAMPLED_MATRICES], -(-bits // 8)
     data = b"".join(column.to_bytes(size) for matrix in sample for column in matrix)
     digits = np.unpackbits(np.frombuffer(data, np.uint8)).reshape(len(sample), -1, 8 * size)
     return digits[:, :, -bits:].transpose(0, 2, 1)
@@ -128,14 +135,14 @@ def _distinct(reading: Reading) -> int:
 
 
 def _pattern(reading: Reading) -> _Pattern:
-    is_hankel, columns = _is_hankel(reading), reading.shape[2]
-    if is_hankel and columns > 2 and _distinct(reading) > 1:
+    is_hankel, distinct, columns = _is_hankel(reading), _distinct(reading), reading.shape[2]
+    if is_hankel and distinct > 1 and columns > 2:
         return _Pattern.HANKEL
     if _is_triangular(reading):
         return _Pattern.TRIANGULAR
-    if columns > 2 and _is_stratified(reading):
-        return _Pattern.STRATIFIED
-    return _Pattern.SMALL_HANKEL if is_hankel else _Pattern.NONE
+    if not (is_hankel or (columns > 2 and _is_stratified(reading))):
+        return _Pattern.NONE
+    return _Pattern.STRATIFIED if not is_hankel and distinct * columns >= _CHANCE_BITS else _Pattern.FAINT
 
 
 def _is_hankel(reading: Reading) -> bool:
@@ -178,16 +185,12 @@ def _is_upside_down(reading: Reading) -> bool:
     pattern = _pattern(reading)
     if pattern == _Pattern.TRIANGULAR or _share_top_row(opposite) or not opposite[:, 0].any():
         return False
-    is_large = _distinct(reading) * reading.shape[2] >= _CHANCE_BITS
     opposite_pattern = _pattern(opposite)
-    is_beyond_chance = {
-        _Pattern.STRATIFIED: is_large,
-        _Pattern.TRIANGULAR: True,
-        _Pattern.HANKEL: reading.size >= 4 * _CHANCE_BITS,
-    }
-    if is_beyond_chance.get(opposite_pattern):
-        return pattern == _Pattern.NONE
-    return is_large and _lead(opposite, reading) >= _CLEAR_LEAD
+    if opposite_pattern == _Pattern.HANKEL and reading.size < 4 * _CHANCE_BITS:
+        return False
+    if opposite_pattern > _Pattern.FAINT:
+        return pattern <= _Pattern.FAINT
+    return _lead(opposite, reading) >= _CLEAR_LEAD
 
 
 def _wrapped_over(reading: Reading) -> int | None:
@@ -201,6 +204,13 @@ def _wrapped_over(reading: Reading) -> int | None:
         if any(_is_triangular(each, columns + 1) for each in (joined, joined[:, ::-1])):
             return lines
     return None
+
+
+def _is_transposed(reading: Reading) -> bool:
+    """Whether all have one top row: (1, 0, …, 0) as in transposed Sobol' matrices, or any beyond chance."""
+    top, columns = reading[0, 0], reading.shape[2]
+    is_telling = (columns > 2 and not top[1:].any()) or 2 * (_distinct(reading) - 1) * columns >= _CHANCE_BITS
+    return is_telling and _share_top_row(reading)
 
 
 def _share_top_row(reading: Reading) -> bool:

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import numpy.typing as npt
-from pydantic_core import from_json
+import orjson
 
 from lowdisc.errors import InvalidRequest, PastLimit
 from lowdisc.formats.text import BLANKS, COMMENT, split_cells
@@ -26,11 +26,7 @@ _MAX_COMMENT = 200
 _MAX_HEADING_LINES = 1000
 # Plain lines are parsed in blocks that stay in the cache. A shorter run is not worth NumPy's overhead.
 _SHORTEST_BLOCK, _LONGEST_BLOCK = 256, 1 << 18
-# Each byte's class: 0 for a digit, a blank, a line break, or x for anything else.
-_CLASSES = bytes(
-    ord("0" if c in "0123456789" else " " if c in " \t" else c if c == "\n" else "x")
-    for c in map(chr, range(256))
-)
+_MARK_OTHERS = bytes(byte if byte in b"0123456789 \t\n" else ord("x") for byte in range(256))
 
 # 1,182,667 is three numbers, unless something else separates the line's cells.
 _GROUP = re.compile(r"[,\xa0\u202f][0-9]{3}(?![0-9])")
@@ -135,14 +131,13 @@ def read_sheet(text: str) -> Sheet:
     if text.count("\n") >= MAX_LINES:
         raise LinePastLimit.at(MAX_LINES, f"a file must have fewer than {MAX_LINES} lines")
     data = text.encode() if text.endswith("\n") else text.encode() + b"\n"
-    classes, reader, start = data.translate(_CLASSES), _Reader(), 0
+    marked, reader, start = data.translate(_MARK_OTHERS), _Reader(), 0
     while start < len(data):
-        other = classes.find(b"x", start, start + _LONGEST_BLOCK)
-        end = classes.rfind(b"\n", start, start + _LONGEST_BLOCK if other < 0 else other) + 1
-        if end - start < _SHORTEST_BLOCK or b"0" * (_MAX_DIGITS + 1) in classes[start:end]:
-            end = classes.index(b"\n", max(start, end)) + 1 if end < len(data) else end
-            for line in data[start : end - 1].decode().split("\n"):
-                reader.add_line(line)
+        other = marked.find(b"x", start, start + _LONGEST_BLOCK)
+        end = marked.rfind(b"\n", start, start + _LONGEST_BLOCK if other < 0 else other) + 1
+        if end - start < _SHORTEST_BLOCK:
+            end = marked.index(b"\n", max(start, end)) + 1 if end < len(data) else end
+            reader.add_lines(data[start:end])
         else:
             reader.add_plain_lines(data[start:end])
         start = end
@@ -165,7 +160,11 @@ class _Reader:
         """Lines of nothing but digits and blanks. With a comma after each number, they are a JSON list."""
         characters = np.frombuffer(block, np.uint8).copy()
         is_digit = characters >= ord("0")
-        after_number = np.flatnonzero(is_digit[:-1] > is_digit[1:]) + 1
+        edges = np.flatnonzero(np.diff(is_digit, prepend=False))
+        after_number, widest = edges[1::2], (edges[1::2] - edges[::2]).max(initial=0)
+        if widest > _MAX_DIGITS:
+            self.add_lines(block)
+            return
         ends = after_number.searchsorted(np.flatnonzero(characters == ord("\n")), side="right")
         filled = np.flatnonzero(np.diff(ends, prepend=0))
         self.ends.append(ends[filled] + len(self.numbers))
@@ -173,13 +172,18 @@ class _Reader:
         self.line += len(ends)
         characters[after_number[:-1]] = ord(",")
         try:
-            numbers = from_json(b"[%b]" % characters.tobytes())
-        except ValueError:  # JSON allows no leading zero.
-            numbers = list(map(int, block.split()))
-        self._add_numbers(numbers)
+            numbers = orjson.loads(b"[%b]" % characters.tobytes())
+            is_exact = widest < 20 or max(numbers, default=0) < 1 << 64  # orjson rounds what is larger.
+        except orjson.JSONDecodeError:  # JSON allows no leading zero.
+            is_exact = False
+        self._add_numbers(numbers if is_exact else list(map(int, block.split())))
 
-    def add_line(self, text: str) -> None:
-        """A line of any kind."""
+    def add_lines(self, block: bytes) -> None:
+        """Lines of any kind."""
+        for text in block[:-1].decode().split("\n"):
+            self._add_line(text)
+
+    def _add_line(self, text: str) -> None:
         self.line += 1
         content, *comment = COMMENT.split(text, maxsplit=1)
         if len(content) >= MAX_LINE_LENGTH:
