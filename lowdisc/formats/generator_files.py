@@ -26,7 +26,8 @@ MAX_FILE_BYTES = 64 << 20
 _QMCPY_BITS = 63
 """QMCPy fails on a net with more rows, unless it is told to expect them."""
 
-_JSON_START = re.compile(r"\s*+[{\[]")
+# JSON allows no comment or fence above it, but its own parser gives the clearer message.
+_JSON_START = re.compile(r"(?:\s*+(?://|#|```).*+)*+\s*+[{\[]")
 _LDDATA_NAME = re.compile(
     r"(lattice|sobol)$|(dnet|plattice|soboljk|shiftmod1|dshift|nuscramble|lmscramble)\b"
 )

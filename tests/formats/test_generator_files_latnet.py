@@ -1,4 +1,4 @@
-"""LatNet Builder's older outputs, in the layouts that its versions 1 and 2.0 write."""
+"""LatNet Builder's older outputs, in the layouts that its versions up to 2.1.2 write."""
 
 import re
 
@@ -73,6 +73,7 @@ FILES = [
 @pytest.mark.parametrize(("text", "generator"), FILES, ids=range(len(FILES)))
 def test_each_layout(text, generator):
     assert read_generator(text, n=generator.n) == generator
+    assert read_generator(text.replace(" ", "\xa0"), n=generator.n) == generator
     assert read_generator(text.replace("\n", "\r\n").encode("utf-16"), n=generator.n) == generator
 
 

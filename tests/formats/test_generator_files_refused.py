@@ -98,6 +98,8 @@ REFUSALS = [
     ('{"n": 8,\n"z": [1, 3', {}, "this is not valid JSON: EOF while parsing a list at line 2"),
     (JSON[0], {"n": 8}, "n: the file is for n = 13"),
     (JSON[0], {"format": "dnet"}, "line 1: this is a json file, but the request says dnet"),
+    ("// ours\n" + JSON[0], {}, "this is not valid JSON: expected value at line 1"),
+    ("\nNot found\n", {}, "line 2: this is text, and no line of numbers follows"),
     ("[" * 10**5, {}, "this is not valid JSON: recursion limit"),
     ("[" + "9" * 10**5 + "]", {}, "this is not valid JSON: number out of range"),
 ]

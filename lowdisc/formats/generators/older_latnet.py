@@ -1,6 +1,6 @@
 """Readers of what LatNet Builder wrote before it took up LDData's layout.
 
-Version 2.0 writes `outputMachine.txt`, with a header and matrices of zeros and ones, and `output.txt`, in
+Versions 2.0 to 2.1.2 write `outputMachine.txt`, with a header and matrices of 0 and 1, and `output.txt`, in
 words. Version 1, called Lattice Builder, prints `BEST LATTICE: lattice(n, [z])`. A polynomial is written as
 its coefficients, from the constant term up.
 """
@@ -50,6 +50,7 @@ class OlderOutput(NamedTuple):
 
 def recognise(text: str) -> OlderOutput | None:
     """The reader of `text`, if it is one of LatNet Builder's older outputs."""
+    text = text.replace("\xa0", " ")
     if not (start := _START.search(text, 0, _MAX_PREAMBLE)):
         return None
     line = text.count("\n", 0, start.start()) + 1

@@ -208,6 +208,10 @@ class _Reader:
             )
 
     def sheet(self) -> Sheet:
+        if self.titles and not self.numbers:
+            raise LineError.at(
+                min(self.titles), "this is text, and no line of numbers follows; check the file"
+            )
         if not self.numbers:
             raise LineError.at(
                 self.line, "the file ends before its first number; send the whole file as the body"
