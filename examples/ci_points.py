@@ -1,7 +1,7 @@
-"""A CI job: fetch pinned points, and check a model against its known mean.
+"""A CI job: make pinned points, and check a model against its known mean.
 
-The same design gives the same bytes for ever, so the job cannot fail by chance, and a read-only key is
-enough for it. Random points would need a tolerance so wide that a real fault could pass.
+The same design gives the same bytes for ever, so the job cannot fail by chance. Random points would need
+a tolerance so wide that a real fault could pass.
 """
 
 import hashlib
@@ -9,7 +9,9 @@ import hashlib
 import numpy as np
 from common import report_gain, start
 
-client, _ = start(__doc__)
+import lowdisc
+
+start(__doc__)
 
 DESIGN = {"n": 1024, "dimension": 6, "seed": 2027, "replications": 8}
 SHA256 = "64a8efd6f0ecb7740dcbb369a6eebf8f30006be9056c876bcecb0d3cd0018bf7"
@@ -22,7 +24,7 @@ def model(x: np.ndarray) -> np.ndarray:
     return np.exp(x @ RATES) / np.prod(np.expm1(RATES) / RATES)
 
 
-x = client.points("sobol", **DESIGN)
+x = lowdisc.Design(generator="sobol", **DESIGN).points()
 if (found := hashlib.sha256(x).hexdigest()) != SHA256:
     raise SystemExit(f"These are not the pinned points: their SHA-256 is {found}")
 
@@ -32,5 +34,5 @@ if abs(values.mean() - 1) > TOLERANCE:
 print(f"The points are the pinned ones, and the mean is within {abs(values.mean() - 1):.1e} of 1.")
 
 error = values.mean(axis=1).std(ddof=1) / np.sqrt(len(values))
-random = model(client.points("iid", **DESIGN))
+random = model(lowdisc.Design(generator="iid", **DESIGN).points())
 report_gain(error, random.std(ddof=1) / np.sqrt(random.size))

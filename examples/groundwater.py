@@ -7,7 +7,7 @@ The conductivity is a(x, y) = 1 + Σ b_j sin(2πy_j) sin(jπx), and the quantity
 import numpy as np
 from common import compare, start
 
-client, small = start(__doc__)
+api, small = start(__doc__)
 dimension, n = (10, 256) if small else (50, 4096)
 
 SCALE, DECAY, WELL = 0.4, 2.5, 0.3
@@ -24,18 +24,16 @@ def head(y: np.ndarray) -> np.ndarray:
 
 
 weights = {"type": "regularity", "model": "periodic", "b": {"scale": SCALE, "decay": DECAY}}
-rule = client.construct(n=n, dimension=dimension, weights=weights | {"goal": "approximation"})
+rule = api.construct(n=n, dimension=dimension, weights=weights | {"goal": "approximation"})
 design = {"generator": rule, "n": n, "dimension": dimension, "seed": 1}
-surrogate = client.fit(head, design=design)
+surrogate = api.fit(head, design=design)
 
-y = client.points("iid", n=1000, dimension=dimension, seed=2)
+y = np.random.default_rng(2).random((1000, dimension))
 mean, _, lower, upper = surrogate.predict(y, variance=True)
 truth = head(y)
 print(f"A surrogate from {n:,} solves, at 1,000 new points:")
 print(f"  its RMS error is {np.sqrt(np.mean((mean - truth) ** 2)) / truth.std():.1e} of the head's spread")
 print(f"  its 95% intervals cover {np.mean((lower <= truth) & (truth <= upper)):.0%}")
-print(
-    f"  the first inputs explain {np.round(surrogate.result['sensitivity']['main'][:3], 3)} of the variance"
-)
+print(f"  the first inputs explain {np.round(surrogate.result.sensitivity.main[:3], 3)} of the variance")
 
-compare(client, "The mean head at the well", head, design | {"replications": 8})
+compare(api, "The mean head at the well", head, design | {"replications": 8})

@@ -10,7 +10,7 @@ import skfem
 from common import compare, row_by_row, start
 from skfem.models import laplace, mass
 
-client, small = start(__doc__)
+api, small = start(__doc__)
 refinements, dimension, n = (3, 6, 32) if small else (5, 20, 128)
 
 K, SCALE, DECAY, RECEIVER = 8, 0.5, 2.5, np.array([[0.9], [0.5]])
@@ -32,6 +32,6 @@ def intensity(y: np.ndarray) -> float:
 
 
 weights = {"type": "regularity", "model": "affine", "b": {"scale": SCALE, "decay": DECAY}}
-rule = client.construct(kind="polynomial_lattice", n=n, dimension=dimension, interlacing=2, weights=weights)
+rule = api.construct(kind="polynomial_lattice", n=n, dimension=dimension, interlacing=2, weights=weights)
 design = {"generator": rule, "n": n, "dimension": dimension, "seed": 1, "replications": 8}
-compare(client, "The mean intensity", row_by_row(intensity), design | {"lower": -0.5, "upper": 0.5})
+compare(api, "The mean intensity", row_by_row(intensity), design | {"lower": -0.5, "upper": 0.5})

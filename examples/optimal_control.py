@@ -12,7 +12,9 @@ from scipy.sparse.linalg import splu
 from skfem.helpers import dot, grad
 from skfem.models import mass
 
-client, small = start(__doc__)
+import lowdisc
+
+api, small = start(__doc__)
 refinements, dimension, n = (3, 8, 32) if small else (4, 32, 128)
 
 SCALE, DECAY, ALPHA = 0.8, 2, 1e-7
@@ -44,8 +46,8 @@ def best_powers(means: np.ndarray) -> np.ndarray:
 
 def control(label: str, design: dict) -> float:
     """Print the best powers, and return their standard error, from the spread of the replications' own."""
-    values = np.apply_along_axis(normal_equations, -1, client.points(design["generator"], **points))
-    powers = best_powers(client.integrate(values, design=design).estimate)
+    values = np.apply_along_axis(normal_equations, -1, lowdisc.Design(**design).points())
+    powers = best_powers(api.integrate(values, design=design).estimate)
     each = np.array([best_powers(replication.mean(axis=0)) for replication in values])
     error = np.sqrt(each.var(axis=0, ddof=1).sum() / len(each))
     print(f"  {label:18} {np.round(powers, 5)} ± {error:.2g}")
@@ -53,9 +55,8 @@ def control(label: str, design: dict) -> float:
 
 
 weights = {"type": "regularity", "model": "affine", "b": {"scale": SCALE, "decay": DECAY}}
-rule = client.construct(n=n, dimension=dimension, weights=weights)
-points = {"n": n, "dimension": dimension, "seed": 1, "replications": 8}
-points |= {"transform": "tent", "lower": -0.5, "upper": 0.5}
-design = {"generator": rule, **points}
+rule = api.construct(n=n, dimension=dimension, weights=weights)
+design = {"generator": rule, "n": n, "dimension": dimension, "seed": 1, "replications": 8}
+design |= {"transform": "tent", "lower": -0.5, "upper": 0.5}
 print(f"The best powers, from {8 * n:,} solves each:")
 report_gain(control("quasi-Monte Carlo", design), control("Monte Carlo", at_random(design)))

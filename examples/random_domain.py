@@ -10,7 +10,7 @@ import skfem
 from common import compare, row_by_row, start
 from skfem.models import laplace, unit_load
 
-client, small = start(__doc__)
+api, small = start(__doc__)
 refinements, dimension, n = (2, 6, 32) if small else (4, 30, 128)
 
 SCALE, DECAY = 0.2, 3.5
@@ -30,6 +30,6 @@ def flow(y: np.ndarray) -> float:
 
 # The map's derivative enters the equation, and its terms decay by one power less than the curve's.
 weights = {"type": "regularity", "model": "periodic", "b": {"scale": SCALE * np.pi, "decay": DECAY - 1}}
-rule = client.construct(n=n, dimension=dimension, weights=weights)
+rule = api.construct(n=n, dimension=dimension, weights=weights)
 design = {"generator": rule, "n": n, "dimension": dimension, "seed": 1, "replications": 8}
-compare(client, "The mean flow", row_by_row(flow), design)
+compare(api, "The mean flow", row_by_row(flow), design)

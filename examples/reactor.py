@@ -10,7 +10,7 @@ from common import compare, row_by_row, start
 from scipy.sparse.linalg import eigsh
 from skfem.helpers import dot, grad
 
-client, small = start(__doc__)
+api, small = start(__doc__)
 refinements, dimension, n = (2, 8, 32) if small else (4, 32, 128)
 
 SCALE, DECAY, ABSORPTION, FISSION = 0.8, 2, 10, 30
@@ -36,7 +36,7 @@ def eigenvalue(y: np.ndarray) -> float:
 
 
 weights = {"type": "regularity", "model": "affine", "b": {"scale": SCALE, "decay": DECAY}}
-rule = client.construct(n=n, dimension=dimension, weights=weights)
+rule = api.construct(n=n, dimension=dimension, weights=weights)
 design = {"generator": rule, "n": n, "dimension": dimension, "seed": 1, "replications": 8}
 design |= {"transform": "tent", "lower": -0.5, "upper": 0.5}
-compare(client, "The mean of the smallest eigenvalue", row_by_row(eigenvalue), design)
+compare(api, "The mean of the smallest eigenvalue", row_by_row(eigenvalue), design)

@@ -1,48 +1,159 @@
-"""Quasi-Monte Carlo: a `Client` for the Lowdisc service, and the service's mathematics as a plain library.
+"""Quasi-Monte Carlo points, integrals and surrogates: the most from each run of a simulator.
+
+`Design` makes points, `construct` a generator for your weights, `integrate` a mean with its interval, and
+`fit` a surrogate with its Sobol' indices. `Client` offers the same calls on a Lowdisc service.
+
+>>> import lowdisc
+>>> model = lowdisc.fit(lambda x: x[:, 0] + 2 * x[:, 1], n=64, dimension=2)
+>>> [round(share, 2) for share in model.result.sensitivity.total]
+[0.2, 0.8]
 
 Names are imported on first use. The library's calls load Numba, and `Client` does not.
-`points` is a subpackage, so that call is `lowdisc.points.generate.points`.
 """
 
 from typing import TYPE_CHECKING
 
 from lowdisc.client.errors import JobCancelled, JobFailed
-from lowdisc.common.lazy import lazy_names
-from lowdisc.errors import Conflict, Forbidden, InvalidRequest, LowdiscError, NotFound, StoreFull, Unavailable
+from lowdisc.common.lazy import lazy_names, public_names
+from lowdisc.errors import (
+    Conflict,
+    FileNeedsFormat,
+    FileNeedsN,
+    Forbidden,
+    InvalidRequest,
+    LowdiscError,
+    NameTaken,
+    NoSuitableWorker,
+    NotFound,
+    OutOfMemory,
+    PastLimit,
+    PredictionTooLarge,
+    StillNeeded,
+    StoreFull,
+    TooManyJobs,
+    Unauthorized,
+    Unavailable,
+    WorkersDied,
+)
+
+__version__ = "0.1.0"
 
 __all__ = [
+    "BaseSurrogate",
     "Client",
     "Conflict",
+    "Design",
+    "DigitalNet",
+    "Distribution",
+    "DistributionRequest",
+    "DnnRequest",
+    "EvaluateRequest",
+    "Evaluation",
+    "FileNeedsFormat",
+    "FileNeedsN",
+    "FitResult",
     "Forbidden",
     "GeneratorRequest",
+    "GpRequest",
+    "Integral",
+    "IntegralRequest",
     "InvalidRequest",
+    "Job",
     "JobCancelled",
     "JobFailed",
+    "KernelRequest",
+    "Lattice",
     "LowdiscError",
+    "NameTaken",
+    "NoSuitableWorker",
     "NotFound",
+    "OutOfMemory",
+    "PastLimit",
+    "PolynomialLattice",
+    "Prediction",
+    "PredictionTooLarge",
+    "RemoteSurrogate",
+    "StillNeeded",
+    "StoppingRule",
     "StoreFull",
+    "Study",
+    "StudyRequest",
+    "Surrogate",
+    "TooManyJobs",
+    "TrigRequest",
+    "Unauthorized",
     "Unavailable",
+    "WorkersDied",
+    "__version__",
     "construct",
+    "distribution",
+    "evaluate",
     "fit",
     "integrate",
     "load",
+    "read_generator",
+    "write_lddata",
 ]
 
 if TYPE_CHECKING:
-    from lowdisc.client.calls import Client
-    from lowdisc.construction.build import construct
+    from lowdisc.client.answers import Job
+    from lowdisc.client.client import Client
+    from lowdisc.client.surrogate import RemoteSurrogate
+    from lowdisc.construction.build import construct, evaluate
+    from lowdisc.formats.generator_files import read_generator, write_lddata
+    from lowdisc.generators import DigitalNet, Lattice, PolynomialLattice
     from lowdisc.integration.integrate import integrate
-    from lowdisc.spaces.requests import GeneratorRequest
+    from lowdisc.integration.preintegration import distribution
+    from lowdisc.integration.requests import DistributionRequest, IntegralRequest
+    from lowdisc.integration.results import Distribution, Integral
+    from lowdisc.integration.stopping import StoppingRule
+    from lowdisc.points.design import Design
+    from lowdisc.spaces.requests import EvaluateRequest, Evaluation, GeneratorRequest
+    from lowdisc.studies.requests import StudyRequest
+    from lowdisc.studies.results import Study
+    from lowdisc.surrogates.base import Surrogate
+    from lowdisc.surrogates.dnn.requests import DnnRequest
     from lowdisc.surrogates.fitting import fit, load
+    from lowdisc.surrogates.interface import BaseSurrogate
+    from lowdisc.surrogates.requests import GpRequest, KernelRequest, TrigRequest
+    from lowdisc.surrogates.results import FitResult, Prediction
 else:
+    __dir__ = public_names(__name__)
     __getattr__ = lazy_names(
         __name__,
         {
-            "Client": "client.calls",
+            "BaseSurrogate": "surrogates.interface",
+            "Client": "client.client",
+            "Design": "points.design",
+            "DigitalNet": "generators",
+            "Distribution": "integration.results",
+            "DistributionRequest": "integration.requests",
+            "DnnRequest": "surrogates.dnn.requests",
+            "EvaluateRequest": "spaces.requests",
+            "Evaluation": "spaces.requests",
+            "FitResult": "surrogates.results",
             "GeneratorRequest": "spaces.requests",
+            "GpRequest": "surrogates.requests",
+            "Integral": "integration.results",
+            "IntegralRequest": "integration.requests",
+            "Job": "client.answers",
+            "KernelRequest": "surrogates.requests",
+            "Lattice": "generators",
+            "PolynomialLattice": "generators",
+            "Prediction": "surrogates.results",
+            "RemoteSurrogate": "client.surrogate",
+            "StoppingRule": "integration.stopping",
+            "Study": "studies.results",
+            "StudyRequest": "studies.requests",
+            "Surrogate": "surrogates.base",
+            "TrigRequest": "surrogates.requests",
             "construct": "construction.build",
+            "distribution": "integration.preintegration",
+            "evaluate": "construction.build",
             "fit": "surrogates.fitting",
             "integrate": "integration.integrate",
             "load": "surrogates.fitting",
+            "read_generator": "formats.generator_files",
+            "write_lddata": "formats.generator_files",
         },
     )

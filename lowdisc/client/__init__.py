@@ -1,8 +1,5 @@
 """The Python client of the service, and the only part of the library that speaks HTTP.
 
->>> from lowdisc import Client
->>> Client("http://127.0.0.1:8000").points("sobol", n=1024, dimension=8, seed=7)
-
 Names are imported on first use, so a command that needs only `transport` does not wait for NumPy.
 """
 
@@ -14,10 +11,10 @@ __all__ = ["Client", "Engine", "Job", "RemoteSurrogate"]
 
 if TYPE_CHECKING:
     from lowdisc.client.answers import Job
-    from lowdisc.client.calls import Client
+    from lowdisc.client.client import Client
     from lowdisc.client.engine import Engine
     from lowdisc.client.surrogate import RemoteSurrogate
 else:
     __getattr__ = lazy_names(
-        __name__, {"Client": "calls", "Engine": "engine", "Job": "session", "RemoteSurrogate": "surrogate"}
+        __name__, {"Client": "client", "Engine": "engine", "Job": "answers", "RemoteSurrogate": "surrogate"}
     )

@@ -4,14 +4,14 @@ The API describes itself by these models, and the client reads its answers into 
 """
 
 from datetime import datetime
-from typing import Any, Literal, Self
+from functools import cache
+from typing import Any, Literal, Self, cast, get_args
 
-from pydantic import ConfigDict, ValidationError
+from pydantic import ConfigDict, Field, ValidationError
 
-from lowdisc.generators import DigitalNet, Lattice, PolynomialLattice
+from lowdisc.generators import KINDS, DigitalNet, Iid, Lattice, PolynomialLattice
 from lowdisc.integration.results import Distribution, Integral
 from lowdisc.model import Model
-from lowdisc.points.builtin import Iid
 from lowdisc.spaces.requests import Evaluation
 from lowdisc.studies.results import Study
 
@@ -32,6 +32,8 @@ class Answer(Model):
 
 
 class Job(Answer):
+    """Work that the service has been asked for, as it stood when it was read."""
+
     kind: str
     state: Literal["queued", "running", "succeeded", "failed", "cancelled"]
     progress: float
@@ -47,6 +49,10 @@ class Job(Answer):
     result: dict[str, Any] | None
     """The resource, as its own GET returns it; in a list, only its `id`. Null again if it is deleted."""
     error: str | None
+    error_type: str | None = None
+    """The error's stable code, as `urn:lowdisc:CODE`."""
+    names: list[str] = Field(default_factory=list)
+    """The names that a construction's result is to get."""
 
     @property
     def ended(self) -> bool:
@@ -105,16 +111,18 @@ class StoredStudy(Study, Stored):
 
 StoredGenerator = StoredLattice | StoredPolynomialLattice | StoredDigitalNet | StoredIid
 
-_GENERATORS: dict[str, type[StoredGenerator]] = {
-    "lattice": StoredLattice,
-    "polynomial_lattice": StoredPolynomialLattice,
-    "digital_net": StoredDigitalNet,
-    "iid": StoredIid,
-}
+_GENERATORS = {cls.model_fields["kind"].default: cls for cls in get_args(StoredGenerator)}
+
+
+@cache
+def _stored_class(kind: str) -> type[StoredGenerator]:
+    """A kind that has no class above gets one, so a new kind needs no change here."""
+    cls = _GENERATORS.get(kind) or type(f"Stored{KINDS[kind].__name__}", (KINDS[kind], Catalogued), {})
+    return cast(type[StoredGenerator], cls)
 
 
 def as_generator(fields: dict[str, Any]) -> StoredGenerator:
-    kind = _GENERATORS[fields["kind"]]
+    kind = _stored_class(fields["kind"])
     try:
         return kind.read(fields)
     except ValidationError:

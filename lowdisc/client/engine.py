@@ -13,7 +13,7 @@ from lowdisc.errors import InvalidRequest
 from lowdisc.points.design import Design
 
 if TYPE_CHECKING:
-    from lowdisc.client.calls import Client
+    from lowdisc.client.client import Client
 
 _FIELDS = ("n", "order", "randomize", "shift", "interlacing", "transform")
 _AHEAD = 1 << 14

@@ -16,7 +16,7 @@ from lowdisc.observations.functions import refuse_points
 from lowdisc.points.design import MEASURE_FIELDS, Design, ResolvedDesign
 
 if TYPE_CHECKING:
-    from lowdisc.client.calls import Client
+    from lowdisc.client.client import Client
 
 
 def integrate(client: "Client", values: Values, fields: dict[str, Any], batch: int | None) -> StoredIntegral:
@@ -90,6 +90,6 @@ def _periodized(client: "Client", name: Periodization, design: ResolvedDesign) -
     from lowdisc.points.measures import make_measure
 
     cube = dict.fromkeys(MEASURE_FIELDS) | {"dtype": "float64"}
-    unit = periodize(client.points(design, **cube).reshape(-1, design.dimension), name)[0]
+    unit = periodize(client.points(design.model_copy(update=cube)).reshape(-1, design.dimension), name)[0]
     make_measure(get_backend(), design).apply(unit)
     return np.asarray(unit, design.dtype)

@@ -16,10 +16,13 @@ from pydantic import BaseModel
 from lowdisc.client import jobs
 from lowdisc.client.answers import MAX_BODY, Answer, Job
 from lowdisc.client.transport import RETRY_SECONDS, TIMEOUT, Query, Transport, known_length, path
-from lowdisc.errors import InvalidRequest
-from lowdisc.generators import DigitalNet, Lattice, PolynomialLattice
+from lowdisc.errors import InvalidRequest, PastLimit
+from lowdisc.generators import BaseGenerator
+from lowdisc.generators.registry import GeneratorName
 from lowdisc.model import Request
+from lowdisc.observations.upload import Upload
 from lowdisc.observations.values import as_numbers
+from lowdisc.points.design import Design
 
 MAX_UPLOAD = (MAX_BODY - 128) // 8
 """The doubles that fit in a request, after the npy header."""
@@ -40,14 +43,21 @@ def content(file: File) -> bytes:
         raise InvalidRequest(f"file: give a path or a file's content, not {type(file).__name__}")
     if isinstance(file, str) and "\n" in file:
         return file.encode()
-    return file if isinstance(file, bytes) else Path(file).read_bytes()
+    try:
+        return file if isinstance(file, bytes) else Path(file).read_bytes()
+    except OSError as error:
+        raise InvalidRequest(f"cannot read {file!r}: {error.strerror}") from None
 
 
 def plain(value: Any) -> Any:
     """The JSON of a request's field, in which a stored result stands for its id."""
     if isinstance(value, Answer | Remote):
         return value.id
-    if isinstance(value, Lattice | PolynomialLattice | DigitalNet):
+    if isinstance(value, GeneratorName):
+        return plain(value.generator)
+    if isinstance(value, Design):
+        return plain({name: part for name, part in value if part is not None})
+    if isinstance(value, BaseGenerator):
         raise InvalidRequest("generator: the service does not have this one; store it with import_generator")
     if isinstance(value, BaseModel):
         device = {"device": value.device} if isinstance(value, Request) else {}
@@ -75,7 +85,7 @@ def inline(array: npt.NDArray[np.float64]) -> bytes:
 
 def check_upload(count: int) -> None:
     if count > MAX_UPLOAD:
-        raise InvalidRequest(
+        raise PastLimit(
             f"values: the service takes {MAX_UPLOAD:,} numbers at a time, not {count:,}; use fewer points or "
             "outputs, or the library's lowdisc.fit and lowdisc.integrate, which have no such limit"
         )
@@ -97,11 +107,6 @@ class Session:
         retry_seconds: float = RETRY_SECONDS,
         progress: bool | None = None,
     ) -> None:
-        """`url` and `key` default to LOWDISC_URL and LOWDISC_KEY.
-
-        A call breaks off after `timeout` seconds of silence, and is tried again for up to `retry_seconds`
-        where that is safe. `progress` turns the bars on or off; by default a terminal has them.
-        """
         self.transport = Transport(url, key, timeout, retry_seconds, progress)
 
     def __repr__(self) -> str:
@@ -114,6 +119,7 @@ class Session:
         self.close()
 
     def close(self) -> None:
+        """Close the connections. A `with` block does so at its end."""
         self.transport.close()
 
     def get(self, collection: str, resource: Answer | Remote | str) -> dict[str, Any]:
@@ -125,14 +131,17 @@ class Session:
         return jobs.search(self.transport, collection, plain(filters))
 
     def delete(self, collection: str, resource: Answer | Remote | str) -> None:
+        """Remove a stored result, unless another one depends on it."""
         self.transport.json("DELETE", path(collection, id_of(resource)), repeatable=False)
 
-    def upload(self, numbers: File | npt.ArrayLike) -> str:
-        """Store an array, or an npy, CSV or JSON file, and return its id."""
+    def upload(self, numbers: File | npt.ArrayLike | Upload) -> str:
+        """Store an array or a file of values, and return its id."""
+        if isinstance(numbers, Upload):
+            raise InvalidRequest("the service reads a file itself; give its path or its bytes")
         if isinstance(numbers, str | PathLike | bytes):
             body = content(numbers)
         else:
-            array, file = as_numbers(numbers), io.BytesIO()
+            array, file = as_numbers(numbers, missing=True), io.BytesIO()
             check_upload(array.size)
             np.save(file, array, allow_pickle=False)
             body = file.getvalue()
@@ -181,6 +190,7 @@ class Session:
         return Job.read(self.get("jobs", job))
 
     def cancel(self, job: Job | str) -> Job:
+        """Stop a job, or if others have joined it, withdraw from it."""
         return Job.read(jobs.cancel(self.transport, id_of(job)))
 
     def wait(self, job: Job | str, timeout: float | None = None) -> dict[str, Any]:

@@ -15,7 +15,7 @@ Fault = Mapping[str, Any]
 _SHOWN = 5
 _LONGEST_REPORT = 8000
 _PLAIN = {
-    "extra_forbidden": "unknown field; the service's /docs lists the fields",
+    "extra_forbidden": "unknown field; Python's help and the service's /docs list the fields",
     "tuple_type": "Input should be a list",
     "model_type": "Input should be an object with fields, {…}",
     "model_attributes_type": "Input should be an object with fields, {…}",
@@ -50,6 +50,14 @@ def describe(faults: Iterable[tuple[str, Fault]], count: int) -> str:
     return "; ".join(dict.fromkeys(shown)) + rest
 
 
+def _kind(error: ValidationError) -> type[InvalidRequest]:
+    """The class that a validator raised, so that its code is kept."""
+    if error.error_count() > _SHOWN:
+        return InvalidRequest
+    cause = error.errors(include_input=False)[0].get("ctx", {}).get("error")
+    return type(cause) if isinstance(cause, InvalidRequest) else InvalidRequest
+
+
 def parse(model: type[SomeModel], given: Any) -> SomeModel:
     """`given` as that model, or `InvalidRequest`."""
     try:
@@ -58,4 +66,4 @@ def parse(model: type[SomeModel], given: Any) -> SomeModel:
         # `error.errors()` would build a dictionary for each of a million faults.
         report = error.json(include_url=False, include_context=False, include_input=False)[:_LONGEST_REPORT]
         faults = ((_field(one, given), one) for one in from_json(report, allow_partial=True) if "msg" in one)
-        raise InvalidRequest(describe(faults, error.error_count())) from None
+        raise _kind(error)(describe(faults, error.error_count())) from None

@@ -8,15 +8,15 @@ import numpy as np
 from lowdisc.backend import Array, Backend, get_backend
 from lowdisc.common.arrays import Floats
 from lowdisc.construction.build import construct
+from lowdisc.generators import AnyGenerator, builtin
 from lowdisc.integration.estimator import Estimator
 from lowdisc.integration.periodization import transform
 from lowdisc.integration.requests import Accuracy
 from lowdisc.model import Progress, no_progress
 from lowdisc.observations.samples import Local, Source
 from lowdisc.points.batches import batch_rows, sweep
-from lowdisc.points.builtin import builtin
-from lowdisc.points.design import AnyGenerator, Design
-from lowdisc.points.generate import PointSet
+from lowdisc.points.design import Design
+from lowdisc.points.point_set import PointSet
 from lowdisc.problems.evaluate import evaluate
 from lowdisc.problems.functions import make_function, variables
 from lowdisc.problems.models import Elliptic
@@ -24,7 +24,7 @@ from lowdisc.studies import rules
 from lowdisc.studies.dense import dense_cubature
 from lowdisc.studies.requests import Cell, StudyMethod
 from lowdisc.studies.results import Measurement
-from lowdisc.surrogates.fitting import fit
+from lowdisc.surrogates.base import fit_request
 
 _Found = tuple[float, float, dict[str, float]]
 """The error, the size of the quantity, and the details."""
@@ -63,7 +63,7 @@ def _integral(cell: Cell, method: StudyMethod, points: PointSet, progress: Progr
         estimator = Estimator(Accuracy(), method.periodization or "none")
         estimator.add(cell.problem, points, progress)
         estimates = estimator.tally.means
-        if points.generator.kind == "iid":  # Then every value, not only every mean, tells of the error.
+        if points.generator.independent:  # Then every value, not only every mean, tells of the error.
             spread = _rms(estimator.tally.student(0.95).standard_error) * cell.replications**0.5
     else:
         estimates, errors = np.empty((2, cell.replications, cell.problem.outputs or 1))
@@ -99,13 +99,14 @@ def _dense(cell: Cell, method: StudyMethod, points: PointSet, progress: Progress
 def _approximation(cell: Cell, method: StudyMethod, points: PointSet, progress: Progress) -> _Found:
     """The root mean square error of one fit, on points that it has not seen."""
     source = Local({points.design.generator: points.generator})
-    model = fit(rules.surrogate_request(cell, method), source=source, progress=part(progress, 0, 0.7))
+    model = fit_request(rules.surrogate_request(cell, method), source, progress=part(progress, 0, 0.7))
     test = PointSet(
         builtin("sobol"), rules.independent(cell, cell.dimension, rules.TEST_POINTS, None), points.backend
     )
     truth = points.backend.to_host(evaluate(cell.problem, test, part(progress, 0.7, 0.8)))
     mean = model.predict(test, progress=part(progress, 0.8, 1)).mean
-    details = {name: float(value) for name, value in model.result.items() if isinstance(value, int | float)}
+    own = {name: value for name, value in model.result.items() if name not in ("n", "dimension", "outputs")}
+    details = {name: float(value) for name, value in own.items() if isinstance(value, int | float)}
     return _rms(mean - truth), _rms(truth), details
 
 

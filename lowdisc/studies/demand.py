@@ -1,30 +1,14 @@
 """What a cell of a study takes, found before anything is computed."""
 
-from typing import Any
-
-from lowdisc.construction.demand import demand
+from lowdisc.construction.plan import plan_construction
 from lowdisc.errors import InvalidRequest
-from lowdisc.generators import Lattice, PolynomialLattice
+from lowdisc.generators import CONSTRUCTED_KINDS, builtin
 from lowdisc.integration import bayesian
 from lowdisc.integration.requests import check_periodization
 from lowdisc.observations.samples import Source
-from lowdisc.points.builtin import builtin
-from lowdisc.points.design import AnyGenerator
-from lowdisc.spaces.requests import GeneratorRequest
 from lowdisc.studies import rules
 from lowdisc.studies.requests import MAX_DENSE, Cell
 from lowdisc.surrogates.options import Cost, DataShape
-
-
-def _stand_in(request: GeneratorRequest) -> AnyGenerator:
-    """A generator of the requested form, so that a design can be checked before it is constructed."""
-    shape: dict[str, Any] = {"n": request.n, "dimension": request.dimension, "request": request}
-    if request.kind == "lattice":
-        return Lattice(z=(1,) * request.dimension, **shape)
-    order = request.setting().interlacing
-    return PolynomialLattice(
-        z=(1,) * (order * request.dimension), modulus=request.n, interlacing=order, **shape
-    )
 
 
 def check(cell: Cell, source: Source) -> Cost:
@@ -44,7 +28,11 @@ def check(cell: Cell, source: Source) -> Cost:
             problem.check_dimension(dimension)
         return Cost(size, 3 * problem.cost(dimension), 3 * memory + 2 * problem.memory(dimension))
     design, request = rules.design(cell, method), rules.construction(cell, method)
-    generator = _stand_in(request) if request else source.generator(design.generator)
+    generator = (
+        CONSTRUCTED_KINDS[request.kind].placeholder(request)
+        if request
+        else source.generator(design.generator)
+    )
     resolved = design.resolve(generator)
     check_periodization(method.periodization, dimension)
     further = Cost(0, 0, 0)
@@ -62,6 +50,7 @@ def check(cell: Cell, source: Source) -> Cost:
             raise InvalidRequest(f"max_n: dense_gp takes n³ operations, so its limit is {MAX_DENSE}")
         further = Cost(cell.n**2, cell.replications * cell.n // 4, 8 * cell.n * (4 * cell.n + 8 * outputs))
     memory = max(
-        memory + further.memory + problem.memory(dimension), demand(request).memory if request else 0
+        memory + further.memory + problem.memory(dimension),
+        plan_construction(request).memory if request else 0,
     )
     return Cost(size, passes + further.size * further.passes // size, memory)

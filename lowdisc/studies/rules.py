@@ -69,8 +69,10 @@ def design(cell: Cell, method: StudyMethod) -> Design:
 
 def surrogate_request(cell: Cell, method: StudyMethod) -> SurrogateRequest:
     fields = {"design": design(cell, method), "values": {"problem": cell.problem}, "device": cell.device}
+    # A study is about one kernel's rate on one kind of points, so it does not pay for trying the others.
+    family = {"family": "fast"} if method.method == "gp" else {}
     try:
-        return METHODS[method.method].model_validate(method.settings | fields)
+        return METHODS[method.method].model_validate(family | method.settings | fields)
     except ValidationError as error:
         fault = error.errors()[0]
         raise InvalidRequest(".".join(map(str, ("settings", *fault["loc"]))) + f": {fault['msg']}") from None

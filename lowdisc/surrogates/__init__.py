@@ -1,8 +1,10 @@
-"""Surrogates: cheap models of a function, fitted to its values on a design.
+"""Surrogates: cheap models of a function, fitted to its values on a design or at any points.
 
->>> from lowdisc.surrogates import fit, load
+`fitting` has `fit` and `load`. They go through `arguments`, which calls a user's function, to
+`base.fit_request`, where a worker starts. Each method has its options, a request that adds the runs to
+them, and a subclass of `base.Surrogate`.
 
-The requests in `methods` can be imported without Numba or JAX, so the rest is loaded on first use.
+The options and requests can be imported without Numba, so the rest is loaded on first use.
 """
 
 from typing import TYPE_CHECKING

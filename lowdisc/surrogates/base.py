@@ -1,39 +1,48 @@
-"""What every fitted surrogate can do."""
+"""A surrogate in this process: what every method implements, and the steps of a fit."""
 
 import io
-import json
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Mapping
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from dataclasses import replace
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, Unpack, cast
 
 import numpy as np
 import numpy.typing as npt
 from scipy.special import ndtri
 
-from lowdisc.backend import Backend
+from lowdisc.backend import Backend, get_backend
 from lowdisc.backend.dense import blas_threads
 from lowdisc.common.arrays import Floats
+from lowdisc.common.keywords import spell_out
+from lowdisc.common.validation import parse
 from lowdisc.errors import InvalidRequest
+from lowdisc.generators import find_generator
 from lowdisc.model import NO_CHECKPOINTS, Checkpoints, Progress, no_progress
 from lowdisc.observations.domain import Domain
 from lowdisc.observations.observations import Observations
-from lowdisc.observations.samples import Local, Source, read_points
+from lowdisc.observations.samples import Local, Source, gather, read_points
 from lowdisc.observations.values import Sample, as_numbers
-from lowdisc.points.design import ResolvedDesign
-from lowdisc.points.generate import PointSet
+from lowdisc.points.design import Design, ResolvedDesign
+from lowdisc.points.point_set import PointSet
 from lowdisc.problems.models import AnyProblem
-from lowdisc.surrogates.contract import Prediction
+from lowdisc.surrogates import archive
+from lowdisc.surrogates.arguments import extension_fields
+from lowdisc.surrogates.extension import extension_request
+from lowdisc.surrogates.interface import BaseSurrogate
+from lowdisc.surrogates.keywords import DesignLike, ExtendKeywords, ValuesLike
+from lowdisc.surrogates.local import LocalSite
+from lowdisc.surrogates.methods import METHODS
+from lowdisc.surrogates.options import DataShape
+from lowdisc.surrogates.queries import ExtendRequest
+from lowdisc.surrogates.requests import SurrogateRequest
+from lowdisc.surrogates.results import Prediction
+from lowdisc.surrogates.training_set import TrainingSet
 
 if TYPE_CHECKING:
     from lowdisc.surrogates.onnx_graph import Graph, Tensor
 
-FORMAT = 2
-"""Of the stored and exported form."""
-HEADER = "lowdisc"
-"""The array that holds the JSON of all that is not an array."""
-
-Arrays = Mapping[str, npt.NDArray[Any]]
+Arrays = archive.Arrays
 
 # Points are predicted in batches of about this much work, a tenth of a second's, or this many numbers.
 _BATCH_WORK = 1 << 29
@@ -53,38 +62,40 @@ class Context(NamedTuple):
     """The built-in problem that gave the values, and can give more."""
 
 
-class Surrogate(ABC):
-    """A fitted model. It takes and returns NumPy arrays, in the coordinates and units of the user."""
+class Surrogate(BaseSurrogate):
+    """A surrogate that this process holds, as `fit` and `load` give it. `BaseSurrogate` describes its calls.
+
+    Each `Method` makes its own subclass.
+    """
 
     method: ClassVar[str]
     has_variance: ClassVar[bool] = False
     formats: ClassVar[tuple[str, ...]] = ("npz",)
     """What `export` can write."""
+    training: TrainingSet | None = None
+    """What it was fitted with, unless it comes from a file that does not keep that."""
 
     def __init__(self, domain: Domain, outputs: int, backend: Backend) -> None:
         self.domain, self.outputs, self.backend = domain, outputs, backend
         self.runs = 0
-        """How many runs it was fitted to, failed ones included. `fit_data` sets it."""
-        self.result: dict[str, Any] = {}
-        """The JSON that the fit reports. `fit` fills it in, and it is saved with the model."""
+        self.result = {}
+
+    def __repr__(self) -> str:
+        return (
+            f"Surrogate({self.method}, runs={self.runs}, dimension={self.dimension}, outputs={self.outputs})"
+        )
 
     @property
     def design(self) -> ResolvedDesign | None:
-        """The design of the fitted points, if they had one."""
         return self.domain.design
 
-    @classmethod
-    @abstractmethod
-    def fit(cls, options: Any, data: Observations, context: Context) -> Self:
-        """Fit on the device `data.backend`."""
+    @property
+    def dimension(self) -> int:
+        return self.domain.dimension
 
     @abstractmethod
     def state(self) -> tuple[dict[str, Any], Arrays]:
-        """JSON and named arrays from which `restore` makes a model with the same predictions."""
-
-    @classmethod
-    @abstractmethod
-    def restore(cls, domain: Domain, settings: dict[str, Any], arrays: Arrays, backend: Backend) -> Self: ...
+        """JSON and named arrays from which `Method.restore` makes a model with the same predictions."""
 
     @abstractmethod
     def work(self, variance: bool) -> float:
@@ -116,14 +127,16 @@ class Surrogate(ABC):
 
     def predict(
         self,
-        x: npt.ArrayLike | PointSet,
+        x: npt.ArrayLike | DesignLike | PointSet,
         *,
         variance: bool = False,
         confidence: float = 0.95,
         progress: Progress = no_progress,
     ) -> Prediction:
-        """The mean at the rows of `x` or on a design; with `variance`, also that and an interval."""
         self.check_prediction(variance, confidence)
+        if isinstance(x, Design | Mapping):
+            design = x if isinstance(x, Design) else parse(Design, dict(x))
+            x = PointSet(find_generator(design.generator), design, self.backend)
         with blas_threads():
             moments = self._on_design(x, variance, progress) if isinstance(x, PointSet) else None
             moments = moments or self._at_points(x, variance, progress)
@@ -134,15 +147,32 @@ class Surrogate(ABC):
         return Prediction(mean, rest[0], mean - half, mean + half)
 
     def gradient(self, x: npt.ArrayLike) -> Floats:
-        """The gradient of the mean with respect to x, always of shape (count, outputs, dimension)."""
         points = self.checked(x)
         size = self._batch(self.gradient_work(), self.domain.dimension * self.outputs)
         with blas_threads():
             return np.concatenate([self._gradient(points[i : i + size]) for i in range(0, len(points), size)])
 
     def covariance(self, x: npt.ArrayLike) -> Floats:
-        """The posterior covariance between the rows of `x`: (points, points), or that for each output."""
         raise InvalidRequest(f"covariance: a {self.method} surrogate has none; fit a gp for error bars")
+
+    @spell_out
+    def extend(
+        self, values: ValuesLike, *, progress: Progress = no_progress, **keywords: Unpack[ExtendKeywords]
+    ) -> "Surrogate":
+        earlier = self.training_set()
+        site = LocalSite(progress, earlier.source)
+        with extension_fields(site, values, keywords, earlier.options, earlier.design, self.result) as fields:
+            request = extension_request(earlier, parse(ExtendRequest, fields), site.source)
+            return fit_request(request, site.source, earlier, site.progress)
+
+    def training_set(self) -> TrainingSet:
+        """What an extension starts from."""
+        if self.training is None:
+            raise InvalidRequest(
+                "this surrogate's file does not keep its runs, as those of networks, of large fits and of "
+                "release 0.1 do not; fit all runs anew, or extend it on the service that has it"
+            )
+        return self.training
 
     def checked(self, x: npt.ArrayLike) -> Floats:
         """The points as an array (count, dimension), if they lie in the domain."""
@@ -154,26 +184,13 @@ class Surrogate(ABC):
         if not 0 < confidence < 1:
             raise InvalidRequest(f"confidence: must lie between 0 and 1, such as 0.95, not {confidence}")
 
-    def to_arrays(self) -> dict[str, npt.NDArray[Any]]:
+    def to_arrays(self) -> Arrays:
         """All of the model, as `lowdisc.surrogates.fitting.from_arrays` reads it."""
         settings, arrays = self.state()
-        header = {
-            "format": FORMAT,
-            "method": self.method,
-            "design": self.design and self.design.model_dump(mode="json"),
-            "box": None if self.design else [self.domain.lower.tolist(), self.domain.upper.tolist()],
-            "runs": self.runs,
-            "settings": settings,
-            "result": self.result,
-        }
-        try:
-            text = json.dumps(header, allow_nan=False)
-        except ValueError:
-            raise InvalidRequest("values: the fit's results overflow; give them in larger units") from None
-        return {**arrays, HEADER: np.frombuffer(text.encode(), np.uint8)}
+        header = {"method": self.method, "runs": self.runs, "settings": settings, "result": self.result}
+        return archive.pack(header, arrays, self.domain, self.training)
 
     def export(self, format: str = "npz") -> bytes:
-        """A file that predicts without the service."""
         if format not in self.formats:
             raise InvalidRequest(f"format: a {self.method} surrogate has {', '.join(self.formats)}")
         if format == "onnx":
@@ -184,10 +201,6 @@ class Surrogate(ABC):
         file = io.BytesIO()
         np.savez(file, allow_pickle=False, **self.to_arrays())
         return file.getvalue()
-
-    def save(self, path: str | Path) -> None:
-        """Write the npz file that `lowdisc.surrogates.load` reads."""
-        Path(path).write_bytes(self.export())
 
     def _on_design(self, points: PointSet, variance: bool, progress: Progress) -> list[Floats] | None:
         """The mean, and the variance if asked, if this design allows a faster way than point by point."""
@@ -219,3 +232,59 @@ class Surrogate(ABC):
                 done += len(batch)
                 progress(done / count)
         return moments
+
+
+class Method(Protocol):
+    """What a method's options name as their `implementation`: usually its `Surrogate` class."""
+
+    def fit(self, options: Any, data: Observations, context: Context, /) -> Surrogate:
+        """Fit on the device `data.backend`, and set `result` to the JSON that is the method's own."""
+
+    def restore(
+        self, domain: Domain, settings: dict[str, Any], arrays: Arrays, backend: Backend, /
+    ) -> Surrogate:
+        """The model whose `state` these are."""
+
+
+def implementation(method: str) -> Method:
+    return cast(Method, resolve_name(METHODS[method].options_type.implementation))
+
+
+def fit_request(
+    request: SurrogateRequest,
+    source: Source,
+    earlier: TrainingSet | None = None,
+    progress: Progress = no_progress,
+    checkpoints: Checkpoints = NO_CHECKPOINTS,
+) -> Surrogate:
+    """Fit to a request's runs, after any `earlier` ones. The library and the workers both come here."""
+    options, size = request.options(), 0
+    if request.design is not None:  # Refuse what can be refused before a built-in problem is evaluated.
+        generator = source.generator(request.design.generator)
+        design = request.design.resolve(generator)
+        size = options.estimate_cost(
+            earlier.shape.continued(design) if earlier else DataShape.of_design(generator, design)
+        ).size
+    backend = get_backend(request.device, size)
+    data = gather(
+        request, source, backend, lambda part: progress(part / 4), failed_runs=request.takes_failed_runs
+    )
+    training = earlier.extended(data) if earlier else TrainingSet.of(options, data)
+    size = options.estimate_cost(training.shape).size
+    validation = request.other_samples().get("validation")
+    training = replace(
+        training, options=options, validation=validation, source=source if validation else Local()
+    )
+    if request.design is None:
+        backend = get_backend(request.device, size)
+    if earlier or request.design is None:
+        data = training.observations(backend, data.columns)
+    context = Context(
+        source, lambda part: progress((1 + 3 * part) / 4), checkpoints, validation, request.problem
+    )
+    with blas_threads():
+        model = implementation(request.method).fit(options, data, context)
+    model.runs, model.training = len(data.values), training
+    columns = data.columns and data.columns.model_dump(mode="json")
+    model.result = training.describe(data.domain) | {"columns": columns} | model.result
+    return model

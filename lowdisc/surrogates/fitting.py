@@ -1,106 +1,134 @@
 """Fitting and loading a surrogate of any method."""
 
-import json
 from io import BytesIO
-from pathlib import Path
-from pkgutil import resolve_name
-from typing import IO, Any, cast
+from os import PathLike
+from typing import IO, Any, Unpack, cast
 from zipfile import BadZipFile
 
 import numpy as np
 
 from lowdisc.backend import Backend, get_backend
-from lowdisc.backend.dense import blas_threads
+from lowdisc.common.keywords import spell_out
 from lowdisc.errors import InvalidRequest
 from lowdisc.generators import DigitalNet, Lattice
-from lowdisc.model import NO_CHECKPOINTS, Checkpoints, Device, Progress, no_progress
-from lowdisc.observations.domain import Domain
-from lowdisc.observations.observations import Observations
-from lowdisc.observations.samples import Source, gather, localize
-from lowdisc.points.design import ResolvedDesign
-from lowdisc.surrogates.base import FORMAT, HEADER, Arrays, Context, Surrogate
-from lowdisc.surrogates.methods import METHODS, parse_request
-from lowdisc.surrogates.options import DataShape
+from lowdisc.model import Device, Progress, no_progress
+from lowdisc.surrogates.archive import HEADER, Arrays, unpack
+from lowdisc.surrogates.arguments import fit_fields
+from lowdisc.surrogates.base import Surrogate, fit_request, implementation
+from lowdisc.surrogates.keywords import FitKeywords, ValuesLike
+from lowdisc.surrogates.local import LocalSite
+from lowdisc.surrogates.methods import parse_request
 from lowdisc.surrogates.requests import SurrogateRequest
 
 
-def _implementation(method: str) -> type[Surrogate]:
-    return cast(type[Surrogate], resolve_name(METHODS[method].options_type.implementation))
-
-
-def fit_data(
-    request: SurrogateRequest,
-    data: Observations,
-    source: Source,
-    progress: Progress = no_progress,
-    checkpoints: Checkpoints = NO_CHECKPOINTS,
-) -> Surrogate:
-    """As `fit`, for values that are gathered and a request that is checked."""
-    context = Context(source, progress, checkpoints, getattr(request, "validation", None), request.problem)
-    with blas_threads():
-        model = _implementation(request.method).fit(request.options(), data, context)
-    model.runs = len(data.values)
-    return model
-
-
+@spell_out
 def fit(
-    request: SurrogateRequest | None = None,
-    /,
-    *,
-    source: Source | None = None,
-    progress: Progress = no_progress,
-    **fields: Any,
+    values: ValuesLike, *, progress: Progress = no_progress, **keywords: Unpack[FitKeywords]
 ) -> Surrogate:
-    """Fit a surrogate, given a request or its fields. `method` is `gp` by default.
+    """Fit a surrogate, a cheap model of a function, to its runs.
 
-    Among the fields, a design's `generator` may be a generator itself, and `values` an array or a file
-    from `lowdisc.formats.value_files.read_values`.
+    Give a function with `n` and `dimension` or with a `design`, or give values that you have with their
+    `design` or their points `x`. All that can be is checked before a function's first call. Any later
+    exception has what it returned as `values`, with their `design`.
 
-    >>> model = fit(design={"generator": "sobol", "n": 256, "dimension": 3, "seed": 1}, values=y)
-    >>> model.predict([[0.1, 0.2, 0.3]], variance=True).upper
+    Args:
+        values: A function of points (count, dimension) that returns (count,) or (count, outputs); an array
+            of its values; the path of a file of them; or a built-in problem. NaN or None is a failed run.
+        design: A `Design` or its fields. For a function it need not name a `generator`.
+        n: For a function without a design, the number of runs. They are scrambled Sobol' points.
+        dimension: With `n`, the number of inputs.
+        lower: With `n`, the inputs' lower bounds: one number, or one for each. By default 0.
+        upper: Likewise. By default 1.
+        measure: With `n`, the inputs' distribution: `uniform`, `normal`, `chebyshev` or `brownian`.
+        seed: With `n`, that of the points. For a network, that of its first weights. By default 0.
+        x: The runs' points, as an array, a file, or `{"array": file, "columns": […]}`. With a design they
+            may be rounded and in any order. Without one they may be any points.
+        noise: The variance of the values' noise, if it is known: one number, or one for each run.
+        columns: The outputs among the columns of a file of values, by header or by number from 0.
+        batch: How many points a function gets at a time. By default a 32nd of them, and at least 32.
+        device: `auto`, `cpu` or `gpu`. A function always gets NumPy arrays.
+        method: `gp` (the default) is a Gaussian process, `kernel` the kernel interpolant, `trig` a
+            Fourier series, and `dnn` a neural network.
+        family: The kernel of a `gp`: `auto` (the default), `fast`, `polynomial` or `stationary`.
+        groups: Lists of inputs, numbered from 0, whose joint Sobol' indices a `gp` reports.
+        alpha: The smoothness from 1 to 4, for the family `fast`, for `kernel` and for `trig`.
+        loss: For the family `fast`: `mll` (the default) or `gcv`.
+        hyperparameters: For the family `fast`: any of `gamma`, `scale`, `nugget` and `mean`, to stay fixed.
+        trend: Whether a `gp` has a polynomial beside its kernel. By default where that helps.
+        calibrate: Whether a `gp` widens its intervals until they cover its leave-one-out residuals.
+        weights: Of `kernel` and `trig`. By default those that the generator was built for.
+        terms: The number of frequencies of `trig`.
+        periodic: Whether a network's first layer sees sin 2πy in place of y.
+        depth: Its number of hidden layers. By default 3.
+        width: Of every hidden layer, or of each. By default 32.
+        activation: `sigmoid` (the default), `tanh`, `swish` or `relu`.
+        swish_c: The c of x/(1 + e^−cx).
+        b: The bound on each input's effect, as a list or as `{"scale", "decay"}`. By default estimated.
+        constant: The C in the bound on the function's derivatives, if it is known.
+        optimizer: `auto` (the default), or `adam` for the published recipe.
+        regularization: `tailored` (the default), `standard` or `constrained`.
+        learning_rate: For `adam`.
+        l2_penalty: For `adam`.
+        tailored_penalty: For `adam`.
+        tailored_power: For `adam`.
+        tolerance: The training error at which a network stops.
+        max_epochs: The most that it is trained.
+        validation: Other runs for its generalisation error, as `{"design": …, "values": …}`.
+        progress: Called often with the fraction done. It cancels the work by raising.
+
+    Returns:
+        The surrogate. Its `result` has its estimated error, the function's mean and the Sobol' indices.
+
+    Example:
+        >>> import numpy as np
+        >>> f = lambda x: np.exp(x[:, 0]) + x[:, 1] ** 2
+        >>> model = fit(f, n=64, dimension=2)
+        >>> model.predict([[0.0, 0.5]]).mean.round(2).tolist(), round(model.result.integral.mean, 2)
+        ([1.25], 2.05)
+        >>> x = np.random.default_rng(0).random((40, 2))
+        >>> fit(np.where(np.arange(40) == 7, np.nan, f(x)), x=x).result.missing
+        [7]
     """
-    if request is not None and not isinstance(request, SurrogateRequest):
-        raise InvalidRequest("values: give them by name, as in fit(design=design, values=f(x))")
-    if request is not None and fields:
-        raise InvalidRequest(f"{', '.join(fields)}: give either a request or its fields")
-    fields, local = localize(fields)
-    request = request or parse_request(fields)
-    source = source or local
-    generator = source.generator(request.design.generator)
-    design = request.design.resolve(generator)
-    backend = get_backend(
-        request.device, request.options().estimate_cost(DataShape.of_design(generator, design)).size
-    )
-    data = gather(request, source, backend, lambda fraction: progress(fraction / 4))
-    request.options().estimate_cost(DataShape.of(data))
-    return fit_data(request, data, source, lambda part: progress((1 + 3 * part) / 4))
-
-
-def _stored_domain(header: dict[str, Any]) -> Domain:
-    if header["design"] is None:
-        return Domain(np.array(header["box"][0]), np.array(header["box"][1]))
-    # A stored design was valid once, and stays so whatever later releases ask of a new one.
-    fields: dict[str, Any] = {
-        name: tuple(v) if isinstance(v, list) else v for name, v in header["design"].items()
-    }
-    return Domain.of_design(ResolvedDesign.model_construct(**fields))
+    site = LocalSite(progress)
+    if isinstance(values, SurrogateRequest):
+        if keywords:
+            raise InvalidRequest(f"{', '.join(keywords)}: give either a request or its fields")
+        return fit_request(values, site.source, progress=progress)
+    with fit_fields(site, values, keywords) as fields:
+        return fit_request(parse_request(fields), site.source, progress=site.progress)
 
 
 def from_arrays(arrays: Arrays, backend: Backend) -> Surrogate:
     """The model whose `to_arrays` these are."""
-    header = json.loads(arrays[HEADER].tobytes())
-    if header["format"] > FORMAT or header["method"] not in METHODS:
-        raise InvalidRequest("this surrogate comes from a later release of Lowdisc; upgrade to read it")
-    model = _implementation(header["method"]).restore(
-        _stored_domain(header), header["settings"], arrays, backend
-    )
-    model.result, design = header["result"], header["design"]
-    model.runs = header["runs"] if header["format"] > 1 else design["count"] * (design["replications"] or 1)
+    header, own, domain, training = unpack(arrays)
+    model = implementation(header["method"]).restore(domain, header["settings"], own, backend)
+    model.runs, model.training, model.result = header["runs"], training, header["result"]
+    if "n" not in model.result and (design := domain.design):  # Format 1 has only the method's own fields.
+        sizes = {"n": design.count, "dimension": design.dimension, "outputs": model.outputs, "missing": []}
+        model.result |= {
+            "method": model.method,
+            "design": design.model_dump(mode="json", exclude_none=True),
+            **sizes,
+        }
     return model
 
 
-def load(file: str | Path | bytes | IO[bytes], device: Device = "cpu") -> Surrogate:
-    """The surrogate in an npz file, from `Surrogate.save` or the service's export. Nothing is unpickled."""
+def load(file: str | PathLike[str] | bytes | IO[bytes], device: Device = "cpu") -> Surrogate:
+    """Read a surrogate that `save` or the service's export has written. Nothing is unpickled.
+
+    Args:
+        file: The npz file's path or content, or the open file.
+        device: Where to predict: `cpu`, `gpu` or `auto`.
+
+    Returns:
+        The surrogate. It can be extended if the file keeps its runs: those of all methods but `dnn` do,
+        up to 262,144 numbers.
+
+    Example:
+        >>> model = fit(lambda x: x.sum(axis=1), n=32, dimension=2)
+        >>> load(model.export()).result == model.result
+        True
+    """
     file = BytesIO(file) if isinstance(file, bytes) else file
     try:
         with np.lib.npyio.NpzFile(cast(Any, file), allow_pickle=False) as stored:

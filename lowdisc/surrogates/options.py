@@ -3,12 +3,14 @@
 Nothing here loads Numba, so a client can check a fit before it evaluates the user's function.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 from lowdisc.errors import InvalidRequest
+from lowdisc.generators import AnyGenerator
 from lowdisc.model import Model
-from lowdisc.points.design import AnyGenerator, ResolvedDesign
+from lowdisc.points.design import ResolvedDesign
+from lowdisc.surrogates.designs import joined
 
 if TYPE_CHECKING:
     from lowdisc.observations.observations import Observations
@@ -50,12 +52,21 @@ class DataShape:
         failed, noisy = int(data.failed.sum()), data.noise is not None
         return cls(runs, data.domain.dimension, outputs, generator, design, failed, noisy)
 
+    def grown(self, runs: int) -> Self:
+        """With so many more runs at other points than the design's."""
+        return replace(self, runs=self.runs + runs, generator=None, design=None) if runs else self
+
+    def continued(self, rows: ResolvedDesign) -> Self:
+        """With the runs on the design's next rows."""
+        runs = self.runs + rows.count * (rows.replications or 1)
+        return replace(self, runs=runs, design=self.design and joined(self.design, rows))
+
 
 class FitOptions(Model):
     """The settings of one method, with no data. A subclass narrows `method` to one name."""
 
     implementation: ClassVar[str]
-    """`module:class` of its `Surrogate`, which is imported only when it is needed."""
+    """`module:class` of its `base.Method`, which is imported only when it is needed."""
     version: ClassVar[int] = 1
     """Of the algorithm. Raising it stops the reuse of earlier results."""
 

@@ -1,11 +1,14 @@
 """The request for a fit: a method's options, and the sample that it is fitted to."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
+
+from pydantic import model_validator
 
 from lowdisc.model import Request
 from lowdisc.observations.values import ProblemValues, Sample
 from lowdisc.points.design import AnyGenerator, ResolvedDesign
 from lowdisc.problems.models import AnyProblem
+from lowdisc.surrogates.designs import with_default_generator
 from lowdisc.surrogates.gp.options import GpOptions, Hyperparameters
 from lowdisc.surrogates.interpolation.options import KernelOptions, TrigOptions
 from lowdisc.surrogates.options import Cost, DataShape, FitOptions
@@ -25,13 +28,31 @@ class SurrogateRequest(Sample, Request):
     """
 
     options_type: ClassVar[type[FitOptions]]
+    takes_failed_runs: ClassVar[bool] = True
+    exports_runs: ClassVar[bool] = False
+    """Whether an export may keep the runs, to be extended. An interpolant discloses them anyway."""
 
     method: str
+
+    @model_validator(mode="before")
+    @classmethod
+    def _choose_generator(cls, fields: Any) -> Any:
+        """Only for a built-in problem. Given values belong to the design that they were computed on."""
+        if not isinstance(fields, dict) or "design" not in fields:
+            return fields
+        values = fields.get("values")
+        if isinstance(values, ProblemValues) or (isinstance(values, dict) and "problem" in values):
+            return fields | {"design": with_default_generator(fields["design"], fields.get("method"))}
+        return fields
 
     @property
     def problem(self) -> AnyProblem | None:
         """The built-in problem that gives the values, if one does."""
         return self.values.problem if isinstance(self.values, ProblemValues) else None
+
+    def other_samples(self) -> dict[str, Sample]:
+        """The fields that are samples of their own, such as a network's `validation`."""
+        return {name: part for name, part in self if isinstance(part, Sample)}
 
     def options(self) -> FitOptions:
         """The request without its data."""
@@ -43,15 +64,20 @@ class GpRequest(GpOptions, SurrogateRequest):
     """A Gaussian process. What is left out is chosen from the data."""
 
     options_type: ClassVar[type[FitOptions]] = GpOptions
+    exports_runs: ClassVar[bool] = True
 
 
 class KernelRequest(KernelOptions, SurrogateRequest):
     """The kernel interpolant for given weights."""
 
     options_type: ClassVar[type[FitOptions]] = KernelOptions
+    takes_failed_runs: ClassVar[bool] = False
+    exports_runs: ClassVar[bool] = True
 
 
 class TrigRequest(TrigOptions, SurrogateRequest):
     """The Fourier series on a weighted hyperbolic cross. It needs a lattice."""
 
     options_type: ClassVar[type[FitOptions]] = TrigOptions
+    takes_failed_runs: ClassVar[bool] = False
+    exports_runs: ClassVar[bool] = True

@@ -238,12 +238,12 @@ def test_bad_settings_are_refused(server):
         server.client.submit("integrals", abs_tol=np.nan)
 
 
-def test_the_client_loads_neither_numba_nor_jax():
+def test_the_client_loads_no_numba():
     code = (
         "import sys, lowdisc_app.cli.main; assert 'httpx' not in sys.modules;"
         "import lowdisc.client.jobs; assert 'numpy' not in sys.modules;"
         "from lowdisc import Client; import lowdisc.surrogates.methods;"
-        "assert not {'numba', 'jax', 'fastapi', 'redis'} & set(sys.modules)"
+        "assert not {'numba', 'fastapi', 'redis'} & set(sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 

@@ -9,8 +9,9 @@ from scipy.integrate import qmc_quad
 from scipy.stats import qmc
 
 import lowdisc
-from lowdisc.client import integrals, samples, surrogate
+from lowdisc.client import integrals, surrogate
 from lowdisc.generators import Lattice
+from lowdisc.observations import batches
 from lowdisc.points.design import Design
 from lowdisc.points.generate import points
 from lowdisc.problems.models import Keister
@@ -75,6 +76,8 @@ def test_a_local_generator_must_be_imported(lab):
     rule = Lattice(n=21, dimension=2, z=(1, 8))
     with pytest.raises(lowdisc.InvalidRequest, match="import_generator"):
         lab.points(rule)
+    with pytest.raises(lowdisc.InvalidRequest, match="import_generator"):
+        lab.fit(never, design=Design(generator=rule))
     assert_array_equal(lab.points(lab.import_generator(rule)), points(rule))
 
 
@@ -160,14 +163,22 @@ def test_a_surrogate(lab, function, monkeypatch):
     assert on_design.variance is None
 
 
-def test_too_much_work_for_a_direct_answer_is_recognised(lab, client):
-    design = DESIGN | {"n": 2**16, "dimension": 1}
-    model = lab.fit(smooth, design=design, method="kernel", alpha=1)
-    x = points("iid", n=2**18, dimension=1, seed=1)
-    refusal = client.post(
-        f"/v1/surrogates/{model.id}/predict", json={"x": x.tolist(), "gradient": True}
-    ).json()
-    assert surrogate._is_too_much(lowdisc.InvalidRequest(refusal["detail"]))
+def test_too_much_work_for_a_direct_answer_is_divided(lab):
+    model = lab.fit(smooth, design=DESIGN | {"n": 2**16, "dimension": 1}, method="kernel", alpha=1)
+    directly, sizes = model._directly, []
+    with pytest.raises(lowdisc.PredictionTooLarge):
+        directly(points("iid", n=2**18, dimension=1, seed=1), gradient=True)
+
+    def two_at_most(rows, **asked):
+        sizes.append(len(rows))
+        if len(rows) > 2:
+            raise lowdisc.PredictionTooLarge("in any words")
+        return directly(rows, **asked)
+
+    model._directly, x = two_at_most, np.array([0.1, 0.2, 0.3])
+    assert model.gradient(x).shape == (3, 1, 1)
+    assert_allclose(model.predict(x).mean, smooth(x[:, None]), 1e-4)
+    assert sizes == [3, 2, 1, 3]
     with pytest.raises(lowdisc.InvalidRequest, match=r"1\.25"):
         model.predict([1.25])
 
@@ -191,19 +202,7 @@ def test_a_network_is_validated_on_the_same_function(lab):
     assert model.result["generalization_error"] == pytest.approx(error)
 
 
-@pytest.mark.parametrize(
-    ("fields", "words"),
-    [
-        ({"design": DESIGN, "alpah": 2}, "alpah: unknown"),
-        ({"design": DESIGN, "method": "spline"}, "method"),
-        ({"design": DESIGN, "method": "dnn", "validation": {"values": [1]}}, "validation.design"),
-        ({"design": DESIGN | {"generator": "iid"}}, "lattice or a digital net"),
-        ({"design": DESIGN | {"n": 100}}, "powers of 2"),
-    ],
-)
-def test_a_bad_request_costs_no_evaluation(lab, fields, words):
-    with pytest.raises(lowdisc.InvalidRequest, match=words):
-        lab.fit(never, **fields)
+def test_a_bad_integral_costs_no_evaluation(lab):
     with pytest.raises(lowdisc.InvalidRequest, match="replications"):
         lab.integrate(never, design=DESIGN)
 
@@ -214,7 +213,7 @@ def test_a_bad_request_costs_no_evaluation(lab, fields, words):
         (lambda x: 1.0, "shape"),
         (lambda x: x.T, "shape"),
         (lambda x: x[:, 0] * 1j, "complex"),
-        (lambda x: np.where(x[:, 0] > 0.9, np.nan, 1), r"the point \[0.9.*nan"),
+        (lambda x: np.where(x[:, 0] > 0.9, np.inf, 1), r"the point \[0.9.*inf"),
     ],
 )
 def test_bad_values_are_named(lab, function, words):
@@ -239,7 +238,7 @@ def test_values_survive_a_failure(lab):
     ],
 )
 def test_an_integral(lab, fields, monkeypatch):
-    monkeypatch.setattr(samples, "_FETCHED", 20_000)
+    monkeypatch.setattr(batches, "_HELD_COORDINATES", 20_000)
     found, expected = lab.integrate(two, **fields), lowdisc.integrate(two, **fields)
     for name in ("n", "converged", "notes", "generator", "periodization"):
         assert getattr(found, name) == getattr(expected, name)

@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from typer.testing import CliRunner
 
 from benchmarks.service import command, environment
-from lowdisc.points.builtin import NAMES
+from lowdisc.generators import BUILT_IN_NAMES
 from lowdisc.points.generate import points
 from lowdisc_app.cli.groups import BUILT_IN
 from lowdisc_app.cli.main import main
@@ -53,7 +53,7 @@ def table(done, **more):
 
 
 def test_construct_and_points_need_no_service(alone):
-    assert BUILT_IN == NAMES
+    assert BUILT_IN == BUILT_IN_NAMES
     done = alone("construct -n 2^16 -d 3 --alpha 3 --decay 8 -o rule.json")
     assert (done.stdout, done.stderr) == ("", "")
     longer = alone("construct -n 2^16 -d 4 --alpha 3 --decay 8 --extend rule.json --get z")
@@ -108,6 +108,51 @@ def test_fit_predict_and_export(served):
     assert_allclose(here["mean"], table(done, skiprows=1)[:, 0])
     np.save("more.npy", np.exp(points("sobol", n=128, start=64, dimension=2, seed=4).sum(axis=1)))
     assert served(f"fit more.npy --extend {id_} --get design.n").stdout == "128\n"
+
+
+def test_fit_predict_and_integrate_need_no_service(alone):
+    np.savetxt("y.csv", Y)
+    report = json.loads(alone(f"fit y.csv -g sobol {DESIGN} -o model.npz").stdout)
+    assert (report["n"], report["design"]["seed"]) == (64, 4)
+    assert_allclose(
+        table(alone("predict model.npz -", stdin=json.dumps(X[:2].tolist())), skiprows=1), Y[:2], 1e-3
+    )
+    more = np.exp(points("sobol", n=128, start=64, count=5, dimension=2, seed=4).sum(axis=1))
+    assert (
+        alone("fit - --extend model.npz -o model.npz --get n", stdin=json.dumps(more.tolist())).stdout
+        == "69\n"
+    )
+    alone("construct -n 64 -d 2 --decay 2 -o rule.json")
+    assert "not kept" in alone("fit --problem keister -g rule.json --seed 1 --method kernel").stderr
+    assert "product" in alone("export rule.json").stdout
+    found = json.loads(alone("integrate --problem keister -d 3 --abs-tol 1e-3").stdout)
+    assert found["estimate"] == pytest.approx(found["exact"], abs=1e-3)
+    done = alone(f"integrate y.csv -g sobol {DESIGN} --method bayesian --get estimate")
+    assert float(done.stdout) == pytest.approx((np.e - 1) ** 2, abs=0.02)
+    assert (
+        "--get id needs the service"
+        in alone(f"fit y.csv -g sobol {DESIGN} --local --get id", status=2).stderr
+    )
+
+
+@pytest.mark.xdist_group("service")
+@pytest.mark.parametrize("where", ["alone", "served"])
+def test_a_table_without_a_design(where, request):
+    run, y = request.getfixturevalue(where), np.where(np.arange(64) == 9, np.nan, Y)
+    np.savetxt("t.csv", np.c_[y, X, 1e-8 + 0 * Y], delimiter=",", header="y,a,b,var", comments="")
+    options = "--x-columns a,b --noise-column var --family stationary --group 0,1 -o model.npz"
+    report = json.loads(run(f"fit t.csv {options}").stdout)
+    assert (report["design"], report["missing"], report["family"]) == (None, [9], "stationary")
+    assert [report["columns"][role] for role in ("outputs", "x", "noise")] == [["y"], ["a", "b"], ["var"]]
+    assert report["sensitivity"]["groups"][0]["inputs"] == [0, 1]
+    assert_allclose(table(run("predict model.npz t.csv --x-columns a,b"), skiprows=1), Y, 0.01)
+
+
+@pytest.mark.parametrize("text", ["1.5\n\n2.5\n3.5\n", "0\n1.5\n2.5\n3.5\n"])
+def test_an_extension_asks_for_the_count_of_an_ambiguous_file(alone, text):
+    alone("fit --problem keister -n 16 -d 2 -o model.npz")
+    assert "count:" in alone("fit - --extend model.npz", stdin=text, status=2).stderr
+    assert alone("fit - --extend model.npz --count 4 --get n", stdin=text).stdout == "20\n"
 
 
 def test_integrate(served):

@@ -81,7 +81,33 @@ def test_an_extension_is_the_fit_on_all_points(client, generator):
     assert predict(client, extended) == predict(client, fit(client, design | {"n": 128}, **fields))
     url = f"/v1/surrogates/{extended['id']}/extend"
     assert finished(client, {"values": {"problem": {"name": "algebraic"}}}, url)["result"]["n"] == 256
-    refused(client.post(url, json=body), 422, "64 rows for 128 points")
+    refused(client.post(url, json={"values": body["values"], "count": 128}), 422, "64 rows for 128 points")
+
+
+def test_any_runs_over_http(client):
+    x = np.random.default_rng(0).random((30, 3))
+    values = [None, *function(x)[1:]]
+    surrogate = finished(client, {"x": x.tolist(), "values": values}, "/v1/surrogates")["result"]
+    assert (surrogate["design"], surrogate["missing"], surrogate["upper"]) == (
+        None,
+        [0],
+        x.max(axis=0).tolist(),
+    )
+    more = {"x": X, "values": function(np.array(X)).tolist()}
+    extended = finished(client, more, f"/v1/surrogates/{surrogate['id']}/extend")["result"]
+    mean = predict(client, extended)["mean"]
+    assert (extended["n"], mean) == (32, pytest.approx(more["values"], 0.01))
+    answer = client.post("/Evaluate", json={"name": extended["id"], "input": X[:1]}).json()
+    assert answer["output"] == [[pytest.approx(mean[0])]]
+    bulk = finished(client, {"surrogate": extended["id"], "design": DESIGN}, "/v1/predictions")["result"]
+    assert bulk["shape"] == [64]
+
+
+def test_a_problem_needs_no_generator(client):
+    body = {"design": {"n": 20, "dimension": 2}, "values": {"problem": {"name": "keister"}}}
+    design = finished(client, body, "/v1/surrogates")["result"]["design"]
+    assert design.items() >= {"generator": "sobol", "n": 32, "count": 20, "seed": 0}.items()
+    refused(client.post("/v1/surrogates", json=body | {"values": [1.0] * 20}), 422, "design.generator")
 
 
 def test_a_generator_for_one_n_cannot_be_extended(client):
@@ -129,9 +155,9 @@ def test_bad_input_is_refused_before_any_job(client):
     x[5, 1] = 1.25
     for fields, words in (
         ({"values": [1.0] * 63}, ("63 rows for 64 points",)),
-        ({"values": [1.0] * 9 + [None] * 55}, ("values", "row 9")),
+        ({"method": "kernel", "values": [1.0] * 9 + [None] * 55}, ("values", "row 9")),
         ({"x": x.tolist()}, ("x: row 5", "1.25")),
-        ({"design": DESIGN | {"generator": "sobol", "randomize": "owen"}}, ("Owen", "lms")),
+        ({"family": "fast", "design": DESIGN | {"generator": "sobol", "randomize": "owen"}}, ("Owen", "lms")),
         ({"terms": 5}, ("terms: unknown field",)),
         ({"method": "spline"}, ("gp", "trig")),
     ):
@@ -141,7 +167,7 @@ def test_bad_input_is_refused_before_any_job(client):
     refused(
         client.post(f"/v1/surrogates/{surrogate['id']}/predict", json={"x": x.tolist()}), 422, "row 5", "1.25"
     )
-    refused(client.get(f"/v1/surrogates/{surrogate['id']}/export?format=onnx"), 422, "npz")
+    refused(client.get(f"/v1/surrogates/{surrogate['id']}/export?format=pickle"), 422, "npz")
 
 
 def test_direct_predictions_are_limited(client):

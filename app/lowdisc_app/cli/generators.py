@@ -1,43 +1,34 @@
 """`construct`, `points`, `import` and `export`."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from math import prod
-from typing import IO, TYPE_CHECKING, Annotated, Any
+from typing import IO, Annotated, Any
 
 import typer
 
 from lowdisc.client.bars import bar
+from lowdisc.common.keywords import stated
 from lowdisc.errors import InvalidRequest, NotFound
 from lowdisc_app.cli.groups import (
     BUILT_IN,
     DesignFields,
     JobOptions,
+    LocalFlag,
     Service,
     counted,
-    generator_file,
+    generator_in_file,
     is_file,
     option,
     parse_json,
-    stated,
 )
 from lowdisc_app.cli.running import Get, Output, command, format_of, read, render, show, writing
 
-if TYPE_CHECKING:
-    from lowdisc.generators import Generator
-
 commands = typer.Typer()
 
-_Local = Annotated[bool, option("Compute here, even if a service is named.", "--local")]
 _Name = Annotated[str | None, option("Give it this name in the catalogue.")]
 _TABLES = {".csv": "csv", ".json": "json", ".npy": "npy", ".raw": "raw", ".bin": "raw"}
 _EXPORTS = {".json": "json", ".txt": "lddata", ".npz": "npz", ".onnx": "onnx"}
-
-
-def _in_file(name: str) -> "Generator":
-    from lowdisc.formats.generator_files import read_generator
-
-    with generator_file(name) as content:
-        return read_generator(content)
 
 
 def _weights(
@@ -61,14 +52,27 @@ def _construct_here(body: dict[str, Any], shown: bool | None) -> dict[str, Any]:
     from lowdisc.construction.build import construct
 
     with bar("generator", shown) as progress:
-        base = _in_file(request.extend) if request.extend else None
+        base = generator_in_file(request.extend) if request.extend else None
         return construct(request, base, progress).model_dump(mode="json", exclude_none=True)
 
 
-def _as_lddata(fields: dict[str, Any]) -> bytes:
-    from lowdisc.formats.generator_files import read_generator, write_lddata
+def _fields_in_file(name: str) -> dict[str, Any]:
+    """A generator file as JSON. One that `construct` wrote keeps what it was built for, to be cited."""
+    fields = generator_in_file(name).model_dump(mode="json", exclude_none=True)
+    with suppress(InvalidRequest):
+        own = parse_json(read(name), name)
+        if isinstance(own, dict) and own.items() >= fields.items():
+            return own
+    return fields
 
-    return write_lddata(read_generator(render(fields))).encode()
+
+def _as_lddata(fields: dict[str, Any]) -> bytes:
+    from lowdisc.formats.generator_files import write_lddata
+    from lowdisc.generators import STORED_KINDS
+
+    kind = STORED_KINDS[fields["kind"]]
+    generator = kind.from_stored({name: fields[name] for name in kind.model_fields if name in fields})
+    return write_lddata(generator, id=fields.get("id"), names=fields.get("names", ())).encode()
 
 
 @commands.command()
@@ -93,7 +97,7 @@ def construct(
     format: Annotated[str | None, option("json (the default), or lddata, as for a .txt output.")] = None,
     output: Output = None,
     get: Get = None,
-    local: _Local = False,
+    local: LocalFlag = False,
     job: JobOptions,
     service: Service,
 ) -> None:
@@ -104,37 +108,32 @@ def construct(
     format = format or ("lddata" if format_of(output, _EXPORTS) == "lddata" else "json")
     if format not in ("json", "lddata") or (format == "lddata" and (get or job.no_wait)):
         raise InvalidRequest("--format: it is json or lddata, and json with --get or --no-wait")
-    if name and job.no_wait:
-        raise InvalidRequest("--name: only a finished generator can be named; leave out --no-wait")
     fields = stated(n=n, dimension=dimension, weights=_weights(weights, decay, scale, model, goal), kind=kind)
     fields |= stated(space=space, alpha=alpha, criterion=criterion, n_min=n_min, interlacing=interlacing)
     body = job.body(fields | stated(extend=extend))
     if "weights" not in body:
         raise InvalidRequest("weights: give --decay, such as --decay 2, or --weights")
     base = str(body.get("extend") or "")
-    needs_service = name or job.no_wait or (base and not is_file(base))
-    if local and needs_service:
-        raise InvalidRequest("--local: --name, --no-wait and --extend with an id need the service")
+    needs = {"--name": name, "--no-wait": job.no_wait, "--extend with an id": base and not is_file(base)}
+    remote = service.is_used(local, next((need for need in needs if needs[need]), None))
     with writing(output) as file:
-        if local or not (needs_service or service.url):
-            found = _construct_here(body, service.progress)
-        else:
-            body |= {"extend": service.generator(base)} if base else {}
+        if remote:
+            body |= stated(extend=service.generator(base) if base else None, name=name)
             found = job.run(service, body, "generators")
-            if name:
-                found = service.call("PUT", "generators", found["id"], "names", name)
+        else:
+            found = _construct_here(body, service.progress)
         file.write(_as_lddata(found) if format == "lddata" else render(found, get))
 
 
 def _points_here(generator: str, fields: dict[str, Any], file: IO[bytes], shown: bool | None) -> None:
     from lowdisc.common.validation import parse
     from lowdisc.formats.tables import Table
-    from lowdisc.points.builtin import builtin
+    from lowdisc.generators import builtin
     from lowdisc.points.design import Design
-    from lowdisc.points.generate import PointSet
+    from lowdisc.points.point_set import PointSet
 
     design = parse(Design, {"generator": generator, **fields})
-    made = PointSet(_in_file(generator) if is_file(generator) else builtin(generator), design)
+    made = PointSet(generator_in_file(generator) if is_file(generator) else builtin(generator), design)
 
     def blocks() -> Iterator[Any]:
         done = 0
@@ -155,7 +154,7 @@ def points(
     design: DesignFields,
     format: Annotated[str | None, option("csv, json, npy or raw; by default the output's, or csv.")] = None,
     output: Output = None,
-    local: _Local = False,
+    local: LocalFlag = False,
     service: Service,
 ) -> None:
     """Write the points of a design. It needs no service.
@@ -184,7 +183,11 @@ def import_generator(
     service: Service,
 ) -> None:
     """Store a generator file in the catalogue."""
-    found = service.call("POST", "generators", "import", body=read(file), format=format, n=n)
+    from lowdisc.formats.generator_files import format_for
+
+    found = service.call(
+        "POST", "generators", "import", body=read(file), format=format_for(file, format), n=n
+    )
     show(service.call("PUT", "generators", found["id"], "names", name) if name else found, get)
 
 
@@ -205,8 +208,12 @@ def export(
     format = format or format_of(output, _EXPORTS)
     if format not in (None, *_EXPORTS.values()):
         raise InvalidRequest(f"--format: must be one of {', '.join(_EXPORTS.values())}")
+    if is_file(id) and format in (None, "lddata"):
+        with writing(output) as file:
+            file.write(_as_lddata(_fields_in_file(id)))
+        return
     if is_file(id):
-        id, format = service.generator(id), format or "lddata"
+        id = service.generator(id)
     if format is None:
         try:
             service.call("GET", "surrogates", id)

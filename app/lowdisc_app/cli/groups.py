@@ -11,11 +11,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from lowdisc.errors import InvalidRequest
+from lowdisc.common.keywords import stated
+from lowdisc.errors import FileNeedsFormat, FileNeedsN, InvalidRequest
 from lowdisc_app.cli.running import Group, read
 
 if TYPE_CHECKING:
     from lowdisc.client.transport import Transport
+    from lowdisc.generators import Generator
 
 BUILT_IN = ("lattice", "sobol", "iid")
 
@@ -38,10 +40,6 @@ def counted(help: str, *names: str) -> Any:
     return option(help, *names, parser=count, metavar="N")
 
 
-def stated(**fields: Any) -> dict[str, Any]:
-    return {name: value for name, value in fields.items() if value is not None}
-
-
 def is_file(name: str) -> bool:
     """Whether an argument that may be an id or a name is a file."""
     return name not in BUILT_IN and (name == "-" or "/" in name or Path(name[:255]).is_file())
@@ -54,9 +52,19 @@ def generator_file(name: str) -> Iterator[bytes]:
     try:
         yield content
     except InvalidRequest as error:
-        lacking = re.search(r"give (n|format|the format)\b", str(error))
+        lacking = isinstance(error, FileNeedsN | FileNeedsFormat)
         hint = "; only `lowdisc import` takes a file's -n and --format" if lacking else ""
-        raise InvalidRequest(f"{name}: {error}{hint}") from None
+        raise type(error)(f"{name}: {error}{hint}") from None
+
+
+def generator_in_file(name: str) -> "Generator":
+    from lowdisc.formats.generator_files import format_for, read_generator
+
+    with generator_file(name) as content:
+        return read_generator(content, format=format_for(name))
+
+
+LocalFlag = Annotated[bool, option("Compute here, even if a service is named.", "--local")]
 
 
 @dataclass(frozen=True)
@@ -81,12 +89,20 @@ class _Service:
 
         return self.transport.json(method, path(*segments), parameters, body)
 
+    def is_used(self, local: bool, need: str | None) -> bool:
+        """Whether to compute there: if it is named, or if there is something that would `need` it."""
+        if local and need:
+            raise InvalidRequest(f"--local: {need} needs the service")
+        return not local and bool(need or self.url)
+
     def generator(self, name: str) -> str:
         """An id or a name. A file is imported."""
         if not is_file(name):
             return name
+        from lowdisc.formats.generator_files import format_for
+
         with generator_file(name) as content:
-            return str(self.call("POST", "generators", "import", body=content)["id"])
+            return str(self.call("POST", "generators", "import", body=content, format=format_for(name))["id"])
 
 
 Service = Annotated[_Service, Group(_Service)]

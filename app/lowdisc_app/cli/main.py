@@ -1,6 +1,6 @@
 """The `lowdisc` command. Each command imports what it needs, so that `--help` is quick.
 
-`serve` and `worker` are here, and the others in `app/commands/`.
+`serve` and `worker` are here, and the others beside this file.
 """
 
 import atexit
@@ -14,28 +14,28 @@ from typing import Annotated, Any, cast
 
 import typer
 
+from lowdisc import __version__
 from lowdisc.errors import InvalidRequest, Unavailable
-from lowdisc_app.cli import admin, generators, jobs, values
+from lowdisc_app.cli import admin, generators, integrals, jobs, surrogates
 from lowdisc_app.cli.options import DATA_DIR, DataDir, RedisUrl, reporting, size
 
 main = typer.Typer(
-    help="A web service for quasi-Monte Carlo.",
+    help="Quasi-Monte Carlo points, integrals and surrogates, here or as a service.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
 main.add_typer(generators.commands)
-main.add_typer(values.commands)
+main.add_typer(surrogates.commands)
+main.add_typer(integrals.commands)
 main.add_typer(jobs.commands, name="jobs")
 main.add_typer(admin.commands)
 
 
 def _show_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
-        typer.echo(version("lowdisc"))
+        typer.echo(__version__)
         raise typer.Exit
 
 

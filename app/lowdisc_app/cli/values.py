@@ -1,189 +1,121 @@
-"""`fit`, `predict` and `integrate`."""
+"""The options that give a command its values, and their way into a request, here or on the service."""
 
-from io import BytesIO
-from typing import Annotated, Any
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
+from typer import Argument
 
-from lowdisc.client.bars import bar
+from lowdisc.common.keywords import stated
 from lowdisc.errors import InvalidRequest
-from lowdisc_app.cli.groups import DesignFields, JobOptions, Service, counted, is_file, option, stated
-from lowdisc_app.cli.running import (
-    Get,
-    Group,
-    NotConverged,
-    Output,
-    command,
-    format_of,
-    note,
-    read,
-    show,
-    writing,
-)
+from lowdisc_app.cli.groups import BUILT_IN, JobOptions, Service, generator_in_file, is_file, option
+from lowdisc_app.cli.running import Group, read
 
-commands = typer.Typer()
+if TYPE_CHECKING:
+    from lowdisc.observations.samples import Source
 
-_Confidence = Annotated[float | None, option("Of the interval; by default 0.95.")]
-_TABLES = {".csv": "csv", ".json": "json", ".npy": "npy"}
-_OF_TOLERANCE = {"dimension", "seed", "replications"}
+Confidence = Annotated[float | None, option("Of the interval; by default 0.95.")]
+XColumns = Annotated[
+    str | None, option("The inputs' columns: headers, or numbers from 0, as a,b.", metavar="COLUMNS")
+]
+
+_STORED_FIELDS = ("id", "names", "created_at", "owners", "expires_at", "request", "extends")
 
 
-def _sample(
+@dataclass(frozen=True)
+class File:
+    """Stands in a request for a file that is yet to be read or uploaded."""
+
+    name: str
+
+
+def column_list(text: str | None) -> list[int | str] | None:
+    names = map(str.strip, text.split(",")) if text else ()
+    return [int(name) if name.isdecimal() else name for name in names] or None
+
+
+@dataclass(frozen=True)
+class _Values:
     values: Annotated[
         str | None,
-        typer.Argument(help="An npy, CSV or JSON file of values; - for stdin.", show_default=False),
-    ] = None,
+        Argument(help="A table, or an npy or JSON file, of values; - for stdin.", show_default=False),
+    ] = None
     generator: Annotated[
         str | None,
         option("Whose points they are: lattice, sobol, iid, a file, an id or a name.", "--generator", "-g"),
-    ] = None,
-    problem: Annotated[str | None, option("A built-in problem, in place of the file.")] = None,
-    columns: Annotated[str | None, option("Only these columns: headers, or numbers from 0, as a,b.")] = None,
-    x: Annotated[str | None, option("The points, if the rows are in another order.", metavar="FILE")] = None,
-) -> dict[str, str]:
-    if values and problem:
-        raise InvalidRequest("--problem: it stands in place of the file of values; give one of them")
-    if columns and not values:
-        raise InvalidRequest("--columns: they are those of a file of values; give one")
-    return stated(values=values, generator=generator, problem=problem, columns=columns, x=x)
+    ] = None
+    problem: Annotated[str | None, option("A built-in problem, in place of the file.")] = None
+    columns: Annotated[str | None, option("The outputs' columns: headers, or numbers from 0, as a,b.")] = None
+    x: Annotated[str | None, option("The points, if they have a file of their own.", metavar="FILE")] = None
+    x_columns: XColumns = None
+
+    def part(self, columns: str | None, flag: str) -> dict[str, Any]:
+        """Some columns of the file of values."""
+        if not self.values:
+            raise InvalidRequest(f"{flag}: this is for a file of values; give one")
+        return stated(array=File(self.values), columns=column_list(columns))
+
+    def fields(self) -> dict[str, Any]:
+        """The request's `values` and `x`."""
+        if self.values and self.problem:
+            raise InvalidRequest("--problem: it stands in place of the file of values; give one of them")
+        fields: dict[str, Any] = {"values": {"problem": {"name": self.problem}}} if self.problem else {}
+        if self.values or self.columns:
+            fields["values"] = self.part(self.columns, "--columns")
+        if self.x:
+            fields["x"] = stated(array=File(self.x), columns=column_list(self.x_columns))
+        elif self.x_columns:
+            fields["x"] = self.part(self.x_columns, "--x-columns")
+        return fields
 
 
-_Sample = Annotated[dict[str, str], Group(_sample)]
+ValueOptions = Annotated[_Values, Group(_Values)]
 
 
-def _uploaded(sample: dict[str, str], service: Service) -> dict[str, Any]:
-    """The request's `values` and `x`."""
-    fields: dict[str, Any] = {
-        name: {"array": service.call("POST", "arrays", body=read(sample[name]))["id"]}
-        for name in ("values", "x")
-        if name in sample
-    }
-    if "columns" in sample:
-        names = map(str.strip, sample["columns"].split(","))
-        fields["values"]["columns"] = [int(name) if name.isdecimal() else name for name in names]
-    return fields | ({"values": {"problem": {"name": sample["problem"]}}} if "problem" in sample else {})
+def _leaves(fields: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    for key, value in fields.items():
+        yield from _leaves(value) if isinstance(value, dict) else [(key, value)]
 
 
-def _generator(sample: dict[str, str], service: Service) -> dict[str, str]:
-    return {"generator": service.generator(sample["generator"])} if "generator" in sample else {}
+def _with_files(fields: dict[str, Any], array: Callable[[str], Any], generator: Callable[[str], Any]) -> Any:
+    def opened(key: str, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: opened(name, part) for name, part in value.items()}
+        if key == "generator" and isinstance(value, str) and is_file(value):
+            return generator(value)
+        return array(value.name) if isinstance(value, File) else value
+
+    return opened("", fields)
 
 
-@commands.command()
-@command
-def fit(
-    *,
-    sample: _Sample,
-    design: DesignFields,
-    method: Annotated[str | None, option("gp (the default), kernel, trig or dnn.")] = None,
-    extend: Annotated[
-        str | None, option("Add the values at the next n points to this surrogate.", metavar="ID")
-    ] = None,
-    get: Get = None,
-    job: JobOptions,
-    service: Service,
-) -> None:
-    """Fit a surrogate to values, given the options that made their points."""
-    if extend and (design or method or "generator" in sample):
-        raise InvalidRequest("--extend: the design and the method are the surrogate's; leave them out")
-    fields = stated(design=(design | _generator(sample, service)) or None, method=method)
-    body = job.body(fields | _uploaded(sample, service))
-    if extend:
-        found = job.run(service, body, "surrogates", extend, "extend")
-    else:
-        found = job.run(service, {"method": "gp"} | body, "surrogates")
-    for advice in found.get("advice") or ():
-        note(advice)
-    show(found, get)
-
-
-def _points(file: str, dimension: int) -> Any:
-    from lowdisc.formats.value_files import read_values
-    from lowdisc.observations.values import ArrayRef
-
-    upload = read_values(read(file))
-    if upload.numbers.shape[1:] == (dimension,):
-        return upload.numbers
-    from lowdisc.observations.samples import (
-        Local,  # It knows the other layouts, but loads Numba.
-        read_points,  # It knows the other layouts, but loads Numba.
-    )
-
-    return read_points(ArrayRef(array="x"), dimension, Local({}, {"x": upload}))
-
-
-@commands.command()
-@command
-def predict(
-    surrogate: Annotated[str, typer.Argument(help="An id, or an exported npz file, which needs no service.")],
-    x: Annotated[str, typer.Argument(help="An npy, CSV or JSON file with one point a row; - for stdin.")],
-    *,
-    variance: Annotated[bool, option("Also the variance and an interval.", "--variance")] = False,
-    confidence: _Confidence = None,
-    format: Annotated[str | None, option("csv, json or npy; by default the output's, or csv.")] = None,
-    output: Output = None,
-    service: Service,
-) -> None:
-    """Predict at the points of a file."""
-    import numpy as np
-
-    from lowdisc.client.calls import Client
-    from lowdisc.client.session import inline
-    from lowdisc.formats.tables import Table
-
-    format = format or format_of(output, _TABLES) or "csv"
-    if format not in _TABLES.values():
-        raise InvalidRequest(f"--format: must be one of {', '.join(_TABLES.values())}")
-    asked = stated(variance=variance or confidence is not None, confidence=confidence)
-    with writing(output, binary=format == "npy") as file:
-        with bar("predicting", service.progress if is_file(surrogate) else False) as progress:
-            if is_file(surrogate):
-                from lowdisc.surrogates.fitting import load
-
-                model: Any = load(BytesIO(read(surrogate)))
-                asked["progress"] = progress
-            else:
-                model = Client(service.url, progress=service.progress).surrogate(surrogate)
-            found = stated(**model.predict(_points(x, model.design.dimension), **asked)._asdict())
-        if format == "json":
-            file.write(b"{%s}\n" % b",".join(b'"%s":%s' % (k.encode(), inline(v)) for k, v in found.items()))
-            return
-        table = np.column_stack(list(found.values()))
-        if format == "csv":
-            suffixes = [f"_{j}" for j in range(model.outputs)] if model.outputs > 1 else [""]
-            file.write(",".join(name + suffix for name in found for suffix in suffixes).encode() + b"\n")
-        file.writelines(
-            Table("csv" if format == "csv" else "npy", table.shape, "float64").chunks([table[None]])
+def need_of_service(body: dict[str, Any], job: JobOptions, get: str | None) -> str | None:
+    """What in a command only a service can give, if anything."""
+    for key, value in _leaves(body):
+        stored_generator = (
+            key == "generator" and isinstance(value, str) and value not in BUILT_IN and not is_file(value)
         )
+        if stored_generator or (key == "array" and isinstance(value, str)):
+            return f"the {key} {value!r}, which is no file,"
+    if get and get.split(".")[0] in _STORED_FIELDS:
+        return f"--get {get}"
+    return "--no-wait" if job.no_wait else "--recompute" if job.recompute else None
 
 
-@commands.command()
-@command
-def integrate(
-    *,
-    sample: _Sample,
-    design: DesignFields,
-    abs_tol: Annotated[float | None, option("The half-width that is wanted.")] = None,
-    rel_tol: Annotated[float | None, option("The same, relative to the estimate.")] = None,
-    max_n: Annotated[int | None, counted("The budget, for a problem without -n.")] = None,
-    method: Annotated[str | None, option("replications (the default) or bayesian.")] = None,
-    confidence: _Confidence = None,
-    get: Get = None,
-    job: JobOptions,
-    service: Service,
-) -> None:
-    """Find the mean of values, or of a built-in problem, with an interval.
+def uploaded(body: dict[str, Any], service: Service) -> dict[str, Any]:
+    """The request, with the ids of its files on the service."""
+    upload = cache(lambda name: service.call("POST", "arrays", body=read(name))["id"])
+    return dict(_with_files(body, upload, cache(service.generator)))
 
-    Given a problem and a tolerance but no -n, n doubles until the tolerance is met.
-    The exit status is 8 if it is not.
-    """
-    fields = stated(abs_tol=abs_tol, rel_tol=rel_tol, max_n=max_n, method=method, confidence=confidence)
-    doubling = "values" not in sample and design.keys() <= _OF_TOLERANCE
-    doubling &= bool(abs_tol or rel_tol) or "generator" not in sample
-    design |= _generator(sample, service)
-    fields |= design if doubling or not design else {"design": design}
-    found = job.run(service, job.body(fields | _uploaded(sample, service)), "integrals")
-    show(found, get)
-    for text in found.get("notes", ()):
-        note(text)
-    if found.get("converged") is False:
-        raise NotConverged("the interval is wider than the tolerance; take more points")
+
+def localized(body: dict[str, Any]) -> tuple[dict[str, Any], "Source"]:
+    """The request, and a source that has its files."""
+    from lowdisc.formats.value_files import read_values
+    from lowdisc.generators.registry import name_of
+    from lowdisc.observations.samples import localize
+
+    table, generator = (
+        cache(lambda name: read_values(read(name))),
+        cache(lambda name: name_of(generator_in_file(name))),
+    )
+    return localize(_with_files(body, table, generator))

@@ -7,13 +7,13 @@ from pydantic_core import to_json
 
 from lowdisc.backend import Backend, get_backend
 from lowdisc.common.arrays import Floats
-from lowdisc.errors import InvalidRequest
+from lowdisc.errors import PastLimit
 from lowdisc.observations.samples import read_points
 from lowdisc.observations.values import ArrayRef, Upload, fingerprint
-from lowdisc.points.generate import PointSet
+from lowdisc.points.point_set import PointSet
 from lowdisc.surrogates.base import Surrogate
-from lowdisc.surrogates.calls import BulkRequest
 from lowdisc.surrogates.fitting import warm
+from lowdisc.surrogates.queries import BulkRequest
 from lowdisc_workers.jobs.records import Order
 from lowdisc_workers.kinds.base import Context, job_kind
 from lowdisc_workers.store import arrays, catalogue, surrogates
@@ -37,7 +37,7 @@ def _points(store: Store, request: BulkRequest, model: Surrogate, backend: Backe
     return read_points(_given(request), model.domain.dimension, StoreSource(store))
 
 
-@job_kind("prediction", BulkRequest, 1, warm)
+@job_kind("prediction", BulkRequest, 2, warm)
 def prediction(request: BulkRequest, context: Context) -> Draft:
     store = context.store
     model = surrogates.read(store, store.manifest(Ref(SURROGATES, request.surrogate)), request.device)
@@ -84,7 +84,7 @@ def order_prediction(store: Store, request: BulkRequest) -> Order:
         meaning = [fingerprint(points)]
     per_point = model.outputs * (4 if request.variance else 1)
     if count * per_point > MAX_NUMBERS:
-        raise InvalidRequest(
+        raise PastLimit(
             f"the limit is {MAX_NUMBERS:,} numbers, which here is {MAX_NUMBERS // per_point:,} points, "
             f"not {count:,}; predict in slices, with a design's start and count"
         )

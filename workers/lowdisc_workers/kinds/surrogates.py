@@ -1,107 +1,90 @@
-"""Fitting a surrogate, and extending one to twice the points."""
+"""Fitting a surrogate, and extending one by more runs."""
 
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from lowdisc.backend import get_backend
-from lowdisc.common.validation import parse
-from lowdisc.errors import InvalidRequest
 from lowdisc.model import Request
-from lowdisc.observations.observations import Observations
-from lowdisc.observations.samples import gather
-from lowdisc.observations.values import ProblemValues, Sample
-from lowdisc.points.design import Design
-from lowdisc.points.generate import PointSet
-from lowdisc.surrogates.calls import ExtendRequest
-from lowdisc.surrogates.doubling import check_doubling
-from lowdisc.surrogates.fitting import fit_data, warm
-from lowdisc.surrogates.methods import METHODS, AnyRequest
+from lowdisc.surrogates.base import fit_request
+from lowdisc.surrogates.designs import next_rows
+from lowdisc.surrogates.extension import extension_request
+from lowdisc.surrogates.fitting import warm
+from lowdisc.surrogates.methods import AnyRequest
 from lowdisc.surrogates.options import DataShape
+from lowdisc.surrogates.queries import ExtendRequest
 from lowdisc.surrogates.requests import SurrogateRequest
+from lowdisc.surrogates.training_set import TrainingSet
 from lowdisc_workers.jobs.records import Order
 from lowdisc_workers.kinds.base import Context, job_kind
 from lowdisc_workers.store import catalogue, surrogates
 from lowdisc_workers.store.drafts import Draft, Ref
 from lowdisc_workers.store.resources import Store
-from lowdisc_workers.store.samples import StoreSource, array_refs, pin
+from lowdisc_workers.store.samples import Pinned, StoreSource, pin, sample_refs
 from lowdisc_workers.store.surrogates import SURROGATES
 
 
 class FitJob(Request):
     fit: AnyRequest
     extends: str | None = None
-    """The surrogate that has the first half of the values. `fit` then has the second."""
+    """The surrogate that has the earlier runs. `fit` then has the new ones."""
 
 
-def _others(request: SurrogateRequest) -> dict[str, Sample]:
-    return {name: part for name, part in request if isinstance(part, Sample)}
+def _training_set(store: Store, id_: str) -> TrainingSet:
+    return surrogates.training_set(store, store.manifest(Ref(SURROGATES, id_)))
 
 
-def _second_half(request: SurrogateRequest) -> Sample:
-    half = (request.design.n or 0) // 2
-    design = request.design.model_copy(update={"start": half, "count": half})
-    return Sample(design=design, values=request.values, x=request.x)
-
-
-@job_kind("surrogate", FitJob, 1, warm)
+@job_kind("surrogate", FitJob, 2, warm)
 def fitting(job: FitJob, context: Context) -> Draft:
-    store, backend = context.store, get_backend(job.device)
-    request = job.fit.model_copy(update={"device": job.device})
-    sample = _second_half(request) if job.extends else request
-    data = gather(sample, StoreSource(store), backend, lambda fraction: context.progress(fraction / 4))
-    if job.extends:
-        earlier = surrogates.values(store, store.manifest(Ref(SURROGATES, job.extends)))
-        points = PointSet(catalogue.load(store, request.design.generator), request.design, backend)
-        data = Observations.on_design(
-            points, np.concatenate([earlier, data.values.reshape(earlier.shape)], axis=1)
-        )
-    model = fit_data(
-        request,
-        data,
-        StoreSource(store),
-        lambda part: context.progress((1 + 3 * part) / 4),
-        context.checkpoints,
-    )
-    samples = [request, *_others(request).values()]
-    held = catalogue.stored_refs(*{one.design.generator for one in samples})
-    held += array_refs(*(given for one in samples for given in (one.values, one.x)))
+    store, request = context.store, job.fit.model_copy(update={"device": job.device})
+    earlier = _training_set(store, job.extends) if job.extends else None
+    if earlier and request.design and request.design.start == 0:
+        # A job of release 0.1 names the whole doubled design.
+        request = request.model_copy(update={"design": next_rows(earlier.design, earlier.generator, None)})
+    model = fit_request(request, StoreSource(store), earlier, context.progress, context.checkpoints)
+    held = {ref for sample in (request, *request.other_samples().values()) for ref in sample_refs(sample)}
+    held.update(catalogue.stored_refs(model.design.generator) if model.design else ())
     more = {"extends": job.extends} if job.extends else {}
-    return surrogates.draft(model, request, data.values, context.key, held, **more)
+    return surrogates.draft(model, request, context.key, tuple(held), **more)
 
 
-def order_fit(store: Store, request: SurrogateRequest, extends: Ref | None = None) -> Order:
-    own = pin(store, _second_half(request) if extends else request)
-    others = {name: pin(store, part, f"{name}.") for name, part in _others(request).items()}
-    design = request.design.model_copy(update={"generator": own.sample.design.generator})
-    request = request.model_copy(
-        update={"design": design} | {name: one.sample for name, one in others.items()}
+def _shape(own: Pinned[SurrogateRequest], earlier: TrainingSet | None) -> DataShape:
+    """Of all that the fit will be given. Runs that cannot join the earlier ones are refused."""
+    if own.data is not None:
+        return earlier.extended(own.data).shape if earlier else DataShape.of(own.data)
+    assert own.points is not None
+    if earlier:
+        earlier.check_outputs(own.outputs)
+        return earlier.shape.continued(own.points.design)
+    shape = DataShape.of_design(own.points.generator, own.points.design, own.outputs)
+    return replace(shape, noisy=own.sample.noise is not None)
+
+
+def order_fit(
+    store: Store, request: SurrogateRequest, extends: str | None = None, earlier: TrainingSet | None = None
+) -> Order:
+    """Check a fit and make its order. An extension names the surrogate that it `extends`, with its runs."""
+    own = pin(store, request, failed_runs=request.takes_failed_runs)
+    others = {
+        name: pin(store, part, f"{name}.", failed_runs=True) for name, part in request.other_samples().items()
+    }
+    request = own.sample.model_copy(update={name: one.sample for name, one in others.items()})
+    options, shape = request.options(), _shape(own, earlier)
+    size, passes, memory = options.estimate_cost(shape)
+    if request.problem is not None:
+        passes += request.problem.cost(shape.dimension)
+    pinned: list[Pinned[Any]] = [own, *others.values()]
+    needed = {ref for one in pinned for ref in one.dependencies} | (
+        {Ref(SURROGATES, extends)} if extends else set()
     )
-    if extends and own.outputs != (outputs := store.manifest(extends).summary["outputs"]):
-        raise InvalidRequest(f"values: the surrogate has {outputs} outputs, but these have {own.outputs}")
-    resolved = design.resolve(own.points.generator)
-    options = request.options()
-    size, passes, memory = options.estimate_cost(
-        DataShape.of_design(own.points.generator, resolved, own.outputs)
-    )
-    if isinstance(request.values, ProblemValues):
-        passes += request.values.problem.cost(resolved.dimension)
-    pinned = [own, *others.values()]
     return fitting.order(
-        FitJob(fit=request, extends=extends.id if extends else None, device=request.device),
+        FitJob(fit=request, extends=extends, device=request.device),
         [options.version, options.canonical(), extends, [one.meaning for one in pinned]],
         size=size,
         passes=passes,
         memory=memory,
-        dependencies=(*{ref for one in pinned for ref in one.dependencies}, *([extends] if extends else [])),
+        dependencies=tuple(needed),
     )
 
 
 def order_extension(store: Store, id_: str, extension: ExtendRequest) -> Order:
-    manifest = store.manifest(Ref(SURROGATES, id_))
-    fields: dict[str, Any] = surrogates.options(store, manifest) | dict(extension)
-    design = parse(Design, fields["design"])
-    generator = catalogue.load(store, design.generator)
-    check_doubling(old := design.resolve(generator), generator)
-    fields["design"] = design.model_copy(update={"n": 2 * old.n, "count": None})
-    return order_fit(store, parse(METHODS[fields["method"]], fields), manifest.ref)
+    earlier = _training_set(store, id_)
+    return order_fit(store, extension_request(earlier, extension, StoreSource(store)), id_, earlier)

@@ -9,10 +9,16 @@ from cachetools import LRUCache, cached
 from pydantic_core import from_json, to_json
 
 from lowdisc.common.arrays import Floats
+from lowdisc.common.validation import parse
 from lowdisc.model import Device
+from lowdisc.observations.values import Sample
+from lowdisc.points.design import Design
 from lowdisc.surrogates import fitting as library
 from lowdisc.surrogates.base import Surrogate
+from lowdisc.surrogates.methods import stored_options
 from lowdisc.surrogates.requests import SurrogateRequest
+from lowdisc.surrogates.training_set import TrainingSet
+from lowdisc_workers.store import catalogue
 from lowdisc_workers.store.drafts import DOCUMENT, Draft, Manifest, Ref
 from lowdisc_workers.store.resources import Store
 from lowdisc_workers.store.samples import echo
@@ -21,33 +27,29 @@ SURROGATES = "surrogates"
 MODEL = "model"
 """The part that is the exported npz file, which carries its own format version."""
 
-_VALUES = "values"
 _OPTIONS = "options"
+"""The JSON of the options, the design and any validation runs. It and the next three serve an extension."""
+_VALUES, _POINTS, _NOISE = "values", "x", "noise"
 _CACHED_BYTES = 1 << 30
+_SUMMARY = ("method", "n", "dimension", "outputs")
 
 
-def draft(
-    model: Surrogate, request: SurrogateRequest, values: Floats, key: str, held: tuple[Ref, ...], **more: Any
-) -> Draft:
-    """The model with what an extension needs: its values in the design's order, and its options."""
-    design = model.design
-    summary = {
-        "method": model.method,
-        "n": design.count if design else model.runs,
-        "dimension": model.domain.dimension,
-        "outputs": model.outputs,
-    }
-    document = {
-        "design": design and design.model_dump(exclude_none=True),
-        **model.result,
-        "request": echo(request),
-        **more,
-    }
+def draft(model: Surrogate, request: SurrogateRequest, key: str, held: tuple[Ref, ...], **more: Any) -> Draft:
+    """A model that `fit_request` has made, with its training set."""
+    training, document = model.training, {**model.result, "request": echo(request), **more}
+    assert training is not None
+    summary = {name: document.pop(name) for name in _SUMMARY}
+    settings = {**dict(training.options), "design": training.design, "validation": training.validation}
+    arrays = {_VALUES: training.values, _POINTS: training.x, _NOISE: training.noise}
     parts: dict[str, bytes | memoryview] = {
         DOCUMENT: to_json(document),
         MODEL: model.export(),
-        _VALUES: np.ascontiguousarray(values, "<f8").data,
-        _OPTIONS: request.model_dump_json(exclude={"values", "x"}, exclude_none=True).encode(),
+        _OPTIONS: to_json(settings),
+        **{
+            name: np.ascontiguousarray(a, "<f8").data
+            for name, a in arrays.items()
+            if a is not None and a.size
+        },
     }
     return Draft(Ref(SURROGATES, key), summary, parts, held)
 
@@ -55,7 +57,8 @@ def draft(
 def _weight(entry: tuple[Surrogate, int]) -> int:
     """The file, and the transforms that a variance adds to it."""
     model, size = entry
-    return min(size + 8 * model.runs * (8 + model.result.get("trend_terms", 0)), _CACHED_BYTES)
+    terms = int(np.sum(model.result.get("trend_terms") or 0))
+    return min(size + 8 * model.runs * (8 + terms), _CACHED_BYTES)
 
 
 @cached(LRUCache(_CACHED_BYTES, _weight), key=lambda _, manifest: manifest.upload, lock=Lock())
@@ -72,12 +75,24 @@ def load(store: Store, id_: str) -> Surrogate:
     return _cached(store, store.manifest(Ref(SURROGATES, id_)))[0]
 
 
-def options(store: Store, manifest: Manifest) -> dict[str, Any]:
-    """Its request without `values` and `x`."""
-    return dict(from_json(store.read(manifest, _OPTIONS)))
+def training_set(store: Store, manifest: Manifest) -> TrainingSet:
+    """What the surrogate was fitted with."""
 
+    def numbers(part: str, columns: str) -> Floats:
+        content = store.read(manifest, part) if part in manifest.sizes else b""
+        return np.frombuffer(content, "<f8").reshape(-1, manifest.summary[columns])
 
-def values(store: Store, manifest: Manifest) -> Floats:
-    """Of shape (replications or 1, count, outputs)."""
-    shape = (-1, manifest.summary["n"], manifest.summary["outputs"])
-    return np.frombuffer(store.read(manifest, _VALUES), "<f8").reshape(shape)
+    fields = from_json(store.read(manifest, _OPTIONS))
+    design = generator = None
+    if fields.get("design"):
+        generator = catalogue.load(store, fields["design"]["generator"])
+        design = parse(Design, fields["design"]).resolve(generator)
+    return TrainingSet(
+        stored_options(fields),
+        design,
+        generator,
+        numbers(_POINTS, "dimension"),
+        numbers(_VALUES, "outputs"),
+        numbers(_NOISE, "outputs") if _NOISE in manifest.sizes else None,
+        parse(Sample, fields["validation"]) if fields.get("validation") else None,
+    )

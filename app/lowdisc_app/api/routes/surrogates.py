@@ -6,15 +6,16 @@ import numpy as np
 import orjson
 from fastapi import Query, Response
 from fastapi.responses import StreamingResponse
-from pydantic import ConfigDict, RootModel
+from pydantic import ConfigDict, RootModel, model_validator
 
 from lowdisc.client.answers import Stored
-from lowdisc.errors import InvalidRequest
+from lowdisc.errors import InvalidRequest, PredictionTooLarge
 from lowdisc.model import Model
+from lowdisc.observations.columns import Columns
 from lowdisc.observations.samples import read_points
 from lowdisc.surrogates.base import Surrogate
-from lowdisc.surrogates.calls import BulkRequest, ExtendRequest, PredictRequest
 from lowdisc.surrogates.methods import AnyRequest
+from lowdisc.surrogates.queries import BulkRequest, ExtendRequest, PredictRequest
 from lowdisc_app.api.deps import TheService
 from lowdisc_app.api.resources import add_collection
 from lowdisc_app.api.routing import Json, new_router
@@ -41,9 +42,14 @@ router = new_router("surrogates")
 
 
 class FitRequest(RootModel[AnyRequest]):
-    """Fit a surrogate to values on a design."""
+    """Fit a surrogate to values on a design, or at any points."""
 
     model_config = ConfigDict(json_schema_extra={"examples": [_EXAMPLE]})
+
+    @model_validator(mode="before")
+    @classmethod
+    def _default_method(cls, fields: Any) -> Any:
+        return {"method": "gp"} | fields if isinstance(fields, dict) else fields
 
 
 class SurrogateResource(Stored):
@@ -53,11 +59,20 @@ class SurrogateResource(Stored):
     n: int
     dimension: int
     outputs: int
-    design: dict[str, Any]
-    """With its defaults written out."""
+    design: dict[str, Any] | None
+    """With its defaults written out. Null for points without a design."""
+    lower: list[float] | None = None
+    """Without a design, a corner of the points' box."""
+    upper: list[float] | None = None
+    added: int | None = None
+    """How many runs an extension has added at other points than the design's."""
+    missing: list[int] | None = None
+    """The rows of the failed runs: in the design's order, and then that of the added runs."""
+    columns: Columns | None = None
+    """What the columns of the file of values were taken for."""
     request: dict[str, Any]
     extends: str | None = None
-    """The surrogate that had the first half of the values."""
+    """The surrogate that had the earlier runs."""
 
 
 class Predicted(Model):
@@ -93,7 +108,7 @@ class PredictionResource(Stored):
 
 @router.post("/surrogates", **JOB_ROUTE)
 async def fit_surrogate(request: Json[FitRequest], submit: Submit) -> Response:
-    """Fit a surrogate to values on a design."""
+    """Fit a surrogate to values on a design, or at any points."""
     return await submit(lambda store: order_fit(store, request.root))
 
 
@@ -104,7 +119,7 @@ def _check_size(model: Surrogate, request: PredictRequest, count: int) -> None:
     numbers = model.outputs * (1 + 3 * request.variance + slopes + pairs)
     most = max(1, int(min(MAX_DIRECT_WORK / work, MAX_DIRECT_NUMBERS / numbers)))
     if count > most:
-        raise InvalidRequest(
+        raise PredictionTooLarge(
             f"x: this surrogate answers directly for up to {most:,} such points, about a second's work, "
             f"not {count:,}; send fewer at a time, or use POST /v1/predictions"
         )
@@ -129,7 +144,7 @@ def predict(service: TheService, id: str, request: Json[PredictRequest]) -> Resp
 
 @router.post("/surrogates/{id}/extend", **JOB_ROUTE)
 async def extend_surrogate(id: str, request: Json[ExtendRequest], submit: Submit) -> Response:
-    """A new surrogate on twice the points, given the values at the new ones. What was fixed stays fixed."""
+    """A new surrogate with more runs, on the design's next rows or anywhere. What was fixed stays fixed."""
     return await submit(lambda store: order_extension(store, id, request))
 
 
@@ -141,9 +156,9 @@ async def extend_surrogate(id: str, request: Json[ExtendRequest], submit: Submit
 def export_surrogate(
     service: TheService,
     id: str,
-    format: Annotated[str, Query(max_length=20, description="`npz`, or for a network also `onnx`.")] = "npz",
+    format: Annotated[str, Query(max_length=20, description="`npz`, or `onnx` for the mean.")] = "npz",
 ) -> Response:
-    """A file that predicts without the service. `lowdisc.surrogates.load` reads npz."""
+    """A file that predicts without the service. `lowdisc.load` reads npz."""
     manifest, media_type = service.store.manifest(Ref(SURROGATES, id)), "application/octet-stream"
     content = None if format == "npz" else surrogates.load(service.store, id).export(format)
     headers = {"Content-Disposition": f'attachment; filename="{manifest.ref.id}.{format}"'}

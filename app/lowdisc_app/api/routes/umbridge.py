@@ -62,7 +62,7 @@ class ModelInput(ModelQuery):
     model_config = ConfigDict(json_schema_extra={"examples": [_AT]})
 
     input: tuple[_Vector]
-    """One point, in the design's own coordinates."""
+    """One point, in the same coordinates as the runs."""
 
 
 class _Derivative(ModelInput):

@@ -1,7 +1,8 @@
 """`Client`: one method for each thing that the service does."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Literal, cast
+from os import PathLike
+from typing import TYPE_CHECKING, Any, Literal, Unpack, cast
 
 import numpy.typing as npt
 
@@ -16,17 +17,19 @@ from lowdisc.client.answers import (
     as_generator,
 )
 from lowdisc.client.integrals import integrate
-from lowdisc.client.samples import Values
+from lowdisc.client.keywords import ConstructKeywords, EvaluateKeywords, PointKeywords
+from lowdisc.client.samples import RemoteSite, Values
 from lowdisc.client.session import File, Session, content, encode, id_of, plain
-from lowdisc.client.surrogate import RemoteSurrogate, fit
+from lowdisc.client.surrogate import RemoteSurrogate
 from lowdisc.client.transport import path
+from lowdisc.common.keywords import spell_out, stated
 from lowdisc.errors import InvalidRequest
-from lowdisc.generators import Generator
-from lowdisc.model import Model
-from lowdisc.points.builtin import NAMES, builtin
-from lowdisc.points.design import AnyGenerator, Design
+from lowdisc.generators import BUILT_IN_NAMES, AnyGenerator, Generator, builtin
+from lowdisc.model import Model, Request
+from lowdisc.points.design import Design
 from lowdisc.spaces.regularity import Prescription
 from lowdisc.spaces.requests import EvaluateRequest, GeneratorRequest
+from lowdisc.surrogates.keywords import FitKeywords, ValuesLike
 
 if TYPE_CHECKING:
     from lowdisc.client.engine import Engine
@@ -37,28 +40,48 @@ Known = StoredGenerator | str
 """A generator that the service has, or its id or name."""
 
 
-def _fields(request: Model | None, fields: dict[str, Any]) -> dict[str, Any]:
+def _fields(request: Model | None, fields: Mapping[str, Any]) -> dict[str, Any]:
     if callable(request):
         raise InvalidRequest("the service takes a built-in problem here; for your function use the library")
-    return {**(plain(request) or {}), **fields}
+    return {**(plain(request) or {}), **stated(**fields)}
 
 
 class Client(Session):
-    """A Lowdisc service. Threads can share one.
+    """A Lowdisc service. It offers the library's calls, and stores and shares their results.
 
-    The `fields` of a method are those of its HTTP request. A method that starts a job waits for it,
-    and also takes `recompute=True`.
+    Threads can share one. A call that starts a job waits for it, and joins an equal job or takes its stored
+    result unless `recompute` is true. A stored generator or surrogate stands for its id in any argument.
+
+    Args:
+        url: By default LOWDISC_URL, or http://127.0.0.1:8000. It may have a path, behind a proxy.
+        key: An API key. By default LOWDISC_KEY.
+        timeout: The seconds of silence after which a call breaks off. It does not limit a job.
+        retry_seconds: How long a call is tried again, where that is safe.
+        progress: Whether to draw progress bars on standard error. By default only on a terminal.
+
+    Example:
+        >>> with Client() as client:
+        ...     client.points("sobol", n=1024, dimension=8, seed=7).shape
+        (1024, 8)
     """
 
     def health(self) -> dict[str, Any]:
         """The service's version and workers, once one is ready."""
         return dict(self.transport.json("GET", path("health")))
 
-    def points(self, generator: Known | Design | Mapping[str, Any], **design: Any) -> npt.NDArray[Any]:
-        """The points of a design, of shape [replications ×] count × dimension."""
+    @spell_out
+    def points(
+        self, generator: Known | Design | Mapping[str, Any], **design: Unpack[PointKeywords]
+    ) -> npt.NDArray[Any]:
+        """The points of a design, of shape [replications ×] count × dimension.
+
+        Args:
+            generator: A built-in name, a stored generator or its id or name, or a whole design.
+            **design: The other fields of a `Design`.
+        """
         whole = isinstance(generator, Design | Mapping)
         given = plain(generator if whole else {"generator": generator})
-        return self._fetch(path("points"), given | plain(design))
+        return self._fetch(path("points"), given | plain(stated(**design)))
 
     def engine(self, generator: Known, /, *, dimension: int | None = None, **design: Any) -> "Engine":
         """The generator's sequence as a `scipy.stats.qmc.QMCEngine`."""
@@ -66,11 +89,29 @@ class Client(Session):
 
         return Engine(self, id_of(generator), dimension=dimension, **design)
 
+    @spell_out
     def construct(
-        self, request: GeneratorRequest | None = None, /, **fields: Any
+        self,
+        request: GeneratorRequest | None = None,
+        *,
+        name: str | None = None,
+        recompute: bool = False,
+        **keywords: Unpack[ConstructKeywords],
     ) -> StoredLattice | StoredPolynomialLattice:
-        """Construct a generator, component by component."""
-        found = as_generator(self.run("generators", **_fields(request, fields)))
+        """Construct a generator, and store it in the catalogue.
+
+        Args:
+            request: The keywords as one object.
+            name: A name for it, which never moves to another. It is checked before the construction.
+            recompute: Compute even if the result is stored.
+            **keywords: As for `lowdisc.construct`. `extend` may be an id or a name.
+
+        Example:
+            >>> Client().construct(n=13, dimension=2, weights={"type": "product", "gamma": [1, 1]}).z
+            (1, 5)
+        """
+        fields = _fields(request, {**keywords, "name": name})
+        found = as_generator(self.run("generators", recompute=recompute, **fields))
         return cast(StoredLattice | StoredPolynomialLattice, found)
 
     def weights(self, **fields: Any) -> Prescription:
@@ -86,7 +127,7 @@ class Client(Session):
         """As `generator`, but a built-in one, which is large and the same everywhere, is not fetched."""
         return (
             builtin(generator)
-            if isinstance(generator, str) and generator in NAMES
+            if isinstance(generator, str) and generator in BUILT_IN_NAMES
             else self.generator(generator)
         )
 
@@ -95,6 +136,10 @@ class Client(Session):
     ) -> StoredGenerator:
         """Store a generator file, given its path or its content, or a generator of the library's."""
         body = file.model_dump_json(exclude_none=True).encode() if isinstance(file, Model) else content(file)
+        if isinstance(file, str | PathLike):
+            from lowdisc.formats.generator_files import format_for
+
+            format = format_for(str(file), format)
         parameters = plain({"format": format, "n": n})
         return as_generator(self.transport.json("POST", path("generators", "import"), parameters, body))
 
@@ -106,31 +151,53 @@ class Client(Session):
         """Give a generator a name, which never moves to another."""
         return as_generator(self.transport.json("PUT", path("generators", id_of(generator), "names", name)))
 
+    @spell_out
     def evaluate(
-        self, generator: Known, request: EvaluateRequest | None = None, /, **fields: Any
-    ) -> StoredEvaluation:
-        """The generator's criterion, in any space and for any weights."""
-        call = path("generators", id_of(generator), "evaluate").removeprefix(f"{path()}/")
-        return StoredEvaluation.read(self.run(call, **_fields(request, fields)))
-
-    def fit(
         self,
-        values: Values,
+        generator: Known,
+        request: EvaluateRequest | None = None,
         *,
-        design: Design | Mapping[str, Any],
-        method: Literal["gp", "kernel", "trig", "dnn"] = "gp",
-        batch: int | None = None,
-        **fields: Any,
-    ) -> RemoteSurrogate:
-        """Fit a surrogate to a function, an array, a file or a built-in problem.
+        recompute: bool = False,
+        **keywords: Unpack[EvaluateKeywords],
+    ) -> StoredEvaluation:
+        """A generator's worst-case error, in any space and for any weights.
 
-        A function is called here, on `batch` points at a time, as `f(x)` with x of shape
-        (count, dimension). It returns (count,) or (count, outputs).
+        Args:
+            generator: A built-in name, or a stored generator or its id or name.
+            request: The keywords as one object.
+            recompute: Compute even if the result is stored.
+            **keywords: As for `lowdisc.evaluate`.
         """
-        return fit(self, values, {"design": design, "method": method, **fields}, batch)
+        call = path("generators", id_of(generator), "evaluate").removeprefix(f"{path()}/")
+        return StoredEvaluation.read(self.run(call, recompute=recompute, **_fields(request, keywords)))
+
+    @spell_out
+    def fit(
+        self, values: ValuesLike, *, recompute: bool = False, **keywords: Unpack[FitKeywords]
+    ) -> RemoteSurrogate:
+        """Fit a surrogate, which the service keeps.
+
+        Args:
+            values: A function, an array, a file or a built-in problem. A function is called here.
+            recompute: Compute even if the result is stored.
+            **keywords: As for `lowdisc.fit`.
+
+        Example:
+            >>> model = Client().fit(lambda x: x.sum(axis=1), n=64, dimension=2)
+            >>> model.predict([[0.2, 0.3]]).mean.round(2).tolist()
+            [0.5]
+        """
+        from lowdisc.surrogates.arguments import fit_fields  # The methods' options are slow to import.
+
+        if isinstance(values, Request):
+            return RemoteSurrogate(
+                self, self.run("surrogates", recompute=recompute, **_fields(values, keywords))
+            )
+        with fit_fields(RemoteSite(self), values, keywords) as fields:
+            return RemoteSurrogate(self, self.run("surrogates", recompute=recompute, **fields))
 
     def surrogate(self, id: str) -> RemoteSurrogate:
-        """A surrogate that was fitted before."""
+        """A surrogate that was fitted before, by its id."""
         return RemoteSurrogate(self, self.get("surrogates", id))
 
     def integrate(self, values: Values, *, batch: int | None = None, **fields: Any) -> StoredIntegral:

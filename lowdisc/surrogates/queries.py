@@ -1,12 +1,14 @@
-"""What can be asked of a stored surrogate: predictions, and an extension to twice the points."""
+"""What can be asked of a stored surrogate: predictions, and an extension by more runs."""
 
-from typing import Self
+from typing import Annotated, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
 from lowdisc.model import Model, Request
-from lowdisc.observations.values import Given, Values
+from lowdisc.observations.values import Given, Noise, Values
 from lowdisc.points.design import Design
+
+Count = Annotated[int, Field(ge=1, le=1 << 40)]
 
 
 class _Intervals(Model):
@@ -21,7 +23,7 @@ class PredictRequest(_Intervals):
     model_config = ConfigDict(json_schema_extra={"examples": [{"x": [[0.1, 0.2, 0.3]], "variance": True}]})
 
     x: Given
-    """One point a row, in the design's own coordinates."""
+    """One point a row, in the same coordinates as the runs."""
     covariance: bool = False
     """Also give the covariance between the points."""
     gradient: bool = False
@@ -53,13 +55,17 @@ class BulkRequest(_Intervals, Request):
 
 
 class ExtendRequest(Request):
-    """Fit again on twice the points."""
+    """Fit again with more runs: on the design's next rows, or at any points."""
 
     model_config = ConfigDict(
         json_schema_extra={"examples": [{"values": {"problem": {"name": "algebraic"}}}]}
     )
 
     values: Values
-    """At rows n to 2n − 1 of the design with twice the points."""
+    """Of the new runs."""
+    count: Count | None = None
+    """How many of the design's next rows. By default one for each value, or for a problem as many again."""
     x: Given | None = None
-    """Those points as the user has them."""
+    """The new runs' points. They may be the design's next, rounded and in any order, or any others."""
+    noise: Noise | None = None
+    """The variance of their noise. If all earlier runs had the same, by default that."""

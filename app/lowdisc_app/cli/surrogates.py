@@ -1,0 +1,177 @@
+"""`fit` and `predict`."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from lowdisc.client.bars import bar
+from lowdisc.common.keywords import stated
+from lowdisc.errors import InvalidRequest
+from lowdisc_app.cli.groups import DesignFields, JobOptions, LocalFlag, Service, is_file, option
+from lowdisc_app.cli.running import Get, Output, command, format_of, note, read, show, writing
+from lowdisc_app.cli.values import (
+    Confidence,
+    ValueOptions,
+    XColumns,
+    column_list,
+    localized,
+    need_of_service,
+    uploaded,
+)
+
+if TYPE_CHECKING:
+    from lowdisc.surrogates.base import Surrogate
+
+commands = typer.Typer()
+
+_TABLES = {".csv": "csv", ".json": "json", ".npy": "npy"}
+
+
+def _fit_here(body: dict[str, Any], extend: str | None, shown: bool | None) -> "Surrogate":
+    from lowdisc.common.validation import parse
+    from lowdisc.surrogates.base import fit_request
+    from lowdisc.surrogates.extension import extension_request
+    from lowdisc.surrogates.fitting import load
+    from lowdisc.surrogates.methods import parse_request
+    from lowdisc.surrogates.queries import ExtendRequest
+
+    fields, source = localized(body)
+    earlier = load(read(extend)).training_set() if extend else None
+    request = (
+        extension_request(earlier, parse(ExtendRequest, fields), source) if earlier else parse_request(fields)
+    )
+    with bar("surrogate", shown) as progress:
+        return fit_request(request, source, earlier, progress)
+
+
+@commands.command()
+@command
+def fit(
+    *,
+    values: ValueOptions,
+    design: DesignFields,
+    method: Annotated[str | None, option("gp (the default), kernel, trig or dnn.")] = None,
+    family: Annotated[
+        str | None, option("Of a gp: auto (the default), fast, polynomial or stationary.")
+    ] = None,
+    group: Annotated[
+        list[str] | None,
+        option("Inputs whose joint Sobol' indices are wanted, from 0, as 0,2. Repeat it for more."),
+    ] = None,
+    noise: Annotated[float | None, option("The variance of the values' noise.")] = None,
+    noise_column: Annotated[
+        str | None, option("The column that has it for each run.", metavar="COLUMN")
+    ] = None,
+    extend: Annotated[str | None, option("Add the runs to this surrogate.", metavar="ID|FILE")] = None,
+    output: Output = None,
+    get: Get = None,
+    local: LocalFlag = False,
+    job: JobOptions,
+    service: Service,
+) -> None:
+    """Fit a surrogate to values, and print its report. It needs no service.
+
+    Give the options that made the points, or for any other points --x-columns or --x. --output saves the
+    surrogate, as npz or onnx. It is computed here, unless a service is named or an id is asked for or given.
+    """
+    if noise is not None and noise_column:
+        raise InvalidRequest("--noise-column: it stands in place of --noise; give one of them")
+    if output and (job.no_wait or str(output) in ("-", "/dev/stdout")):
+        raise InvalidRequest(
+            "--output: name a file, and leave out --no-wait; the report goes to standard output"
+        )
+    count = design.pop("count", None) if extend else None
+    fields = stated(design=design | stated(generator=values.generator) or None, method=method, family=family)
+    fields |= stated(groups=[column_list(one) for one in group] if group else None)
+    if extend and fields:
+        raise InvalidRequest("--extend: the design and the options are the surrogate's; leave them out")
+    fields |= stated(
+        count=count, noise=values.part(noise_column, "--noise-column") if noise_column else noise
+    )
+    body, need = job.body(fields | values.fields()), None
+    if extend and not is_file(extend):
+        need = "--extend with an id"
+    remote = service.is_used(local or bool(extend and not need), need or need_of_service(body, job, get))
+    format = "onnx" if format_of(output, {".onnx": "onnx"}) else "npz"
+    with writing(output) as file:  # A file that cannot be written is found before the fit.
+        if remote:
+            from lowdisc.client.transport import path
+
+            found = job.run(
+                service, uploaded(body, service), "surrogates", *([extend, "extend"] if extend else [])
+            )
+            if output:
+                service.transport.download(
+                    path("surrogates", found["id"], "export"), {"format": format}, file
+                )
+        else:
+            model = _fit_here(body, extend, service.progress)
+            found = model.result
+            if output:
+                file.write(model.export("onnx" if format == "onnx" else "npz"))
+            elif not get:
+                note("the surrogate is not kept; --output saves it, and --url stores it on a service")
+    for advice in found.get("advice") or ():
+        note(advice)
+    show(found, get)
+
+
+def _points(file: str, columns: str | None, dimension: int) -> Any:
+    from lowdisc.formats.value_files import read_values
+    from lowdisc.observations.values import ArrayRef
+
+    upload, chosen = read_values(read(file)), column_list(columns)
+    if upload.width == dimension and not (chosen or upload.names or upload.text):
+        return upload.take(range(dimension), "x")
+    from lowdisc.observations import samples  # It knows the other layouts, but loads Numba.
+
+    given = ArrayRef(array="x", columns=tuple(chosen) if chosen else None)
+    return samples.read_points(given, dimension, samples.Local({}, {"x": upload}))
+
+
+@commands.command()
+@command
+def predict(
+    surrogate: Annotated[str, typer.Argument(help="An id, or an exported npz file, which needs no service.")],
+    x: Annotated[
+        str, typer.Argument(help="A table, or an npy or JSON file, with one point a row; - for stdin.")
+    ],
+    *,
+    x_columns: XColumns = None,
+    variance: Annotated[bool, option("Also the variance and an interval.", "--variance")] = False,
+    confidence: Confidence = None,
+    format: Annotated[str | None, option("csv, json or npy; by default the output's, or csv.")] = None,
+    output: Output = None,
+    service: Service,
+) -> None:
+    """Predict at the points of a file."""
+    import numpy as np
+
+    from lowdisc.client.client import Client
+    from lowdisc.client.session import inline
+    from lowdisc.formats.tables import Table
+
+    format = format or format_of(output, _TABLES) or "csv"
+    if format not in _TABLES.values():
+        raise InvalidRequest(f"--format: must be one of {', '.join(_TABLES.values())}")
+    asked = stated(variance=variance or confidence is not None, confidence=confidence)
+    with writing(output, binary=format == "npy") as file:
+        with bar("predicting", service.progress if is_file(surrogate) else False) as progress:
+            if is_file(surrogate):
+                from lowdisc.surrogates.fitting import load
+
+                model: Any = load(read(surrogate))
+                asked["progress"] = progress
+            else:
+                model = Client(service.url, progress=service.progress).surrogate(surrogate)
+            found = stated(**model.predict(_points(x, x_columns, model.dimension), **asked)._asdict())
+        if format == "json":
+            file.write(b"{%s}\n" % b",".join(b'"%s":%s' % (k.encode(), inline(v)) for k, v in found.items()))
+            return
+        table = np.column_stack(list(found.values()))
+        if format == "csv":
+            suffixes = [f"_{j}" for j in range(model.outputs)] if model.outputs > 1 else [""]
+            file.write(",".join(name + suffix for name in found for suffix in suffixes).encode() + b"\n")
+        file.writelines(
+            Table("csv" if format == "csv" else "npy", table.shape, "float64").chunks([table[None]])
+        )

@@ -1,0 +1,52 @@
+"""The keywords of the client's calls that have a twin in the library, whose docstring describes them."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, TypedDict
+
+from numpy.typing import ArrayLike
+
+from lowdisc.generators import AnyGenerator
+from lowdisc.generators.base import PointOrder, Randomization
+from lowdisc.model import Device
+from lowdisc.points.design import Dtype, MeasureName, PathConstruction, PointFormat
+from lowdisc.spaces.setting import Criterion, Kind, Space
+from lowdisc.spaces.weights import Weights
+
+
+class PointKeywords(TypedDict, total=False):
+    n: int | None
+    dimension: int | None
+    start: int | None
+    count: int | None
+    order: PointOrder | None
+    seed: int | None
+    randomize: Randomization | None
+    shift: ArrayLike | None
+    replications: int | None
+    interlacing: int | None
+    transform: Literal["tent"] | None
+    measure: MeasureName | None
+    lower: ArrayLike | None
+    upper: ArrayLike | None
+    construction: PathConstruction | None
+    dtype: Dtype | None
+    format: PointFormat | None
+
+
+class EvaluateKeywords(TypedDict, total=False):
+    n: int | None
+    dimension: int | None
+    weights: Weights | Mapping[str, Any] | None
+    space: Space | None
+    alpha: int | None
+    criterion: Criterion | None
+    device: Device | None
+
+
+class ConstructKeywords(EvaluateKeywords, total=False):
+    kind: Kind | None
+    n_min: int | None
+    interlacing: int | None
+    modulus: int | None
+    extend: AnyGenerator | str | None
+    distinct: bool | None

@@ -1,0 +1,200 @@
+"""From the arguments of `fit` and `extend` to the fields of a request, for the library and the client.
+
+A user's function is called here, once all has been checked that can be without its values.
+This loads no Numba.
+"""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, Protocol
+
+import numpy as np
+
+from lowdisc.common.arrays import Floats
+from lowdisc.common.keywords import stated
+from lowdisc.common.validation import parse
+from lowdisc.errors import InvalidRequest
+from lowdisc.generators import AnyGenerator
+from lowdisc.generators.registry import name_of
+from lowdisc.model import Model, Request
+from lowdisc.observations.batches import keeping
+from lowdisc.observations.functions import refuse_points
+from lowdisc.observations.values import Noise, Sample, as_numbers
+from lowdisc.points.design import Design, ResolvedDesign
+from lowdisc.problems.models import AnyProblem
+from lowdisc.surrogates.designs import next_rows, with_default_generator
+from lowdisc.surrogates.methods import request_type
+from lowdisc.surrogates.options import DataShape, FitOptions
+from lowdisc.surrogates.queries import Count
+from lowdisc.surrogates.results import FitResult
+
+Fields = dict[str, Any]
+
+_DESIGN_KEYWORDS = ("n", "dimension", "lower", "upper", "measure")
+
+
+class Site(Protocol):
+    """What differs between the library and the client."""
+
+    def generator(self, name: str) -> AnyGenerator:
+        """The generator that a design names."""
+
+    def evaluate(
+        self, function: Any, where: ResolvedDesign | Floats, batch: int | None, failed_runs: bool
+    ) -> Floats:
+        """A function's values, as `evaluate_in_batches` gives them."""
+
+    def stage(self, fields: Fields) -> Fields:
+        """The fields as a request holds them, with their files read or uploaded."""
+
+
+class _AllButValues(Request):
+    design: Design | None = None
+    noise: Noise | None = None
+    validation: Sample | None = None
+    count: Count | None = None
+
+
+def _sample_fields(values: Any, keywords: Mapping[str, Any]) -> Fields:
+    fields = stated(**keywords)
+    if values is None:
+        raise InvalidRequest("values: give a function, its values, a file of them, or a built-in problem")
+    if isinstance(values, str) and "\n" in values:  # A file's text.
+        values = values.encode()
+    if (columns := fields.pop("columns", None)) is not None:
+        if callable(values) or isinstance(values, list | tuple | np.ndarray | Mapping | Model):
+            raise InvalidRequest("columns: they are those of a file; give its path as the values")
+        values = {"array": values, "columns": [columns] if isinstance(columns, str) else columns}
+    return fields | {"values": {"problem": values} if isinstance(values, AnyProblem) else values}
+
+
+def _with_design(fields: Fields) -> Fields:
+    """The keywords that stand for a design, as one. Only what is yet to be evaluated gets a default."""
+    values, design, method = fields["values"], fields.get("design"), fields.get("method")
+    to_evaluate = callable(values) or (isinstance(values, Mapping) and "problem" in values)
+    loose = {name: fields.pop(name) for name in _DESIGN_KEYWORDS if name in fields}
+    if isinstance(design, Mapping) and isinstance(design.get("generator"), AnyGenerator):
+        design = {**design, "generator": name_of(design["generator"])}
+    if loose and design is not None:
+        raise InvalidRequest(f"{', '.join(loose)}: with a design, give this as one of its fields")
+    if loose and (not to_evaluate or "x" in fields):
+        raise InvalidRequest(
+            f"{', '.join(loose)}: only for a function whose design is to be chosen; "
+            "for values that you have, give their whole design, or their points as x"
+        )
+    if to_evaluate and design is None and "x" not in fields:
+        # A network's own seed is the same keyword.
+        design = loose | stated(seed=fields.get("seed") if method == "dnn" else fields.pop("seed", None))
+    return fields | stated(design=with_default_generator(design, method) if to_evaluate else design)
+
+
+def _points(x: Any, dimension: int | None = None) -> Floats:
+    try:
+        points = as_numbers(x)
+    except InvalidRequest as error:
+        raise InvalidRequest(f"x: a function needs its points as an array: {error}") from None
+    if points.ndim == 1:
+        points = points[None] if len(points) == dimension else points[:, None]
+    if points.ndim != 2 or dimension not in (None, points.shape[1]):
+        raise InvalidRequest(f"x: the shape is {points.shape}, not (count, {dimension or 'dimension'})")
+    return points
+
+
+def _check_in_range(design: ResolvedDesign, x: Floats) -> None:
+    from lowdisc.observations.domain import Domain  # It loads Numba.
+
+    Domain.of_design(design).check(x)
+
+
+def _check_rest(site: Site, fields: Fields) -> _AllButValues:
+    rest = {name: fields[name] for name in _AllButValues.model_fields if name in fields}
+    return parse(_AllButValues, site.stage(rest))
+
+
+def _staged_validation(site: Site, fields: Fields, batch: int | None) -> Fields:
+    """A network's validation runs, whose function, if it has one, is called first."""
+    if not isinstance(fields["validation"], Mapping | Model):
+        raise InvalidRequest('validation: give {"design": …, "values": …}')
+    other = stated(**dict(fields["validation"]))
+    other = _sample_fields(other["values"], other) if "values" in other else other
+    if callable(function := other.get("values")):
+        if (design := _check_rest(site, stated(design=other.get("design"))).design) is None:
+            raise InvalidRequest("validation.design: give the design on which to call the function")
+        refuse_points(other)
+        other["values"] = site.evaluate(
+            function, design.resolve(site.generator(design.generator)), batch, False
+        )
+    return other
+
+
+def _planned(site: Site, fields: Fields) -> tuple[ResolvedDesign | Floats, DataShape]:
+    """Where the function is to be called, and the shape of the data that will come of it."""
+    design = _check_rest(site, {name: fields[name] for name in fields.keys() - {"validation"}}).design
+    if design is None:
+        x = _points(fields["x"])
+        return x, DataShape(*x.shape)
+    refuse_points(fields)
+    generator = site.generator(design.generator)
+    resolved = design.resolve(generator)
+    return resolved, DataShape.of_design(generator, resolved)
+
+
+@contextmanager
+def fit_fields(site: Site, values: Any, keywords: Mapping[str, Any]) -> Iterator[Fields]:
+    """The fields of a fit's request. An exception within the block carries a function's values."""
+    fields: Fields = {"method": "gp"} | _with_design(_sample_fields(values, keywords))
+    batch, kind = fields.pop("batch", None), request_type(fields["method"])
+    data = kind.model_fields.keys() - kind.options_type.model_fields.keys()
+    options = parse(kind.options_type, {name: fields[name] for name in fields if name not in data})
+    if callable(values):
+        where, shape = _planned(site, fields)
+        options.estimate_cost(replace(shape, noisy="noise" in fields))
+    if "validation" in fields:
+        fields["validation"] = _staged_validation(site, fields, batch)
+    if not callable(values):
+        yield site.stage(fields)
+        return
+    _check_rest(site, fields)
+    found = site.evaluate(values, where, batch, kind.takes_failed_runs)
+    with keeping(found, where if isinstance(where, ResolvedDesign) else None):
+        yield site.stage(fields | {"values": found})
+
+
+@contextmanager
+def extension_fields(
+    site: Site,
+    values: Any,
+    keywords: Mapping[str, Any],
+    options: FitOptions,
+    design: ResolvedDesign | None,
+    result: FitResult,
+) -> Iterator[Fields]:
+    """As `fit_fields`, for an extension of the surrogate that has these options, design and result."""
+    fields = _sample_fields(values, keywords)
+    batch = fields.pop("batch", None)
+    if not callable(values):
+        yield site.stage(fields)
+        return
+    if unknown := fields.keys() - {"values", "x", "noise", "count", "device"}:
+        raise InvalidRequest(f"{min(unknown)}: unknown field; an extension keeps the surrogate's options")
+    count = _check_rest(site, fields).count
+    generator = None if design is None else site.generator(design.generator)
+    shape = DataShape(result.n, result.dimension, result.outputs)
+    if design is not None and generator is not None:
+        shape = DataShape.of_design(generator, design, result.outputs).grown(result.get("added", 0))
+    shape = replace(shape, failed=len(result.get("missing", ())), noisy="noise" in fields)
+    where: ResolvedDesign | Floats
+    if "x" in fields and count is None:
+        where = fields["x"] = _points(fields["x"], result.dimension)
+        if design is not None:
+            _check_in_range(design, where)
+        options.estimate_cost(shape.grown(len(where)))
+    else:
+        refuse_points(fields)
+        where = next_rows(design, generator, count)
+        fields["count"] = where.count
+        options.estimate_cost(shape.continued(where))
+    found = site.evaluate(values, where, batch, request_type(options.method).takes_failed_runs)
+    with keeping(found, where if isinstance(where, ResolvedDesign) else None):
+        yield site.stage(fields | {"values": found})

@@ -1,0 +1,59 @@
+"""The designs that a fit chooses itself: the default one, and the continuation of a given one."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from lowdisc.errors import InvalidRequest
+from lowdisc.generators import AnyGenerator
+from lowdisc.points.design import ResolvedDesign
+
+
+def _power_of_2_from(n: int) -> int:
+    return 1 << (n - 1).bit_length()
+
+
+def with_default_generator(design: Any, method: Any) -> Any:
+    """A design's fields, completed if they name no generator: the first n scrambled Sobol' points.
+
+    The seed is 0 unless it is given. `kernel` and `trig` get the built-in lattice, which has their weights.
+    """
+    if not isinstance(design, Mapping) or design.get("generator") is not None:
+        return design
+    fields = {name: value for name, value in design.items() if value is not None}
+    if lacking := [name for name in ("n", "dimension") if name not in fields]:
+        raise InvalidRequest(f"{' and '.join(lacking)}: required, unless a design names its generator")
+    n = fields["n"]
+    if hasattr(n, "__index__") and n > 0 and not fields.keys() & {"start", "count"}:
+        fields |= {"n": _power_of_2_from(int(n)), "count": n}
+    seed = {} if "shift" in fields else {"seed": 0}
+    return {"generator": "lattice" if method in ("kernel", "trig") else "sobol", **seed, **fields}
+
+
+def next_rows(
+    design: ResolvedDesign | None, generator: AnyGenerator | None, count: int | None
+) -> ResolvedDesign:
+    """The `count` rows that follow a design's in its sequence. By default as many as it has."""
+    if design is None or generator is None:
+        raise InvalidRequest("x: this surrogate has no design to continue; give the new runs' points as x")
+    start, count = design.start + design.count, count or design.count
+    n = design.n
+    if start + count > n:
+        n = _power_of_2_from(start + count)
+        if n > generator.n or generator.doubles_from is None:
+            raise InvalidRequest(
+                f"design.generator: it has no more than {generator.n} points; give other points as x, or "
+                "fit a new surrogate on `lattice`, `sobol`, or a generator that was constructed with n_min"
+            )
+        if design.order == "linear":
+            raise InvalidRequest(
+                "design.order: in linear order the next points do not follow the first; give other points "
+                f"as x, or fit a new surrogate on n = {2 * design.n}, whose even rows are your points"
+            )
+        if generator.independent:  # They have no preferred sizes.
+            n = start + count
+    return design.model_copy(update={"n": n, "start": start, "count": count}).resolve(generator)
+
+
+def joined(design: ResolvedDesign, following: ResolvedDesign) -> ResolvedDesign:
+    """The design of both, where the second is what `next_rows` gives."""
+    return following.model_copy(update={"start": design.start, "count": design.count + following.count})

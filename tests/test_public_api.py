@@ -1,0 +1,62 @@
+"""`import lowdisc`: what it offers, what it loads, and its reference page."""
+
+import inspect
+import re
+import runpy
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+import lowdisc
+from lowdisc.surrogates.keywords import ExtendKeywords, FitKeywords
+from lowdisc.surrogates.methods import METHODS
+from lowdisc.surrogates.queries import ExtendRequest
+
+ROOT = Path(__file__).parents[1]
+
+
+def test_dir_lists_every_name_and_each_is_there():
+    assert {"Client", "Design", "construct", "evaluate", "fit", "load", "integrate"} < set(dir(lowdisc))
+    assert all(getattr(lowdisc, name) for name in dir(lowdisc))
+    assert not hasattr(lowdisc, "nothing")
+
+
+def test_the_version_is_the_packages():
+    assert lowdisc.__version__ == tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+
+
+def test_the_import_is_light_and_the_client_loads_no_numba():
+    script = """
+import sys, lowdisc
+dir(lowdisc)
+assert not {"numpy", "pydantic", "httpx"} & sys.modules.keys()
+client = lowdisc.Client
+lowdisc.Design(generator="sobol", n=4, dimension=1), lowdisc.FitResult, lowdisc.problems
+assert not {"numba", "scipy.special", "scipy.stats"} & sys.modules.keys()
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, cwd=ROOT)
+
+
+def test_every_field_of_a_request_is_a_keyword():
+    fields = {name for request in METHODS.values() for name in request.model_fields}
+    assert fields - {"values"} <= FitKeywords.__annotations__.keys()
+    assert ExtendRequest.model_fields.keys() - {"values"} <= ExtendKeywords.__annotations__.keys()
+
+
+@pytest.mark.parametrize("name", [name for name in lowdisc.__all__ if name.islower() and name[0] != "_"])
+def test_a_public_function_describes_its_arguments_and_has_an_example(name):
+    function = getattr(lowdisc, name)
+    text = inspect.getdoc(function)
+    described = {word for line in re.findall(r"(?m)^    (\w[\w, ]*): ", text) for word in line.split(", ")}
+    assert inspect.signature(function).parameters.keys() <= described
+    assert ">>>" in text
+
+
+def test_the_reference_is_current_and_whole():
+    made = runpy.run_path(ROOT / "docs" / "make_reference.py")
+    page = made["page"]()
+    assert made["PAGE"].read_text() == page, "run: python docs/make_reference.py"
+    assert not [name for name in lowdisc.__all__ if name[0] != "_" and not re.search(rf"`{name}[`(]", page)]
