@@ -4,12 +4,13 @@ import os
 import re
 import shutil
 import subprocess
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.service.support import endless, finished, fresh, refused, under_way
+from tests.service.support import endless, eventually, finished, fresh, refused, under_way
 from tests.service.test_keys import lab  # noqa: F401
 
 _CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
@@ -108,6 +109,69 @@ def test_spod_weights_extend_a_polynomial_lattice(page, client):
     request = client.get("/v1/generators/spod-from-the-form").json()["request"]
     assert (request["modulus"], request["extend"]) == (41, base["id"])
     assert request["weights"]["gamma"] == [[1.5, 2.25], [0.75, 0.5625], [0.5, 0.25]]
+
+
+@pytest.mark.parametrize("disturbance", ["edit", "reload"])
+def test_a_name_lands_on_the_vector_that_it_was_asked_for(page, client, running, disturbance):
+    name, decay = f"before-the-{disturbance}", 3 + len(disturbance)
+    page.goto(f"/#/construct?n=64&dimension=3&decay={decay}&name={name}")
+    children = [running.computing(), running.computing(quick=True)]
+    with ExitStack() as stack:
+        for child in children:
+            child.suspend()
+            stack.callback(child.resume)
+        press(page, "Construct")
+        expect(page.locator("main")).to_contain_text(f"will be named {name}")
+        enter(page, {"Permanent name": "for-the-next", "Decay": "1.5"})
+        if disturbance == "reload":
+            page.reload()
+    eventually(lambda: client.get(f"/v1/generators/{name}").is_success)
+    if disturbance == "edit":
+        expect(page.locator("h1")).to_have_text(name)
+    stored = client.get(f"/v1/generators/{name}").json()
+    assert (stored["names"], stored["request"]["weights"]["gamma"]["decay"]) == ([name], decay)
+    refused(client.get("/v1/generators/for-the-next"), 404)
+
+
+def test_typed_lists_are_read_rightly_or_refused(page):
+    weights = [0.9, 0.5, 0.25]
+    spellings = ["0,9; 0,5; 0,25", "0,9;0,5;0,25;", "0,9 0,5\t0,25", "0.9,0.5,0.25", "[.9, .5, 2.5e-1]"]
+    read = dict.fromkeys([*spellings, "0.9; 0.5 ; 0.25", "9,0e-1; 0,5; 0,25"], weights) | {
+        "1; 0,5": [1, 0.5],
+        "1,0.5": [1, 0.5],
+        "1, 0": [1, 0],
+        "1,1,0": [1, 1, 0],
+        "1e-2,1e-3": [0.01, 0.001],
+        "−1,5; 0,125": [-1.5, 0.125],
+    }
+    ambiguous = ["0,9", "0,9,0,5,0,25", "0,9, 0,5", "1,2, 3", "0,9; 0.5", "1,000; 2", "1.000,5; 2", "1,234.5"]
+    malformed = ["", "1,,2", "1;;2", "1,0,05", "0x10", "1e999", "1/2"]
+    page.goto("/")
+    found = page.evaluate(
+        """async (texts) => {
+            const { numbers } = await import("/static/numbers.js");
+            return texts.map((text) => {
+                try { return numbers(text, "Terms"); } catch (error) { return error.message.slice(0, 7); }
+            });
+        }""",
+        texts := [*read, *ambiguous, *malformed],
+    )
+    assert dict(zip(texts, found, strict=True)) == read | dict.fromkeys(ambiguous + malformed, "Terms: ")
+
+    page.goto("/#/construct")
+    enter(page, {"Or list the terms": spellings[0]})
+    expect(page.locator("pre")).to_contain_text('"gamma": [0.9, 0.5, 0.25]')
+    page.get_by_label("Type").select_option("spod")  # Here a semicolon ends a coordinate's list.
+    expect(page.get_by_role("alert")).to_contain_text("two ways")
+
+
+def test_import_a_file_that_needs_its_number_of_points(page):
+    page.goto("/")
+    file = {"name": "z.txt", "mimeType": "text/plain", "buffer": b"1 1\n2 55\n"}
+    page.locator("input[type=file]").set_input_files(file)
+    enter(page, {"The file's points": "144"})
+    press(page, "Import")
+    expect(page.locator("pre")).to_have_text("1, 55")
 
 
 def test_import_a_file(page):

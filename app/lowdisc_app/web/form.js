@@ -52,41 +52,17 @@ export function live(fields, signal, render) {
   const refresh = () => {
     latest?.abort();
     latest = new AbortController();
-    attempt(place, () => render(values(), place, AbortSignal.any([signal, latest.signal])));
+    const current = AbortSignal.any([signal, latest.signal]);
+    attempt(place, async () => {
+      try {
+        await render(values(), place, current);
+      } catch (error) {
+        current.throwIfAborted(); // An error about earlier values must not replace the view of these.
+        throw error;
+      }
+    });
   };
   const { element, values } = form(fields, refresh);
   refresh();
   return { element, place, values };
-}
-
-/** The digits of a whole number, which may be written as a power such as 2^16. Blank is undefined. */
-export function whole(text, label) {
-  if (!text) return undefined;
-  const [, base, exponent = 1] = text.match(/^(\d{1,20})(?:\s*(?:\^|\*\*)\s*(\d{1,2}))?$/) ?? [];
-  if (!base) throw new Error(`${label}: write a whole number, such as 1024 or 2^10, not “${text}”`);
-  return String(BigInt(base) ** BigInt(exponent));
-}
-
-/** Numbers with commas or spaces between them. */
-export function numbers(text, label) {
-  const list = text
-    .split(/[\s,;]+/)
-    .filter(Boolean)
-    .map(Number);
-  if (!list.length || !list.every(Number.isFinite))
-    throw new Error(`${label}: “${text}” is not a number or a list of them`);
-  return list;
-}
-
-export function number(text, label) {
-  if (!text || !Number.isFinite(Number(text))) throw new Error(`${label}: write one number, such as 0.5`);
-  return Number(text);
-}
-
-/** A position that counts from 1 up to `most`. */
-export function position(text, label, most) {
-  const value = Number(text);
-  if (!Number.isInteger(value) || value < 1 || value > most)
-    throw new Error(`${label}: choose from 1 to ${most}`);
-  return value;
 }

@@ -28,6 +28,7 @@ export async function watch(place, job, signal) {
   fill(place, h("div.row.spread", status, cancel), bar, messages, outage);
   for (;;) {
     const details = [`${Math.floor(100 * job.progress)}%`, duration(job.seconds), job.device?.toUpperCase()];
+    if (unfinished(job) && job.names.length) details.push(`will be named ${job.names.join(", ")}`);
     fill(
       status,
       badge(job),
@@ -49,18 +50,15 @@ export async function watch(place, job, signal) {
   return job;
 }
 
-/** Buttons that post `body()` as a job, or copy that call. Success leads to the result, after `finish`. */
-export function launcher(label, path, body, signal, finish = () => {}) {
+/**
+ * Buttons that post `body()` as a job, or copy that call. Success leads to the result.
+ * The body must carry all that the user asked for, since the form may change or close while the job runs.
+ */
+export function launcher(label, path, body, signal) {
   const [place, command] = [h("div.stack"), h("div.stack")];
   const start = action(label, place, async () => {
     const job = await watch(place, await post(path, body(), signal), signal);
-    if (!job.result) return;
-    try {
-      await finish(job.result);
-      if (!signal.aborted) location.hash = `/${resultRoute(job)}`;
-    } catch (error) {
-      place.append(alert(error.message), link(resultRoute(job), "The result is stored. Open it."));
-    }
+    if (job.result && !signal.aborted) location.hash = `/${resultRoute(job)}`;
   });
   start.classList.add("primary");
   const copy = copyButton(command, () => curl(`${path}?wait=300`, { body: body() }));

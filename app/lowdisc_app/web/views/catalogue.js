@@ -1,9 +1,10 @@
 // The stored generators: searching them, and importing a file.
 
-import { post } from "../api.js";
-import { attempt, card, h, heading, link, note } from "../dom.js";
-import { live, whole } from "../form.js";
+import { post, url } from "../api.js";
+import { action, alert, attempt, card, fill, h, heading, link, note } from "../dom.js";
+import { live } from "../form.js";
 import { count, figure, sizes, title, when, words } from "../format.js";
+import { whole } from "../numbers.js";
 import { listing } from "../table.js";
 
 const KINDS = {
@@ -50,14 +51,30 @@ function search(values, place, signal) {
   });
 }
 
+/** Imports a file. If the service needs to be told its number of points or its format, asks for them. */
+async function importFile(file, parameters, place, signal) {
+  try {
+    const { id } = await post(url("/v1/generators/import", parameters), file, signal);
+    location.hash = `/generators/${id}`;
+  } catch (error) {
+    if (error.code !== "file_needs_n" && error.code !== "file_needs_format") throw error;
+    const n = h("input", { value: parameters.n ?? "", placeholder: "Such as 2^20" });
+    const format = h("input", { value: parameters.format ?? "", placeholder: "Recognised" });
+    const problem = h("div.stack", alert(error.message));
+    const again = action("Import", problem, () => {
+      const stated = { n: whole(n.value.trim(), "The file's points"), format: format.value.trim() };
+      return importFile(file, stated, place, signal);
+    });
+    const fields = h("div.fields", h("label", "The file's points", n), h("label", "The file's format", format));
+    fill(place, card(file.name, problem, fields, h("div.row", again)));
+  }
+}
+
 export function catalogue(signal) {
   const messages = h("div.stack");
   const chooser = h("input", { type: "file", hidden: true });
   chooser.onchange = async () => {
-    await attempt(messages, async () => {
-      const { id } = await post("/v1/generators/import", chooser.files[0], signal);
-      location.hash = `/generators/${id}`;
-    });
+    await attempt(messages, () => importFile(chooser.files[0], {}, messages, signal));
     chooser.value = "";
   };
   const { element, place } = live(FIELDS, signal, search);

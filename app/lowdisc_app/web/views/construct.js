@@ -1,9 +1,9 @@
 // A form for POST /v1/generators.
 
-import { giveName } from "../api.js";
 import { attempt, card, fill, h, heading, note } from "../dom.js";
-import { form, number, numbers, position, whole } from "../form.js";
+import { form } from "../form.js";
 import { json } from "../format.js";
+import { number, numbers, position, whole } from "../numbers.js";
 import { upTo } from "../plot.js";
 import { launcher } from "../watch.js";
 
@@ -125,6 +125,7 @@ function request(values) {
     space: values.space || undefined,
     criterion: values.criterion,
     weights: weights(values),
+    name: values.name || undefined,
   };
 }
 
@@ -134,7 +135,6 @@ export function construct(signal) {
   const refresh = () =>
     attempt(preview, () => fill(preview, note(FORMULAS[values().type]), h("pre", json(body()))));
   const { element, values } = form(FIELDS, refresh);
-  const name = ({ id }) => values().name && giveName(id, values().name);
   refresh();
   return [
     heading(
@@ -144,7 +144,7 @@ export function construct(signal) {
     h(
       "div.columns.top",
       card(null, element),
-      card("Request", preview, launcher("Construct", "/v1/generators", body, signal, name)),
+      card("Request", preview, launcher("Construct", "/v1/generators", body, signal)),
     ),
   ];
 }

@@ -2,7 +2,8 @@
 
 import { url } from "../api.js";
 import { card, h, heading, note } from "../dom.js";
-import { live, whole } from "../form.js";
+import { live } from "../form.js";
+import { whole } from "../numbers.js";
 import { downloads } from "../transfer.js";
 import { axisFields, project } from "./projection.js";
 

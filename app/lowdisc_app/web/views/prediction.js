@@ -5,8 +5,13 @@ import { post } from "../api.js";
 // The service takes a million JSON values in a request.
 const MOST_VALUES = 900_000;
 
+/** The distribution of the inputs: the design's or, with no design, uniform on the box of the points. */
+export const domain = ({ design, lower, upper, dimension }) =>
+  design ?? { measure: "uniform", lower, upper, dimension };
+
 /** The interval to look at for input j, from 0. For an unbounded measure, three standard deviations. */
-export function range({ measure, lower, upper, dimension }, j) {
+export function range(surrogate, j) {
+  const { measure, lower, upper, dimension } = domain(surrogate);
   if (measure === "uniform") return [lower[j] ?? lower[0], upper[j] ?? upper[0]];
   const reach = { chebyshev: 1, normal: 3, brownian: 3 / Math.sqrt(dimension) }[measure];
   return [-reach, reach];
@@ -27,7 +32,7 @@ export async function predict(surrogate, x, options, output, signal) {
       ]);
       return Object.fromEntries(lists);
     } catch (error) {
-      if (x.length === 1 || !error.message.includes("fewer at a time")) throw error;
+      if (x.length === 1 || error.code !== "prediction_too_large") throw error;
     }
   }
   const first = await predict(surrogate, x.slice(0, x.length >> 1), options, output, signal);

@@ -2,8 +2,8 @@
 
 import { points } from "../api.js";
 import { fill, note } from "../dom.js";
-import { position } from "../form.js";
 import { count, size } from "../format.js";
+import { position } from "../numbers.js";
 import { plot } from "../plot.js";
 
 export const MOST_POINTS = 4096;

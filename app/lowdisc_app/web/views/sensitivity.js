@@ -2,24 +2,30 @@
 
 import { points } from "../api.js";
 import { attempt, card, fill, h, note } from "../dom.js";
-import { plot, upTo } from "../plot.js";
-import { ofOutput, predict, range } from "./prediction.js";
+import { colour, plot, upTo } from "../plot.js";
+import { domain, ofOutput, predict, range } from "./prediction.js";
 
 const MOST_BARS = 20;
 const SAMPLES = 128;
 
-/** Bars for the inputs that are largest in the last of the series, each of which is [name, values]. */
+/** Bars for the inputs that are largest in the last of the series, each of which is [name, values, intervals]. */
 function bars(series, title, explanation) {
   const ranked = series.at(-1)[1];
   const inputs = upTo(ranked.length)
     .sort((i, j) => ranked[j - 1] - ranked[i - 1])
     .slice(0, MOST_BARS)
     .sort((i, j) => i - j);
-  const traces = series.map(([name, values]) => ({
+  const traces = series.map(([name, values, intervals]) => ({
     name,
     type: "bar",
     x: inputs.map(String),
     y: inputs.map((j) => values[j - 1]),
+    error_y: intervals && {
+      array: inputs.map((j) => intervals[j - 1][1] - values[j - 1]),
+      arrayminus: inputs.map((j) => values[j - 1] - intervals[j - 1][0]),
+      color: colour("muted"),
+      thickness: 1,
+    },
   }));
   return [
     note(
@@ -31,24 +37,23 @@ function bars(series, title, explanation) {
 }
 
 function sobolIndices(surrogate, output) {
-  const series = ["main", "total"].map((name) => [
-    name,
-    ofOutput(surrogate, surrogate.sensitivity[name], output),
-  ]);
+  const own = (field) => ofOutput(surrogate, surrogate.sensitivity[field], output);
+  const series = ["main", "total"].map((name) => [name, own(name), own(`${name}_interval`)]);
+  const whiskers = own("total_interval") ? " The whiskers are their intervals." : "";
   return bars(
     series,
     "share of the variance",
-    "Sobol' indices: each input alone, and with all its interactions.",
+    `Sobol' indices: each input alone, and with all its interactions.${whiskers}`,
   );
 }
 
 async function slopes(surrogate, output, signal) {
-  const { measure, construction, dimension } = surrogate.design;
+  const { measure, construction, dimension } = domain(surrogate);
   const numbers = await points(
     { generator: "sobol", n: SAMPLES, dimension, seed: 0, measure, construction },
     signal,
   );
-  const ranges = upTo(dimension).map((j) => range(surrogate.design, j - 1));
+  const ranges = upTo(dimension).map((j) => range(surrogate, j - 1));
   const place = (value, [low, high]) => (measure === "uniform" ? low + (high - low) * value : value);
   const x = upTo(SAMPLES).map((row) =>
     ranges.map((ends, j) => place(numbers[(row - 1) * dimension + j], ends)),

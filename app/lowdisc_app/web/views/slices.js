@@ -1,15 +1,17 @@
 // A surrogate along one input at a time, with the others held fixed.
 
 import { card, fill, h, note } from "../dom.js";
-import { live, numbers, position } from "../form.js";
+import { live } from "../form.js";
+import { numbers, positions } from "../numbers.js";
 import { colour, plot, upTo } from "../plot.js";
 import { predict, range } from "./prediction.js";
 
 const STEPS = 80;
 const MOST_SLICES = 12;
 
-function anchor({ design, dimension }, text) {
-  if (!text) return upTo(dimension).map((j) => range(design, j - 1).reduce((low, high) => (low + high) / 2));
+function anchor(surrogate, text) {
+  const { dimension } = surrogate;
+  if (!text) return upTo(dimension).map((j) => range(surrogate, j - 1).reduce((low, high) => (low + high) / 2));
   const given = numbers(text, "Through the point");
   if (given.length === 1) return Array(dimension).fill(given[0]);
   if (given.length !== dimension)
@@ -29,13 +31,13 @@ function traces({ along, mean, lower, upper }) {
 }
 
 async function draw(surrogate, output, values, place, signal) {
-  const inputs = numbers(values.inputs, "Inputs").map((j) => position(j, "Inputs", surrogate.dimension));
+  const inputs = positions(values.inputs, "Inputs", surrogate.dimension);
   if (inputs.length > MOST_SLICES) throw new Error(`Inputs: choose up to ${MOST_SLICES}`);
   const point = anchor(surrogate, values.through);
   const options = values.confidence ? { variance: true, confidence: Number(values.confidence) } : {};
   const slices = [];
   for (const j of inputs) {
-    const [low, high] = range(surrogate.design, j - 1);
+    const [low, high] = range(surrogate, j - 1);
     const along = upTo(STEPS + 1).map((step) => low + ((high - low) * (step - 1)) / STEPS);
     slices.push({
       j,

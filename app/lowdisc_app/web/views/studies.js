@@ -2,8 +2,9 @@
 
 import { get } from "../api.js";
 import { card, facts, folded, h, heading, link, note } from "../dom.js";
-import { form, whole } from "../form.js";
+import { form } from "../form.js";
 import { count, duration, figure, json, provenance, shortId, size, when, words } from "../format.js";
+import { whole } from "../numbers.js";
 import { plot } from "../plot.js";
 import { listing, table } from "../table.js";
 import { downloads } from "../transfer.js";

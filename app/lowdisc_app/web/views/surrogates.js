@@ -2,8 +2,9 @@
 
 import { get, url } from "../api.js";
 import { card, facts, fill, folded, h, heading, link, note } from "../dom.js";
-import { live, position } from "../form.js";
+import { live } from "../form.js";
 import { count, figure, json, provenance, shortId, size, when } from "../format.js";
+import { position } from "../numbers.js";
 import { plot } from "../plot.js";
 import { listing } from "../table.js";
 import { downloads } from "../transfer.js";
