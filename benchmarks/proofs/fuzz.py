@@ -84,7 +84,7 @@ class _Prober:
             place = f"/v1/jobs/{json.loads(text)['id']}"
             job = self.client.get(place, params={"wait": 0.5}).json()
             self.client.post(f"{place}/cancel")
-            if job["attempts"] > 1 or "internal" in (job["error"] or ""):
+            if job["attempts"] > 1 or job["error_type"] == "urn:lowdisc:internal":
                 self.faults.append(f"job {job['id']}: {job['error']}, from {what}")
         return status
 

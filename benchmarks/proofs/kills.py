@@ -155,7 +155,8 @@ def poison(running: Running) -> Figures:
     job = ask(running, "POST", "/v1/generators", construction(-1, 1 << 20, 50_000))
     for killed in range(3 * MAX_DEATHS):  # A checkpoint before a kill starts the count again.
         job = _kill_when(running, job, lambda now, killed=killed: now["attempts"] > killed)
-    expect(job["state"] == "failed" and "signal 9" in job["error"], f"the job did not fail: {job}")
+    expect(job["error_type"] == "urn:lowdisc:workers_died", f"the job did not fail: {job}")
+    expect("signal 9" in job["error"], f"the error does not name the cause: {job}")
     return {"a job that kills every worker fails with": job["error"]}
 
 
