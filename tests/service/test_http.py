@@ -1,5 +1,6 @@
 import asyncio
 import json
+from math import inf, nan
 
 import httpx
 import pytest
@@ -57,9 +58,12 @@ def test_json_needs_no_content_type(client):
         (b"", 422, ["body"]),
         (b"[]", 422, ["body"]),
         (b'{"n": 8,', 400, ["JSON", "line 1"]),
-        (b'{"n": NaN}', 400, ["JSON"]),
+        (b'{"n": NaN}', 422, ["n: ", "finite"]),
+        (fresh() | {"weights": {"type": "product", "gamma": [1, inf, nan]}}, 422, ["gamma[1]: ", "finite"]),
+        (b'{"n": 8, "dimension": 1, "n": 16}', 400, ["'n'", "twice"]),
+        (b'{"weights": {"gamma": [1], "g\\u0061mma": [2]}}', 400, ["'gamma'", "twice"]),
         (b"\xff\xfe", 400, ["JSON"]),
-        (b"[" * 5000, 400, ["nested"]),
+        (b"[" * 5000, 400, ["recursion limit"]),
         (b"[" + b"0," * MAX_JSON_VALUES + b"0]", 413, ["values"]),
         (fresh(dimensions=3), 422, ["dimensions: unknown field"]),
         (fresh() | {"weights": {"type": "pod", "gamma": {"decay": 2}}}, 422, ["weights.order: "]),

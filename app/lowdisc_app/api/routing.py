@@ -10,10 +10,11 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.dependencies.models import Dependant
 from fastapi.routing import APIRoute
 from pydantic import WrapValidator
-from pydantic_core import from_json, to_json
+from pydantic_core import to_json
 
 from lowdisc.common.validation import parse
 from lowdisc.errors import InvalidRequest
+from lowdisc.formats.text import parse_json
 from lowdisc.model import Model
 
 MAX_JSON_VALUES = 1_000_000
@@ -51,10 +52,9 @@ def _parse(data: bytes, model: type[Model]) -> Model:
     if sum(map(data.count, (b",", b"[", b"{"))) > MAX_JSON_VALUES:
         raise HTTPException(413, f"body: the limit is {MAX_JSON_VALUES:,} JSON values")
     try:
-        body = from_json(data.removeprefix(codecs.BOM_UTF8), allow_inf_nan=False)
-    except ValueError as error:
-        reason = str(error).replace("recursion limit exceeded", "nested more than 200 deep")
-        raise HTTPException(400, f"body: not valid JSON: {reason}") from None
+        body = parse_json(data.removeprefix(codecs.BOM_UTF8))
+    except InvalidRequest as error:
+        raise HTTPException(400, f"body: {error}") from None
     try:
         return parse(model, body)
     except InvalidRequest as error:  # FastAPI would hide any other exception behind a bare 400.
