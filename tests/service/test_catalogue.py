@@ -48,6 +48,13 @@ def test_an_exported_file_imports_as_the_same_generator(client):
     assert client.post("/v1/generators/import", content=file.content).json()["id"] == id_
 
 
+def test_an_exported_file_can_be_cited(client):
+    made = finished(client, fresh(name="to-be-cited"))["result"]
+    text = client.get("/v1/generators/to-be-cited?format=lddata").text
+    for fact in (made["id"], "to-be-cited", str(made["request"]["weights"]["gamma"]["scale"])):
+        assert fact in text
+
+
 def test_search_filters_and_pages(client):
     ids = [imported(client, 997, [1, z]) for z in range(2, 7)]
     wider = imported(client, 997, [1, 2, 3])

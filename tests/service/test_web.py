@@ -174,6 +174,16 @@ def test_import_a_file_that_needs_its_number_of_points(page):
     expect(page.locator("pre")).to_have_text("1, 55")
 
 
+def test_a_col_file_is_read_from_its_lowest_bit(page):
+    matrices = b"1 2 4\n7 3 5\n"
+    page.goto("/")
+    file = {"name": "net.COL", "mimeType": "text/plain", "buffer": matrices}
+    with page.expect_response(re.compile("/import")) as answer:
+        page.locator("input[type=file]").set_input_files(file)
+    assert answer.value.url.endswith("?format=col")
+    assert answer.value.json()["matrices"] == [[4, 2, 1], [7, 6, 5]]
+
+
 def test_import_a_file(page):
     page.goto("/")
     file = {"name": "z.txt", "mimeType": "text/plain", "buffer": b"# lattice\n2\n89\n1\n34\n"}

@@ -3,6 +3,7 @@
 from pydantic_core import to_json
 
 from lowdisc.studies import cells
+from lowdisc.studies.plot import plot
 from lowdisc.studies.requests import Cell, StudyRequest
 from lowdisc.studies.results import Measurement
 from lowdisc.studies.study import ALGORITHM_VERSION, assemble, checked_cells
@@ -41,8 +42,6 @@ def _order_cells(store: Store, request: StudyRequest) -> list[Order]:
 def study(request: StudyRequest, context: Context) -> Draft:
     outcomes = context.fan_out(_order_cells(context.store, request))
     result = assemble(request, [Measurement.model_validate_json(outcome) for outcome in outcomes])
-    from lowdisc.studies.plot import plot  # Only this job needs Matplotlib.
-
     ref = Ref(STUDIES, context.key)
     summary = {"problem": request.problem.name, "plot": f"/v1/{ref}/{PLOT}"}
     absent = {name for name, value in result if value is None}

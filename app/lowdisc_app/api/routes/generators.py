@@ -130,7 +130,9 @@ async def import_generator(
 def get_generator(service: TheService, id: str, format: Literal["json", "lddata"] = "json") -> Response:
     """A generator, by its id or a name."""
     if format == "lddata":
-        return PlainTextResponse(write_lddata(catalogue.load_rule(service.store, id)))
+        ref = Ref(GENERATORS, catalogue.resolve(service.store, id))
+        rule = catalogue.load_rule(service.store, ref.id)
+        return PlainTextResponse(write_lddata(rule, id=ref.id, names=service.store.names(ref)))
     return respond(_show(service.store, id))
 
 

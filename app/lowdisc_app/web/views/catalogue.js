@@ -74,7 +74,10 @@ export function catalogue(signal) {
   const messages = h("div.stack");
   const chooser = h("input", { type: "file", hidden: true });
   chooser.onchange = async () => {
-    await attempt(messages, () => importFile(chooser.files[0], {}, messages, signal));
+    const [file] = chooser.files;
+    // Only its name says that the matrices of a .col file start at the lowest bit.
+    const format = /\.col$/i.test(file.name) ? "col" : undefined;
+    await attempt(messages, () => importFile(file, { format }, messages, signal));
     chooser.value = "";
   };
   const { element, place } = live(FIELDS, signal, search);
