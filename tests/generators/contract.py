@@ -190,7 +190,7 @@ class GeneratorContract:
             {"transform": "tent", "lower": -0.1, "upper": (1, 2, 3, 4, 5.5)},
         )
         data = b"".join(get(**design, **variant).tobytes() for variant in variants)
-        assert hashlib.sha256(data).hexdigest()[:16] == GOLDEN[str(case)]
+        assert hashlib.sha256(data).hexdigest()[:16] == GOLDEN.get(str(case))
 
     def test_lanes_make_the_same_points_without_a_race(self, case, design):
         chosen, gpu = design(dimension=2, start=7, count=17), Simulated(lanes=3)

@@ -8,7 +8,7 @@ import numpy.typing as npt
 from lowdisc.backend import Array, Backend
 from lowdisc.generators.base import CubeDesign
 from lowdisc.generators.sampling import kernels
-from lowdisc.generators.sampling.randomness import Purpose, Randomness, to_unit
+from lowdisc.generators.sampling.randomness import random_shifts
 from lowdisc.generators.sampling.segments import WIDTH, Segments
 
 _ROWS = np.arange(WIDTH, dtype=np.uint32)
@@ -30,11 +30,7 @@ class LatticePoints:
     ) -> None:
         xp, n, dimension = backend.xp, design.n, design.dimension
         self.z = xp.asarray(z)
-        if design.seed is None:
-            self.shifts = xp.asarray([design.shift or (0.0,) * dimension], float)
-        else:
-            words = Randomness(backend, design.seed, replications).words(Purpose.SHIFT, 1, dimension)
-            self.shifts = to_unit(words[:, 0])
+        self.shifts = random_shifts(backend, design, replications)
         self._segments = segments = Segments(backend, dimension, design.rows)
         reversed_bits = 0 if design.order == "linear" else n.bit_length() - 1
         steps = segments.spread(_STEPS[design.order or "linear"] >> -reversed_bits % 32)

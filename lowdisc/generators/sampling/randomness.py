@@ -11,6 +11,7 @@ from typing import ClassVar
 import numpy as np
 
 from lowdisc.backend import Array, Backend
+from lowdisc.generators.base import CubeDesign
 from lowdisc.generators.sampling import kernels
 from lowdisc.generators.sampling.segments import Segments
 
@@ -51,6 +52,14 @@ class Randomness:
         """The first words, in the shape (replications, count, dimension)."""
         pairs = self.draw(purpose, range(-(-count // 2)), 2, dimension)
         return self.backend.xp.ascontiguousarray(pairs.reshape(len(pairs), -1, dimension)[:, :count])
+
+
+def random_shifts(backend: Backend, design: CubeDesign, replications: range) -> Array:
+    """The shifts modulo 1, of shape (replications, dimension): the seed's, the design's own, or zero."""
+    if design.seed is None:
+        return backend.xp.asarray([design.shift or (0.0,) * design.dimension], float)
+    words = Randomness(backend, design.seed, replications).words(Purpose.SHIFT, 1, design.dimension)
+    return to_unit(words[:, 0])
 
 
 class IidPoints:
