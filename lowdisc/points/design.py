@@ -151,9 +151,9 @@ class Design(Model):
     @field_validator("generator", mode="wrap")
     @classmethod
     def _name_generator(cls, value: Any, as_text: ValidatorFunctionWrapHandler) -> Any:
-        if type(value) is not str and isinstance(value, AnyGenerator):
-            return name_of(value)
-        return value if isinstance(value, GeneratorName) else as_text(value)
+        if type(value) in (str, GeneratorName):
+            return value
+        return name_of(value) if isinstance(value, AnyGenerator) else as_text(value)
 
     @model_validator(mode="after")
     def _check_combination(self) -> Self:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from lowdisc.backend import Array
 from lowdisc.common.validation import parse
 from lowdisc.errors import InvalidRequest
-from lowdisc.generators import AnyGenerator, Lattice
+from lowdisc.generators import AnyGenerator, Lattice, find_generator
 from lowdisc.generators.base import PointOrder, Randomization
 from lowdisc.model import Device
 from lowdisc.points.design import Design, Dtype, MeasureName, PathConstruction, PointFormat
@@ -79,14 +79,14 @@ def points(
     """
     given = {name: value for name, value in locals().items() if value is not None}
     given.pop("device", None)
+    if isinstance(generator, str):
+        return make_points(find_generator(generator), parse(Design, given), device)
     if isinstance(generator, AnyGenerator):  # No design is kept, so the generator needs no name.
         return make_points(generator, parse(Design, given | {"generator": ""}), device)
-    if isinstance(generator, Design | Mapping):
-        del given["generator"]
-        given = dict(generator) | given
-    elif not isinstance(generator, str):
+    if not isinstance(generator, Design | Mapping):
         raise InvalidRequest("generator: give a built-in name, or what construct or read_generator returns")
-    return parse(Design, given).points(device=device)
+    del given["generator"]
+    return parse(Design, dict(generator) | given).points(device=device)
 
 
 def warm(device: Device = "cpu") -> None:

@@ -244,17 +244,18 @@ def owen_points(
     for item in range(first, last):
         r, g, base, low, high = _segment(item, width, begin, end)
         a, b = (skipped + g) % run, (skipped + g) // run
-        # Counted from `low`, an element of `scratch` belongs to the same lane in every item.
+        # An element of `scratch` must have the same lane in every item, wherever `low` is.
+        own = low + (lane() - low) % lanes()
         # Short loops, whose iterations a processor can overlap, are faster than one long one.
-        for e in range(low + lane(), high, lanes()):
+        for e in range(own, high, lanes()):
             word = near[0, a, U(e)] ^ far[0, b, U(e)]
-            scratch[first, U(e - low)] = word * (keys[r, 0, U(e)] | U(1)) + keys[r, 1, U(e)]
-        for e in range(low + lane(), high, lanes()):
-            x = scratch[first, U(e - low)]
+            scratch[first, U(e)] = word * (keys[r, 0, U(e)] | U(1)) + keys[r, 1, U(e)]
+        for e in range(own, high, lanes()):
+            x = scratch[first, U(e)]
             y = x ^ (x ^ keys[r, 2, U(e)]) * (x ^ keys[r, 3, U(e)]) << U(1)
-            scratch[first, U(e - low)] = y + ((y ^ keys[r, 4, U(e)]) * (x ^ keys[r, 5, U(e)]) << U(1))
-        for e in range(low + lane(), high, lanes()):
-            out[U(base + e)] = _open(_reverse(scratch[first, U(e - low)]))
+            scratch[first, U(e)] = y + ((y ^ keys[r, 4, U(e)]) * (x ^ keys[r, 5, U(e)]) << U(1))
+        for e in range(own, high, lanes()):
+            out[U(base + e)] = _open(_reverse(scratch[first, U(e)]))
 
 
 @kernel
