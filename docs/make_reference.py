@@ -82,7 +82,10 @@ def _entry(name: str, thing: Any, level: str = "###") -> Iterator[str]:
         and issubclass(thing, BaseModel)
         and not re.search("Args:|Attributes:", docstring)
     ):
-        yield _table("field", [(key, field.description or "") for key, field in thing.model_fields.items()])
+        fields = {key: field.description for key, field in thing.model_fields.items()}
+        plain = [f"`{key}`" for key in fields if not fields[key]]
+        yield f"Its fields are {', '.join(plain)}, and these." if plain else ""
+        yield _table("field", [(key, text) for key, text in fields.items() if text])
     if name in _WITH_METHODS:
         for key, method in _methods(thing):
             yield from _entry(f"{name}.{key}", method, "####")

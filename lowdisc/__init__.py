@@ -113,8 +113,9 @@ if TYPE_CHECKING:
     from lowdisc.studies.results import Study
     from lowdisc.surrogates.base import Surrogate
     from lowdisc.surrogates.dnn.requests import DnnRequest
-    from lowdisc.surrogates.fitting import fit, load
+    from lowdisc.surrogates.fitting import fit
     from lowdisc.surrogates.interface import BaseSurrogate
+    from lowdisc.surrogates.loading import load
     from lowdisc.surrogates.requests import GpRequest, KernelRequest, TrigRequest
     from lowdisc.surrogates.results import FitResult, Prediction
 else:
@@ -152,7 +153,7 @@ else:
             "evaluate": "construction.build",
             "fit": "surrogates.fitting",
             "integrate": "integration.integrate",
-            "load": "surrogates.fitting",
+            "load": "surrogates.loading",
             "read_generator": "formats.generator_files",
             "write_lddata": "formats.generator_files",
         },

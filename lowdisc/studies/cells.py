@@ -24,7 +24,7 @@ from lowdisc.studies import rules
 from lowdisc.studies.dense import dense_cubature
 from lowdisc.studies.requests import Cell, StudyMethod
 from lowdisc.studies.results import Measurement
-from lowdisc.surrogates.base import fit_request
+from lowdisc.surrogates.steps import fit_request
 
 _Found = tuple[float, float, dict[str, float]]
 """The error, the size of the quantity, and the details."""

@@ -1,17 +1,15 @@
-"""A surrogate in this process: what every method implements, and the steps of a fit."""
+"""A surrogate in this process: what every method implements."""
 
 import io
 from abc import abstractmethod
-from collections.abc import Mapping
-from dataclasses import replace
-from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, Unpack, cast
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, Unpack
 
 import numpy as np
 import numpy.typing as npt
 from scipy.special import ndtri
 
-from lowdisc.backend import Backend, get_backend
+from lowdisc.backend import Backend
 from lowdisc.backend.dense import blas_threads
 from lowdisc.common.arrays import Floats
 from lowdisc.common.keywords import spell_out
@@ -21,21 +19,14 @@ from lowdisc.generators import find_generator
 from lowdisc.model import NO_CHECKPOINTS, Checkpoints, Progress, no_progress
 from lowdisc.observations.domain import Domain
 from lowdisc.observations.observations import Observations
-from lowdisc.observations.samples import Local, Source, gather, read_points
+from lowdisc.observations.samples import Local, Source, read_points
 from lowdisc.observations.values import Sample, as_numbers
 from lowdisc.points.design import Design, ResolvedDesign
 from lowdisc.points.point_set import PointSet
 from lowdisc.problems.models import AnyProblem
 from lowdisc.surrogates import archive
-from lowdisc.surrogates.arguments import extension_fields
-from lowdisc.surrogates.extension import extension_request
 from lowdisc.surrogates.interface import BaseSurrogate
 from lowdisc.surrogates.keywords import DesignLike, ExtendKeywords, ValuesLike
-from lowdisc.surrogates.local import LocalSite
-from lowdisc.surrogates.methods import METHODS
-from lowdisc.surrogates.options import DataShape
-from lowdisc.surrogates.queries import ExtendRequest
-from lowdisc.surrogates.requests import SurrogateRequest
 from lowdisc.surrogates.results import Prediction
 from lowdisc.surrogates.training_set import TrainingSet
 
@@ -74,6 +65,8 @@ class Surrogate(BaseSurrogate):
     """What `export` can write."""
     training: TrainingSet | None = None
     """What it was fitted with, unless it comes from a file that does not keep that."""
+    refit: Callable[["Surrogate", Any, Mapping[str, Any], Progress], "Surrogate"] | None = None
+    """Does the work of `extend`. Whoever fits or loads the model supplies it, as it involves every method."""
 
     def __init__(self, domain: Domain, outputs: int, backend: Backend) -> None:
         self.domain, self.outputs, self.backend = domain, outputs, backend
@@ -159,11 +152,8 @@ class Surrogate(BaseSurrogate):
     def extend(
         self, values: ValuesLike, *, progress: Progress = no_progress, **keywords: Unpack[ExtendKeywords]
     ) -> "Surrogate":
-        earlier = self.training_set()
-        site = LocalSite(progress, earlier.source)
-        with extension_fields(site, values, keywords, earlier.options, earlier.design, self.result) as fields:
-            request = extension_request(earlier, parse(ExtendRequest, fields), site.source)
-            return fit_request(request, site.source, earlier, site.progress)
+        assert self.refit is not None
+        return self.refit(self, values, keywords, progress)
 
     def training_set(self) -> TrainingSet:
         """What an extension starts from."""
@@ -185,7 +175,7 @@ class Surrogate(BaseSurrogate):
             raise InvalidRequest(f"confidence: must lie between 0 and 1, such as 0.95, not {confidence}")
 
     def to_arrays(self) -> Arrays:
-        """All of the model, as `lowdisc.surrogates.fitting.from_arrays` reads it."""
+        """All of the model, as `lowdisc.surrogates.loading.from_arrays` reads it."""
         settings, arrays = self.state()
         header = {"method": self.method, "runs": self.runs, "settings": settings, "result": self.result}
         return archive.pack(header, arrays, self.domain, self.training)
@@ -244,47 +234,3 @@ class Method(Protocol):
         self, domain: Domain, settings: dict[str, Any], arrays: Arrays, backend: Backend, /
     ) -> Surrogate:
         """The model whose `state` these are."""
-
-
-def implementation(method: str) -> Method:
-    return cast(Method, resolve_name(METHODS[method].options_type.implementation))
-
-
-def fit_request(
-    request: SurrogateRequest,
-    source: Source,
-    earlier: TrainingSet | None = None,
-    progress: Progress = no_progress,
-    checkpoints: Checkpoints = NO_CHECKPOINTS,
-) -> Surrogate:
-    """Fit to a request's runs, after any `earlier` ones. The library and the workers both come here."""
-    options, size = request.options(), 0
-    if request.design is not None:  # Refuse what can be refused before a built-in problem is evaluated.
-        generator = source.generator(request.design.generator)
-        design = request.design.resolve(generator)
-        size = options.estimate_cost(
-            earlier.shape.continued(design) if earlier else DataShape.of_design(generator, design)
-        ).size
-    backend = get_backend(request.device, size)
-    data = gather(
-        request, source, backend, lambda part: progress(part / 4), failed_runs=request.takes_failed_runs
-    )
-    training = earlier.extended(data) if earlier else TrainingSet.of(options, data)
-    size = options.estimate_cost(training.shape).size
-    validation = request.other_samples().get("validation")
-    training = replace(
-        training, options=options, validation=validation, source=source if validation else Local()
-    )
-    if request.design is None:
-        backend = get_backend(request.device, size)
-    if earlier or request.design is None:
-        data = training.observations(backend, data.columns)
-    context = Context(
-        source, lambda part: progress((1 + 3 * part) / 4), checkpoints, validation, request.problem
-    )
-    with blas_threads():
-        model = implementation(request.method).fit(options, data, context)
-    model.runs, model.training = len(data.values), training
-    columns = data.columns and data.columns.model_dump(mode="json")
-    model.result = training.describe(data.domain) | {"columns": columns} | model.result
-    return model

@@ -1,24 +1,20 @@
-"""Fitting and loading a surrogate of any method."""
+"""Fitting a surrogate of any method."""
 
-from io import BytesIO
-from os import PathLike
-from typing import IO, Any, Unpack, cast
-from zipfile import BadZipFile
+from typing import Unpack
 
 import numpy as np
 
-from lowdisc.backend import Backend, get_backend
 from lowdisc.common.keywords import spell_out
 from lowdisc.errors import InvalidRequest
 from lowdisc.generators import DigitalNet, Lattice
 from lowdisc.model import Device, Progress, no_progress
-from lowdisc.surrogates.archive import HEADER, Arrays, unpack
 from lowdisc.surrogates.arguments import fit_fields
-from lowdisc.surrogates.base import Surrogate, fit_request, implementation
+from lowdisc.surrogates.base import Surrogate
 from lowdisc.surrogates.keywords import FitKeywords, ValuesLike
 from lowdisc.surrogates.local import LocalSite
 from lowdisc.surrogates.methods import parse_request
 from lowdisc.surrogates.requests import SurrogateRequest
+from lowdisc.surrogates.steps import fit_request
 
 
 @spell_out
@@ -96,46 +92,6 @@ def fit(
         return fit_request(values, site.source, progress=progress)
     with fit_fields(site, values, keywords) as fields:
         return fit_request(parse_request(fields), site.source, progress=site.progress)
-
-
-def from_arrays(arrays: Arrays, backend: Backend) -> Surrogate:
-    """The model whose `to_arrays` these are."""
-    header, own, domain, training = unpack(arrays)
-    model = implementation(header["method"]).restore(domain, header["settings"], own, backend)
-    model.runs, model.training, model.result = header["runs"], training, header["result"]
-    if "n" not in model.result and (design := domain.design):  # Format 1 has only the method's own fields.
-        sizes = {"n": design.count, "dimension": design.dimension, "outputs": model.outputs, "missing": []}
-        model.result |= {
-            "method": model.method,
-            "design": design.model_dump(mode="json", exclude_none=True),
-            **sizes,
-        }
-    return model
-
-
-def load(file: str | PathLike[str] | bytes | IO[bytes], device: Device = "cpu") -> Surrogate:
-    """Read a surrogate that `save` or the service's export has written. Nothing is unpickled.
-
-    Args:
-        file: The npz file's path or content, or the open file.
-        device: Where to predict: `cpu`, `gpu` or `auto`.
-
-    Returns:
-        The surrogate. It can be extended if the file keeps its runs: those of all methods but `dnn` do,
-        up to 262,144 numbers.
-
-    Example:
-        >>> model = fit(lambda x: x.sum(axis=1), n=32, dimension=2)
-        >>> load(model.export()).result == model.result
-        True
-    """
-    file = BytesIO(file) if isinstance(file, bytes) else file
-    try:
-        with np.lib.npyio.NpzFile(cast(Any, file), allow_pickle=False) as stored:
-            arrays = {HEADER: stored[HEADER], **stored}
-    except (BadZipFile, KeyError, ValueError) as error:
-        raise InvalidRequest(f"this is not the npz file of a Lowdisc surrogate: {error}") from None
-    return from_arrays(arrays, get_backend(device, max(array.size for array in arrays.values())))
 
 
 def warm(device: Device = "cpu") -> None:

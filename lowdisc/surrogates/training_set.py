@@ -33,6 +33,8 @@ class TrainingSet:
     values: Floats
     """Of shape (runs, outputs), with NaN for failed runs."""
     noise: Floats | None = None
+    exportable: bool = False
+    """Whether an export may keep the runs."""
     validation: Sample | None = None
     source: Source = field(default_factory=Local)
     """Has what `validation` names."""

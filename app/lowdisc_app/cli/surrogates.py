@@ -29,11 +29,11 @@ _TABLES = {".csv": "csv", ".json": "json", ".npy": "npy"}
 
 def _fit_here(body: dict[str, Any], extend: str | None, shown: bool | None) -> "Surrogate":
     from lowdisc.common.validation import parse
-    from lowdisc.surrogates.base import fit_request
     from lowdisc.surrogates.extension import extension_request
-    from lowdisc.surrogates.fitting import load
+    from lowdisc.surrogates.loading import load
     from lowdisc.surrogates.methods import parse_request
     from lowdisc.surrogates.queries import ExtendRequest
+    from lowdisc.surrogates.steps import fit_request
 
     fields, source = localized(body)
     earlier = load(read(extend)).training_set() if extend else None
@@ -158,7 +158,7 @@ def predict(
     with writing(output, binary=format == "npy") as file:
         with bar("predicting", service.progress if is_file(surrogate) else False) as progress:
             if is_file(surrogate):
-                from lowdisc.surrogates.fitting import load
+                from lowdisc.surrogates.loading import load
 
                 model: Any = load(read(surrogate))
                 asked["progress"] = progress

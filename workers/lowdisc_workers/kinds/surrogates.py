@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Any
 
 from lowdisc.model import Request
-from lowdisc.surrogates.base import fit_request
 from lowdisc.surrogates.designs import next_rows
 from lowdisc.surrogates.extension import extension_request
 from lowdisc.surrogates.fitting import warm
@@ -12,6 +11,7 @@ from lowdisc.surrogates.methods import AnyRequest
 from lowdisc.surrogates.options import DataShape
 from lowdisc.surrogates.queries import ExtendRequest
 from lowdisc.surrogates.requests import SurrogateRequest
+from lowdisc.surrogates.steps import fit_request
 from lowdisc.surrogates.training_set import TrainingSet
 from lowdisc_workers.jobs.records import Order
 from lowdisc_workers.kinds.base import Context, job_kind

@@ -13,7 +13,7 @@ from lowdisc.common.validation import parse
 from lowdisc.model import Device
 from lowdisc.observations.values import Sample
 from lowdisc.points.design import Design
-from lowdisc.surrogates import fitting as library
+from lowdisc.surrogates import loading
 from lowdisc.surrogates.base import Surrogate
 from lowdisc.surrogates.methods import stored_options
 from lowdisc.surrogates.requests import SurrogateRequest
@@ -67,7 +67,7 @@ def _cached(store: Store, manifest: Manifest) -> tuple[Surrogate, int]:
 
 
 def read(store: Store, manifest: Manifest, device: Device) -> Surrogate:
-    return library.load(io.BytesIO(store.read(manifest, MODEL)), device)
+    return loading.load(io.BytesIO(store.read(manifest, MODEL)), device)
 
 
 def load(store: Store, id_: str) -> Surrogate:
@@ -94,5 +94,5 @@ def training_set(store: Store, manifest: Manifest) -> TrainingSet:
         numbers(_POINTS, "dimension"),
         numbers(_VALUES, "outputs"),
         numbers(_NOISE, "outputs") if _NOISE in manifest.sizes else None,
-        parse(Sample, fields["validation"]) if fields.get("validation") else None,
+        validation=parse(Sample, fields["validation"]) if fields.get("validation") else None,
     )
