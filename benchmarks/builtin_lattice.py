@@ -13,7 +13,7 @@ import numpy as np
 from lowdisc.common.arrays import Floats
 from lowdisc.construction.build import evaluate
 from lowdisc.formats.generator_files import read_generator
-from lowdisc.points.builtin import builtin
+from lowdisc.generators import builtin
 from lowdisc.spaces.requests import EvaluateRequest
 
 LEVELS, DIMENSIONS = range(10, 21, 2), np.array([10, 100, 1000])

@@ -17,8 +17,7 @@ from scipy.special import i0e, zeta
 from lowdisc.common.arrays import Floats
 from lowdisc.construction.build import construct
 from lowdisc.formats.generator_files import read_generator
-from lowdisc.generators import Generator
-from lowdisc.points.builtin import builtin
+from lowdisc.generators import Generator, builtin
 from lowdisc.points.generate import points
 from lowdisc.spaces.requests import GeneratorRequest, WeightsRequest
 

@@ -30,8 +30,7 @@ from benchmarks.wide.case import Call, Case, Seconds, Work
 from benchmarks.wide.measure import median_seconds, writing
 from lowdisc.formats.generator_files import read_generator, write_lddata
 from lowdisc.formats.tables import Table
-from lowdisc.generators import DigitalNet, Lattice, PolynomialLattice
-from lowdisc.points.builtin import builtin
+from lowdisc.generators import DigitalNet, Lattice, PolynomialLattice, builtin
 from lowdisc.points.generate import points
 
 Fields = dict[str, Any]

@@ -5,8 +5,7 @@ from scipy.special import ndtri
 
 from lowdisc.backend import get_backend
 from lowdisc.errors import InvalidRequest
-from lowdisc.generators import Lattice
-from lowdisc.points.builtin import builtin
+from lowdisc.generators import Lattice, builtin
 from lowdisc.points.design import Design
 from lowdisc.points.generate import PointSet, points
 from lowdisc.points.sine import sine
