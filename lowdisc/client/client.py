@@ -10,7 +10,6 @@ from lowdisc.client.answers import (
     StoredDistribution,
     StoredEvaluation,
     StoredGenerator,
-    StoredIntegral,
     StoredLattice,
     StoredPolynomialLattice,
     StoredStudy,
@@ -18,7 +17,7 @@ from lowdisc.client.answers import (
 )
 from lowdisc.client.integrals import integrate
 from lowdisc.client.keywords import ConstructKeywords, EvaluateKeywords, PointKeywords
-from lowdisc.client.samples import RemoteSite, Values
+from lowdisc.client.samples import RemoteSite
 from lowdisc.client.session import File, Session, content, encode, id_of, plain
 from lowdisc.client.surrogate import RemoteSurrogate
 from lowdisc.client.transport import path
@@ -200,13 +199,7 @@ class Client(Session):
         """A surrogate that was fitted before, by its id."""
         return RemoteSurrogate(self, self.get("surrogates", id))
 
-    def integrate(self, values: Values, *, batch: int | None = None, **fields: Any) -> StoredIntegral:
-        """The expected value of what `fit` takes: on a `design`, or to `abs_tol` or `rel_tol`.
-
-        To a tolerance, a function also takes `periodic=True`, and a design's `measure`, `lower`,
-        `upper` and `construction`.
-        """
-        return integrate(self, values, fields, batch)
+    integrate = integrate
 
     def distribution(
         self, request: "DistributionRequest | None" = None, /, **fields: Any

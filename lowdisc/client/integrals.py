@@ -1,82 +1,110 @@
-"""Integrals of the user's function: it is evaluated here, and the service makes the points and intervals."""
+"""`Client.integrate`. A function is evaluated on this machine, and the service stores the integral."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import numpy.typing as npt
 
 from lowdisc.client.answers import StoredIntegral
-from lowdisc.client.samples import Function, Values, evaluate, keeping, with_sample
-from lowdisc.client.session import MAX_UPLOAD, plain
+from lowdisc.client.bars import bar
+from lowdisc.client.samples import evaluate, staged
+from lowdisc.client.session import MAX_UPLOAD, check_upload, plain
 from lowdisc.common.arrays import Floats
-from lowdisc.common.validation import parse
-from lowdisc.integration.requests import Accuracy, IntegralRequest, Periodization, Tolerance
-from lowdisc.observations.functions import refuse_points
-from lowdisc.points.design import MEASURE_FIELDS, Design, ResolvedDesign
+from lowdisc.common.keywords import spell_out, stated
+from lowdisc.generators import BUILT_IN_NAMES
+from lowdisc.integration.keywords import Call, Function, IntegralKeywords, Integrand, in_batches
+from lowdisc.integration.requests import Accuracy, IntegralOptions, Periodization
+from lowdisc.model import Progress
+from lowdisc.observations.batches import keeping
+from lowdisc.points.design import MEASURE_FIELDS, ResolvedDesign
 
 if TYPE_CHECKING:
     from lowdisc.client.client import Client
+    from lowdisc.integration.stopping import StoppingRule
+
+_BATCHES, _SMALLEST_BATCH = 32, 32
 
 
-def integrate(client: "Client", values: Values, fields: dict[str, Any], batch: int | None) -> StoredIntegral:
-    if not callable(values):
-        return StoredIntegral.read(client.run("integrals", **with_sample(client, values, fields)))
-    refuse_points(fields)
-    fields = plain(fields)
-    job = {name: fields.pop(name) for name in ("recompute", "device") if name in fields}
-    if fields.get("design") is None:
-        return _to_tolerance(client, values, fields, job, batch)
-    request = parse(IntegralRequest, fields | {"values": [0]})
-    design = parse(Design, fields["design"])
-    generator = client.rule(design.generator)
-    resolved = design.resolve(generator)
-    request.check_design(generator, resolved)
-    found = _evaluate(client, values, resolved, request.given_periodization, batch)
-    with keeping(found):
-        return integrate(client, found, fields | job, batch)
-
-
-def _to_tolerance(
-    client: "Client", function: Function, fields: dict[str, Any], job: dict[str, Any], batch: int | None
+@spell_out
+def integrate(
+    self: "Client", values: Integrand, *, recompute: bool = False, **keywords: Unpack[IntegralKeywords]
 ) -> StoredIntegral:
-    """The steps of `StoppingRule`, each judged by the service."""
-    measure = {name: fields.pop(name) for name in MEASURE_FIELDS if name in fields}
-    periodic = fields.pop("periodic", False)
-    fields.pop("design", None)
-    tolerance = parse(Tolerance, fields)
-    tolerance.check_tolerance()
-    name = tolerance.chosen_generator(periodic)
-    whole = parse(Design, dict(tolerance.whole_design(name, 1)) | measure)
-    generator = client.rule(name)
-    periodization = tolerance.chosen_periodization(generator, periodic)
-    accuracy = tolerance.model_dump(include=set(Accuracy.model_fields)) | {"periodization": periodization}
-    sizes = tolerance.sizes(generator)
-    found, done = np.empty(0), 0
-    for n in sizes:
-        design = whole.model_copy(update={"n": n})
-        with keeping(found):
-            rest = design.model_copy(update={"start": done}).resolve(generator)
-            new = _evaluate(client, function, rest, periodization, batch)
-            found, done = np.concatenate([found, new], axis=-2) if done else new, n
-        with keeping(found):
-            result = integrate(
-                client, found, {"design": design, "sequential": True, **accuracy, **job}, batch
-            )
-        if result.converged:
-            return result
-        if 2 * found.size > MAX_UPLOAD:
-            break
-    limit = "the generator has no more points" if done == generator.n else "max_n allows no more"
-    if done < sizes[-1]:
+    """The expected value of a function, a built-in problem or given values, stored by the service.
+
+    The arguments and the result are those of `lowdisc.integrate`, and the result also has an `id`.
+    A function is called here, with NumPy arrays. If an error follows, its values are kept in the
+    exception's `values`.
+
+    Args:
+        generator: Also the id or name of one that the service has.
+        batch: The most points that a function gets in one call; by default about a 32nd of them.
+        device: Where the service computes; by default `auto`.
+        recompute: Compute even if the result is stored.
+    """
+    call = Call.parse(values, keywords)
+    options, batch, job = call.options, call.batch, stated(device=call.device, recompute=recompute)
+    if not callable(values):
+        return _submit(self, options, call.values, job | {"x": call.x})
+    if options.design is None:
+        return _to_tolerance(self, values, call, job)
+    rule = self.rule(plain(options.design.generator))
+    resolved = options.design.resolve(rule)
+    options.check_design(rule, resolved)
+    found = _evaluate(self, values, resolved, options.given_periodization, batch)
+    with keeping(found, resolved):
+        return _submit(self, options, found, job)
+
+
+def _submit(client: "Client", options: IntegralOptions, values: Any, more: dict[str, Any]) -> StoredIntegral:
+    fields = {name: plain(value) for name, value in options if value is not None}
+    return StoredIntegral.read(client.run("integrals", **staged(client, fields | more | {"values": values})))
+
+
+def _to_tolerance(client: "Client", function: Function, call: Call, job: dict[str, Any]) -> StoredIntegral:
+    """A `StoppingRule` runs here. The service judges all its values once more, alike, and stores that."""
+    from lowdisc.integration.stopping import StoppingRule  # It loads Numba.
+
+    keywords, name = call.rule_keywords, plain(call.options.generator)
+    if name is not None and name not in BUILT_IN_NAMES:
+        keywords = keywords | {"generator": client.generator(name)}
+    rule, found = StoppingRule(**keywords), np.empty(0)
+    with bar("evaluating", client.transport.progress) as progress:
+        while not rule.done and 2 * found.size <= MAX_UPLOAD:
+            with keeping(found):
+                new = _step(rule, function, call.batch, progress)
+                found = np.concatenate([found, new], axis=-2) if found.size else new
+    accuracy = rule.options.model_dump(include=set(Accuracy.model_fields))
+    with keeping(found):
+        options = IntegralOptions(**accuracy, design=rule.design(rule.result.n), sequential=True)
+        result = _submit(client, options, found, job)
+    if not rule.done:
         limit = "the service takes no more values; lowdisc.integrate has no such limit"
-    note = f"The tolerance is not met at n = {done}, and {limit}."
-    return result.model_copy(update={"notes": (*result.notes, note)})
+        return result.with_note(f"The tolerance is not met at n = {result.n}, and {limit}.")
+    return result if rule.result.converged else result.with_note(rule.result.notes[-1])
+
+
+def _step(rule: "StoppingRule", function: Function, batch: int | None, progress: Progress) -> Floats:
+    """Take one step, and return its values in the shape [replications ×] count × outputs."""
+    layers = rule.options.replications
+    rows = (layers or 1) * (rule.result.n if rule.history else rule.sizes[0])
+    check_upload(rows)
+    batched, parts = in_batches(function, batch or max(_SMALLEST_BATCH, rows // _BATCHES)), []
+
+    def recorded(x: Floats) -> Floats:
+        parts.append(values := batched(x))
+        check_upload(rows * values.shape[1])
+        return np.asarray(values)
+
+    rule.step(recorded, progress)
+    values = np.concatenate(parts)
+    return values if layers is None else values.reshape(layers, -1, values.shape[1])
 
 
 def _evaluate(
     client: "Client", function: Function, design: ResolvedDesign, name: Periodization, batch: int | None
 ) -> Floats:
+    """The function on a design whose points the service makes."""
     if name == "tent" and design.transform is None:
         design, name = design.model_copy(update={"transform": "tent"}), "none"
     points = None if name == "none" else partial(_periodized, client, name)

@@ -1,104 +1,142 @@
-"""Integrals of values, of built-in problems and of Python functions."""
+"""Integrals of Python functions, of built-in problems and of given values."""
 
-from collections.abc import Callable
-from math import log, prod
-from typing import Any
+from math import prod
+from typing import Any, Unpack
 
-from lowdisc.backend import Array, get_backend
+from lowdisc.backend import get_backend
+from lowdisc.common.keywords import spell_out
 from lowdisc.common.validation import parse
-from lowdisc.errors import InvalidRequest
-from lowdisc.integration import bayesian
+from lowdisc.formats.value_files import open_files
 from lowdisc.integration.estimator import Estimator
-from lowdisc.integration.requests import Accuracy, IntegralRequest
+from lowdisc.integration.keywords import Call, IntegralKeywords, Integrand, in_batches
+from lowdisc.integration.requests import IntegralOptions, IntegralRequest, Tolerance
 from lowdisc.integration.results import Integral
-from lowdisc.integration.stopping import StoppingRule
-from lowdisc.model import Device, Model, Progress, no_progress
-from lowdisc.observations.functions import refuse_points
-from lowdisc.observations.samples import Local, Source, arrange, localize
+from lowdisc.integration.stopping import StoppingRule, carrying
+from lowdisc.model import NO_CHECKPOINTS, Checkpoints, Device, Progress, no_progress
+from lowdisc.observations.samples import Local, Source, gather_on, localize
 from lowdisc.points.design import Design
-from lowdisc.points.generate import PointSet
+from lowdisc.points.point_set import PointSet
 from lowdisc.problems.models import AnyProblem
 
-ALGORITHM_VERSION = 1
+ALGORITHM_VERSION = 2
 """Raised when a fix changes results, so that stored ones are not reused."""
 
-Integrand = AnyProblem | Callable[[Array], Any]
 
-
+@spell_out
 def integrate(
-    integrand: Any, /, *, device: Device = "cpu", progress: Progress = no_progress, **fields: Any
+    values: Integrand, *, progress: Progress = no_progress, **keywords: Unpack[IntegralKeywords]
 ) -> Integral:
-    """The expected value of a function, a built-in problem or an array of values.
+    """The expected value of a function, a built-in problem or given values, with an interval.
 
-    A function takes points of shape (count, dimension) and returns (count,) or (count, outputs). The
-    `fields` are those of `StoppingRule`, or a `design` with those of `Accuracy`.
+    With a `design`, its points are used. Without one, n doubles until the tolerance is met or the budget
+    is spent, as `StoppingRule` does it, and the keywords from `periodic` to `construction` choose the points.
 
-    >>> integrate(lambda x: np.exp(x.sum(axis=1)), dimension=4, rel_tol=1e-6).estimate
-    >>> integrate(Keister(), dimension=3, abs_tol=1e-5, method="bayesian").upper
-    >>> integrate(y, design={"generator": "sobol", "n": 1024, "dimension": 5, "seed": 1, "replications": 16})
+    Args:
+        values: A function that takes points of shape (count, dimension) and returns (count,) or
+            (count, outputs); a built-in problem; an array of shape [replications ×] n [× outputs]; or
+            the path or content of a file of values. A function is called from this thread only.
+        design: A `Design`, or its fields. An array or a file needs the one that its values are on.
+        x: The design's points as you have them, row for row with the values, if the order differs.
+        columns: Which columns of a file are the outputs, by header or by number from 0.
+        dimension: The number of variables, without a design.
+        abs_tol: The half-width that is wanted.
+        rel_tol: The same, relative to the integral. Each output must meet one of the two.
+        method: `replications` (the default) for a Student interval, or `bayesian` for a Gaussian process's.
+        confidence: Of the interval, from 0.5 to 0.999999; by default 0.95.
+        periodization: A change of variables that makes the integrand periodic, for a lattice. The
+            default is `auto`, which on a design means `none`.
+        periodic: Whether the function is periodic as it stands.
+        seed: It fixes the points; by default 0.
+        min_n: n at the first step: by default 256, or 4096 for `bayesian`.
+        max_n: The budget for each replication, by default 2^20.
+        replications: From 8 to 1024, by default 16. Not for `bayesian`.
+        generator: A built-in name, or an embedded lattice or a net. By default `lattice` or `sobol`.
+        measure: The distribution of a function's variables, as in `Design`; by default `uniform`.
+        lower: For `uniform`: one number, or one for each dimension. By default 0.
+        upper: Likewise. By default 1. The result is a mean, so multiply it by the volume for an integral.
+        construction: For `brownian`.
+        sequential: With a design: the result decides whether more values follow, so the interval gets
+            the stopping rule's margin.
+        batch: The most points that a function gets in one call.
+        device: Where to compute, by default `cpu`. With `gpu`, a function gets CuPy arrays.
+        progress: Called with the fraction done. It cancels the work by raising.
+
+    Returns:
+        The estimate and its interval. Given a tolerance, `converged` says whether it is met.
+
+    Raises:
+        InvalidRequest: For bad options, or for a value that is missing or infinite, whose row it names.
+
+    Example:
+        >>> import numpy as np
+        >>> result = integrate(lambda x: np.exp(x.sum(axis=1)), dimension=3, rel_tol=1e-6)
+        >>> round(result.estimate, 4), result.converged
+        (5.0732, True)
+        >>> design = Design(generator="sobol", n=256, dimension=2, seed=1, replications=16)
+        >>> round(integrate(design.points().prod(axis=-1), design=design).estimate, 3)
+        0.25
     """
-    if callable(integrand) and device == "auto":  # It may not take CuPy's arrays.
-        device = "cpu"
-    design = fields.pop("design", None)
-    if callable(integrand) and design is None:
-        return _run(StoppingRule(device=device, **fields), integrand, progress)
-    values = {"problem": integrand} if isinstance(integrand, Model) else integrand
-    fields, source = localize(fields | {"design": design, "values": [0] if callable(integrand) else values})
-    request = parse(IntegralRequest, fields | {"device": device})
-    if not callable(integrand) or request.design is None:
+    call = Call.parse(values, keywords)
+    device = call.device or "cpu"
+    if not callable(values):
+        data = {"problem": values} if isinstance(values, AnyProblem) else call.values
+        fields, source = localize(open_files({"values": data, "x": call.x}))
+        request = parse(IntegralRequest, dict(call.options) | fields | {"device": device})
         return compute(request, source, progress)
-    refuse_points(fields)
-    points = checked_points(request, request.design, source, device)
-    return _on_design(request, integrand, points, progress, request.sequential)
+    device = "cpu" if device == "auto" else device  # A function may not take CuPy's arrays.
+    function = in_batches(values, call.batch, get_backend(device).xp)
+    if call.options.design is None:
+        return StoppingRule(**call.rule_keywords, device=device).run(function, progress)
+    points = checked_points(call.options, call.options.design, Local(), device)
+    return _on_design(call.options, function, points, progress)
 
 
 def compute(
-    request: IntegralRequest, source: Source | None = None, progress: Progress = no_progress
+    request: IntegralRequest,
+    source: Source,
+    progress: Progress = no_progress,
+    checkpoints: Checkpoints = NO_CHECKPOINTS,
 ) -> Integral:
-    """The answer to a request, whose generators and arrays `source` has."""
-    source, problem, sample = source or Local(), request.problem, request.sample
-    if sample is not None:
-        points = checked_points(request, sample.design, source, request.device)
-        if problem is None:
-            return _on_design(request, arrange(sample, points, source), points, progress, request.sequential)
-        problem.check_design(points.design)
-        result = _on_design(request, problem, points, progress, request.sequential)
-        dimension = points.design.dimension
-    elif problem is not None:
-        rule = rule_for(request, source, request.device)
-        result, dimension = _run(rule, problem, progress), rule.largest.design.dimension
+    """The answer to a request, whose generators and arrays `source` has.
+
+    An integration to a tolerance goes on from what `checkpoints` holds, and saves its state there.
+    """
+    problem, sample = request.problem, request.sample
+    if request.design is None or sample is None:
+        assert problem is not None  # The request has checked it.
+        saved = checkpoints.load()
+        rule = StoppingRule.from_arrays(saved, device=request.device) if saved else rule_for(request, source)
+        result, dimension = rule.run(problem, progress, checkpoints), request.dimension or 1
     else:
-        raise InvalidRequest("design: give the design on which the values were computed")
+        points = checked_points(request, request.design, source, request.device)
+        if problem is None:
+            data = gather_on(points, sample, source)
+            result = _on_design(request, data.layers, points, progress)
+            return result.model_copy(update={"columns": data.columns})
+        problem.check_design(points.design)
+        result, dimension = _on_design(request, problem, points, progress), points.design.dimension
     return result.model_copy(update={"exact": problem.exact(dimension)})
 
 
-def rule_for(request: IntegralRequest, source: Source, device: Device) -> StoppingRule:
-    problem = request.problem
+def rule_for(request: IntegralRequest, source: Source) -> StoppingRule:
+    """The stopping rule of a request without a design, before its first step."""
+    problem, options = request.problem, request.model_dump(include=set(Tolerance.model_fields))
+    if request.generator is not None:
+        options["generator"] = carrying(request.generator, source.generator(request.generator))
     periodic, outputs = (problem.law == "periodic", problem.outputs or 1) if problem else (False, 1)
-    return StoppingRule(request, periodic=periodic, outputs=outputs, source=source, device=device)
+    return StoppingRule(**options, periodic=periodic, outputs=outputs, device=request.device)
 
 
-def checked_points(accuracy: Accuracy, design: Design, source: Source, device: Device) -> PointSet:
+def checked_points(options: IntegralOptions, design: Design, source: Source, device: Device) -> PointSet:
+    """The design's points. Raises `InvalidRequest` unless values on them give an interval."""
     generator = source.generator(design.generator)
     resolved = design.resolve(generator)
-    accuracy.check_design(generator, resolved)
-    if accuracy.method == "bayesian":
-        bayesian.demand(generator, resolved, 1)
+    options.check_design(generator, resolved)
     return PointSet(generator, design, get_backend(device, prod(resolved.shape)))
 
 
-def _on_design(
-    accuracy: Accuracy, integrand: Any, points: PointSet, progress: Progress, sequential: bool = False
-) -> Integral:
-    estimator = Estimator(accuracy, accuracy.given_periodization, sequential)
-    share = 0.5 if accuracy.method == "bayesian" else 1.0
+def _on_design(options: IntegralOptions, integrand: Any, points: PointSet, progress: Progress) -> Integral:
+    estimator = Estimator(options, options.given_periodization, options.sequential)
+    share = 0.5 if options.method == "bayesian" else 1.0
     estimator.add(integrand, points, lambda fraction: progress(share * fraction))
     return estimator.result(points, lambda fraction: progress(share + (1 - share) * fraction))
-
-
-def _run(rule: StoppingRule, integrand: Integrand, progress: Progress) -> Integral:
-    """Where the rule will stop is unknown, so progress counts the doublings that the budget allows."""
-    first, last = rule.sizes[0], rule.sizes[-1]
-    while not rule.done:
-        rule.step(integrand, lambda fraction: progress(log(1 + fraction * last / first, 1 + last / first)))
-    return rule.result

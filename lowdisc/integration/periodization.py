@@ -12,7 +12,7 @@ _EDGE = 2.0**-53
 
 
 def _smooth(backend: Backend, name: Periodization, u: Array) -> tuple[Array, Array]:
-    """ψ and ψ′. The trigonometric ones are Sidi's, where ψ′ is a multiple of a power of sin πu."""
+    """ψ and its derivative. The trigonometric maps are Sidi's, whose derivatives are powers of sin πu."""
     if name == "c0":
         return u * u * (3 - 2 * u), 6 * u * (1 - u)
     if name == "c1":

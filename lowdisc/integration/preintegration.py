@@ -4,28 +4,40 @@ For X = g(v, y), increasing in v, and the root g(ξ, y) = t: CDF(t) = E[P(v ≤ 
 PDF(t) = E[ρ(ξ)/∂g(ξ, y)]. The jump of the indicator is gone, so the points see a smoother integrand.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from math import pi, prod, sqrt
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
 from lowdisc.backend import Array, get_backend
 from lowdisc.common.arrays import Floats
 from lowdisc.common.validation import parse
 from lowdisc.errors import InvalidRequest
-from lowdisc.integration.requests import DistributionRequest, Thresholds, check_replicated
+from lowdisc.generators import AnyGenerator
+from lowdisc.generators.base import PointOrder, Randomization
+from lowdisc.integration.keywords import Function
+from lowdisc.integration.requests import (
+    DISTRIBUTION_DESIGN,
+    DistributionRequest,
+    Thresholds,
+    check_replicated,
+)
 from lowdisc.integration.results import Distribution
 from lowdisc.integration.roots import Sections, crossings
 from lowdisc.model import Device, Progress, no_progress
 from lowdisc.observations.functions import checked_values
-from lowdisc.observations.samples import Local, Source, localize
+from lowdisc.observations.samples import Local, Source
 from lowdisc.points.batches import batch_rows, batches, sweep
-from lowdisc.points.design import Design
-from lowdisc.points.generate import BLOCK, PointSet
+from lowdisc.points.design import Design, MeasureName, PathConstruction
+from lowdisc.points.point_set import BLOCK, PointSet
 from lowdisc.problems.functions import make_function, variables
 from lowdisc.problems.models import AnyProblem, Law
+
+ALGORITHM_VERSION = 1
+"""Raised when a fix changes results, so that stored ones are not reused."""
 
 EVALUATIONS = 6
 """About how many values one point takes for one threshold."""
@@ -34,6 +46,7 @@ EVALUATIONS = 6
 _REACH: dict[Law, float] = {"lognormal": 8.5, "affine": 0.5 - 2**-53, "periodic": 1.0}
 # And all but 1e-7 within this one.
 _CORE = 5.4
+# With so many values on both sides of a threshold, some point must have a root there.
 _MANY = 16
 
 
@@ -64,6 +77,7 @@ def _average(
     parallel: bool,
     progress: Progress,
 ) -> Distribution:
+    """The distribution from the `terms` of each batch. A user's function must not run in `parallel`."""
     design = points.design
     check_replicated(design)
 
@@ -95,7 +109,10 @@ def _average(
 
 
 def _sections(points: PointSet, function: Callable[[Array], Array], y: Array, variable: int) -> Sections:
-    """The design's first coordinates are its best, so they go to the variables that stay random."""
+    """The function of `variable` alone at each point of `y`.
+
+    The design's first coordinates are its best, so they go to the variables that stay random.
+    """
     backend, last = points.backend, y.shape[1] - 1
     y = y.take(backend.xp.asarray([*range(variable), last, *range(variable, last)]), axis=1)
 
@@ -131,28 +148,70 @@ def _points(design: Design, source: Source, device: Device) -> PointSet:
 
 
 def distribution(
-    integrand: AnyProblem | Callable[[Array], Any],
-    t: Any,
-    /,
+    problem: AnyProblem | Mapping[str, Any] | Function,
+    t: ArrayLike,
     *,
+    design: Design | Mapping[str, Any] | None = None,
     variable: int = 0,
+    generator: str | AnyGenerator | None = None,
+    n: int | None = None,
+    dimension: int | None = None,
+    start: int | None = None,
+    count: int | None = None,
+    order: PointOrder | None = None,
+    seed: int | None = None,
+    randomize: Randomization | None = None,
+    replications: int | None = None,
+    interlacing: int | None = None,
+    transform: Literal["tent"] | None = None,
+    measure: MeasureName | None = None,
+    lower: ArrayLike | None = None,
+    upper: ArrayLike | None = None,
+    construction: PathConstruction | None = None,
     device: Device = "cpu",
     progress: Progress = no_progress,
-    **design: Any,
 ) -> Distribution:
-    """The CDF and PDF at `t` of a problem, or of a function that is monotone in column `variable`.
+    """The CDF and the PDF of a value that rises or falls in one of its variables, by preintegration.
 
-    The other arguments are those of a `Design`, by default 16 replications of 1024 `sobol` points with
-    seed 0. A function takes rows of points in the design's `measure`, which is `uniform` or `normal`.
+    At each point, the root in that variable is found and its distribution is used exactly. A point takes
+    17 evaluations, and about six more for each threshold.
 
-    >>> distribution(lambda y: y.sum(axis=1), [-1, 0, 1], dimension=4, measure="normal").cdf
+    Args:
+        problem: A built-in problem or its fields, or a function that takes points of shape
+            (count, dimension) and returns (count,).
+        t: The thresholds, up to 10,000.
+        design: A `Design`, or its fields. The keywords from `generator` to `construction` are its fields
+            too, and override it. By default 16 replications of 1024 `sobol` points, with seed 0.
+        variable: The column in which a function is monotone. It should have a large effect.
+        dimension: The number of variables, that one included.
+        measure: For a function, `uniform` (the default) or `normal`.
+        device: Where to compute. With `gpu`, a function gets CuPy arrays.
+        progress: Called with the fraction done. It cancels the work by raising.
+
+    Returns:
+        P(X ≤ t) and the density at each threshold, with their standard errors.
+
+    Raises:
+        InvalidRequest: If the function is seen not to be monotone, or the density would be wrong.
+
+    Example:
+        >>> found = distribution(lambda y: y[:, 0] + y[:, 1] / 2, [0, 1], dimension=2, measure="normal")
+        >>> [round(p, 3) for p in found.cdf]
+        [0.5, 0.814]
     """
-    fields, source = localize({"generator": "sobol", "n": 1024, "seed": 0, "replications": 16} | design)
-    given, thresholds = parse(Design, fields), parse(Thresholds, {"t": np.ravel(t).tolist()}).t
-    if not callable(integrand):
+    loose = {name: value for name, value in locals().items() if name in Design.model_fields}
+    stated = {
+        name: value
+        for part in (design or {}, loose)
+        for name, value in dict(part).items()
+        if value is not None
+    }
+    given = parse(Design, DISTRIBUTION_DESIGN | stated)
+    thresholds, source = parse(Thresholds, {"t": np.ravel(t).tolist()}).t, Local()
+    if not callable(problem):
         if variable:
             raise InvalidRequest("variable: a built-in problem is preintegrated over its first; leave it out")
-        request = {"problem": integrand, "design": given, "t": thresholds, "device": device}
+        request = {"problem": problem, "design": given, "t": thresholds, "device": device}
         return compute(parse(DistributionRequest, request), source, progress)
 
     points = _points(given, source, "cpu" if device == "auto" else device)
@@ -166,7 +225,7 @@ def distribution(
     def at(y: Array) -> Array:
         if law == "affine":
             y = points.measured(y + 0.5)
-        values = checked_values(integrand(y), y, backend.xp)
+        values = checked_values(problem(y), y, backend.xp)
         if values.shape[1] > 1:
             raise InvalidRequest(f"values: a distribution is of one output, not {values.shape[1]}")
         return values[:, 0]

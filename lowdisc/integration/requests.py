@@ -1,34 +1,51 @@
-"""What can be asked of the integration."""
+"""The options and requests of integrals and distributions. Nothing here loads Numba."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, ValidatorFunctionWrapHandler, field_validator, model_validator
 
-from lowdisc.errors import InvalidRequest
-from lowdisc.generators import Lattice
+from lowdisc.errors import InvalidRequest, PastLimit
+from lowdisc.generators import AnyGenerator
+from lowdisc.generators.registry import GeneratorName, name_of
 from lowdisc.model import Model, Request
 from lowdisc.observations.values import Given, ProblemValues, Sample, Values
-from lowdisc.points.builtin import Iid
-from lowdisc.points.design import AnyGenerator, Design, ResolvedDesign
+from lowdisc.points.design import Design, ResolvedDesign
 from lowdisc.problems.models import AnyProblem, Problem
+from lowdisc.surrogates.options import Cost, DataShape
+from lowdisc.surrogates.spectral.options import fast_cost
 
 Periodization = Literal["none", "tent", "c0", "c1", "c1sin", "c2sin", "c3sin"]
 Method = Literal["replications", "bayesian"]
 
 FEWEST_POINTS = 32
 """With fewer points in a replication, no tolerance counts as met."""
+_FEWEST_BAYESIAN_POINTS = 8
 MAX_THRESHOLDS = 10_000
 # In more dimensions, the Jacobian of a smooth transform adds more variance than its smoothness removes.
 _SMOOTH_DIMENSION = 4
 MAX_JACOBIAN_DIMENSION = 10
 
 
+def has_jacobian(periodization: str | None) -> bool:
+    """Whether the values are multiplied by a Jacobian under this change of variables."""
+    return periodization not in (None, "auto", "none", "tent")
+
+
 def check_periodization(name: str | None, dimension: int) -> None:
-    if name not in (None, "auto", "none", "tent") and dimension > MAX_JACOBIAN_DIMENSION:
-        raise InvalidRequest(
+    if has_jacobian(name) and dimension > MAX_JACOBIAN_DIMENSION:
+        raise PastLimit(
             f"periodization: {name} takes up to {MAX_JACOBIAN_DIMENSION} dimensions, not {dimension}. Beyond "
             "that its Jacobian is near 0 at almost every point, which hides the error; take tent"
         )
+
+
+def bayesian_cost(generator: AnyGenerator, design: ResolvedDesign, outputs: int) -> Cost:
+    """What Bayesian cubature costs. Raises `InvalidRequest` if the design has no fast Gaussian process."""
+    if design.count < _FEWEST_BAYESIAN_POINTS:
+        raise InvalidRequest(
+            f"n: method = bayesian needs at least {_FEWEST_BAYESIAN_POINTS} points, not {design.count}"
+        )
+    return fast_cost("method = bayesian", DataShape.of_design(generator, design, outputs))
 
 
 class Accuracy(Model):
@@ -49,6 +66,7 @@ class Accuracy(Model):
 
     @property
     def given_periodization(self) -> Periodization:
+        """The periodisation on a design that the user gave."""
         return "none" if self.periodization == "auto" else self.periodization
 
     def check_design(self, generator: AnyGenerator, design: ResolvedDesign) -> None:
@@ -59,7 +77,8 @@ class Accuracy(Model):
                 raise InvalidRequest(
                     "design.replications: method = bayesian takes one point set; leave it out"
                 )
-        elif (design.replications or 1) * (design.count if isinstance(generator, Iid) else 1) < 2:
+            bayesian_cost(generator, design, 1)
+        elif (design.replications or 1) * (design.count if generator.independent else 1) < 2:
             raise InvalidRequest(
                 "design.replications: a Student interval needs at least 2, and 16 is usual; "
                 "for one point set take method = bayesian"
@@ -67,7 +86,7 @@ class Accuracy(Model):
 
 
 class Tolerance(Accuracy):
-    """The settings of the stopping rule."""
+    """The options of the stopping rule."""
 
     dimension: int | None = Field(None, ge=1)
     seed: int = Field(0, ge=0, lt=1 << 64)
@@ -80,7 +99,15 @@ class Tolerance(Accuracy):
     generator: str | None = Field(None, min_length=1, max_length=200)
     """An extensible generator; by default `lattice` or `sobol`, whichever should be faster."""
 
+    @field_validator("generator", mode="wrap")
+    @classmethod
+    def _carry_generator(cls, value: Any, as_text: ValidatorFunctionWrapHandler) -> Any:
+        """The library takes a generator itself, as `Design` does."""
+        name = name_of(value) if isinstance(value, AnyGenerator) else value
+        return name if isinstance(name, GeneratorName) else as_text(name)
+
     def check_tolerance(self) -> None:
+        """Raise `InvalidRequest` unless these options are enough for a stopping rule."""
         if not self.has_tolerance:
             raise InvalidRequest("abs_tol, rel_tol: give one of them, or give a design")
         if self.dimension is None:
@@ -90,6 +117,7 @@ class Tolerance(Accuracy):
             raise InvalidRequest("replications: method = bayesian takes one point set; leave it out")
 
     def chosen_generator(self, periodic: bool) -> str:
+        """The generator's name. `periodic` says that the integrand is periodic as it stands."""
         if self.periodization == "auto":
             lattice = periodic or (self.dimension or 0) <= _SMOOTH_DIMENSION
         else:
@@ -97,15 +125,16 @@ class Tolerance(Accuracy):
         return self.generator or ("lattice" if lattice else "sobol")
 
     def chosen_periodization(self, generator: AnyGenerator, periodic: bool) -> Periodization:
+        """The periodisation, with `auto` settled."""
         if self.periodization != "auto":
             return self.periodization
-        if periodic or not isinstance(generator, Lattice):
+        if periodic or not generator.prefers_periodic:
             return "none"
         return "c1sin" if (self.dimension or 0) <= _SMOOTH_DIMENSION else "tent"
 
     def sizes(self, generator: AnyGenerator, outputs: int = 1) -> list[int]:
         """n at each step."""
-        least = 1 if isinstance(generator, Iid) else generator.n_min
+        least = generator.doubles_from
         if least is None:
             raise InvalidRequest(
                 f"generator: it was built for n = {generator.n} alone, so n cannot double; "
@@ -122,18 +151,26 @@ class Tolerance(Accuracy):
         first = min((max(wanted, least) - 1).bit_length(), last)
         return [1 << level for level in range(first, last + 1)]
 
-    def whole_design(self, name: str, n: int) -> Design:
-        """The design that the steps up to this n make together."""
-        replications = None if self.method == "bayesian" else self.replications or 16
-        return Design(
-            generator=name, n=n, dimension=self.dimension, seed=self.seed, replications=replications
-        )
-
 
 _RULE_FIELDS = Tolerance.model_fields.keys() - Accuracy.model_fields.keys()
 
 
-class IntegralRequest(Tolerance, Request):
+class IntegralOptions(Tolerance):
+    """All that a request says but its values: a `design`, or else the options of the stopping rule."""
+
+    design: Design | None = None
+    sequential: bool = False
+    """With a design: the result decides whether more values follow, so it needs a wider margin."""
+
+    @model_validator(mode="after")
+    def _check_one_source_of_points(self) -> Self:
+        for field in sorted(_RULE_FIELDS) if self.design is not None else ():
+            if getattr(self, field) != Tolerance.model_fields[field].default:
+                raise InvalidRequest(f"{field}: the design settles the points; leave out one of the two")
+        return self
+
+
+class IntegralRequest(IntegralOptions, Request):
     """The expected value of `values` on a `design`, or of a built-in problem to a tolerance."""
 
     model_config = ConfigDict(
@@ -144,23 +181,16 @@ class IntegralRequest(Tolerance, Request):
 
     values: Values
     """Of shape [replications ×] n [× outputs]: a nested list, `{"array": id}` or `{"problem": {…}}`."""
-    design: Design | None = None
     x: Given | None = None
     """The design's points as the user has them, row for row with `values`, in any order."""
-    sequential: bool = False
-    """With a design: the result decides whether more values follow, so it needs a wider margin."""
 
     @model_validator(mode="after")
-    def _check_mode(self) -> Self:
+    def _check_values(self) -> Self:
         if self.x is not None and self.problem is not None:
             raise InvalidRequest("x: a built-in problem has no points of its own; leave it out")
-        if self.design is not None:
-            for field in sorted(_RULE_FIELDS):
-                if getattr(self, field) != Tolerance.model_fields[field].default:
-                    raise InvalidRequest(f"{field}: the design settles the points; leave out one of the two")
-        elif self.problem is None:
-            raise InvalidRequest("design: give the design on which the values were computed")
-        else:
+        if self.design is None:
+            if self.problem is None:
+                raise InvalidRequest("design: give the design on which the values were computed")
             self.check_tolerance()
             self.problem.check_dimension(self.dimension or 1)
         return self
@@ -177,7 +207,13 @@ class IntegralRequest(Tolerance, Request):
         return Sample.model_construct(design=self.design, values=self.values, x=self.x)
 
 
+DISTRIBUTION_DESIGN = {"generator": "sobol", "n": 1024, "seed": 0, "replications": 16}
+"""What a call of `distribution` takes for the fields of its design that it leaves out."""
+
+
 class Thresholds(Model):
+    """Where a CDF and a PDF are wanted."""
+
     t: tuple[float, ...] = Field(min_length=1, max_length=MAX_THRESHOLDS)
 
 
@@ -218,5 +254,6 @@ class DistributionRequest(Thresholds, Request):
 
 
 def check_replicated(design: ResolvedDesign) -> None:
+    """Refuse a design whose replications give no standard error."""
     if (design.replications or 1) < 2:
         raise InvalidRequest("design.replications: standard errors need at least 2, and 16 is usual")

@@ -1,19 +1,25 @@
-"""What integration finds. A field is one number for one output, and otherwise a list."""
+"""The results of `integrate` and `distribution`."""
 
-from typing import Literal
+from typing import Literal, Self
 
 from lowdisc.model import Model
+from lowdisc.observations.columns import Columns
 
 Numbers = float | tuple[float, ...]
 
 
 class Integral(Model):
-    """An expected value, with an interval that should hold it with the probability `confidence`."""
+    """An expected value, with an interval that should hold it with the probability `confidence`.
+
+    The first four fields are numbers for one output, and otherwise have one number for each output.
+    """
 
     estimate: Numbers
     standard_error: Numbers
+    """Of the estimate, by the method alone. The interval also has the safeguards' allowances."""
     lower: Numbers
     upper: Numbers
+    """The interval need not be symmetric. An end of ±1e150 says that the values give no bound there."""
     confidence: float
     n: int
     """The points of one replication."""
@@ -25,10 +31,16 @@ class Integral(Model):
     method: Literal["replications", "bayesian"]
     generator: str
     periodization: str
+    columns: Columns | None = None
+    """For values from a file, what each of its columns was taken for."""
     exact: float | None = None
     """A built-in problem's integral, where a formula gives it."""
     notes: tuple[str, ...] = ()
     """Why the interval was widened, or the tolerance not met."""
+
+    def with_note(self, note: str) -> Self:
+        """A copy with one more note."""
+        return self.model_copy(update={"notes": (*self.notes, note)})
 
 
 class Distribution(Model):

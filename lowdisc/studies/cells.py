@@ -62,9 +62,9 @@ def _integral(cell: Cell, method: StudyMethod, points: PointSet, progress: Progr
     if method.method not in ("bayesian", "dense_gp"):
         estimator = Estimator(Accuracy(), method.periodization or "none")
         estimator.add(cell.problem, points, progress)
-        estimates = estimator.tally.means
+        estimates = estimator.summary.means
         if points.generator.independent:  # Then every value, not only every mean, tells of the error.
-            spread = _rms(estimator.tally.student(0.95).standard_error) * cell.replications**0.5
+            spread = _rms(estimator.summary.student_interval(0.95).standard_error) * cell.replications**0.5
     else:
         estimates, errors = np.empty((2, cell.replications, cell.problem.outputs or 1))
         for r in range(cell.replications):

@@ -3,8 +3,7 @@
 from lowdisc.construction.plan import plan_construction
 from lowdisc.errors import InvalidRequest
 from lowdisc.generators import CONSTRUCTED_KINDS, builtin
-from lowdisc.integration import bayesian
-from lowdisc.integration.requests import check_periodization
+from lowdisc.integration.requests import bayesian_cost, check_periodization
 from lowdisc.observations.samples import Source
 from lowdisc.studies import rules
 from lowdisc.studies.requests import MAX_DENSE, Cell
@@ -44,7 +43,7 @@ def check(cell: Cell, source: Source) -> Cost:
         )
         size, memory = cell.n + rules.TEST_POINTS, 32 * outputs * rules.TEST_POINTS
     elif method.method == "bayesian":
-        further = bayesian.demand(generator, resolved.model_copy(update={"replications": None}), outputs)
+        further = bayesian_cost(generator, resolved.model_copy(update={"replications": None}), outputs)
     elif method.method == "dense_gp":
         if cell.n > MAX_DENSE:
             raise InvalidRequest(f"max_n: dense_gp takes n³ operations, so its limit is {MAX_DENSE}")

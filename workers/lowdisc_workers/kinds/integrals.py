@@ -1,12 +1,19 @@
-"""Integrals and distributions."""
+"""The job kinds `integral` and `distribution`."""
 
 from math import prod
 from typing import Any
 
 from pydantic_core import to_json
 
-from lowdisc.integration import bayesian, integrate, preintegration
-from lowdisc.integration.requests import Accuracy, DistributionRequest, IntegralRequest, check_replicated
+from lowdisc.integration import accumulator, bayesian, integrate, preintegration
+from lowdisc.integration.requests import (
+    Accuracy,
+    DistributionRequest,
+    IntegralRequest,
+    bayesian_cost,
+    check_replicated,
+)
+from lowdisc.integration.summary import summary_bytes
 from lowdisc.model import Model
 from lowdisc.observations.values import ProblemValues, Sample
 from lowdisc.points import generate
@@ -29,20 +36,21 @@ _WARMERS = (generate.warm, evaluate.warm)
 
 def _draft(ref: Ref, result: Model, brief: set[str], request: dict[str, Any]) -> Draft:
     """A result holds all its numbers, so it does not keep its inputs from being deleted."""
-    fields = result.model_dump()
-    if fields.get("exact", 0) is None:
-        del fields["exact"]
+    fields = result.model_dump(
+        exclude={name for name in ("exact", "columns") if dict(result).get(name) is None}
+    )
     summary = {name: fields[name] for name in brief if not isinstance(fields[name], tuple)}
     return Draft(ref, summary, {DOCUMENT: to_json(fields | {"request": request})})
 
 
-@job_kind("integral", IntegralRequest, integrate.ALGORITHM_VERSION, *_WARMERS, bayesian.warm)
+@job_kind(
+    "integral", IntegralRequest, integrate.ALGORITHM_VERSION, *_WARMERS, accumulator.warm, bayesian.warm
+)
 def integral(request: IntegralRequest, context: Context) -> Draft:
-    result = integrate.compute(request, StoreSource(context.store), context.progress)
+    result = integrate.compute(request, StoreSource(context.store), context.progress, context.checkpoints)
     if sample := request.sample:
-        shown = request.model_dump(mode="json", include=set(Accuracy.model_fields), exclude_none=True) | echo(
-            sample
-        )
+        accuracy = request.model_dump(mode="json", include=set(Accuracy.model_fields), exclude_none=True)
+        shown = accuracy | echo(sample) | ({"sequential": True} if request.sequential else {})
     else:
         shown = request.model_dump(mode="json", exclude_none=True)
     brief = {"estimate", "standard_error", "n", "method", "converged"}
@@ -50,39 +58,43 @@ def integral(request: IntegralRequest, context: Context) -> Draft:
 
 
 def order_integral(store: Store, request: IntegralRequest) -> Order:
+    """Check the request, and estimate its work and memory."""
     source, problem = StoreSource(store), request.problem
     meaning: list[Any] = [request.model_dump(include={"method", "confidence", "abs_tol", "rel_tol"})]
     if sample := request.sample:
         pinned = pin(store, sample)
-        request = request.model_copy(update={"design": pinned.sample.design})
-        points = integrate.checked_points(request, pinned.sample.design, source, "cpu")
+        assert pinned.points is not None
+        request, points = request.model_copy(update={"design": pinned.sample.design}), pinned.points
+        request.check_design(points.generator, points.design)
         meaning += [pinned.meaning, request.given_periodization, request.sequential]
+        if pinned.data and pinned.data.columns:  # The result names them, so it serves no other file.
+            meaning.append(pinned.data.columns.model_dump())
         outputs, dependencies, expected = pinned.outputs, pinned.dependencies, points.design.count
     else:
         if request.generator:
             request = request.model_copy(update={"generator": catalogue.resolve(store, request.generator)})
-        rule = integrate.rule_for(request, source, "cpu")
-        points, outputs = rule.largest, (problem and problem.outputs) or 1
+        rule = integrate.rule_for(request, source)
+        points, outputs = rule.points(rule.sizes[-1], device="cpu"), (problem and problem.outputs) or 1
         meaning += [points.design.model_dump(mode="json"), request.values.model_dump(mode="json")]
-        meaning += [rule.sizes[0], rule.periodization]
+        meaning += [rule.sizes[0], rule.options.periodization]
         # Most tolerances are met long before the budget ends, and a quick worker hands on the others.
         dependencies, expected = catalogue.stored_refs(request.generator), min(rule.sizes[-1], 1 << 14)
     design = points.design
     size = expected * (design.replications or 1) * design.dimension
-    memory = BATCH_MEMORY + 64 * (design.replications or 1) * outputs
+    memory = BATCH_MEMORY + summary_bytes(design.replications or 1, design.count, outputs)
     if problem is None:
         memory += 24 * prod(design.shape[:-1]) * (outputs + design.dimension)
     else:
         memory += problem.memory(design.dimension)
     if request.method == "bayesian":
-        memory += bayesian.demand(points.generator, design, outputs).memory
+        memory += bayesian_cost(points.generator, design, outputs).memory
     passes = problem.cost(design.dimension) // design.dimension if problem else 4 + outputs
     return integral.order(
         request, meaning, size=size, passes=passes, memory=memory, dependencies=dependencies
     )
 
 
-@job_kind("distribution", DistributionRequest, integrate.ALGORITHM_VERSION, *_WARMERS)
+@job_kind("distribution", DistributionRequest, preintegration.ALGORITHM_VERSION, *_WARMERS)
 def distribution(request: DistributionRequest, context: Context) -> Draft:
     result = preintegration.compute(request, StoreSource(context.store), context.progress)
     shown = request.model_dump(mode="json", exclude_none=True)
@@ -90,7 +102,9 @@ def distribution(request: DistributionRequest, context: Context) -> Draft:
 
 
 def order_distribution(store: Store, request: DistributionRequest) -> Order:
+    """Check the request, and estimate its work and memory."""
     pinned = pin(store, Sample(design=request.design, values=ProblemValues(problem=request.problem)))
+    assert pinned.points is not None
     design, problem = pinned.points.design, request.problem
     check_replicated(design)
     return distribution.order(

@@ -1,0 +1,91 @@
+"""The format in which a `StoppingRule` is saved: named NumPy arrays, with nothing pickled.
+
+| name | content |
+|---|---|
+| `header` | UTF-8 JSON with `format`, `version`, and the fields of `Header` |
+| the fields of `summary.Summary` | The statistics of the values so far; absent before the first |
+| `terms` | For the Bayesian method, every value times its Jacobian |
+
+A file is these arrays as an npz. Points are not saved, since the options give the same ones everywhere.
+"""
+
+import os
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import ValidationError
+from pydantic_core import from_json
+
+from lowdisc.errors import InvalidRequest
+from lowdisc.generators import Generator
+from lowdisc.integration.results import Integral
+from lowdisc.model import Model
+
+FORMAT = "lowdisc stopping rule"
+VERSION = 1
+"""Raise it when an earlier release could not go on from a saved state, and keep reading the earlier ones."""
+
+_NOT_A_STATE = "this is not a saved stopping rule, or it is damaged; give a file that StoppingRule.save wrote"
+
+
+class Header(Model):
+    """All of a saved state but its arrays."""
+
+    format: Literal["lowdisc stopping rule"] = "lowdisc stopping rule"
+    version: int = VERSION
+    options: dict[str, Any]
+    """The keywords of `StoppingRule`, with every default settled, so that a later release keeps them."""
+    generator: Generator | None
+    """Unless it is built in."""
+    history: tuple[Integral, ...]
+
+
+def pack(header: Header, arrays: Mapping[str, Any]) -> dict[str, Any]:
+    return {"header": np.frombuffer(header.model_dump_json().encode(), np.uint8), **arrays}
+
+
+def header_of(arrays: Mapping[str, Any]) -> Header:
+    """The header of what `pack` gave. Raises `InvalidRequest` for anything else, or a later version."""
+    try:
+        fields = from_json(arrays["header"].tobytes())
+        version = int(fields["version"]) if fields["format"] == FORMAT else 0
+    except (KeyError, TypeError, ValueError):
+        raise InvalidRequest(_NOT_A_STATE) from None
+    if version > VERSION:
+        raise InvalidRequest(
+            f"the stopping rule was saved in version {version} of its format, but this release reads up to "
+            f"{VERSION}; upgrade Lowdisc"
+        )
+    try:
+        header = Header.model_validate(fields)
+    except ValidationError:
+        raise InvalidRequest(_NOT_A_STATE) from None
+    if header.history and arrays.get("count") != header.history[-1].evaluations:
+        raise InvalidRequest(_NOT_A_STATE)
+    return header
+
+
+def write(path: str | os.PathLike[str], arrays: Mapping[str, Any]) -> None:
+    """Replace the file in one step, so that an interruption leaves the earlier state."""
+    target = Path(path).resolve()
+    partial = target.with_name(f"{target.name}.{os.getpid()}.partial")
+    try:
+        with partial.open("wb") as file:
+            np.savez(file, allow_pickle=False, **arrays)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def read(path: str | os.PathLike[str]) -> dict[str, Any]:
+    with Path(path).open("rb") as file:
+        try:
+            with np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
+                return {name: np.asarray(array) for name, array in arrays.items()}
+        except (zipfile.BadZipFile, ValueError, EOFError):
+            raise InvalidRequest(f"{path}: {_NOT_A_STATE}") from None

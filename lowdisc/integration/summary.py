@@ -1,0 +1,109 @@
+"""The statistics of a stream of values: the sums for an estimate, and what its safeguards need.
+
+Their size does not grow with the number of values, beyond one row of sums for each doubling. They do not
+depend on how the values were cut into batches, so a stopping rule and a fixed design judge alike.
+"""
+
+from dataclasses import dataclass, fields
+from math import sqrt
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy.special import stdtrit
+
+from lowdisc.backend import Array
+from lowdisc.common.arrays import Floats
+
+TAIL_SIZE = 65
+"""How many of the largest deviations are kept."""
+CENTRE_ROWS = 32
+"""The centre is the median of the first replication's first rows. A first batch has so many, or all."""
+FIRST_BLOCK = 16
+"""The rows of the first block of sums. Each further block doubles the rows so far."""
+
+
+class Interval(NamedTuple):
+    """An estimate with its error. Each field has the shape (outputs,)."""
+
+    estimate: Floats
+    standard_error: Floats
+    half_width: Floats
+
+
+@dataclass(frozen=True)
+class Summary:
+    """The statistics of the values on a design. A *term* is a value times its Jacobian."""
+
+    count: int
+    """The number of values of each output, over all replications."""
+    block_sums: Floats
+    """Sums of terms, (blocks, replications, outputs), over the rows 0 to 15, 16 to 31, 32 to 63, …"""
+    extremes: Floats
+    """The smallest and the largest value, (2, outputs)."""
+    ties: Floats
+    """How often each of the two occurs."""
+    centre: Floats
+    """A typical value, (outputs,)."""
+    tail: Floats
+    """The largest of |value − centre| × Jacobian, unsorted, (outputs, `TAIL_SIZE`), padded with 0."""
+    sample: Floats
+    """The values in the first rows of the replications, unsorted, (outputs, any)."""
+    scatter: Floats | None = None
+    """For independent points, the Euclidean norm of the terms less their mean, (outputs,)."""
+
+    @property
+    def replications(self) -> int:
+        return int(self.block_sums.shape[1])
+
+    @property
+    def outputs(self) -> int:
+        return len(self.centre)
+
+    @property
+    def means(self) -> Floats:
+        """The mean of each replication, (replications, outputs)."""
+        return np.asarray(self.block_sums.sum(axis=0) * self.replications / self.count)
+
+    @property
+    def two_valued(self) -> Any:
+        """Which outputs have taken one or two values only, as an indicator does."""
+        return self.ties.sum(axis=0) >= self.count
+
+    def student_interval(self, confidence: float) -> Interval:
+        """Student's interval, from the replications' means, or from all terms if they are independent."""
+        means = self.means
+        units = self.replications if self.scatter is None else self.count
+        scatter = scatter_of(means.T) if self.scatter is None else self.scatter
+        error = scatter / sqrt(units * (units - 1))
+        return Interval(means.mean(axis=0), error, stdtrit(units - 1, (1 + confidence) / 2) * error)
+
+    def to_arrays(self) -> dict[str, Any]:
+        return {name: np.asarray(value) for name, value in vars(self).items() if value is not None}
+
+    @classmethod
+    def from_arrays(cls, arrays: Any) -> Self:
+        found = {field.name: arrays[field.name] for field in fields(cls) if field.name in arrays}
+        return cls(count=int(found.pop("count")), **found)
+
+
+def scatter_of(rows: Array) -> Array:
+    """The norm of each row less its mean. Without scaling, the squares of tiny values would be 0."""
+    centred = rows - rows.mean(axis=1, keepdims=True)
+    size = abs(centred).max(axis=1, keepdims=True)
+    centred /= size + (size == 0)
+    return size[:, 0] * (centred * centred).sum(axis=1) ** 0.5
+
+
+def block_of(row: int) -> int:
+    """The block of `Summary.block_sums` that a row belongs to."""
+    return (row // FIRST_BLOCK).bit_length()
+
+
+def sample_size(outputs: int) -> int:
+    """About how many values of each output the sample has: fewer if there are many outputs."""
+    return min(4096, max(64, (1 << 16) // outputs))
+
+
+def summary_bytes(replications: int, rows: int, outputs: int) -> int:
+    """About the most memory that a summary takes, with the copies that merging and judging it make."""
+    return 8 * outputs * 5 * (replications * (block_of(rows - 1) + 2) + 2 * TAIL_SIZE)

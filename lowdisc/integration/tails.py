@@ -1,0 +1,60 @@
+"""How much of an integral may lie beyond the largest values seen, by a Pareto tail that is fitted to them.
+
+For deviations x_1 ≥ x_2 ≥ … from a typical value, Hill's estimate of the tail index (1975) is
+ξ = mean(log(x_i / x_{k+1}), i ≤ k). The variance is finite for ξ < ½, and the mean for ξ < 1. One in N
+deviations exceeds about q = x_{k+1} k^ξ, and those beyond add q ξ / (1 − ξ) / N to the mean. A peak that the
+points have only grazed has ξ far above 1, which falls as they resolve it.
+"""
+
+from math import log
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lowdisc.common.arrays import Floats
+from lowdisc.integration.summary import Summary
+
+LIGHT_INDEX = 0.3
+"""Up to this tail index there is no allowance. Smooth and normal integrands stay below it."""
+UNRESOLVED_INDEX = 1.0
+"""From this index on, no tolerance counts as met."""
+ALLOWANCE = 2.5
+"""At 95%, the allowance is this multiple of q (ξ − `LIGHT_INDEX`) / (1 − ξ) / N."""
+OUTLIER_RATIO = 100
+"""Where the largest deviation is so many times the fifth, nothing bounds the next one."""
+# The index at which the allowance stops growing, so that it stays finite.
+_HIGHEST_INDEX = 0.95
+# The index is at most this multiple of that of so many largest deviations. A Pareto tail rarely has less.
+_TOP_FACTOR, _TOP = 3, 8
+
+
+class Tail(NamedTuple):
+    """Each field has the shape (outputs,)."""
+
+    allowance: Floats
+    """What to add to the interval on the side of the tail."""
+    unresolved: Any
+    """Whether the tail, as far as it was seen, has no mean."""
+    unbounded: Any
+    """Whether it is so steep that an interval can have no end on its side. It is then unresolved too."""
+
+
+def fit_tail(summary: Summary, confidence: float) -> Tail:
+    """The tail of each output. One that takes only two values has none."""
+    deviations, each = np.sort(summary.tail, axis=1)[:, ::-1], np.arange(summary.outputs)
+    largest, positive = deviations[:, 0], np.count_nonzero(deviations, axis=1)
+    # The tail is a 64th of the values, or 8 of them, and at most a quarter of those that are off a plateau.
+    varying = np.where(deviations[:, -1] > 0, summary.count - summary.ties.max(axis=0) + 1, positive)
+    k = np.clip(varying // 4, 1, min(max(8, summary.count // 64), deviations.shape[1] - 1)).astype(int)
+    fitted = (positive > k) & ~summary.two_valued
+    logs = np.log(np.maximum(deviations, np.finfo(float).tiny))
+    hill = logs.cumsum(axis=1)[:, :-1] / np.arange(1, logs.shape[1]) - logs[:, 1:]
+    # Where the very largest values lie close together, the points have reached the top of a peak.
+    index = fitted * np.minimum(hill[each, k - 1], _TOP_FACTOR * hill[each, np.minimum(k, _TOP) - 1])
+
+    capped = np.minimum(index, _HIGHEST_INDEX)
+    reach = np.maximum(deviations[each, k] * k**capped, largest)
+    factor = ALLOWANCE * log((1 - confidence) / 2) / log(0.025)
+    allowance = factor * reach * np.maximum(capped - LIGHT_INDEX, 0) / (1 - capped) / summary.count
+    unbounded = fitted & (largest > OUTLIER_RATIO * deviations[each, np.clip(positive - 1, 0, 4)])
+    return Tail(allowance, unbounded | (index >= UNRESOLVED_INDEX), unbounded)
