@@ -1,4 +1,4 @@
-"""Writes an array of finite floats as JSON, CSV, npy or raw bytes, block by block."""
+"""Writes an array as JSON, CSV, npy or raw bytes, block by block. As text, what is not finite is null."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass

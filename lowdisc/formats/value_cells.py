@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
+from itertools import chain
 from math import nan
 
 import numpy as np
+import numpy.typing as npt
 
 from lowdisc.common.arrays import Floats
 from lowdisc.errors import InvalidRequest
@@ -42,7 +44,7 @@ _WITH_UNIT = re.compile(r"[$€£<>~]?[+-]?\d++[.,]\d++(?:e[+-]?\d++)? ?[^\d\s.,
 # Fortran writes 1.5D+02 or 1.5Q+02, and leaves out the letter before three digits, as in 1.5-102.
 _EXPONENT = re.compile(r"(?<=[\d.])[dq](?=[+-]?\d+$)|(?<=\d)(?=[+-]\d{3}$)")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([,. '’])\d{3}(?:\1\d{3})*+(?!\1)([.,]\d+)?")
-_SIGNS = str.maketrans({"−": "-", "\xa0": " ", "\u202f": " ", "\u2009": " ", "\u200b": None})
+_SIGNS = str.maketrans({"−": "-", "－": "-", "．": ".", "\xa0": " ", "\u202f": " ", "\u2009": " ", "\u200b": None})
 _DECIMAL = re.compile(r"[+-]?\d*+([.,])\d++(?:[ed][+-]?\d+)?")
 
 
@@ -54,7 +56,8 @@ def _float(text: str) -> float | None:
 
 
 def _plain(cell: str) -> str:
-    return cell[:_LONGEST_NUMBER].translate(_SIGNS).strip().lower()
+    text = cell.strip()
+    return text.translate(_SIGNS).lower() if len(text) <= _LONGEST_NUMBER else "words"
 
 
 def parse_cell(cell: str, decimal: str = ".") -> tuple[Cell, float]:
@@ -107,7 +110,7 @@ class TableBuilder:
     def __init__(self, width: int, decimal: str = ".") -> None:
         self.width, self.decimal, self.count = width, decimal, 0
         self._blocks: list[Floats] = []
-        self._kinds: list[tuple[int, np.ndarray[tuple[int, ...], np.dtype[np.int8]]]] = []
+        self._kinds: list[tuple[int, npt.NDArray[np.int8]]] = []
         self._first_text: dict[int, tuple[int, str]] = {}
 
     def add_numbers(self, block: Floats) -> None:
@@ -119,6 +122,9 @@ class TableBuilder:
 
     def add_cells(self, rows: Sequence[Sequence[str]]) -> None:
         """Add rows of `width` cells each."""
+        if self.width > len(rows) and (numbers := self._ordinary([*chain(*rows)])) is not None:
+            self.add_numbers(numbers.reshape(len(rows), -1))
+            return
         block = np.empty((len(rows), self.width))
         kinds = np.zeros(block.shape, np.int8)
         for place, column in enumerate(zip(*rows, strict=True)):
@@ -135,9 +141,9 @@ class TableBuilder:
         self._kinds.append((self.count, kinds))
         self.add_numbers(block)
 
-    def _ordinary(self, column: Sequence[str]) -> Floats | None:
-        """The numbers of a column that has nothing else, many times as fast as `parse_cell`."""
-        joined = "\0".join(column)
+    def _ordinary(self, cells: Sequence[str]) -> Floats | None:
+        """The numbers in cells that have nothing else, many times as fast as `parse_cell`."""
+        joined = "\0".join(cells)
         if "_" in joined or (self.decimal == "," and "." in joined):
             return None
         try:
@@ -174,7 +180,7 @@ class TableBuilder:
 
 
 def _classify(
-    numbers: Floats, kinds: np.ndarray[tuple[int, ...], np.dtype[np.int8]], row: int, cell: str
+    numbers: Floats, kinds: npt.NDArray[np.int8], row: int, cell: str
 ) -> Text:
     """What a column with text holds. Unless it is flags or labels, the text's `numbers` are made NaN."""
     counts = np.bincount(kinds, minlength=len(Cell))

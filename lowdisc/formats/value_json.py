@@ -13,6 +13,8 @@ from lowdisc.observations.values import as_numbers
 
 MAX_JSON_VALUES = 1 << 23
 
+_LONGEST_NAME = 200
+
 Record = dict[str, Any]
 
 
@@ -37,6 +39,8 @@ def _table(rows: list[Any], names: list[Any] | None, width: int) -> Upload:
 
 def _flat(record: Record | list[Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     """The cells of a record. Those of inner objects and lists are named as in `x.load` and `y.0`."""
+    if len(prefix) > _LONGEST_NAME:
+        raise InvalidRequest(f"the JSON's field {prefix[:40]!r}… is nested too deeply, or its name is too long")
     for key, value in record.items() if isinstance(record, dict) else enumerate(record):
         if isinstance(value, dict | list):
             yield from _flat(value, f"{prefix}{key}.")

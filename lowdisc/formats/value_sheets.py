@@ -18,6 +18,9 @@ Row = list[str]
 
 # The layout is judged by so many columns.
 _INSPECTED = 256
+# The numbers in a header have at most so many characters.
+_ROUND = 6
+_UNIT = re.compile(r"[GMkcmµn]?(?:m[23²³]?|g|s|N|Nm|Pa|W|J|K|V|A|Hz|bar)|deg|rad")
 _WORDY = (Cell.FLAG, Cell.LABEL, Cell.WORDS)
 
 
@@ -32,8 +35,10 @@ def _kinds(row: Row) -> list[Cell]:
 
 
 def _are_units(row: Row) -> bool:
-    """Whether a row below a header gives units: they are in brackets, or repeat, or have a slash."""
+    """Whether a row below a header gives units: common ones, repeated, in brackets or with a slash."""
     cells = [cell.strip() for cell in row if cell.strip()]
+    if all(map(_UNIT.fullmatch, cells)):
+        return True
     return len(set(cells)) < len(cells) or any(cell[0] in "([-%°" or "/" in cell for cell in cells)
 
 
@@ -44,9 +49,11 @@ class Sheet:
         top: The first `HEADING_ROWS` rows that are not empty.
         sample: The `typical` rows.
         comments: The comments above the data, as cells. The last that fits stands in for a header.
+        delimited: False if blanks separate the cells, so that the words of a title are cells too.
     """
 
-    def __init__(self, top: Iterable[Row], sample: Sequence[Row], comments: Iterable[Row] = ()) -> None:
+    def __init__(self, top: Iterable[Row], sample: Sequence[Row], comments: Iterable[Row] = (), delimited: bool = True) -> None:
+        self._delimited = delimited
         sample = [row for row in sample if Cell.NUMBER in _kinds(row)] or sample
         self.width = max(multimode(map(len, sample)))
         self._sample = [row for row in sample if len(row) == self.width]
@@ -67,6 +74,8 @@ class Sheet:
             if self._is_heading(row):
                 self.start = number
                 self._consider(row)
+            elif number == self.start + 1 > 1 and {*map(str.strip, row), ""} == {"-", ""}:
+                self.start = number  # Units, of quantities that have none.
             elif len(row) == self.width and Cell.NUMBER in _kinds(row):
                 break
         if self.names is None:
@@ -91,12 +100,11 @@ class Sheet:
             return self.names is None and not due and any(kind in _WORDY for kind in kinds)
         if self.names is not None and len(row) == self.width:
             return len(words) == len(due) and not re.search(r"\d[.,]\d", row[words[0]])
-        # A header may have numbers, as in x1,x2,0.5,1.0. A damaged run has one word after its numbers.
-        return (
-            words[0] == due[0]
-            or len(words) > 1
-            or all(row[j].strip().isdigit() for j in due if j != words[0])
-        )
+        # A header may have numbers, as in x1,x2,0.5,1.0. A damaged run has one word, and long numbers.
+        numbers = [row[j].strip() for j in due if j != words[0]]
+        if len(words) > 1 or len(row) != self.width or all(map(str.isdigit, numbers)):
+            return True
+        return words[0] == due[0] and all(len(number) <= _ROUND for number in numbers)
 
     def _consider(self, row: Row) -> None:
         """Take a row for the header, unless it is a title or gives the units of the header above it."""
@@ -104,8 +112,8 @@ class Sheet:
         named = sum(map(bool, names))
         if len(names) == self.width - 1 == named and self._has_row_names(names[0]):
             names.insert(0, "")
-        elif len(names) > self.width > 1 and named == len(names) and not any(" " in name for name in names):
-            self.width = len(names)  # Most rows leave out the last cells.
+        elif self._delimited and len(names) == named > self.width > 1 and " " not in "".join(names):
+            self.width, self.names = len(names), None  # Most rows leave out the last cells.
         while len(names) > self.width and not names[-1]:
             names.pop()
         if 1 < len(names) < self.width and not any(cell.strip() for cell in self._sample[0][len(names) :]):

@@ -20,8 +20,8 @@ _INSPECTED_CHARACTERS = 2000
 # NumPy's reader takes eight bytes for each character of a line.
 _PLAIN_CHARACTERS = 1 << 23
 _EMPTY = re.compile(r'[\s,;|]*+$|(?:""[,;\t])++""$')
-# "#" before a separator is the header of the run numbers. Rulers underline a header.
-_SKIPPED = re.compile(rf"\s*+(?!#[,;\t])(?:{COMMENT.pattern})|[\s|+:]*+[-=]{{3}}[-=+|:\s]++$")
+# "#" before a separator is the header of the run numbers. Rulers and code fences come with pasted tables.
+_SKIPPED = re.compile(rf"\s*+(?!#[,;\t])(?:{COMMENT.pattern}|```)|[\s|+:]*+[-=]{{3}}[-=+|:\s]++$")
 _NO_DATA = re.compile(f"{_EMPTY.pattern}|{_SKIPPED.pattern}")
 _OPEN_QUOTE = re.compile(r'(?:^|[,;\t])"(?:[^"]|"")*+$')
 _AFTER_NUMBERS = re.compile(r"\s#(?:\s|[a-z])")
@@ -68,7 +68,7 @@ def _are_pairs(lines: list[str], sample: list[str], heading: list[str], separato
     firsts = [line.strip().partition(separator)[0] for line in data]
     numbered = len(data) > 3 and firsts in ([str(i + start) for i in range(len(data))] for start in (0, 1))
     if heading:
-        return separator in heading[-1].strip() or (numbered and separator == BLANKS)
+        return separator in heading[-1].strip() or (numbered and (separator == BLANKS or "." in sample[0]))
     if separator == BLANKS or any("." in line or line.count(",") > 1 for line in sample):
         return True
     fractions = [line.partition(",")[2] for line in sample]
@@ -154,6 +154,7 @@ def read_text(text: str) -> Upload:
         (_cells(line, separator) for line in lines[:HEADING_ROWS]),
         sample,
         (_comment_cells(line, separator, len(sample[0])) for line in above if not _EMPTY.match(line)),
+        delimited=separator != BLANKS,
     )
     step = max(1, CHUNK_CELLS // sheet.width)
     for begin in range(sheet.start, len(lines), step):

@@ -10,7 +10,7 @@ from lowdisc.common.arrays import Floats
 from lowdisc.errors import InvalidRequest
 from lowdisc.observations.columns import ColumnChoice, Columns
 from lowdisc.observations.matching import Rows, match_rows
-from lowdisc.observations.run_numbers import find_run_numbers
+from lowdisc.observations.run_numbers import RunNumbers, run_header
 from lowdisc.observations.upload import Upload
 from lowdisc.observations.values import ArrayRef, Given, Sample, check_finite
 
@@ -66,8 +66,8 @@ def _chosen(given: object, table: Upload, field: str, array: str | None = None) 
 
 def _take(table: Upload, places: list[int], field: str, missing: bool = False) -> Floats:
     """Some columns, with the axes that the file has."""
-    shape = table.numbers.shape
-    return table.take(places, field, missing).reshape((*shape[:-1], -1) if len(shape) > 1 else shape)
+    taken, shape = table.take(places, field, missing), table.numbers.shape
+    return taken.reshape(shape if len(places) == table.width else (*(shape[:-1] or shape), -1))
 
 
 class _Points(NamedTuple):
@@ -88,7 +88,9 @@ def _points(
     places, runs = choice.data, choice.runs
     if given.columns is None and len(places) + len(runs.places) == dimension:
         # A coordinate may be whole numbers that count up.
-        places, runs = sorted([*places, *runs.places]), find_run_numbers(table, [])
+        places, runs = sorted([*places, *runs.places]), RunNumbers()
+    elif given.columns is None and len(places) - 1 == dimension and run_header(table.name(places[0]) or "x"):
+        places = places[1:]  # A few rows cannot bear out a header such as `i`, but the dimension does.
     return _Points(_take(table, places, field), bool(runs.places), runs.order)
 
 
@@ -135,6 +137,11 @@ def noise_of(
     return noise
 
 
+def _is_bare(table: Upload, given: ArrayRef) -> bool:
+    """Whether a file is numbers and nothing else, so that there is nothing to choose or to point to."""
+    return given.columns is None and not (table.names or table.text or table.lines)
+
+
 class _Values:
     """A sample's `values`, with their shape checked against the points' `leading` axes."""
 
@@ -144,10 +151,16 @@ class _Values:
         self.choice: ColumnChoice | None = None
         self.by_run = False
         """Whether there is a file with a row for each run, and not, say, one for each replication."""
+        self.numbers: Floats | None = None
+        """The values, unless their columns are still to be chosen."""
         if not isinstance(given, ArrayRef):
-            _as_rows(np.asarray(given), leading, self.field)
+            self.numbers = np.asarray(given)
+            _check_shape(self.numbers.shape, leading, self.field)
             return
         table, parts = _open(given, files, prod(leading)), []
+        if table.numbers.shape in (leading, (1, prod(leading))) and _is_bare(table, given):
+            self.numbers = table.numbers
+            return
         if len(table.rows) != prod(leading) and len(leading) > 1:
             table = table.with_rows(leading[0])
         for name, part in (("x", sample.x), ("noise", sample.noise)):
@@ -208,7 +221,7 @@ class _Values:
 
     def arranged(self, order: Rows | None, failed_runs: bool) -> Arranged:
         if self.choice is None:
-            numbers = np.asarray(self.sample.values)
+            numbers = np.asarray(self.numbers)
             check_finite(numbers, self.field, missing=failed_runs)
         else:
             numbers = _take(self.choice.table, self.choice.data, self.field, failed_runs)

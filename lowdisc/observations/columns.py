@@ -110,7 +110,7 @@ class ColumnChoice:
 
         If the points are a design's, they may be in the user's units, and any other points are refused.
         """
-        dimension = points.shape[1]
+        points, dimension = np.asfortranarray(points), points.shape[1]  # All work is by column.
         if not (places := self.candidates(dimension)):
             return
         numbers = _finite(
@@ -121,7 +121,7 @@ class ColumnChoice:
         own_units = designed and len(places) > dimension and (dimension > 1 or self.chosen is not None)
         found = find_points(numbers, points, names, wanted, own_units) if len(places) >= dimension else None
         if found is not None:
-            self._accept(found, places)
+            self._accept(found, places, points)
         if not designed:
             return
         named = [places[j] for j in named_coordinates(names)]
@@ -135,10 +135,12 @@ class ColumnChoice:
             f"{dimension}; correct that, or choose the outputs with `columns`"
         )
 
-    def _accept(self, found: PointColumns, places: list[int]) -> None:
+    def _accept(self, found: PointColumns, places: list[int], points: Floats) -> None:
         columns = [places[j] for j in found.columns]
         self.table.take(columns, self.field)
-        if found.own_units and self.chosen is None:
+        if found.match == "damaged":
+            raise self._not_the_design(columns, points)
+        if found.match == "rescaled" and self.chosen is None:
             raise InvalidRequest(
                 f"{self.field}: the columns {self._list(columns)} are the design's points in other units. "
                 "Give the design with its measure and bounds, or choose the outputs with `columns`: "

@@ -5,12 +5,13 @@ uncorrelated and evenly spread, and the outputs beside them depend on them inste
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 from scipy.special import fdtrc
 
 from lowdisc.common.arrays import Floats
-from lowdisc.observations.matching import ranks
+from lowdisc.observations.matching import Rows, ranks
 from lowdisc.observations.point_columns import named_coordinates, some_rows, standardized, windows
 
 # So many of the coordinates, and of the other columns, are inspected.
@@ -41,7 +42,7 @@ def _smooth(y: Floats, x: Floats) -> bool:
     """Whether some column of y is alike at neighbouring points x, as a function of them is."""
     distances = (x**2).sum(axis=1) - 2 * x @ x.T
     np.fill_diagonal(distances, np.inf)
-    return bool(((y * y[distances.argmin(axis=1)]).sum(axis=0) > 5 / np.sqrt(len(x))).any())
+    return bool(((y * y[distances.argmin(axis=1)]).sum(axis=0) > min(5 / np.sqrt(len(x)), 0.85)).any())
 
 
 def _uncorrelated(columns: Floats) -> bool:
@@ -52,7 +53,7 @@ def _uncorrelated(columns: Floats) -> bool:
     return width == 1 or bool((count - 1) * squares.mean() <= 1 + 10 / np.sqrt(len(squares)))
 
 
-def resembles(theirs: Floats, ours: Floats, slack: int) -> bool:
+def _resembles(theirs: Floats, ours: Floats, slack: int) -> bool:
     """Whether most of each sorted column lies within `slack` rows of the same place in that of `ours`."""
     rows = np.arange(len(ours))
     margin = 0.01 * (ours[-1] - ours[0])
@@ -76,44 +77,71 @@ def _same_distribution(theirs: Floats, ours: Floats) -> bool:
     return bool(np.abs(places - np.arange(count)).max() <= _KOLMOGOROV * np.sqrt(2 * count))
 
 
-def _are_points(table: Floats, columns: list[int], points: Floats, named: bool) -> bool:
-    count, rows = len(table), some_rows(len(table))
-    columns, others = columns[:_COLUMNS], np.delete(np.arange(table.shape[1]), columns)[:_COLUMNS]
-    own, several = _ranked(table[rows][:, columns]), len(columns) > 1
-    independent = _uncorrelated(own)
-    if not independent and count > len(rows) and _uncorrelated(_ranked(points[rows, :_COLUMNS])):
-        return False
-    theirs, ours = np.sort(table[:, columns], axis=0), np.sort(points[:, : len(columns)], axis=0)
-    if (len(others) or several) and count > 3 and resembles(theirs, ours, max(1, count // 100) + 1):
-        # Under another seed, a lattice or a net is spread just as the design is.
-        return bool(len(others)) or _regress(own, _ranked(points[rows]))[0].min() < _FOLLOWS
-    if not independent or not len(others):
-        return False
-    design = _ranked(points[rows])
-    share, chance = _regress(own, design)
-    if share.min() >= _FOLLOWS:
-        return False
-    if named or (several and count >= 8 and _unevenness(theirs) <= 1.5 / count + 0.005):
-        return True
-    if count < 8 or _smooth(own, design):
-        return False
-    if _same_distribution(theirs, ours) and (several or (count >= 32 and chance.min() > _LEVEL)):
-        return True
-    if not several or chance.min() < _LEVEL / len(columns):
-        return False
-    outputs = _ranked(table[rows][:, others])
-    if (_regress(outputs, own)[1] < _LEVEL * _regress(outputs, design)[1]).any():
-        return True
-    return count >= 32 and _unevenness(theirs) <= _KOLMOGOROV / np.sqrt(count)
+def _is_even(columns: Floats) -> bool:
+    """Whether sorted columns pass Kolmogorov's test for a uniform distribution on their own ranges."""
+    return bool(_unevenness(columns) <= _KOLMOGOROV / np.sqrt(len(columns)))
 
 
-def _nearly_in_order(columns: Floats, points: Floats) -> bool:
+class _Suspect:
+    """Some columns of a table, with the statistics of a sample of its rows."""
+
+    def __init__(self, table: Floats, columns: list[int], points: Floats, rows: Rows) -> None:
+        self.table, self.columns, self.points = table, columns[:_COLUMNS], points
+        self.count, self.several = len(table), len(columns) > 1
+        sample = table[rows]
+        self.others = np.delete(sample, columns, axis=1)[:, :_COLUMNS]
+        self.own, self.design = _ranked(sample[:, self.columns]), _ranked(points[rows, : len(rows)])
+        theirs = np.sort(sample[:, self.columns], axis=0)
+        self.even = _is_even(theirs)
+        self.alike = _same_distribution(theirs, np.sort(points[rows, : len(self.columns)], axis=0))
+
+    @cached_property
+    def _sorted(self) -> Floats:
+        return np.sort(self.table[:, self.columns], axis=0)
+
+    @cached_property
+    def _follows(self) -> bool:
+        return bool(_regress(self.own, self.design)[0].min() >= _FOLLOWS)
+
+    def are_points(self, named: bool) -> bool:
+        """The evidence, from the strongest to the weakest. `named` says that the headers are x1, x2, …."""
+        beside_outputs = self.others.size > 0
+        if self.alike and self.count > 3 and (beside_outputs or (self.several and not self._follows)):
+            # Under another seed, a lattice or a net is spread just as the design is.
+            ours = np.sort(self.points[:, : len(self.columns)], axis=0)
+            if _resembles(self._sorted, ours, max(1, self.count // 100) + 1):
+                return True
+        if not beside_outputs or not _uncorrelated(self.own) or self._follows:
+            return False
+        stratified = self.even and self.count >= 8 and _unevenness(self._sorted) <= 1.5 / self.count + 0.005
+        if stratified and (self.several or named):  # As a Latin hypercube is, in any units.
+            return True
+        if _smooth(self.own, self.design):
+            return False
+        return named or (self.count >= 8 and self._are_inputs())
+
+    def _are_inputs(self) -> bool:
+        """Whether they are spread like points, or the other columns depend on them and not on the design."""
+        outputs = _ranked(self.others)
+        on_own, on_design = _regress(outputs, self.own)[1], _regress(outputs, self.design)[1]
+        explains = (on_own < _LEVEL * on_design).any()
+        unrelated = _regress(self.own, self.design)[1].min() > _LEVEL / len(self.columns)
+        if not self.several:  # One output may well be a function of another.
+            lost = self.count >= 32 and unrelated and on_design.min() > _LEVEL
+            return bool(lost and (explains or _smooth(outputs, self.own)))
+        noise = outputs.shape[1] > 1 and _uncorrelated(outputs) and _is_even(np.sort(self.others, axis=0))
+        if noise and not explains:
+            return False
+        return bool(self.alike or (unrelated and (explains or (self.count >= 32 and self.even))))
+
+
+def _nearly_in_order(table: Floats, columns: list[int], points: Floats, rows: Rows) -> bool:
     """Whether the columns rise with the coordinates in most rows, and are far off in some."""
-    count, rows = len(points), some_rows(len(points))
+    count = len(points)
     if count < 16 or points.shape[1] < 2:
         return False
     for part in (rows, slice(None)):  # The sample spares most tables the sorting.
-        theirs, ours = ranks(columns[part, :_COLUMNS]), ranks(points[part, :_COLUMNS])
+        theirs, ours = ranks(table[part][:, columns[:_COLUMNS]]), ranks(points[part, :_COLUMNS])
         off = np.abs(theirs - ours).max(axis=1) / len(ours)
         if np.quantile(off, 0.75) > 0.01 + 1 / len(ours):
             return False
@@ -126,9 +154,10 @@ def find_foreign_points(
     """The columns of a table that seem to be points, though `find_points` found none, or an empty list."""
     named = [j for j in named_coordinates(names) if not wanted[j]]
     stretches = windows([j for j, asked in enumerate(wanted) if not asked], points.shape[1])
+    rows = some_rows(len(points))
     for columns in [named[: points.shape[1]]] * bool(named) + stretches:
-        if _are_points(table, columns, points, bool(named) and columns[0] in named and columns[-1] in named):
+        if _Suspect(table, columns, points, rows).are_points(columns[0] in named and columns[-1] in named):
             return columns
-        if table.shape[1] > len(columns) == points.shape[1] and _nearly_in_order(table[:, columns], points):
+        if table.shape[1] > len(columns) == points.shape[1] and _nearly_in_order(table, columns, points, rows):
             return columns
     return []

@@ -60,7 +60,7 @@ def match_rows(x: Floats, points: Floats, field: str) -> Rows | None:
     tolerance = np.maximum(np.minimum(0.51 * rounding(x, size), 0.06 * spread), _FINEST * size)
     if (np.abs(x - points) <= tolerance).all():
         return None
-
+    x = np.ascontiguousarray(x)
     # Rounding makes the equal points of a tent design equal to the last bit.
     places = np.round(_scaled(points, points), 12)
     tree = scipy.spatial.KDTree(places, balanced_tree=False)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from lowdisc.observations.matching import Rows, match_ranks, match_rows, ranks
 
 INSPECTED_ROWS = 512
 
-_COORDINATE = re.compile(r"[xu][ _.]?(\d{1,6})")
+_COORDINATE = re.compile(r"x[ _.]?(\d{1,6})")
 # Beyond so many other columns, the points must stand first or last, unless the rows are in order.
 _SPARE = 16
 _ANCHORS = 64
@@ -27,8 +27,8 @@ class PointColumns(NamedTuple):
     """For each coordinate."""
     order: Rows | None
     """For each point its row, or None if they are in the same order."""
-    own_units: bool
-    """Whether the columns only rise with the coordinates, and do not equal them."""
+    match: Literal["equal", "rescaled", "damaged"]
+    """`rescaled` columns only rise with the coordinates. `damaged` ones equal them in most rows, not all."""
 
 
 def some_rows(count: int) -> Rows:
@@ -97,22 +97,32 @@ def _proposals(
                 yield [anchor, *columns]
 
 
-def _same_range(columns: Floats, points: Floats) -> bool:
-    low, high = points.min(axis=0), points.max(axis=0)
-    slack = 0.07 * (high - low) + 1e-3 * np.abs(high)
-    return bool((np.abs(columns.min(axis=0) - low) + np.abs(columns.max(axis=0) - high) <= 2 * slack).all())
+def _outline(columns: Floats) -> Floats:
+    """The least, the mean and the greatest of each column, which the rows' order does not change."""
+    return np.array([columns.min(axis=0), columns.mean(axis=0), columns.max(axis=0)])
+
+
+def _agreement(columns: Floats, points: Floats) -> float:
+    """The least size of the rank correlation between a column and its coordinate."""
+    return float(np.abs((standardized(ranks(columns)) * standardized(ranks(points))).sum(axis=0)).min())
 
 
 def _may_be_rescaled(columns: Floats, points: Floats) -> bool:
-    """A quick test that points in other units pass: their coordinates are correlated as the points' are."""
+    """A quick test that the points pass in any units, and most outputs fail."""
     if len(points) < 8:  # Chance would match them.
         return False
     if points.shape[1] == 1:  # Any column can be sorted to rise with it, so only a linear map counts.
         theirs, ours = (standardized(np.sort(one, axis=0)) for one in (columns, points))
         return bool((theirs * ours).sum() > 1 - 1e-6)
     rows = some_rows(len(points))
+    if _agreement(columns[rows], points[rows]) > _AGREED:
+        return True
+    lowest = _lowest(columns[:, 0])
+    if np.count_nonzero(np.diff(columns[lowest, 0])) > 0.9 * len(lowest):
+        return _agreement(columns[lowest], points[_lowest(points[:, 0])]) > _PROPOSED
+    # With so many ties, all that is known is that the coordinates must be correlated as the points' are.
     theirs, ours = (standardized(ranks(one[rows, :32])) for one in (columns, points))
-    return bool(np.abs(np.abs(theirs.T @ theirs) - np.abs(ours.T @ ours)).max() < 0.3)
+    return bool(np.abs(theirs.T @ theirs - ours.T @ ours).max() < 0.3)
 
 
 def find_points(
@@ -128,19 +138,26 @@ def find_points(
         own_units: Whether to look for them in other units too.
     """
     proposed: list[list[int]] = []
+    theirs, ours = _outline(table), _outline(points)
+    slack = 0.07 * (ours[2] - ours[0]) + 1e-3 * np.abs(ours[2])
     for columns in _proposals(table, points, names, np.array(wanted, float)):
         if len(set(columns)) != points.shape[1] or len(columns) > points.shape[1] or columns in proposed:
             continue
         if all(wanted[j] for j in columns):
             continue
         proposed.append(columns)
-        if _same_range(chosen := table[:, columns], points):
+        if (np.abs(theirs[:, columns] - ours) <= slack).all():
             try:
-                return PointColumns(columns, match_rows(chosen, points, ""), False)
+                return PointColumns(columns, match_rows(table[:, columns], points, ""), "equal")
             except InvalidRequest:
                 continue
+    rows = some_rows(len(points))
+    for columns in proposed if len(points) >= 8 else ():
+        near = np.abs(table[rows][:, columns] - points[rows]) <= 1e-4 * np.ptp(points[rows], axis=0)
+        if near.all(axis=1).mean() >= 0.75:
+            return PointColumns(columns, None, "damaged")
     for columns in proposed if own_units else ():
         chosen = table[:, columns]
         if _may_be_rescaled(chosen, points) and (order := match_ranks(chosen, points)) is not None:
-            return PointColumns(columns, None if (np.diff(order) > 0).all() else order, True)
+            return PointColumns(columns, None if (np.diff(order) > 0).all() else order, "rescaled")
     return None

@@ -39,3 +39,23 @@ def test_a_bad_file_is_refused_and_not_stored(client):
     refused(client.post("/v1/arrays", content="x,y\n1.5,2\n2.5\n3.5,4\n4.5,5\n"), 422, "line 3")
     refused(client.post("/v1/arrays", files={"file": b"1\n2\n"}), 422, "--data-binary")
     assert client.get("/v1/arrays").json() == before
+
+
+def test_a_stored_table_keeps_its_columns_and_what_was_noted_of_them(client):
+    rows = "run,state,y,z\n2,ok,1.5,NA\n1,bad,2.5,oops\n3,ok,4,1\n4,ok,8,2\n"
+    array = client.post("/v1/arrays", content=rows).json()
+    assert (array["shape"], array["columns"]) == ([4, 4], ["run", "state", "y", "z"])
+    assert client.get(f"/v1/arrays/{array['id']}").json()["values"][0] == [2, None, 1.5, None]
+
+    def integrate(column):
+        design = {"generator": "sobol", "n": 2, "dimension": 1, "seed": 1, "replications": 2}
+        values = {"array": array["id"], "columns": [column]}
+        return client.post("/v1/integrals?wait=60", json={"design": design, "values": values})
+
+    assert integrate("y").json()["result"]["estimate"] == 4
+    refused(integrate("z"), 422, "line 3", "'oops'")
+
+
+def test_a_vector_with_a_failed_run_comes_back(client):
+    array = client.post("/v1/arrays", content="1.5\nNA\n4\n").json()
+    assert client.get(f"/v1/arrays/{array['id']}").json()["values"] == [1.5, None, 4]

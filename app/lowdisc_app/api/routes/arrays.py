@@ -5,6 +5,7 @@ from math import prod
 from typing import Annotated, Any
 
 import numpy as np
+import orjson
 from fastapi import Query, Request, Response
 from fastapi.responses import StreamingResponse
 
@@ -93,7 +94,7 @@ def get_array(
             yield from chunks
             return
         for number, piece in enumerate(pieces):
-            yield (b"," if number else b'"values":[') + bytes(respond(piece.tolist()).body)[1:-1]
+            yield (b"," if number else b'"values":[') + orjson.dumps(piece, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1]
         yield b"]}"
 
     blocks = (piece.reshape(1, 1, -1) for piece in pieces) if table.binary else rows()
