@@ -44,7 +44,9 @@ _WITH_UNIT = re.compile(r"[$€£<>~]?[+-]?\d++[.,]\d++(?:e[+-]?\d++)? ?[^\d\s.,
 # Fortran writes 1.5D+02 or 1.5Q+02, and leaves out the letter before three digits, as in 1.5-102.
 _EXPONENT = re.compile(r"(?<=[\d.])[dq](?=[+-]?\d+$)|(?<=\d)(?=[+-]\d{3}$)")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([,. '’])\d{3}(?:\1\d{3})*+(?!\1)([.,]\d+)?")
-_SIGNS = str.maketrans({"−": "-", "－": "-", "．": ".", "\xa0": " ", "\u202f": " ", "\u2009": " ", "\u200b": None})
+_SIGNS = str.maketrans(
+    {"−": "-", "－": "-", "．": ".", "\xa0": " ", "\u202f": " ", "\u2009": " ", "\u200b": None}
+)
 _DECIMAL = re.compile(r"[+-]?\d*+([.,])\d++(?:[ed][+-]?\d+)?")
 
 
@@ -179,9 +181,7 @@ class TableBuilder:
         )
 
 
-def _classify(
-    numbers: Floats, kinds: npt.NDArray[np.int8], row: int, cell: str
-) -> Text:
+def _classify(numbers: Floats, kinds: npt.NDArray[np.int8], row: int, cell: str) -> Text:
     """What a column with text holds. Unless it is flags or labels, the text's `numbers` are made NaN."""
     counts = np.bincount(kinds, minlength=len(Cell))
     numeric = counts[Cell.NUMBER] + counts[Cell.UNCLEAR]

@@ -40,7 +40,9 @@ def _table(rows: list[Any], names: list[Any] | None, width: int) -> Upload:
 def _flat(record: Record | list[Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     """The cells of a record. Those of inner objects and lists are named as in `x.load` and `y.0`."""
     if len(prefix) > _LONGEST_NAME:
-        raise InvalidRequest(f"the JSON's field {prefix[:40]!r}… is nested too deeply, or its name is too long")
+        raise InvalidRequest(
+            f"the JSON's field {prefix[:40]!r}… is nested too deeply, or its name is too long"
+        )
     for key, value in record.items() if isinstance(record, dict) else enumerate(record):
         if isinstance(value, dict | list):
             yield from _flat(value, f"{prefix}{key}.")

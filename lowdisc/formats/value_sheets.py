@@ -52,7 +52,9 @@ class Sheet:
         delimited: False if blanks separate the cells, so that the words of a title are cells too.
     """
 
-    def __init__(self, top: Iterable[Row], sample: Sequence[Row], comments: Iterable[Row] = (), delimited: bool = True) -> None:
+    def __init__(
+        self, top: Iterable[Row], sample: Sequence[Row], comments: Iterable[Row] = (), delimited: bool = True
+    ) -> None:
         self._delimited = delimited
         sample = [row for row in sample if Cell.NUMBER in _kinds(row)] or sample
         self.width = max(multimode(map(len, sample)))

@@ -158,6 +158,8 @@ def find_foreign_points(
     for columns in [named[: points.shape[1]]] * bool(named) + stretches:
         if _Suspect(table, columns, points, rows).are_points(columns[0] in named and columns[-1] in named):
             return columns
-        if table.shape[1] > len(columns) == points.shape[1] and _nearly_in_order(table, columns, points, rows):
+        if table.shape[1] > len(columns) == points.shape[1] and _nearly_in_order(
+            table, columns, points, rows
+        ):
             return columns
     return []

@@ -90,7 +90,11 @@ def find_run_numbers(table: Upload, candidates: Sequence[int]) -> RunNumbers:
         if word == "" and place != candidates[0]:
             word = None
         column = table.rows[:, place]
-        whole = (word is not None or column.min() <= len(column) + 1) and (np.abs(column) < 2**53).all() and (column == column.round()).all()
+        whole = (
+            (word is not None or column.min() <= len(column) + 1)
+            and (np.abs(column) < 2**53).all()
+            and (column == column.round()).all()
+        )
         if whole and (reading := _read(table, place, word)):
             # A column of unknown name outranks only an index without one, and only if it is out of order.
             unknown = len(_HEADERS) - 1.5 + (reading.order is None and not reading.doubt)

@@ -70,11 +70,6 @@ def read_points(given: Given, dimension: int, source: Source, name: str = "x") -
     return any_points(given, source.array, name, dimension)
 
 
-def arrange(sample: Sample, points: PointSet, source: Source, prefix: str = "") -> Floats:
-    """The values that the user gave, checked against the design, in the shape (layers, count, outputs)."""
-    return gather_on(points, sample, source, prefix).layers
-
-
 def gather_on(
     points: PointSet, sample: Sample, source: Source, prefix: str = "", *, failed_runs: bool = False
 ) -> Observations:

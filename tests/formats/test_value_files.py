@@ -61,7 +61,9 @@ FILES = {
     "pandas frames, joined": ",y\n" + "".join(f"{i % 8},{y}\n" for i, y in enumerate(Y)),
     "R without quotes": lines("{k} {a} {b} {y}", "x1 x2 y\n"),
     "R with row names": lines("r{k}\t{y}", "y\n"),
-    "Dakota": lines("{k:<8} NO_ID {a:14.10g} {b:14.10g} {y:14.10g} ", "%eval_id interface x1 x2 response_fn_1\n"),
+    "Dakota": lines(
+        "{k:<8} NO_ID {a:14.10g} {b:14.10g} {y:14.10g} ", "%eval_id interface x1 x2 response_fn_1\n"
+    ),
     "status": lines("{a},{b},{y},ok", "x1,x2,y,status\n"),
     "dates and flags": lines("2027-01-{k:02d} 10:00,TRUE,{y},1.2.2027", "start,converged,y,day\n"),
     "notes": lines("{k},{y},", "run,y,note\n").replace(f"{Y[3]},", f'{Y[3]},"slow; see\nthe log, line 3"'),
@@ -233,7 +235,9 @@ def test_many_rows_with_text_agree_with_plain_ones():
 
 def test_paths_are_read_once(tmp_path):
     (path := tmp_path / "runs.csv").write_text(lines("{a},{y}", "a,y\n"))
-    fields = open_files({"values": str(path), "x": {"array": path, "columns": ["a"]}, "noise": {"array": "5e1f"}})
+    fields = open_files(
+        {"values": str(path), "x": {"array": path, "columns": ["a"]}, "noise": {"array": "5e1f"}}
+    )
     assert fields["x"]["array"] is fields["values"]
     assert fields["noise"] == {"array": "5e1f"}
     with pytest.raises(InvalidRequest, match=r"values: cannot read .*absent\.csv"):

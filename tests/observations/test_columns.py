@@ -14,7 +14,9 @@ from tests.formats.tables import DESIGN, SHUFFLED, X, Y, gathered, lines, npy, p
 
 
 def csv(header, *columns):
-    return header + "\n" + "".join(",".join(map(str, row)) + "\n" for row in np.column_stack(columns).tolist())
+    return (
+        header + "\n" + "".join(",".join(map(str, row)) + "\n" for row in np.column_stack(columns).tolist())
+    )
 
 
 def latin(n, dimension, rng):

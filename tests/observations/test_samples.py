@@ -59,7 +59,14 @@ def test_faults_are_named(fields, message):
 
 @pytest.mark.parametrize(
     "values",
-    [FAILED, WITH_NONE, np.array(WITH_NONE), np.ma.masked_array(Y, np.isnan(FAILED)), json.dumps(WITH_NONE), npy(FAILED)],
+    [
+        FAILED,
+        WITH_NONE,
+        np.array(WITH_NONE),
+        np.ma.masked_array(Y, np.isnan(FAILED)),
+        json.dumps(WITH_NONE),
+        npy(FAILED),
+    ],
     ids=range(6),
 )
 def test_a_failed_run_is_kept_or_refused_by_its_row(values):

@@ -94,7 +94,9 @@ def get_array(
             yield from chunks
             return
         for number, piece in enumerate(pieces):
-            yield (b"," if number else b'"values":[') + orjson.dumps(piece, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1]
+            yield (b"," if number else b'"values":[') + orjson.dumps(
+                piece, option=orjson.OPT_SERIALIZE_NUMPY
+            )[1:-1]
         yield b"]}"
 
     blocks = (piece.reshape(1, 1, -1) for piece in pieces) if table.binary else rows()
