@@ -129,6 +129,8 @@ class _Suspect:
         if not self.several:  # One output may well be a function of another.
             lost = self.count >= 32 and unrelated and on_design.min() > _LEVEL
             return bool(lost and (explains or _smooth(outputs, self.own)))
+        if not explains and (on_design.min() < _LEVEL or _smooth(outputs, self.design)):
+            return False  # The outputs belong to the design, so these are something else, such as seeds.
         noise = outputs.shape[1] > 1 and _uncorrelated(outputs) and _is_even(np.sort(self.others, axis=0))
         if noise and not explains:
             return False

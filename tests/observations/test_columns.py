@@ -174,6 +174,24 @@ def test_outputs_are_not_mistaken_for_points(n):
     assert_array_equal(gathered(npy(np.c_[x, a]), design, columns=[0, 1, 2]).values, np.c_[x, a])
 
 
+def test_seeds_and_run_times_are_not_mistaken_for_points():
+    design = DESIGN | {"n": 64}
+    y, other = np.exp(points_of(design).sum(axis=1)), np.random.default_rng(3).random((64, 2))
+    file = csv("seed,seconds,y", (other * [1e6, 60]).round(), y)
+    assert_array_equal(gathered(file, design, columns=["y"]).values.ravel(), y)
+
+
+@pytest.mark.parametrize(
+    "changes", [{"replications": 4}, {"generator": "lattice", "seed": None, "transform": "tent"}]
+)
+def test_replicated_and_repeated_points_order_the_rows_in_other_units(changes):
+    design = DESIGN | {"n": 64} | changes
+    x = points_of(design)
+    y = np.exp(x @ [1, 0.3]).round(9)
+    table = np.random.default_rng(0).permutation(np.c_[(20 + 7 * x).round(5), y])
+    assert_array_equal(gathered(npy(table), design, columns=[2]).values.ravel(), y)
+
+
 def test_a_row_for_each_replication():
     values = np.random.default_rng(0).normal(size=(4, 16))
     file = csv("," + ",".join(map(str, range(16))), np.arange(4), values)
