@@ -19,6 +19,8 @@ _BATCH_COST = 1 << 25
 # Threads share a wave of batches, which grows while it takes less than this long.
 _WAVE_SECONDS = 0.03
 _MOST_WAVE = 64
+# More results than this at once come from fresh pages, whose faults cost more than a larger wave saves.
+_WAVE_BYTES = 1 << 21
 
 Result = TypeVar("Result")
 
@@ -43,16 +45,25 @@ def batches(points: PointSet, rows: int, progress: Progress = no_progress) -> It
 
 
 def sweep(
-    points: PointSet, rows: int, visit: Callable[[Array], Result], progress: Progress = no_progress
+    points: PointSet,
+    rows: int,
+    visit: Callable[[Array], Result],
+    progress: Progress = no_progress,
+    *,
+    result_bytes: int = 0,
 ) -> Iterator[tuple[Place, Result]]:
-    """Call `visit` on each batch, on all cores, and yield the results in order."""
+    """Call `visit` on each batch, on all cores, and yield the results in order.
+
+    `result_bytes` is the size of one result. It limits how many are held at once.
+    """
     backend, waiting = points.backend, points.places(rows)
-    size = min(backend.width, _MOST_WAVE)
+    most = min(max(backend.width, _WAVE_BYTES // max(result_bytes, 1)), _MOST_WAVE)
+    size = min(backend.width, most)
     while wave := list(islice(waiting, size)):
         progress(_before(points, wave[0][1]))
         begun = time.perf_counter()
         with blas_threads():
             results = backend.map(lambda at: (at[1], visit(points.unit(*at))), wave, 2 * BLOCK * len(wave))
         if time.perf_counter() - begun < _WAVE_SECONDS:
-            size = min(2 * size, _MOST_WAVE)
+            size = min(2 * size, most)
         yield from results
