@@ -4,6 +4,7 @@ On a CPU both are one vectorised loop. NumPy's tanh is slow for doubles without 
 function made from it would take four passes over the array.
 """
 
+from collections.abc import Callable
 from math import copysign, factorial
 from types import ModuleType
 from typing import Any
@@ -21,13 +22,11 @@ def _constants(dtype: type, saturation: float, halvings: int, terms: int) -> tup
 
 
 # From `saturation` on, tanh rounds to 1.
-_CONSTANTS = {
-    np.dtype(np.float32): _constants(np.float32, 9, 4, 7),
-    np.dtype(np.float64): _constants(np.float64, 19, 7, 12),
-}
+_SINGLE, _DOUBLE = _constants(np.float32, 9, 4, 7), _constants(np.float64, 19, 7, 12)
+_compiled: Callable[[Any], Any] = numba.njit(nogil=True, cache=True, error_model="numpy", fastmath={"contract"})
 
 
-@numba.njit(nogil=True, cache=True, error_model="numpy", fastmath={"contract"})  # type: ignore[untyped-decorator]
+@_compiled
 def _fill(out: Array, x: Array, scale: Any, gain: Any, offset: Any, constants: Any) -> None:
     """out = offset + gain · tanh(scale · x).
 
@@ -46,19 +45,28 @@ def _fill(out: Array, x: Array, scale: Any, gain: Any, offset: Any, constants: A
         out[i] = offset + gain * copysign(u / (twos[0] + u), z)
 
 
+@_compiled
+def _fill_singles(out: Array, x: Array, scale: float, gain: float, offset: float) -> None:
+    _fill(out, x, np.float32(scale), np.float32(gain), np.float32(offset), _SINGLE)
+
+
+@_compiled
+def _fill_doubles(out: Array, x: Array, scale: float, gain: float, offset: float) -> None:
+    _fill(out, x, scale, gain, offset, _DOUBLE)
+
+
 def _scaled_tanh(xp: ModuleType, x: Array, scale: float, gain: float, offset: float, out: Array) -> Array:
     if xp is not np:
         return xp.add(gain * xp.tanh(scale * x), offset, out=out)
     if out is None:
         out = np.empty(x.shape, x.dtype)
-    number = x.dtype.type
-    _fill(out.reshape(-1), x.ravel(), number(scale), number(gain), number(offset), _CONSTANTS[x.dtype])
+    (_fill_singles if x.itemsize == 4 else _fill_doubles)(out.ravel(), x.ravel(), scale, gain, offset)
     return out
 
 
 def tanh(xp: ModuleType, x: Array, out: Array = None) -> Array:
     """tanh x, for float32 or float64. `out`, if given, must be contiguous."""
-    return _scaled_tanh(xp, x, 1, 1, 0, out)
+    return _scaled_tanh(xp, x, 1.0, 1.0, 0.0, out)
 
 
 def logistic(xp: ModuleType, x: Array, slope: float = 1, out: Array = None) -> Array:
