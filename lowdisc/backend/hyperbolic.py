@@ -23,7 +23,9 @@ def _constants(dtype: type, saturation: float, halvings: int, terms: int) -> tup
 
 # From `saturation` on, tanh rounds to 1.
 _SINGLE, _DOUBLE = _constants(np.float32, 9, 4, 7), _constants(np.float64, 19, 7, 12)
-_compiled: Callable[[Any], Any] = numba.njit(nogil=True, cache=True, error_model="numpy", fastmath={"contract"})
+_compiled: Callable[[Any], Any] = numba.njit(
+    nogil=True, cache=True, error_model="numpy", fastmath={"contract"}
+)
 
 
 @_compiled

@@ -20,6 +20,8 @@ from lowdisc.surrogates.dnn.training_set import TrainingSet
 _SMALL = 0.25
 # So few outputs are separate quantities. More may be a field, whose faint parts can be a solver's noise.
 _QUANTITIES = 16
+# Then an output is magnified only until what may be its noise is this share of the largest spread.
+_NOISE = 3e-4
 # An output that varies by less than this share of its size holds only rounding.
 _ROUNDING = 1e-12
 # Below this (mean |v|)²/mean v², an output is a faint tail that a few runs dominate. A normal one has 0.64.
@@ -99,21 +101,35 @@ def spread_of(values: Floats) -> float:
     return rms(values - mean_of(values))
 
 
-def _magnification(plain: Targets, inputs: Floats) -> Floats:
+def _magnification(plain: Targets, inputs: Floats, most: int) -> Floats:
     """The factor for each output, at least 1."""
-    peaks = np.abs(plain.targets).max(axis=1)
-    rows, present = plain.targets / np.where(peaks > 0, peaks, 1)[:, None], (plain.counts > 0).sum(axis=1)
+    peaks, present = np.abs(plain.targets).max(axis=1), (plain.counts > 0).sum(axis=1)
+    rows = plain.targets / np.where(peaks > 0, peaks, 1)[:, None]
     squares = (rows**2).sum(axis=1) / present
     own = peaks * np.sqrt(squares)
-    small = (
-        (own < _SMALL * own.max()) & (own * plain.unit > _ROUNDING * np.abs(plain.centre)) & (own > 1e-280)
-    )
-    if len(own) > _QUANTITIES and small.any():
-        small &= (np.abs(rows).sum(axis=1) / present) ** 2 > _SPIKY * squares
-        terms = screening.polynomial_terms(inputs[:, : screening.POINTS], np.ones(len(inputs)))
-        sample = rows[small, : screening.POINTS]
-        small[small] = screening.has_signal(terms, sample - sample.mean(axis=1, keepdims=True))
-    return np.where(small, _SMALL * own.max() / np.where(small, own, 1), 1)
+    varies = (own * plain.unit > _ROUNDING * np.abs(plain.centre)) & (own > np.finfo(float).tiny * 1e20)
+    factors = np.where(varies, np.maximum(_SMALL * own.max() / np.where(varies, own, 1), 1), 1)
+    if len(own) <= _QUANTITIES or factors.max() == 1:
+        return factors
+
+    terms = screening.polynomial_terms(inputs[:, : screening.POINTS], np.ones(len(inputs)))
+    spiky = (np.abs(rows).sum(axis=1) / present) ** 2 <= _SPIKY * squares
+    factors[spiky | ~screening.has_signal(terms, rows[:, : screening.POINTS])] = 1
+    noise = _possible_noise(plain.targets[:, : screening.POINTS] * factors[:, None], terms, most)
+    return np.asarray(np.maximum(factors / np.maximum(noise / (_NOISE * own.max()), 1), 1))
+
+
+def _possible_noise(values: Floats, terms: screening.Terms, most: int) -> Floats:
+    """For each row, the RMS of what neither the inputs nor the other rows explain."""
+    count = values.shape[1]
+    vectors = _leading_vectors(values, max(1, min(most, count // 2)))
+    scores = vectors.T @ values
+    signal = screening.has_signal(terms, scores)
+    by_inputs = np.mean((values - vectors[:, signal] @ scores[signal]) ** 2, axis=1)
+    # A row's regression on the others leaves 1 over its diagonal entry of the inverse covariance.
+    variances = np.maximum((scores**2).sum(axis=1) / max(count - len(scores), 1), 1e-30)
+    beyond = np.maximum(1 - (vectors**2).sum(axis=1), 0) / variances.min()
+    return np.asarray(np.sqrt(np.minimum(by_inputs, 1 / (vectors**2 @ (1 / variances) + beyond))))
 
 
 def _leading_vectors(matrix: Floats, most: int) -> Floats:
@@ -169,7 +185,7 @@ def principal_targets(
         return Targets(
             np.zeros((1, count)), np.ones((1, count)), None, plain.centre, 0, np.zeros((outputs, 1))
         )
-    factors = _magnification(plain, inputs) if magnify else np.ones(outputs)
+    factors = _magnification(plain, inputs, most) if magnify else np.ones(outputs)
     scaled, groups = plain.targets * factors[:, None], _groups(plain)
     missing = plain.counts == 0
     if len(groups) == 1 and missing.any():
@@ -190,6 +206,7 @@ def principal_targets(
     vectors = np.zeros((outputs, len(kept)))
     for column, (group, vector) in enumerate(parts[k] for k in kept):
         vectors[group, column] = vector
+    vectors[~scaled.any(axis=1)] = 0  # A constant output stays exact.
     gains = gains[kept] / rms(scores[kept] * gains[kept, None])
     targets, basis = scores[kept] * gains[:, None], vectors / gains / factors[:, None]
     lost = plain.unit * rms(np.where(missing, np.nan, plain.targets - basis @ targets))

@@ -11,14 +11,15 @@ from lowdisc.common.arrays import Floats
 POINTS = 512
 """Screening needs no more points than this."""
 _DEGREE = 4
-_PAIRED_INPUTS = 32
+# The most important inputs are multiplied with each other, and the first few of them also with their squares.
+_PAIRED_INPUTS, _MODULATED_INPUTS = 32, 3
 _MOST_TERMS = 48
 # Of taking a term for real that is not: in forward selection, and in the test for noise.
 _RISK, _NOISE_RISK = 0.3, 0.01
 
 
 class Terms(NamedTuple):
-    """Polynomials of the inputs: each input's own, up to degree 4, and products of two inputs."""
+    """Polynomials of the inputs: each input's own, up to degree 4, and products of those for two inputs."""
 
     values: Floats
     """Of shape (terms, points). Each row has mean 0, and norm 1 unless it vanishes."""
@@ -48,11 +49,13 @@ def polynomial_terms(inputs: Floats, importance: Floats) -> Terms:
         for lower in powers:
             power -= lower * (lower * power).sum(axis=1, keepdims=True)
         powers.append(_normalized(power))
-    pairs = list(combinations(np.argsort(-importance, kind="stable")[:_PAIRED_INPUTS].tolist(), 2))
-    products = powers[1][np.array(pairs, int).reshape(-1, 2)].prod(axis=1)
+    ranked = np.argsort(-importance, kind="stable")[:_PAIRED_INPUTS].tolist()
+    pairs = [(i, 1, j, 1) for i, j in combinations(ranked, 2)]
+    pairs += [(i, k, j, 2) for i in ranked[:_MODULATED_INPUTS] for k in (1, 2) for j in ranked if j != i]
+    products = np.array([powers[k][i] * powers[m][j] for i, k, j, m in pairs]).reshape(-1, count)
     products = _normalized(products - products.mean(axis=1, keepdims=True))
     own = [(j,) * degree for degree in range(1, _DEGREE + 1) for j in range(dimension)]
-    return Terms(np.concatenate([*powers[1:], products]), [*own, *pairs])
+    return Terms(np.concatenate([*powers[1:], products]), own + [(i,) * k + (j,) * m for i, k, j, m in pairs])
 
 
 def _chance_share(terms: int, freedom: int, risk: float) -> float:
@@ -84,8 +87,10 @@ def significant_terms(terms: Terms, values: Floats) -> list[Effect]:
 
 
 def has_signal(terms: Terms, values: Floats) -> npt.NDArray[np.bool_]:
-    """For each centred row of `values`, whether one term, or all linear ones, explain more than chance."""
+    """For each row of `values`, whether one term, or all linear ones, explain more than chance."""
     count, linear = values.shape[1], sum(len(factors) == 1 for factors in terms.factors)
-    shares = (terms.values @ _normalized(values).T) ** 2
+    centred = values - values.mean(axis=1, keepdims=True)
+    peaks = np.abs(centred).max(axis=1, keepdims=True)
+    shares = (terms.values @ _normalized(centred / np.where(peaks > 0, peaks, 1)).T) ** 2
     alone = shares.max(axis=0) > _chance_share(len(shares), count - 1, _NOISE_RISK)
     return np.asarray(alone | (count * shares[:linear].sum(axis=0) > linear + 5 * np.sqrt(2 * linear) + 5))

@@ -3,8 +3,6 @@
 from math import pi
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-import numpy as np
-
 from lowdisc.backend import Backend
 from lowdisc.common.arrays import Floats
 from lowdisc.errors import InvalidRequest
@@ -41,10 +39,6 @@ class NeuralSurrogate(Surrogate):
     @classmethod
     def fit(cls, options: DnnOptions, data: Observations, context: Context) -> Self:
         domain, backend, runs = data.domain, data.backend, TrainingSet.of(data)
-        if (empty := np.isnan(runs.values).all(axis=0)).any():
-            raise InvalidRequest(
-                f"values: output {empty.argmax()} (counting from 0) is missing in every run; leave it out"
-            )
         if options.is_periodic and domain.design is None:
             raise InvalidRequest(
                 "periodic: needs a design, whose box is the period; without one, leave it out and give "
