@@ -79,3 +79,13 @@ def test_a_long_run_resumes_after_its_worker_dies_and_divergence_fails(client, r
     failed = client.post("/v1/surrogates?wait=300", json=ADAM | {"learning_rate": 1e6}).json()
     assert failed["state"] == "failed"
     assert "diverged" in failed["error"]
+
+
+def test_scattered_runs_with_failures_and_noise_are_fitted_and_validated(client):
+    x, other = np.split(np.random.default_rng(0).random((150, 3)), [100])
+    values = [None, *np.exp(x[1:] @ [1, 0.5, 0.1]).tolist()]
+    validation = {"x": other.tolist(), "values": [None, *np.exp(other[1:] @ [1, 0.5, 0.1]).tolist()]}
+    body = {"method": "dnn", "x": x.tolist(), "values": values, "noise": 1e-6, "validation": validation}
+    result = fitted(client, body)
+    assert (result["missing"], result["validation_points"], result["converged"]) == ([0], 49, True)
+    assert result["generalization_error"] < 0.01

@@ -12,9 +12,9 @@ from lowdisc.surrogates.base import Arrays, Context, Surrogate
 from lowdisc.surrogates.dnn import regularity
 from lowdisc.surrogates.dnn.activation import Activation
 from lowdisc.surrogates.dnn.network import InputMap, Network, from_named, rms, to_named
+from lowdisc.surrogates.dnn.options import DnnOptions, parameter_count
 from lowdisc.surrogates.dnn.outputs import spread_of
 from lowdisc.surrogates.dnn.overfitting import advice, choose_network
-from lowdisc.surrogates.dnn.requests import DnnOptions, parameter_count
 from lowdisc.surrogates.dnn.training import train
 from lowdisc.surrogates.dnn.training_set import TrainingSet
 from lowdisc.surrogates.dnn.validation import validation_runs

@@ -27,8 +27,8 @@ from lowdisc.surrogates.dnn.network import (
     rms,
     to_named,
 )
+from lowdisc.surrogates.dnn.options import DnnOptions
 from lowdisc.surrogates.dnn.outputs import Targets, principal_targets, spread_of
-from lowdisc.surrogates.dnn.requests import DnnOptions
 from lowdisc.surrogates.dnn.stages import holdout_fit, holdout_start, train_in_stages
 from lowdisc.surrogates.dnn.training_set import TrainingSet, least_squares_weights
 

@@ -15,7 +15,7 @@ from lowdisc.surrogates.dnn.full_batch import FullBatch, pack, times_sigmoid_slo
 from lowdisc.surrogates.dnn.initialization import glorot
 from lowdisc.surrogates.dnn.least_squares import LeastSquares
 from lowdisc.surrogates.dnn.network import InputMap
-from lowdisc.surrogates.dnn.requests import DnnOptions
+from lowdisc.surrogates.dnn.options import DnnOptions
 from lowdisc.surrogates.dnn.training import train
 from lowdisc.surrogates.dnn.training_set import TrainingSet
 from tests.backend.cuda_check import compile_for_gpu

@@ -8,13 +8,14 @@ import onnxruntime
 import pytest
 from scipy.special import expit
 
+from lowdisc import DnnRequest
 from lowdisc.backend import get_backend
 from lowdisc.backend.hyperbolic import logistic, tanh
 from lowdisc.errors import InvalidRequest
 from lowdisc.points.generate import points
 from lowdisc.surrogates import fit, load
 from lowdisc.surrogates.dnn.network import InputMap
-from lowdisc.surrogates.dnn.requests import DnnOptions, DnnRequest
+from lowdisc.surrogates.dnn.options import DnnOptions
 from lowdisc.surrogates.dnn.training import train as train_network
 from lowdisc.surrogates.dnn.training_set import TrainingSet
 from tests.surrogates.dnn.definition import Memory

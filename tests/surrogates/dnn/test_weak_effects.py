@@ -1,4 +1,4 @@
-"""What the default optimiser must not miss, and what it must not fit: symmetric inputs, small outputs, noise."""
+"""What the default optimiser must fit (symmetric inputs, small outputs) and what it must not (noise)."""
 
 import numpy as np
 import pytest
