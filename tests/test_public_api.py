@@ -51,7 +51,8 @@ def test_a_public_function_describes_its_arguments_and_has_an_example(name):
     function = getattr(lowdisc, name)
     text = inspect.getdoc(function)
     described = {word for line in re.findall(r"(?m)^    (\w[\w, ]*): ", text) for word in line.split(", ")}
-    assert inspect.signature(function).parameters.keys() <= described
+    fields = lowdisc.Design.model_fields if "design" in described else ()  # `Design` describes these.
+    assert inspect.signature(function).parameters.keys() <= {*described, *fields}
     assert ">>>" in text
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal, Unpack, cast
 
+import numpy as np
 import numpy.typing as npt
 
 from lowdisc.client.answers import (
@@ -16,7 +17,7 @@ from lowdisc.client.answers import (
     as_generator,
 )
 from lowdisc.client.integrals import integrate
-from lowdisc.client.keywords import ConstructKeywords, EvaluateKeywords, PointKeywords
+from lowdisc.client.keywords import ConstructKeywords, DistributionKeywords, EvaluateKeywords, PointKeywords
 from lowdisc.client.samples import RemoteSite
 from lowdisc.client.session import File, Session, content, encode, id_of, plain
 from lowdisc.client.surrogate import RemoteSurrogate
@@ -24,15 +25,16 @@ from lowdisc.client.transport import path
 from lowdisc.common.keywords import spell_out, stated
 from lowdisc.errors import InvalidRequest
 from lowdisc.generators import BUILT_IN_NAMES, AnyGenerator, Generator, builtin
-from lowdisc.model import Model, Request
+from lowdisc.integration.requests import DISTRIBUTION_DESIGN, DistributionRequest
+from lowdisc.model import Device, Model, Request
 from lowdisc.points.design import Design
+from lowdisc.problems.models import AnyProblem
 from lowdisc.spaces.regularity import Prescription
 from lowdisc.spaces.requests import EvaluateRequest, GeneratorRequest
 from lowdisc.surrogates.keywords import FitKeywords, ValuesLike
 
 if TYPE_CHECKING:
     from lowdisc.client.engine import Engine
-    from lowdisc.integration.requests import DistributionRequest
     from lowdisc.studies.requests import StudyRequest
 
 Known = StoredGenerator | str
@@ -201,11 +203,37 @@ class Client(Session):
 
     integrate = integrate
 
+    @spell_out
     def distribution(
-        self, request: "DistributionRequest | None" = None, /, **fields: Any
+        self,
+        problem: AnyProblem | Mapping[str, Any] | DistributionRequest,
+        t: npt.ArrayLike | None = None,
+        *,
+        design: Design | Mapping[str, Any] | None = None,
+        device: Device | None = None,
+        recompute: bool = False,
+        **keywords: Unpack[DistributionKeywords],
     ) -> StoredDistribution:
-        """The CDF and PDF of a built-in problem's value."""
-        return StoredDistribution.read(self.run("distributions", **_fields(request, fields)))
+        """The CDF and the PDF of a built-in problem's value. For a function, use `lowdisc.distribution`.
+
+        Args:
+            problem: A built-in problem or its fields, or a whole request.
+            t: The thresholds.
+            design: A `Design`, or its fields.
+            device: Where the service computes.
+            recompute: Compute even if the result is stored.
+            **keywords: The design's fields, as for `lowdisc.distribution`.
+        """
+        if callable(problem):
+            raise InvalidRequest(
+                "the service takes a built-in problem here; for your function use the library"
+            )
+        fields = plain(problem) if isinstance(problem, DistributionRequest) else {"problem": problem}
+        whole = plain(design) or fields.get("design") or DISTRIBUTION_DESIGN
+        fields |= stated(
+            design=whole | stated(**keywords), t=None if t is None else np.ravel(t), device=device
+        )
+        return StoredDistribution.read(self.run("distributions", recompute=recompute, **fields))
 
     def study(self, request: "StudyRequest | None" = None, /, **fields: Any) -> StoredStudy:
         """The errors and rates of several methods on a built-in problem."""

@@ -13,7 +13,7 @@ from lowdisc.spaces.setting import Criterion, Kind, Space
 from lowdisc.spaces.weights import Weights
 
 
-class PointKeywords(TypedDict, total=False):
+class _DesignKeywords(TypedDict, total=False):
     n: int | None
     dimension: int | None
     start: int | None
@@ -21,7 +21,6 @@ class PointKeywords(TypedDict, total=False):
     order: PointOrder | None
     seed: int | None
     randomize: Randomization | None
-    shift: ArrayLike | None
     replications: int | None
     interlacing: int | None
     transform: Literal["tent"] | None
@@ -29,8 +28,16 @@ class PointKeywords(TypedDict, total=False):
     lower: ArrayLike | None
     upper: ArrayLike | None
     construction: PathConstruction | None
+
+
+class PointKeywords(_DesignKeywords, total=False):
+    shift: ArrayLike | None
     dtype: Dtype | None
     format: PointFormat | None
+
+
+class DistributionKeywords(_DesignKeywords, total=False):
+    generator: AnyGenerator | str | None
 
 
 class EvaluateKeywords(TypedDict, total=False):

@@ -16,18 +16,14 @@ from lowdisc.errors import InvalidRequest
 from lowdisc.generators import AnyGenerator
 from lowdisc.model import Model
 from lowdisc.observations.batches import evaluate_in_batches
-from lowdisc.observations.batches import keeping as keeping
 from lowdisc.observations.upload import Upload
 from lowdisc.observations.values import as_numbers, to_lists
 from lowdisc.points.design import ResolvedDesign
 from lowdisc.problems.models import AnyProblem
-from lowdisc.surrogates.keywords import Function as Function
-from lowdisc.surrogates.keywords import ValuesLike
+from lowdisc.surrogates.keywords import Function
 
 if TYPE_CHECKING:
     from lowdisc.client.client import Client
-
-Values = ValuesLike
 
 _INLINE = 4096
 """More numbers than this are uploaded in binary."""
@@ -72,10 +68,6 @@ def staged(session: Session, fields: Mapping[str, Any], replications: int | None
     if isinstance(fields.get("validation"), Mapping):
         body["validation"] = staged(session, fields["validation"])
     return body
-
-
-def with_sample(session: Session, values: Any, fields: Mapping[str, Any]) -> dict[str, Any]:
-    return staged(session, {**fields, "values": values})
 
 
 def evaluate(

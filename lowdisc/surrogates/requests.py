@@ -6,19 +6,13 @@ from pydantic import model_validator
 
 from lowdisc.model import Request
 from lowdisc.observations.values import ProblemValues, Sample
-from lowdisc.points.design import AnyGenerator, ResolvedDesign
 from lowdisc.problems.models import AnyProblem
 from lowdisc.surrogates.designs import with_default_generator
 from lowdisc.surrogates.gp.options import GpOptions, Hyperparameters
 from lowdisc.surrogates.interpolation.options import KernelOptions, TrigOptions
-from lowdisc.surrogates.options import Cost, DataShape, FitOptions
-from lowdisc.surrogates.spectral.options import MAX_TREND_NUMBERS, fast_cost
+from lowdisc.surrogates.options import FitOptions
 
-__all__ = ["MAX_TREND_NUMBERS", "Hyperparameters"]
-
-
-def fast_demand(name: str, generator: AnyGenerator, design: ResolvedDesign, outputs: int) -> Cost:
-    return fast_cost(name, DataShape.of_design(generator, design, outputs))
+__all__ = ["GpRequest", "Hyperparameters", "KernelRequest", "SurrogateRequest", "TrigRequest"]
 
 
 class SurrogateRequest(Sample, Request):

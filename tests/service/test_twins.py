@@ -60,7 +60,10 @@ def test_the_keywords_are_explicit_and_the_same(name):
     pair = (LIBRARY, lowdisc.Client) if name in CALLS else (lowdisc.Surrogate, lowdisc.RemoteSurrogate)
     here, there = (inspect.signature(getattr(owner, name)).parameters for owner in pair)
     assert all(one.kind != one.VAR_KEYWORD for one in (*here.values(), *there.values()))
-    only_here = {"progress", "checkpoints", "base", "source"} | ({"device"} if name == "points" else set())
+    only_here = {"progress", "checkpoints", "base", "source"} | {
+        "points": {"device"},
+        "distribution": {"variable"},
+    }.get(name, set())
     assert here.keys() - only_here - {"self"} == there.keys() - {"self", "recompute", "name"}
 
 
@@ -94,6 +97,9 @@ def test_a_distribution(api):
     found = api.distribution(problem={"name": "algebraic"}, design=design, t=[1.0])
     assert isinstance(found, lowdisc.Distribution)
     assert found.cdf[0] == pytest.approx(0.5, abs=0.01)
+    assert (found.n, found.replications) == (128, 4)
+    found = api.distribution({"name": "algebraic"}, 1.0, dimension=2, n=64)
+    assert (found.t, found.n, found.replications) == ((1.0,), 64, 16)
 
 
 def test_a_function_its_values_and_their_file_give_one_surrogate(api, tmp_path):
