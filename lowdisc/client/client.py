@@ -228,7 +228,9 @@ class Client(Session):
             raise InvalidRequest(
                 "the service takes a built-in problem here; for your function use the library"
             )
-        fields = plain(problem) if isinstance(problem, DistributionRequest) else {"problem": problem}
+        fields: dict[str, Any] = (
+            plain(problem) if isinstance(problem, DistributionRequest) else {"problem": problem}
+        )
         whole = plain(design) or fields.get("design") or DISTRIBUTION_DESIGN
         fields |= stated(
             design=whole | stated(**keywords), t=None if t is None else np.ravel(t), device=device

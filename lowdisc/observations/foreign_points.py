@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
-from scipy.special import fdtrc
+import scipy
 
 from lowdisc.common.arrays import Floats
 from lowdisc.observations.matching import Rows, ranks
@@ -34,7 +34,7 @@ def _regress(y: Floats, x: Floats) -> tuple[Floats, Floats]:
     if (free := count - terms.shape[1] - 1) < 3:
         return best_single, np.ones(y.shape[1])
     left = np.clip(((y - terms @ np.linalg.lstsq(terms, y)[0]) ** 2).sum(axis=0), 1e-15, 1)
-    chance = fdtrc(terms.shape[1], free, (1 - left) / terms.shape[1] / (left / free))
+    chance = scipy.special.fdtrc(terms.shape[1], free, (1 - left) / terms.shape[1] / (left / free))
     return np.maximum(1 - left * (count - 1) / free, best_single), np.where(y.any(axis=0), chance, 1)
 
 
