@@ -8,7 +8,7 @@ import numpy as np
 from lowdisc.common.arrays import Floats
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Case:
     name: str
     formula: Callable[..., Floats]

@@ -1,16 +1,23 @@
 """The options of a Gaussian process."""
 
-from typing import Annotated, Any, ClassVar, Literal, Self
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, model_validator
 
 from lowdisc.errors import InvalidRequest
 from lowdisc.model import Model
-from lowdisc.observations.values import MAX_MAGNITUDE
+from lowdisc.observations.upload import MAX_MAGNITUDE
+from lowdisc.surrogates.gp.families import DENSE_FAMILIES, MAX_DENSE_DIMENSION, dense_cost
 from lowdisc.surrogates.options import Cost, DataShape, FitOptions, check_length
 from lowdisc.surrogates.spectral.options import Smoothness, fast_cost
 
 MAX_GROUPS = 256
+
+if TYPE_CHECKING:
+    Family = str
+else:
+    Family = Literal[("auto", "fast", *DENSE_FAMILIES)]
 
 _Mean = Annotated[float, Field(ge=-MAX_MAGNITUDE, le=MAX_MAGNITUDE)]
 _Group = Annotated[tuple[NonNegativeInt, ...], Field(min_length=1)]
@@ -31,11 +38,11 @@ class Hyperparameters(Model):
 class GpOptions(FitOptions):
     """A Gaussian process. What is left out is chosen from the data."""
 
-    implementation: ClassVar[str] = "lowdisc.surrogates.gp.fast.process:GaussianProcess"
+    implementation: ClassVar[str] = "lowdisc.surrogates.gp.process:GaussianProcess"
     version: ClassVar[int] = 2
 
     method: Literal["gp"] = "gp"
-    family: Literal["auto", "fast", "polynomial", "stationary"] = "auto"
+    family: Family = "auto"
     """The kind of kernel. Giving `alpha`, `loss` or one of the `hyperparameters` means `fast`."""
     groups: tuple[_Group, ...] | None = Field(None, max_length=MAX_GROUPS)
     """Sets of inputs, numbered from 0, whose Sobol' indices are wanted beside those of single inputs."""
@@ -46,7 +53,7 @@ class GpOptions(FitOptions):
     hyperparameters: Hyperparameters = Hyperparameters()
     """Those given are fixed, and the rest are fitted."""
     trend: bool | Literal["auto"] = "auto"
-    """A polynomial beside the kernel. `auto` keeps it where leave-one-out says that it helps."""
+    """A polynomial beside the fast kernel. `auto` keeps it where leave-one-out says that it helps."""
     calibrate: bool | Literal["auto"] = "auto"
     """Widen the intervals until they cover the leave-one-out residuals."""
 
@@ -81,4 +88,15 @@ class GpOptions(FitOptions):
                 )
             if len(set(group)) < len(group):
                 raise InvalidRequest(f"groups[{i}]: names an input twice")
-        return fast_cost("gp", shape)
+        if self.only_fast(shape):
+            return fast_cost("family = fast" if self.family == "fast" else "gp", shape, partial=True)
+        fast = Cost(0, 0, 0)
+        if self.family == "auto":
+            with suppress(InvalidRequest):
+                fast = fast_cost("gp", shape, partial=True)
+        return dense_cost(shape, fast)
+
+    def only_fast(self, shape: DataShape) -> bool:
+        """Whether no dense family is to be tried."""
+        wide = shape.dimension > MAX_DENSE_DIMENSION and shape.design is not None
+        return self.family == "fast" or (self.family == "auto" and wide)

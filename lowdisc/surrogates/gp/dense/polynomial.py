@@ -1,0 +1,184 @@
+"""The polynomial family: a weighted product kernel over the measure's orthonormal polynomials p_k.
+
+    K(y, y′) = Π_j (1 + k_j) + Σ_j δ_j k_j,     k_j = Σ_(k ≥ 1) s_jk p_k(y_j) p_k(y′_j),
+    s_jk = γ_j exp(−ρ_j (k − 1)) k^−β η_j^[k even]
+
+γ_j says how much input j matters, δ_j how much more it does alone, ρ_j and β how smooth its effect is,
+and η_j whether that is even or odd.
+"""
+
+from collections.abc import Callable
+from functools import cached_property, reduce
+from operator import mul
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from lowdisc.backend import Array
+from lowdisc.common.arrays import Floats
+from lowdisc.surrogates.gp.dense.kernel import Kernel, Prior
+from lowdisc.surrogates.polynomials import derivatives, polynomials, recurrence
+
+if TYPE_CHECKING:
+    from lowdisc.surrogates.onnx_graph import Tensor
+
+_MAX_DEGREE = 32
+# Far from the points a polynomial of high degree explodes, so each is held within this size.
+_LARGEST = 100.0
+# Degrees with a smaller s_jk change no digit of the kernel.
+_NEGLIGIBLE = 1e-17
+
+
+class PolynomialKernel(Kernel):
+    """Its hyperparameters are log γ, log ρ, log η and log δ, each for every input, and then β."""
+
+    family = "polynomial"
+
+    @classmethod
+    def starts(cls, dimension: int) -> list[Floats]:
+        """A smooth function that is nearly a sum, and a rough one with interactions."""
+        return [
+            np.append(np.repeat([np.log(gamma / dimension), rate, 0, 0], dimension), 1)
+            for gamma, rate in ((0.3, 0.5), (2, -1.5))
+        ]
+
+    def prior(self) -> Prior:
+        d = self.dimension
+        return Prior.joined(
+            Prior.shared(d, -3, 4, 4, (-36, 6)),
+            Prior.shared(d, 0.3, 1, 1, (-4, 3)),
+            Prior.shared(d, 0, 1, 3.5, (-14, 14)),
+            Prior.shared(d, 0, 4, 2.5, (-10, 16)),
+            Prior.single(1, 2, (-6, 8)),
+        )
+
+    def of_input(self, j: int) -> list[int]:
+        return list(range(j, 4 * self.dimension, self.dimension))
+
+    @cached_property
+    def _spectra(self) -> Floats:
+        """s_jk, of shape (dimension, degrees)."""
+        gamma, rate, even, _ = self.parameters[:-1].reshape(4, -1, 1)
+        k = np.arange(1, _MAX_DEGREE + 1)
+        logs = gamma - np.exp(rate) * (k - 1) - self.parameters[-1] * np.log(k) + even * (k % 2 == 0)
+        return np.asarray(np.exp(logs))
+
+    @cached_property
+    def _alone(self) -> Floats:
+        """δ_j."""
+        return np.exp(self.parameters[3 * self.dimension : -1])
+
+    @cached_property
+    def _degrees(self) -> list[int]:
+        """The highest that counts, for each input."""
+        counts = self._spectra * (1 + self._alone[:, None]) > _NEGLIGIBLE
+        counts[:, 0] = True
+        return list((counts.shape[1] - counts[:, ::-1].argmax(axis=1)).tolist())
+
+    def _by_input(self, table: Array) -> list[Array]:
+        """The rows that count of a table (degrees, dimension, points), each times its √s_jk."""
+        table[1:] *= self.backend.xp.asarray(np.sqrt(self._spectra.T[: len(table) - 1, :, None]))
+        return [table[: degree + 1, j] for j, degree in enumerate(self._degrees)]
+
+    def _table(self, y: Array) -> Array:
+        return polynomials(self.measure, y.T, max(self._degrees), self.backend.xp)
+
+    def _features(self, y: Array) -> list[Array]:
+        """For each input, √s_jk p_k from degree 0, where it is 1. Their Gram matrix is 1 + k_j."""
+        table = self._table(y)
+        return self._by_input(self.backend.xp.clip(table, -_LARGEST, _LARGEST, out=table))
+
+    def _additive(self, features: list[Array]) -> Array:
+        """The features whose Gram matrix is Σ_j δ_j k_j."""
+        roots = np.sqrt(self._alone).tolist()
+        return self.backend.xp.concatenate([p[1:] * root for p, root in zip(features, roots, strict=True)])
+
+    def rows(self, a: Array, b: Array) -> Callable[[slice], Array]:
+        left = self._features(a)
+        right = left if b is a else self._features(b)
+        ours, theirs = self._additive(left), self._additive(right)
+
+        def block(part: slice) -> Array:
+            out = left[0][:, part].T @ right[0]
+            for p, q in zip(left[1:], right[1:], strict=True):
+                out *= p[:, part].T @ q
+            out += ours[:, part].T @ theirs
+            return out
+
+        return block
+
+    def diagonal(self, y: Array) -> Array:
+        xp = self.backend.xp
+        each = xp.stack([(p[1:] * p[1:]).sum(axis=0) for p in self._features(y)])
+        return (1 + each).prod(axis=0) + xp.asarray(self._alone) @ each
+
+    def derivatives(self, y: Array, inverse: Array, weights: Array) -> tuple[Array, Array]:
+        xp, n, features = self.backend.xp, len(y), self._features(y)
+        # Each log s_jk of the product has its terms of the trace, and its vector. Both still lack a factor.
+        found = [xp.empty((2, degree, n)) for degree in self._degrees]
+        weighted = [p[1:] * weights for p in features]
+
+        def visit(part: slice) -> None:
+            factors = [p[:, part].T @ p for p in features]
+            product = reduce(mul, factors, 1)
+            for p, q, factor, out in zip(features, weighted, factors, found, strict=True):
+                others = xp.divide(product, factor, out=factor)
+                out[1, :, part] = q @ others.T
+                others *= inverse[part]
+                out[0, :, part] = p[1:] @ others.T
+
+        self.each_block(n, n, visit)
+        solved = xp.split(
+            xp.concatenate([p[1:] for p in features]) @ inverse, np.cumsum(self._degrees).tolist()
+        )
+        # The trace is column 0. The rows are for log γ, log ρ, log η, log δ and each input's part of β.
+        both, k = xp.empty((5, self.dimension, 1 + n)), np.arange(1, _MAX_DEGREE + 1)
+        chain = xp.asarray(np.array([k**0, 1 - k, k % 2 == 0, 0 * k, -np.log(k)], float))
+        for j, (p, out, alone) in enumerate(zip(features, found, self._alone.tolist(), strict=True)):
+            added = alone * xp.column_stack(
+                [(solved[j] * p[1:]).sum(axis=1), (p[1:] @ weights)[:, None] * p[1:]]
+            )
+            out *= p[1:]
+            both[:, j] = chain[:, : len(added)] @ (added + xp.column_stack([out[0].sum(axis=1), out[1]]))
+            both[3, j] = added.sum(axis=0)
+        both[1] *= xp.asarray(np.exp(self.parameters[self.dimension : 2 * self.dimension, None]))
+        both = xp.vstack([*both[:4], both[4].sum(axis=0)])
+        return both[:, 0], both[:, 1:]
+
+    def gradient(self, a: Array, b: Array, weights: Array) -> Array:
+        xp, table = self.backend.xp, self._table(a)
+        slopes = self._by_input(derivatives(self.measure, a.T, table, xp) * (abs(table) < _LARGEST))
+        left, right, out = self._features(a), self._features(b), xp.empty(a.shape)
+
+        def visit(part: slice) -> None:
+            factors = [p[:, part].T @ q for p, q in zip(left, right, strict=True)]
+            product = reduce(mul, factors)
+            for j, (factor, alone) in enumerate(zip(factors, self._alone.tolist(), strict=True)):
+                out[part, j] = ((product / factor + alone) * (slopes[j][:, part].T @ right[j])) @ weights
+
+        self.each_block(len(a), len(b), visit)
+        return out
+
+    def onnx(self, a: "Tensor", b: Floats, weights: Floats) -> "Tensor":
+        graph, most = a.graph, max(self._degrees)
+        steps = recurrence(self.measure, most)
+        table = [a * 0 + 1, a / steps[0]]
+        for k in range(1, most):
+            table.append((a * table[k] - steps[k - 1] * table[k - 1]) / steps[k])
+        ours = graph.apply("Concat", *(p.reshape(0, 0, 1) for p in table[1:]), axis=2).clip(
+            -_LARGEST, _LARGEST
+        )
+        theirs = np.clip(polynomials(self.measure, b, most)[1:], -_LARGEST, _LARGEST).transpose(2, 0, 1)
+        theirs = graph.constant(theirs * self._spectra[:, :most, None])
+
+        def at(point: "Tensor") -> "Tensor":
+            each = graph.apply("Einsum", point, theirs, equation="jk,jkn->jn")
+            return (((each + 1).prod(0) + (each * self._alone[:, None]).sum(0)) * weights).sum(0)
+
+        return graph.each_row(ours, at)
+
+    def importance(self) -> Floats:
+        return np.asarray(self._spectra.sum(axis=1))
+
+    def work(self) -> float:
+        return sum(self._degrees) / 2 + 3 * self.dimension

@@ -1,0 +1,46 @@
+"""The one list of dense families, with their limits and cost. It loads no Numba."""
+
+from lowdisc.errors import PastLimit
+from lowdisc.surrogates.options import Cost, DataShape
+
+DENSE_FAMILIES = {
+    "polynomial": "lowdisc.surrogates.gp.dense.polynomial:PolynomialKernel",
+    "stationary": "lowdisc.surrogates.gp.dense.stationary:StationaryKernel",
+}
+"""`module:class` of each `Kernel`, by its `family`."""
+
+MAX_DENSE_RUNS = 100_000
+"""Of points on which the fast family cannot help."""
+JOINED_RUNS = 1 << 15
+"""Beside the fast family, which takes all runs, the dense ones take so many."""
+MAX_DENSE_DIMENSION = 500
+MAX_CENTRES = 4096
+"""Up to so many runs are solved exactly. More are a regression on the kernel's translates to so many."""
+SEPARATE_OUTPUTS = 16
+"""Up to so many outputs are always fitted one by one."""
+MAX_COMPONENTS = 128
+"""Of a field."""
+
+
+def dense_cost(shape: DataShape, fast: Cost) -> Cost:
+    """Of the dense families together with the `fast` one, whose size is 0 if it cannot take these points."""
+    runs, dimension, outputs = shape.runs, shape.dimension, max(shape.outputs, 1)
+    remedy = "family = fast takes more, on a lattice or a digital net"
+    if dimension > MAX_DENSE_DIMENSION:
+        raise PastLimit(
+            f"x: a dense family takes up to {MAX_DENSE_DIMENSION} inputs, not {dimension}; {remedy}"
+        )
+    if runs > MAX_DENSE_RUNS and not fast.size:
+        raise PastLimit(f"x: a dense family takes up to {MAX_DENSE_RUNS:,} runs, not {runs:,}; {remedy}")
+    models = min(outputs, 2 * SEPARATE_OUTPUTS)
+    centres, used = min(runs, MAX_CENTRES), min(runs, JOINED_RUNS if fast.size else MAX_DENSE_RUNS)
+    search = (10 + dimension) * (200 * min(runs, 256) ** 2 + 10 * min(runs, 1024) ** 2 + (1 << 22))
+    work = models * (search + used * centres**2 // 50 + runs * centres * dimension // 4)
+    size = max(centres**2, fast.size)
+    numbers = (5 + 2 * models) * centres**2 + 300 * dimension * min(runs, 2048) + 8 * (4 * dimension) ** 2
+    numbers += (
+        8 * runs * outputs + 6 * used * dimension + (1 << 12) * (40 * min(outputs, 256) + 64 * dimension)
+    )
+    return Cost(
+        size, (work + models * fast.size * fast.passes) // size + 1, 8 * numbers + fast.memory + (1 << 27)
+    )

@@ -1,0 +1,30 @@
+"""The method `gp`: it fits the family that suits each output, and restores a model of any."""
+
+from typing import Any
+
+from lowdisc.backend import Backend
+from lowdisc.observations.domain import Domain
+from lowdisc.observations.observations import Observations
+from lowdisc.surrogates.base import Arrays, Context, Surrogate
+from lowdisc.surrogates.gp.advice import advise
+from lowdisc.surrogates.gp.combination import restore
+from lowdisc.surrogates.gp.fast.process import FastProcess
+from lowdisc.surrogates.gp.options import GpOptions
+from lowdisc.surrogates.gp.outputs import fit_outputs
+from lowdisc.surrogates.options import DataShape
+
+
+class GaussianProcess:
+    """Its models are a `FastProcess`, a `DenseProcess`, or a `Combination` of those."""
+
+    @staticmethod
+    def fit(options: GpOptions, data: Observations, context: Context) -> Surrogate:
+        if options.only_fast(DataShape.of(data)):
+            return FastProcess.fit(options, data, context)
+        model, fields, summary = fit_outputs(data, options, context)
+        model.result = fields | summary.to_json() | {"advice": advise(data, summary)}
+        return model
+
+    @staticmethod
+    def restore(domain: Domain, settings: dict[str, Any], arrays: Arrays, backend: Backend) -> Surrogate:
+        return restore(domain, settings, arrays, backend)
