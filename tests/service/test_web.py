@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from lowdisc.surrogates.gp.summary import MAX_REPORTED_OUTPUTS
 from tests.service.support import endless, eventually, finished, fresh, refused, under_way
 from tests.service.test_keys import lab  # noqa: F401
 
@@ -231,6 +232,44 @@ def test_surrogates(page, client):
     page.goto(f"/#/surrogates/{finished(client, series, '/v1/surrogates')['result']['id']}")
     expect(page.locator("h1")).to_have_text("Fourier series")
     np.testing.assert_allclose(traces(card(page, "Sensitivity"))[0]["y"], [2**0.5 * np.pi, 0], atol=0.05)
+
+
+@pytest.mark.parametrize("outputs", [1, MAX_REPORTED_OUTPUTS + 1])
+def test_a_surrogate_of_any_points(page, client, outputs):
+    x = np.random.default_rng(0).uniform([1, 4], [3, 5], (24, 2))
+    values = np.outer(x[:, 0] ** 2 + np.sin(9 * x[:, 1]), 1 + np.arange(outputs)).tolist()
+    values[3] = [None] * outputs
+    body = {"method": "gp", "family": "polynomial", "x": x.tolist(), "values": values}
+    gp = finished(client, body, "/v1/surrogates")["result"]
+    assert gp["design"] is None
+    page.goto(f"/#/surrogates/{gp['id']}")
+    along = traces(card(page, "Slices"), 1)[2]["x"]
+    assert [along[0], along[-1]] == [gp["lower"][1], gp["upper"][1]]
+    expect(page.locator(".facts")).to_contain_text("Failed runs1")
+    bars = card(page, "Sensitivity").locator(".plot:has(.errorbar)").evaluate("plot => plot.data[1]")
+    ends = [
+        np.subtract(bars["y"], bars["error_y"]["arrayminus"]),
+        np.add(bars["y"], bars["error_y"]["array"]),
+    ]
+    np.testing.assert_allclose(np.transpose(ends), gp["sensitivity"]["total_interval"], atol=1e-12)
+
+
+def test_slices_are_predicted_in_parts_if_the_service_asks(page, client):
+    design = {"generator": "lattice", "n": 16, "dimension": 1, "seed": 1}
+    gp = finished(
+        client, {"method": "gp", "family": "fast", "design": design, "values": _ALGEBRAIC}, "/v1/surrogates"
+    )["result"]
+
+    def refuse_many(route):
+        if len(route.request.post_data_json["x"]) > 50:
+            return route.fulfill(status=422, json={"type": "urn:lowdisc:prediction_too_large", "detail": ""})
+        return route.continue_()
+
+    page.route("**/predict", refuse_many)
+    page.goto(f"/#/surrogates/{gp['id']}")
+    mean = traces(card(page, "Slices"))[2]
+    whole = client.post(f"/v1/surrogates/{gp['id']}/predict", json={"x": [[x] for x in mean["x"]]}).json()
+    assert mean["y"] == pytest.approx(whole["mean"])
 
 
 def test_a_study_whose_label_stays_text(page, client):

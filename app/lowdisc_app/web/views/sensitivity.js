@@ -2,6 +2,7 @@
 
 import { points } from "../api.js";
 import { attempt, card, fill, h, note } from "../dom.js";
+import { count } from "../format.js";
 import { colour, plot, upTo } from "../plot.js";
 import { domain, ofOutput, predict, range } from "./prediction.js";
 
@@ -37,14 +38,16 @@ function bars(series, title, explanation) {
 }
 
 function sobolIndices(surrogate, output) {
-  const own = (field) => ofOutput(surrogate, surrogate.sensitivity[field], output);
+  const { sensitivity, outputs } = surrogate;
+  // For very many outputs, the service gives one set of indices for them all.
+  const pooled = outputs > 1 && !Array.isArray(sensitivity.main[0]);
+  const own = (field) => (pooled ? sensitivity[field] : ofOutput(surrogate, sensitivity[field], output));
   const series = ["main", "total"].map((name) => [name, own(name), own(`${name}_interval`)]);
-  const whiskers = own("total_interval") ? " The whiskers are their intervals." : "";
-  return bars(
-    series,
-    "share of the variance",
-    `Sobol' indices: each input alone, and with all its interactions.${whiskers}`,
-  );
+  return bars(series, "share of the variance", [
+    "Sobol' indices: each input alone, and with all its interactions.",
+    own("total_interval") && " The whiskers are 95% intervals.",
+    pooled && ` They are shares of the summed variance of all ${count(outputs)} outputs.`,
+  ]);
 }
 
 async function slopes(surrogate, output, signal) {

@@ -55,8 +55,11 @@ function figures(one, output) {
   const variance = own(one.integral?.variance);
   return facts({
     Points: size(one.n),
+    "Failed runs": one.missing?.length > 0 && count(one.missing.length),
     Inputs: count(one.dimension),
     Outputs: count(one.outputs),
+    Family: [own(one.family)].flat().join(", "),
+    "Error at new points": figure(own(one.estimated_error), 3),
     "Expected value": figure(own(one.integral?.mean), 6),
     "Its standard deviation": variance != null && figure(Math.sqrt(variance), 2),
     "Leave-one-out error": figure(own(one.loo?.rmse), 3),
@@ -93,7 +96,7 @@ function usage(one) {
   return card(
     "Use it",
     note("The file predicts without the service."),
-    downloads({ npz: "NumPy", ...(one.method === "dnn" && { onnx: "ONNX" }) }, locate),
+    downloads({ npz: "NumPy", ...(["gp", "dnn"].includes(one.method) && { onnx: "ONNX" }) }, locate),
     note("It is also a UM-Bridge model."),
     h("pre", `umbridge.HTTPModel("${location.origin}", "${one.id}")`),
     folded("Request", h("pre", json(request))),
