@@ -5,7 +5,7 @@ from dataclasses import replace
 from pydantic_core import to_json
 
 from lowdisc.construction.build import ALGORITHM_VERSION, construct, evaluate, warm
-from lowdisc.construction.demand import demand, evaluation_demand
+from lowdisc.construction.plan import plan_construction, plan_evaluation
 from lowdisc.spaces.requests import EvaluateRequest, GeneratorRequest
 from lowdisc_workers.jobs.records import Order
 from lowdisc_workers.kinds.base import Context, job_kind
@@ -30,13 +30,13 @@ def order_construction(store: Store, request: GeneratorRequest, name: str | None
         base_id = catalogue.resolve(store, request.extend)
         base = catalogue.load_rule(store, base_id)
         request = request.model_copy(update={"extend": base_id})
-    needs = demand(request, base)
+    plan = plan_construction(request, base)
     order = construction.order(
         request,
         request.meaning(),
-        size=needs.size,
+        size=plan.size,
         passes=request.dimension,
-        memory=needs.memory,
+        memory=plan.memory,
         dependencies=catalogue.stored_refs(request.extend),
     )
     return replace(order, name=checked_name)
@@ -53,14 +53,14 @@ def evaluation(request: EvaluateRequest, context: Context) -> Draft:
 
 def order_evaluation(store: Store, id_or_name: str, request: EvaluateRequest) -> Order:
     id_ = catalogue.resolve(store, id_or_name)
-    needs = evaluation_demand(request, catalogue.load_rule(store, id_))
-    dimension = needs.setting.dimension
+    plan = plan_evaluation(request, catalogue.load_rule(store, id_))
+    dimension = plan.setting.dimension
     return evaluation.order(
         request,
-        [needs.size, dimension, needs.setting.meaning()],
-        size=needs.size,
+        [plan.size, dimension, plan.setting.meaning()],
+        size=plan.size,
         passes=dimension,
-        memory=needs.memory,
+        memory=plan.memory,
         inputs={"generator": id_},
         dependencies=catalogue.stored_refs(id_),
     )
