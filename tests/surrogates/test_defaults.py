@@ -80,16 +80,38 @@ def test_shuffled_values_get_advice():
     assert "another order" in fit(design=design, values=shuffled).result["advice"][0]
 
 
-def test_a_function_that_is_not_periodic_gets_a_trend_and_advice():
+def test_a_function_that_is_not_periodic_gets_a_trend():
     model, x = fitted("lattice", rational, 1024, 4)
     plain, _ = fitted("lattice", rational, 1024, 4, trend=False)
     assert relative_error(model, rational, x) < 0.01 < 0.1 < relative_error(plain, rational, x)
+    assert model.result["advice"] == []
+
+
+@pytest.mark.parametrize("method", ["kernel", "trig"])
+def test_the_advice_to_take_a_tent_helps(method):
+    fields = {"method": method, "weights": {"type": "product", "gamma": {"decay": 2}}}
+    model, x = fitted("lattice", rational, 256, 2, **fields)
     assert "tent" in model.result["advice"][0]
-    assert fitted("lattice", periodic, 1024, 4)[0].result["advice"] == []
+    advised, _ = fitted("tent", rational, 256, 2, **fields)
+    assert relative_error(advised, rational, x) < relative_error(model, rational, x) / 2
+    assert not fitted("lattice", periodic, 256, 2, **fields)[0].result["advice"]
+
+
+def test_the_advice_to_construct_a_lattice_helps():
+    model, x = fitted("lattice", periodic, 1024, 4, {"generator": "lattice"})
+    assert "constructed" in model.result["advice"][0]
     weights = {"type": "product", "gamma": {"decay": 2}}
-    for method in ("kernel", "trig"):
-        assert fitted("lattice", rational, 256, 2, method=method, weights=weights)[0].result["advice"]
-        assert not fitted("lattice", periodic, 256, 2, method=method, weights=weights)[0].result["advice"]
+    built = construct(GeneratorRequest(n=1024, dimension=4, weights=weights))
+    advised, _ = fitted("lattice", periodic, 1024, 4, {"generator": built})
+    assert relative_error(advised, periodic, x) < relative_error(model, periodic, x) / 2
+    assert not advised.result["advice"]
+
+
+@pytest.mark.parametrize(("function", "tolerance"), [(rational, 0.01), (periodic, 0.15)])
+def test_the_gradient_on_a_net_estimates_the_functions(function, tolerance):
+    model, x = fitted("net", function, 1024, 2)
+    expected = np.transpose([(function(x + h) - function(x - h)) / 2e-6 for h in 1e-6 * np.eye(2)])
+    assert np.linalg.norm(model.gradient(x)[:, 0] - expected) < tolerance * np.linalg.norm(expected)
 
 
 @pytest.mark.parametrize(
@@ -220,10 +242,24 @@ def test_no_noise_gives_a_floor_and_no_negative_variance():
 @pytest.mark.parametrize("value", [0, 0.1, -7e20])
 @pytest.mark.parametrize("n", [2, 4, 16])
 @pytest.mark.parametrize("kind", KINDS)
-def test_constant_values(kind, n, value):
+def test_constant_values_leave_room_for_what_was_missed(kind, n, value):
     model, x = fitted(kind, lambda x: np.full((len(x), 1), value), n, 2)
     found = load(io.BytesIO(model.export())).predict(x, variance=True)
-    assert_array_equal([found.lower, found.upper], np.full((2, 500), value))
+    assert_array_equal(found.mean, np.full(500, value))
+    assert np.sqrt(np.median(found.variance)) > 0.1 * (abs(value) or 1)
+    assert model.result["integral"]["upper"] - value == pytest.approx(
+        (abs(value) or 1) * min(3 / n, (3 / n) ** 0.5)
+    )
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_values_that_are_constant_but_for_rounding_depend_on_nothing(kind):
+    def function(x):
+        return np.c_[np.sin(9 * x[:, 0]) ** 2 + np.cos(9 * x[:, 0]) ** 2, 1 + 1e-11 * x[:, 0]]
+
+    model, x = fitted(kind, function, 64, 2)
+    assert np.ptp(function(x)[:, 0]) > 0
+    assert_allclose(model.result["sensitivity"]["total"], [[0, 0], [1, 0]], atol=1e-6)
 
 
 @pytest.mark.parametrize("method", ["gp", "kernel", "trig"])
@@ -281,6 +317,6 @@ def test_points_outside_the_domain_are_refused():
 
 def test_requests_load_without_numba():
     code = (
-        "import sys, lowdisc.surrogates.methods, lowdisc.surrogates.calls; sys.exit('numba' in sys.modules)"
+        "import sys, lowdisc.surrogates.methods, lowdisc.surrogates.queries; sys.exit('numba' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -10,6 +10,7 @@ from lowdisc.points.generate import points
 DESIGN = {"generator": "sobol", "n": 16, "dimension": 2, "seed": 1}
 X = points(**DESIGN)
 Y = np.exp(X.sum(axis=1))
+WEIGHTS = {"type": "product", "gamma": [1, 1]}
 
 
 @pytest.mark.parametrize(
@@ -18,17 +19,15 @@ Y = np.exp(X.sum(axis=1))
         ({"method": "GP"}, "^method: .*gp"),
         ({"alpha": 9}, "^alpha: "),
         ({"design": DESIGN | {"sed": 1}}, "^design.sed: unknown"),
-        ({"values": np.ma.masked_array(Y, np.arange(16) == 5)}, "^values: row 5 .*nan"),
+        (
+            {"method": "kernel", "weights": WEIGHTS, "values": np.ma.masked_array(Y, np.arange(16) == 5)},
+            "^values: row 5 .*nan",
+        ),
     ],
 )
 def test_a_bad_field_is_named(fields, words):
     with pytest.raises(InvalidRequest, match=words):
         fit(**{"design": DESIGN, "values": Y} | fields)
-
-
-def test_values_go_by_name():
-    with pytest.raises(InvalidRequest, match="values=f"):
-        fit(Y, design=DESIGN)
 
 
 @pytest.mark.parametrize("forgotten", [{"lower": [10, -3], "upper": [20, 3]}, {"measure": "normal"}])

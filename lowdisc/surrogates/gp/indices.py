@@ -71,6 +71,5 @@ def report_outputs(indices: Sequence[Indices], error: Floats, freedom: Floats) -
         "total_interval": bounds(total, error[:, None], freedom[:, None]).tolist(),
         "pairs": [pairs(output) for output in range(len(indices))],
         "groups": [groups(output) for output in range(len(indices))],
-        "explained": np.maximum(1 - error**2, 0).tolist(),
     }
     return {name: by_output[0] for name, by_output in fields.items()} if len(indices) == 1 else fields

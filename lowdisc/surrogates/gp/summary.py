@@ -47,15 +47,17 @@ class Summary:
             "upper": self.integral + half,
         }
         each = self.indices, self.relative_error, self.freedom
+        variances = np.array([self.variance, self.estimated_error**2])
+        if len(self.indices) > MAX_REPORTED_OUTPUTS:
+            each, variances = self.pooled(), variances.mean(axis=1, keepdims=True)
+        explained = variances[0] / np.maximum(variances.sum(axis=0), np.finfo(float).tiny)
         return {
             "estimated_error": per_output(self.estimated_error),
             "integral": {name: per_output(values) for name, values in integral.items()},
-            "sensitivity": report_outputs(
-                *(self._pooled() if len(self.indices) > MAX_REPORTED_OUTPUTS else each)
-            ),
+            "sensitivity": report_outputs(*each) | {"explained": per_output(explained)},
         }
 
-    def _pooled(self) -> tuple[list[Indices], Floats, Floats]:
+    def pooled(self) -> tuple[Sequence[Indices], Floats, Floats]:
         """The shares of the variance summed over all outputs (Gamboa, Janon, Klein and Lagnoux 2014)."""
         weights = self.variance / self.variance.max() if self.variance.any() else np.ones_like(self.variance)
         weights = weights / weights.sum()

@@ -21,6 +21,27 @@ _DECAY = 0.3
 _BLOCK = 1 << 18
 
 
+def _with_main_effects(terms: MultiIndices, dimension: int) -> MultiIndices:
+    """With every variable's quadratic and linear term, or else its linear one, after the first quarter.
+
+    A small effect can alias to a strong variable's frequencies. Its own weight then comes out as 0, and
+    without a term of its own the fit would be wrong, and sure of itself. Such terms get up to a third of all.
+    """
+    count, degrees = len(terms.entries), terms.entries.sum(axis=1)
+    early, single = np.arange(count) < count // 4, terms.orders == 1
+    for highest in (2, 1):
+        low, wanted = single & (degrees <= highest), np.ones((highest, dimension), bool)
+        wanted[degrees[low & early] - 1, terms.dimensions[low & early, 0]] = False
+        if wanted.sum() <= count // 3:
+            added, both = np.zeros((2, wanted.sum(), terms.entries.shape[1]), np.int64), np.array(terms)
+            added[1, :, 0], added[0, :, 0] = np.nonzero(wanted)
+            added[1, :, 0] += 1
+            return MultiIndices(
+                *np.concatenate([both[:, early], added, both[:, ~early & ~low]], 1)[:, :count]
+            )
+    return terms
+
+
 @dataclass(frozen=True)
 class Trend:
     """The terms of a polynomial trend, the most important first."""
@@ -34,7 +55,9 @@ class Trend:
         """The `count` terms that matter most, if the variables matter as the kernel's weights say."""
         sizes = _DECAY * (gamma / max(gamma.max(), 1e-300)) ** 0.25
         decays = (_DECAY * np.sqrt(sizes / _DECAY))[:, None] ** np.arange(MAX_DEGREE)
-        return cls(measure, among(0.7 * sizes, decays.__getitem__, count, count))
+        return cls(
+            measure, _with_main_effects(among(0.7 * sizes, decays.__getitem__, count, count), len(gamma))
+        )
 
     def __len__(self) -> int:
         return len(self.terms.entries)

@@ -4,34 +4,49 @@ import numpy as np
 
 from lowdisc.common.arrays import Floats
 from lowdisc.model import Progress
+from lowdisc.points.design import ResolvedDesign
 from lowdisc.surrogates.gp.fast.likelihood import Fixed
 from lowdisc.surrogates.gp.fast.scaling import ScaledValues
 from lowdisc.surrogates.gp.fast.selection import most_terms
 from lowdisc.surrogates.gp.options import Hyperparameters
 from lowdisc.surrogates.spectral.groups import PointGroup
 
+# Past this ratio of the error at new points to that at left-out ones, a constructed lattice does better.
+_ALIASING = 2.0
+# Values count as not periodic if a trend lowers their leave-one-out error by this factor.
+_JUMPS = 1.3
 
-def on_periodicity(group: PointGroup, gain: float) -> list[str]:
-    """For values that a trend explained `gain` times better."""
-    if group.mirrored:
-        return ["Half of this tent design's points coincide with the rest. With a seed, all would differ."]
-    if not group.periodic or gain < 1.3:
+
+def on_mirrors(group: PointGroup) -> list[str]:
+    if not group.mirrored:
+        return []
+    return ["Half of this tent design's points coincide with the rest. With a seed, all would differ."]
+
+
+def on_aliasing(group: PointGroup, design: ResolvedDesign, aliasing: float) -> list[str]:
+    """If the built-in lattice, which has to serve every size and dimension, is poor at this one."""
+    if design.generator != "lattice" or not group.periodic or aliasing < _ALIASING:
         return []
     return [
-        "The values do not look periodic, which a plain lattice assumes. A lattice with transform=tent, "
-        "or a digital net such as `sobol`, would suit this function better."
+        "Most of the error comes from frequencies that the built-in lattice cannot tell apart at this n. "
+        "A lattice constructed for this n and dimension would lower it."
     ]
 
 
-def without_trend(group: PointGroup, values: Floats, measure: str, progress: Progress) -> list[str]:
-    """For methods that fit no trend: `on_periodicity`, from a rough Gaussian process with one."""
+def on_periodicity(group: PointGroup, values: Floats, measure: str, progress: Progress) -> list[str]:
+    """For methods without a trend: if a rough Gaussian process finds that the values jump at the faces."""
     if not group.periodic:
-        return on_periodicity(group, 1)
+        return on_mirrors(group)
     search = ScaledValues(values, Hyperparameters()).search(group, Fixed(), progress).coarser()
     objective = search.objective()
     guess = objective.scan(objective.first_guess(np.full(group.dimension, 2)))
     terms = min(max(16, group.dimension), 64, most_terms(search.group))
-    return on_periodicity(group, search.gain(guess, measure, terms))
+    if search.gain(guess, measure, terms) < _JUMPS:
+        return []
+    return [
+        "The values do not look periodic, which this method assumes on a plain lattice. The method `gp`, "
+        "or a lattice with transform=tent, would suit this function better."
+    ]
 
 
 def on_noise(errors: Floats, values: Floats) -> list[str]:

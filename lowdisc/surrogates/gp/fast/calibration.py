@@ -1,7 +1,9 @@
-"""By how much a posterior's variance must grow for its intervals to cover new points.
+"""The error of a fast fit at new points, and intervals that are scaled to cover it.
 
-Leaving out one point probes the frequencies that the design resolves best, while the error at new points
-lies where frequencies alias. Each is measured, and the larger factor counts.
+A simulator is no draw from the process, so the posterior variance gives only the shape of the error. Its size
+is measured in two ways, and the larger counts. Leaving out points probes the frequencies that the design
+resolves best. The power of the frequencies that alias shows the error that leaving out points cannot see.
+The constants were fitted to the true errors of some sixty test functions, on every kind of design.
 """
 
 from typing import NamedTuple
@@ -9,85 +11,192 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from lowdisc.backend import Array
 from lowdisc.common.arrays import Floats
 from lowdisc.surrogates.gp.fast.fitting import Fit
+from lowdisc.surrogates.gp.fast.tails import tail_errors
 from lowdisc.surrogates.gp.summary import Z
+from lowdisc.surrogates.rounding import ROUNDING, unseen_spread
 from lowdisc.surrogates.spectral.leave_one_out import Validation
-from lowdisc.surrogates.spectral.solver import FastSolver, power
+from lowdisc.surrogates.spectral.solver import power
 
-_PROBES = 4
-_SELECTION = 16
+# The variance at new points is averaged over as many random points as have this many kernel values in all.
+_PROBE_NUMBERS, _FEWEST_PROBES, _MOST_PROBES = 1 << 16, 4, 64
+# The weight of the plain leave-one-out error, against that of the one carried over to new points.
+_PLAIN = 0.4
+# An interval's standard deviation is the estimated error times _MARGIN · (1 + _FEW_RUNS/√runs).
+_MARGIN, _FEW_RUNS = 1.3, 3.5
+# An input that is missed altogether shifts an index by its whole share, which takes a wide margin on the
+# error. The part that averages out needs less of one, so it gets more degrees of freedom in return.
+_INDEX_FREEDOM = 1.5
+_INTEGRAL_MARGIN, _INDEX_MARGIN = 0.8, 1.45
+# The limit of `_hidden`, and its powers in the estimated error and in the margin.
+_MOST_HIDDEN, _HIDDEN_IN_ERROR, _HIDDEN_IN_MARGIN = 2.3, 0.55, 0.85
+# The further margin where the points coincide in pairs.
+_MIRRORED = 1.7
+_FEWEST_DEGREES = 4
 
 
 class Calibration(NamedTuple):
-    """By output, in the units of the fit's scaled numbers."""
+    """A fit's errors by output, in the units of its scaled numbers."""
 
+    error: Floats
+    """The root-mean-square error at new points: an estimate without a margin."""
+    index_error: Floats
+    """That with the margin which the intervals of Sobol' indices need."""
+    freedom: Floats
+    """The number of independent parts that the error has."""
     scale: Floats
     """What multiplies the posterior variance at unit scale."""
-    factor: Floats
-    """That over the fitted scale."""
-    error: Floats
-    """The root-mean-square error at new points."""
     integral_variance: Floats
-    index_error: Floats
-    freedom: Floats
     loo_error: Floats
     loo_coverage: Floats
+    aliasing: float
+    """The posterior standard deviation at new points over that at left-out ones."""
 
 
-def _by_points(scores: Floats) -> Floats:
-    """What covers 95% of the scores. The rank is raised a little, which matters where they are few."""
-    count = scores.shape[1]
-    rank = min(count - 1, int(0.95 * count + 0.3 * np.sqrt(count)))
-    return np.asarray((np.partition(scores, rank, axis=1)[:, rank] / Z) ** 2)
+class _NewPoints(NamedTuple):
+    variance: Floats
+    """The posterior's at unit scale, averaged over the cube. One entry may serve all outputs."""
+    scale: Floats
+    """The scale that the frequencies imply, each weighted by its share in that variance."""
+    freedom: float
+    """The effective number of those frequencies."""
 
 
-def _by_frequencies(solver: FastSolver, powers: Array, scales: Floats) -> Floats:
-    """The scale that each frequency implies, weighted by its share in the variance at new points.
-
-    Where few frequencies have most of that variance, the estimate has few degrees of freedom.
-    """
-    group, xp = solver.group, solver.group.backend.xp
-    offsets = np.random.default_rng(0).random((_PROBES, group.dimension))
-    seen = sum(
-        power(group.forward(solver.kernel.on_torus(offsets[part]))).sum(axis=0)
-        for part in group.batches(_PROBES)
-    )
-    shares = xp.maximum(solver.eigenvalues - seen * solver.inverse / _PROBES, solver.nugget)
+def _probe(fit: Fit) -> _NewPoints:
+    group, solver, xp = fit.group, fit.solver, fit.group.backend.xp
+    count = min(max(_PROBE_NUMBERS // group.n, _FEWEST_PROBES), _MOST_PROBES)
+    probes = np.random.default_rng(0).random((count, group.dimension))
+    variances, explained = [], xp.zeros(group.bins)
+    for part in group.batches(count):
+        spectra = group.forward(solver.kernel.rows(probes[part]))
+        variances.append(fit.posterior.variance(probes[part], spectra))
+        if group.folded:
+            spectra = group.forward(solver.kernel.on_torus(probes[part][:_FEWEST_PROBES]))
+        explained += power(spectra).mean(axis=0) * ((part.stop - part.start) / count)
+    shares = xp.maximum(solver.eigenvalues - explained * solver.inverse, solver.nugget)
     shares[0] = 0
-    shares /= (shares * group.multiplicity).sum()
-    freedom = max(3, 1 / float((shares**2 * group.multiplicity).sum()))
-    implied = group.backend.to_host(powers @ (shares * solver.metric))
-    return np.asarray(np.maximum(implied / scales, 1) * (stdtrit(freedom, 0.975) / Z) ** 2)
+    shares /= shares @ group.multiplicity
+    scale = group.backend.to_host(fit.powers @ (shares * solver.metric)) * group.n / fit.runs
+    variance = np.maximum(np.concatenate(variances).mean(axis=0), 1e-100)
+    return _NewPoints(variance, scale, 1 / float(shares**2 @ group.multiplicity))
 
 
-def _noise_like(scores: Floats) -> Array:
-    """Whether each output's scores have the kurtosis of normal noise. What a fit misses has far more."""
-    squares, count = scores**2, scores.shape[1]
-    kurtosis = (squares**2).mean(axis=1) / (squares.mean(axis=1) ** 2 + 1e-300)
-    return (count >= 256) & (abs(kurtosis - 3) < min(0.5, 0.1 + 3 * np.sqrt(24 / count)))
+def _noise_share(fit: Fit, validation: Validation, new: _NewPoints) -> Floats:
+    """The share of a new value's variance that is noise, and so no error of the fit.
+
+    A fitted nugget may as well be detail that the kernel cannot resolve. It counts as noise only if it
+    dominates, and the residuals have the kurtosis of a normal sample: what a fit misses has far more.
+    """
+    share = fit.solver.nugget / (fit.solver.nugget + new.variance) * np.ones(len(fit.scales))
+    if fit.given.nugget is not None:
+        return share * (not fit.variances.floored)
+    squares, count = validation.residuals**2 / validation.variances, validation.residuals.shape[1]
+    squares /= squares.mean(axis=1, keepdims=True) + 1e-300
+    normal = abs((squares**2).mean(axis=1) - 3) < min(0.5, 0.1 + 3 * np.sqrt(24 / count))
+    return np.asarray(share * (normal & (share > 0.8) & (count >= 256)))
+
+
+def _optimism(fit: Fit) -> Floats:
+    """The true error over that of residuals to which the weights and the trend were fitted."""
+    weights = np.minimum(np.sqrt(fit.group.dimension / fit.runs), 0.5)
+    return np.asarray(np.exp(weights + 0.25 * fit.candidate.terms / fit.runs - 0.18))
+
+
+def _hidden(fit: Fit, aliasing: Floats, new: _NewPoints) -> Floats:
+    """The factor for a rough function with a trend, on a design that aliases.
+
+    The trend then takes up part of the aliased power, where neither measure finds it.
+    """
+    if not fit.candidate.terms or fit.solver.kernel.alpha.min() == 4:
+        return np.ones(1)
+    concentration = min((fit.group.n / new.freedom) ** 0.2, 1.7) if fit.group.periodic else 1
+    return np.asarray(np.clip(aliasing, concentration, _MOST_HIDDEN))
+
+
+def _covering_scale(validation: Validation) -> Floats:
+    """The scale at which 95% intervals cover as many residuals, and a little more where these are few."""
+    squares, count = validation.residuals**2 / validation.variances, validation.residuals.shape[1]
+    rank = min(count - 1, int(0.95 * count + 0.3 * np.sqrt(count)))
+    return np.asarray(np.partition(squares, rank, axis=1)[:, rank] / Z**2)
+
+
+def _error(fit: Fit, validation: Validation, new: _NewPoints, noise: Floats) -> Floats:
+    """The root-mean-square error at new points, as the residuals and the frequencies show it."""
+    squares, expected = validation.residuals**2, new.variance + fit.solver.nugget
+    # The plain mean overrates a few points on the boundary, and the standardised one underrates them.
+    plain, carried = squares.mean(axis=1), (squares / validation.variances).mean(axis=1) * expected
+    square = np.maximum(plain**_PLAIN * carried ** (1 - _PLAIN), new.scale * expected)
+    # The noise is taken off with an allowance for the chance variation of its sample variance.
+    noisy = noise * fit.scales * expected * (1 + np.sqrt(8 / squares.shape[1]))
+    return np.asarray(np.sqrt(np.maximum(square - noisy, square * (1 - noise))) * _optimism(fit))
+
+
+def _integral_error(
+    fit: Fit, validation: Validation, new: _NewPoints, error: Floats, margin: Floats
+) -> Floats:
+    """The posterior's standard deviation, widened most where few frequencies have all the error."""
+    variance = fit.posterior.integral_variance() * np.maximum(new.scale, fit.scales)
+    aliased = np.sqrt(variance) * margin * (fit.group.n / new.freedom) ** 0.25
+    # A cusp or a jump is seen by a few points only, and moves the integral by their misfit.
+    spike = abs(validation.residuals).max(axis=1) / fit.runs
+    # The less a fit explains, the less its weights say, and the nearer the error is to Monte Carlo's.
+    unexplained = error**2 / np.maximum(fit.sample_variances, error**2)
+    random = margin * error * np.sqrt(unexplained / fit.runs)
+    return np.asarray(_INTEGRAL_MARGIN * np.sqrt(aliased**2 + spike**2 + random**2))
+
+
+def _with_unseen(fit: Fit, found: Calibration, new: _NewPoints) -> Calibration:
+    """With an allowance, in each output that is constant, for what the runs may have missed."""
+    scaled = fit.scaled
+    unseen = scaled.constant * unseen_spread(scaled.centres, int(fit.runs.min())) / scaled.sizes
+    return found._replace(
+        error=np.maximum(found.error, unseen),
+        scale=np.maximum(found.scale, unseen**2 / new.variance),
+        integral_variance=np.maximum(found.integral_variance, unseen**2 * 3 / fit.runs / Z**2),
+    )
 
 
 def calibrate(fit: Fit, validation: Validation) -> Calibration:
-    solver, (residuals, variances) = fit.solver, validation
-    scales = np.where(fit.scales > 0, fit.scales, np.inf)
-    scores = abs(residuals) / np.sqrt(variances * scales[:, None])
-    factors = function = np.ones(len(scales))
-    if not fit.options.textbook if fit.options.calibrate == "auto" else fit.options.calibrate:
-        factors = np.maximum(_by_points(scores), _by_frequencies(solver, fit.powers, scales))
-        noise, function = solver.nugget / variances, factors
-        if fit.given.nugget is None and float(noise.max()) > 0.01:
-            # A fitted nugget may be detail that the kernel cannot resolve. New points have that too, and
-            # then the function's variance must cover the residuals by itself.
-            alone = _by_points(scores / np.sqrt(np.maximum(1 - noise, 1e-9)))
-            noisy = _noise_like(scores) & (float(noise.mean()) > 0.8)
-            function = np.maximum(factors, np.where(noisy, np.minimum(alone, 3 * factors), alone))
-        # The model was chosen on the same residuals, which flatters them where the distinct points are few.
-        function = function * (1 + _SELECTION / np.sqrt(fit.group.n)) * (3 if fit.group.mirrored else 1)
-    error = np.sqrt((residuals**2).mean(axis=1))
-    covered = (scores <= Z * (1 + 1e-12) * np.sqrt(factors)[:, None]).mean(axis=1)
-    integral = fit.scales * factors * fit.posterior.integral_variance()
-    return Calibration(
-        fit.scales * function, function, error, integral, error, np.full(len(error), 4.0), error, covered
+    """The errors of `fit`. If its options turn calibration off, the variances are the posterior's own."""
+    new, tails, scaled = _probe(fit), tail_errors(fit), fit.scaled
+    aliasing = np.sqrt((new.variance + fit.solver.nugget) / validation.variances.mean(axis=1))
+    noise, hidden = _noise_share(fit, validation, new), _hidden(fit, aliasing, new)
+    rounding = ROUNDING * (1 + abs(scaled.centres) / scaled.sizes)
+    error = np.maximum(_error(fit, validation, new, noise) * hidden**_HIDDEN_IN_ERROR, rounding)
+    freedom = np.maximum(np.minimum(new.freedom, fit.runs * (1 - noise)) / 2, _FEWEST_DEGREES)
+    doubt = hidden**_HIDDEN_IN_MARGIN * (_MIRRORED if fit.group.mirrored else 1)
+    margin = _MARGIN * (1 + _FEW_RUNS / np.sqrt(fit.runs)) * stdtrit(freedom, 0.975) / Z * doubt
+    integral_error = np.hypot(_integral_error(fit, validation, new, error, margin), tails.integral)
+    covering = _covering_scale(validation)
+    # Unless the nugget is noise, the function's variance must cover the residuals without it.
+    unaided = np.maximum(
+        validation.variances - fit.solver.nugget * (noise == 0)[:, None], 1e-9 * validation.variances
     )
+    index_error = np.hypot(_INDEX_MARGIN * doubt * error, tails.rms)
+    # The error in the tails is all of a piece. Satterthwaite's formula combines the degrees of freedom.
+    in_tails = (tails.rms / index_error) ** 2
+    found = Calibration(
+        error=error,
+        index_error=index_error,
+        freedom=1 / ((1 - in_tails) ** 2 / (_INDEX_FREEDOM * freedom) + in_tails**2 / _FEWEST_DEGREES),
+        scale=np.maximum(
+            (margin * error) ** 2 / new.variance, _covering_scale(validation._replace(variances=unaided))
+        ),
+        integral_variance=np.maximum(integral_error, rounding) ** 2,
+        loo_error=np.sqrt((validation.residuals**2).mean(axis=1)),
+        loo_coverage=_coverage(validation, np.maximum(covering, fit.scales)),
+        aliasing=float(aliasing.max()),
+    )
+    if fit.options.textbook if fit.options.calibrate == "auto" else not fit.options.calibrate:
+        integral_variance = fit.scales * fit.posterior.integral_variance()
+        coverage = _coverage(validation, fit.scales)
+        return found._replace(scale=fit.scales, integral_variance=integral_variance, loo_coverage=coverage)
+    if fit.given.scale is not None:
+        return found._replace(scale=np.maximum(found.scale, fit.scales))
+    return _with_unseen(fit, found, new)
+
+
+def _coverage(validation: Validation, scales: Floats) -> Floats:
+    limits = Z**2 * (1 + 1e-12) * validation.variances * scales[:, None]
+    return np.asarray((validation.residuals**2 <= limits).mean(axis=1))

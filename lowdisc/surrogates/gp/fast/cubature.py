@@ -17,7 +17,7 @@ from lowdisc.observations.observations import Observations
 from lowdisc.surrogates.gp.fast.likelihood import Fixed
 from lowdisc.surrogates.gp.fast.scaling import ScaledValues
 from lowdisc.surrogates.gp.fast.selection import Candidate
-from lowdisc.surrogates.requests import Hyperparameters
+from lowdisc.surrogates.gp.options import Hyperparameters
 from lowdisc.surrogates.spectral.expansion import natural_values
 from lowdisc.surrogates.spectral.solver import FastSolver, power
 

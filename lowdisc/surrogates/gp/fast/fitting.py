@@ -48,9 +48,12 @@ class Fit:
         self.variances = variances_of(self.fixed, solver.kernel, self.candidate.parameters.log_variance)
         correction = scaled.gaps and correction_for(solver, scaled.gaps)
         self.posterior = Posterior(solver, self.candidate.trend, correction)
-        self.solution = (
-            solver.solve(scaled.spectra(search)) if correction is None else self._solve(correction)
+        self.spectra = scaled.spectra(search) if correction is None else self._filled(correction)
+        """The transforms of the numbers, with any missing ones filled in."""
+        self.sample_variances = (
+            group.backend.to_host(power(self.spectra)[:, 1:] @ group.multiplicity[1:]) / group.n**2
         )
+        self.solution = solver.solve(self.spectra)
         self.powers: Array = power(self.solution.residual)
         self.misfits = group.backend.to_host(self.powers @ solver.metric)
         """yᵀ Q y for each output."""
@@ -58,9 +61,8 @@ class Fit:
         scale = self.variances.scale
         self.scales = self.misfits / self.runs if scale is None else np.full(len(values), scale)
 
-    def _solve(self, correction: Correction) -> Solution:
-        numbers = self.scaled.numbers(self.group)
-        return self.solver.solve(self.group.forward(correction.fill(numbers, self._progress)))
+    def _filled(self, correction: Correction) -> Array:
+        return self.group.forward(correction.fill(self.scaled.numbers(self.group), self._progress))
 
     def arrays(self, solution: Solution) -> dict[str, Floats]:
         """The arrays of the `KernelExpansion` that is this solution's mean."""
@@ -88,6 +90,8 @@ class Fit:
         rows = sample_rows(self.posterior)
         rows = rows[:: -(-16 * len(rows) // self.group.n)]
         fewer = IterativeCorrection(self.solver, correction.gaps.also(rows))
-        other = type(model)(self.design, model.kernel, model.trend, self.arrays(self._solve(fewer)))
+        other = type(model)(
+            self.design, model.kernel, model.trend, self.arrays(self.solver.solve(self._filled(fewer)))
+        )
         mean, variance = other.moments_at(self.group.points(rows), Posterior(self.solver, model.trend, fewer))
         return Validation(self.values[:, rows] - mean.T, variance.T + self.solver.nugget)

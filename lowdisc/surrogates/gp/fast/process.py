@@ -108,7 +108,3 @@ class FastProcess(KernelExpansion):
             matrices = self.posterior.covariance(unit, self.group.forward(self.kernel.rows(unit)))
         matrices = matrices * self.arrays["spread"][:, None, None]
         return np.asarray(matrices[0] if self.outputs == 1 else matrices)
-
-
-GaussianProcess = FastProcess
-"""The name by which `GpOptions.implementation` finds it."""

@@ -14,9 +14,10 @@ from lowdisc.surrogates.spectral.solver import nugget_floor
 
 def summarize(fit: Fit, calibration: Calibration) -> Summary:
     solver, solution, sizes = fit.solver, fit.solution, fit.scaled.sizes
-    spectra, groups = solution.residual * solver.inverse, fit.options.groups or ()
+    varying, groups = ~fit.scaled.constant[:, None], fit.options.groups or ()
+    spectra = solution.residual * solver.inverse * fit.group.backend.xp.asarray(varying)
     indices, variance, remainder = decompose(
-        solver.kernel, spectra, fit.candidate.trend, solution.trend, groups
+        solver.kernel, spectra, fit.candidate.trend, solution.trend * varying, groups
     )
     unexplained = calibration.index_error**2 + remainder
     return Summary(
@@ -46,14 +47,17 @@ def report(fit: Fit, calibration: Calibration, summary: Summary) -> dict[str, An
         "nugget_floor": per_output(scales * nugget_floor(kernel)),
         "nugget_at_floor": floored,
         "trend_terms": fit.candidate.terms,
-        "calibration": per_output(calibration.factor),
+        "calibration": per_output(
+            np.divide(calibration.scale, fit.scales, out=np.ones_like(scales), where=fit.scales > 0)
+        ),
         "log_likelihood": _log_likelihood(fit),
         "loo": {
             "rmse": per_output(calibration.loo_error * scaled.sizes),
             "coverage": per_output(calibration.loo_coverage),
         },
         **summary.to_json(),
-        "advice": advice.on_periodicity(fit.group, fit.candidate.gain)
+        "advice": advice.on_mirrors(fit.group)
+        + advice.on_aliasing(fit.group, fit.design, calibration.aliasing)
         + advice.on_noise(calibration.loo_error * scaled.sizes, fit.values)
         + advice.on_repeats(fit.group, np.max([one.total for one in summary.indices], axis=0)),
     }

@@ -37,8 +37,6 @@ class Candidate:
     trend: Trend | None = None
     basis: Array | None = None
     """The trend's spectra on the group where the candidate was last refined."""
-    gain: float = 1.0
-    """By what factor a trend lowered the leave-one-out error, whether or not it is kept."""
 
     def first(self, terms: int) -> "Candidate":
         """With the trend's first terms."""
@@ -224,8 +222,7 @@ class ModelSearch:
         rival, error = self.shortened(self.best_alpha(rival) if alpha is None else rival)
         if rival.terms < full.terms:
             rival = self.refine(rival, 3, 1)
-        gain = self.errors(plain, [0])[0] / error
-        return replace(rival if trend or gain > _WORTHWHILE else plain, gain=gain)
+        return rival if trend or self.errors(plain, [0])[0] > _WORTHWHILE * error else plain
 
 
 def select(search: ModelSearch, alpha: Integers | None, measure: str, trend: bool | None) -> Candidate:
