@@ -14,8 +14,7 @@ import numpy as np
 import lowdisc
 from benchmarks.wide.bench import Bench
 from benchmarks.wide.case import Call, Seconds
-from lowdisc.generators import DigitalNet, Lattice
-from lowdisc.points.builtin import builtin
+from lowdisc.generators import DigitalNet, Lattice, builtin
 from lowdisc.points.design import Design
 from lowdisc.points.generate import PointSet, points
 

@@ -40,7 +40,7 @@ def bounds(shares: Floats, error: Floats | float, freedom: Floats | float) -> Fl
     unexplained = np.minimum(np.square(error), 1)
     half = _Z * 2 * np.sqrt(np.maximum(shares * (1 - shares), 0) * unexplained / freedom)
     lower, upper = shares * (1 - unexplained) - half, shares + (1 - shares) * unexplained + half
-    return np.clip(np.stack([lower, upper], axis=-1), 0, 1)
+    return np.asarray(np.clip(np.stack([lower, upper], axis=-1), 0, 1))
 
 
 def report_outputs(indices: Sequence[Indices], error: Floats, freedom: Floats) -> dict[str, Any]:

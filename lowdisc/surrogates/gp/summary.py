@@ -70,3 +70,5 @@ class Summary:
         # Outputs may err together, so pooling adds no degrees of freedom.
         error, freedom = np.sqrt(weights @ self.relative_error**2), 1 / (weights @ (1 / self.freedom))
         return [Indices(main, total, {}, groups)], np.array([error]), np.array([freedom])
+
+    _pooled = pooled
