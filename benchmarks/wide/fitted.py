@@ -72,6 +72,8 @@ class Fitted:
 
     def __init__(self, setting: Setting, bench: Bench) -> None:
         self.setting, self.bench, self.fields = setting, bench, setting.fields | {"device": bench.device}
+        if "method" not in self.fields:
+            self.fields["family"] = "fast"
         self.design = {"n": setting.n, "dimension": setting.dimension, "seed": 7, **setting.design}
         self.generator = self._generator()
         blocks = PointSet(self.generator, Design(generator="", **self.design)).blocks()

@@ -57,7 +57,7 @@ class Summary:
             "sensitivity": report_outputs(*each) | {"explained": per_output(explained)},
         }
 
-    def pooled(self) -> tuple[Sequence[Indices], Floats, Floats]:
+    def pooled(self) -> tuple[list[Indices], Floats, Floats]:
         """The shares of the variance summed over all outputs (Gamboa, Janon, Klein and Lagnoux 2014)."""
         weights = self.variance / self.variance.max() if self.variance.any() else np.ones_like(self.variance)
         weights = weights / weights.sum()
