@@ -3,8 +3,8 @@ import pytest
 from scipy import stats
 
 from lowdisc.errors import InvalidRequest
+from lowdisc.generators import builtin
 from lowdisc.integration.preintegration import distribution
-from lowdisc.points.builtin import builtin
 from lowdisc.points.design import Design
 from lowdisc.points.generate import PointSet
 from lowdisc.problems.evaluate import evaluate

@@ -10,8 +10,8 @@ import numpy as np
 
 from lowdisc.backend import Backend
 from lowdisc.common.arrays import Floats
+from lowdisc.generators import builtin
 from lowdisc.observations.domain import Domain
-from lowdisc.points.builtin import builtin
 from lowdisc.points.generate import PointSet
 from lowdisc.surrogates.dnn.network import Network, rms
 from lowdisc.surrogates.dnn.training import Trained
