@@ -36,6 +36,7 @@ MOST_SECONDS = 60
 MOST_MEBIBYTES = 1024
 """How far the API's memory may rise."""
 
+_BAD_END = b"\n1x"
 _IMPORT, _ARRAYS = "/v1/generators/import", "/v1/arrays"
 _NUMBERS = [-1, 0, 1, 2, 3, 7, 100, 2**31, 2**64, 0.5, 1e-300, 1e300, -1e300]
 _VALUES = [None, True, "", "x", *_NUMBERS, [], [0], [[1]], {}]
@@ -152,7 +153,7 @@ def _oversize(size: int) -> Iterator[tuple[str, bytes]]:
     """Input that fits in a body, is invalid at its end, and would be far larger if parsed."""
     for path in (_IMPORT, _ARRAYS, "/v1/generators"):
         for start, unit in product((b"[", b"1"), (b"[", b"[],", b"9", b"\n", b"1,", b"1\n", b"x\n", b'"')):
-            yield path, start + unit * (size // len(unit) - 4) + b"\n1x"
+            yield path, start + unit * (size // len(unit) - 4) + _BAD_END
         yield path, b" " * (MAX_BODY + 1)
     yield _IMPORT, b"# dnet\n2\n1000000000\n64\n64\n1\n"
     yield _ARRAYS, _npy(np.zeros(1)).replace(b"(1,), }" + b" " * 12, b"(1000000000000,), }")
@@ -192,9 +193,10 @@ def fuzz(running: Running, cases: int, seed: int, size: int) -> Figures:
                 prober.send("POST", url, content=_damaged(data, chance))
         count("damaged files")
         for url, data in _oversize(size):
-            expect(
-                prober.send("POST", url, content=data) >= 400 or prober.faults, f"{url} took {data[:20]!r}"
-            )
+            status = prober.send("POST", url, content=data)
+            # A table may hold text, which is refused only if its column is used.
+            is_table = url == _ARRAYS and data.endswith(_BAD_END)
+            expect(status >= 400 or is_table or prober.faults, f"{url} took {data[:20]!r}")
         count("oversize input")
     peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{api.pid}/status").read_text())
     rise = int(peak[1]) / 1024 - before
