@@ -9,7 +9,7 @@ from lowdisc.common.arrays import Floats
 from lowdisc.errors import InvalidRequest
 from lowdisc.integration import bayesian, safeguards
 from lowdisc.integration.accumulator import Accumulator
-from lowdisc.integration.evaluation import accumulate
+from lowdisc.integration.evaluation import value_batches
 from lowdisc.integration.requests import Accuracy, Periodization
 from lowdisc.integration.results import Integral, Numbers
 from lowdisc.integration.summary import Summary
@@ -51,13 +51,14 @@ class Estimator:
     def add(self, integrand: Any, points: PointSet, progress: Progress = no_progress) -> None:
         """Take a problem, a function, or values of shape (replications or 1, count, outputs)."""
         accumulator = Accumulator(points, self._summary, keep_terms=self.accuracy.method == "bayesian")
-        accumulate(accumulator, integrand, points, self.periodization, progress)
+        for batch in value_batches(integrand, points, self.periodization, progress):
+            accumulator.add(batch)
         self._summary, self._terms = accumulator.finish(), (*self._terms, *accumulator.terms)
         if isinstance(integrand, AnyProblem):
             self._known_constant = integrand.fixed_outputs()
 
     def result(self, points: PointSet, progress: Progress = no_progress) -> Integral:
-        """The integral. `points` is the design of all the values so far."""
+        """The integral. The Bayesian method needs the `points` of all values so far, and Student any slice."""
         accuracy, summary = self.accuracy, self.summary
         if accuracy.method == "bayesian":
             self._terms = (np.concatenate(self._terms),)
@@ -71,7 +72,7 @@ class Estimator:
             lower=_numbers(verdict.lower),
             upper=_numbers(verdict.upper),
             confidence=accuracy.confidence,
-            n=points.design.count,
+            n=summary.count // summary.replications,
             replications=summary.replications,
             evaluations=summary.count,
             converged=verdict.converged,

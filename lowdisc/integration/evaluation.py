@@ -1,10 +1,10 @@
-"""Goes through a design in batches, and summarises a function, a problem or given values on it."""
+"""The values of a function, of a problem or of an array on a design, in batches of bounded size."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from lowdisc.backend import Array
-from lowdisc.integration.accumulator import Accumulator, Batch, Reduction
+from lowdisc.integration.accumulator import Batch
 from lowdisc.integration.keywords import Function
 from lowdisc.integration.periodization import transform
 from lowdisc.integration.requests import Periodization, has_jacobian
@@ -61,22 +61,26 @@ def _of_values(values: Array, points: PointSet, name: Periodization, progress: P
             yield Batch(r, row, backend.xp.asarray(values[r : r + together, row : row + rows]), None)
 
 
-def accumulate(
-    accumulator: Accumulator, integrand: Any, points: PointSet, name: Periodization, progress: Progress
-) -> None:
-    """Add a problem, a function, or values of shape (replications or 1, count, outputs), on `points`."""
-    if not isinstance(integrand, AnyProblem):
-        for batch in (_of_function if callable(integrand) else _of_values)(integrand, points, name, progress):
-            accumulator.add(batch)
-        return
+def _of_problem(
+    problem: AnyProblem, points: PointSet, name: Periodization, progress: Progress
+) -> Iterator[Batch]:
+    """The problem is evaluated on all cores."""
     backend, dimension = points.backend, points.design.dimension
-    function = make_function(integrand, dimension, backend)
+    function = make_function(problem, dimension, backend)
 
-    def visit(unit: Array) -> tuple[Array, Array | None, Reduction]:
+    def visit(unit: Array) -> tuple[Array, Array | None]:
         x, jacobian = transform(backend, name, unit)
-        values = function(x.reshape(-1, dimension)).reshape(*unit.shape[:2], -1)
-        return values, jacobian, accumulator.reduce(values, jacobian)
+        return function(x.reshape(-1, dimension)).reshape(*unit.shape[:2], -1), jacobian
 
-    rows = batch_rows(backend, dimension + (integrand.outputs or 0), integrand.cost(dimension))
-    for place, (values, jacobian, reduction) in sweep(points, rows, visit, progress):
-        accumulator.add(Batch(place[0].start, place[1].start, values, jacobian), reduction)
+    rows = batch_rows(backend, dimension + (problem.outputs or 0), problem.cost(dimension))
+    for place, found in sweep(points, rows, visit, progress):
+        yield Batch(place[0].start, place[1].start, *found)
+
+
+def value_batches(
+    integrand: Any, points: PointSet, name: Periodization, progress: Progress
+) -> Iterator[Batch]:
+    """Of a problem, a function, or values of shape (replications or 1, count, outputs), in order."""
+    if isinstance(integrand, AnyProblem):
+        return _of_problem(integrand, points, name, progress)
+    return (_of_function if callable(integrand) else _of_values)(integrand, points, name, progress)

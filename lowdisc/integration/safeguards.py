@@ -69,6 +69,8 @@ def judge(
     jump = np.where(constant, np.where(known_constant, 0, size + (size == 0)), jump_size(summary))
     half = np.hypot(spread, missed * jump)
     tail = fit_tail(summary, accuracy.confidence)
+    if accuracy.method == "bayesian":  # Its own term for the largest misfit is a part of the allowance.
+        tail = tail._replace(allowance=np.maximum(tail.allowance - spread, 0))
     lower, upper = _bounds(estimate, half, tail, summary)
 
     few_hits = count - summary.ties.max(axis=0) < min(FEWEST_HITS, count / 8)

@@ -22,6 +22,7 @@ from pydantic_core import from_json
 from lowdisc.errors import InvalidRequest
 from lowdisc.generators import Generator
 from lowdisc.integration.results import Integral
+from lowdisc.integration.summary import TAIL_SIZE, Summary
 from lowdisc.model import Model
 
 FORMAT = "lowdisc stopping rule"
@@ -63,9 +64,24 @@ def header_of(arrays: Mapping[str, Any]) -> Header:
         header = Header.model_validate(fields)
     except ValidationError:
         raise InvalidRequest(_NOT_A_STATE) from None
-    if header.history and arrays.get("count") != header.history[-1].evaluations:
+    if header.history and not _fits(arrays, header.history[-1]):
         raise InvalidRequest(_NOT_A_STATE)
     return header
+
+
+def _fits(arrays: Mapping[str, Any], result: Integral) -> bool:
+    """Whether these are all the arrays of the values that gave this result."""
+    try:
+        summary = Summary.from_arrays(arrays)
+    except (KeyError, TypeError):
+        return False
+    shapes = [summary.extremes.shape, summary.ties.shape, summary.tail.shape]
+    outputs = summary.outputs
+    return (
+        shapes == [(2, outputs), (2, outputs), (outputs, TAIL_SIZE)]
+        and summary.count == result.evaluations
+        and (result.method != "bayesian" or "terms" in arrays)
+    )
 
 
 def write(path: str | os.PathLike[str], arrays: Mapping[str, Any]) -> None:

@@ -217,7 +217,8 @@ class StoppingRule:
         """The rule changes only in the last lines, after all that can fail or be interrupted."""
         estimator, n = copy(self._estimator), points.design.n
         estimator.add(integrand, points, progress)
-        result = estimator.result(self.points(n), lambda _: progress(1))
+        whole = self.points(n) if self.options.method == "bayesian" else points
+        result = estimator.result(whole, lambda _: progress(1))
         if n == self.sizes[-1] and not result.converged:
             limit = "the generator has no more points" if n == self._generator.n else "max_n allows no more"
             result = result.with_note(f"The tolerance is not met at n = {n}, and {limit}.")

@@ -12,20 +12,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lowdisc.common.arrays import Floats
-from lowdisc.integration.summary import Summary
+from lowdisc.integration.summary import TAIL_SIZE, Summary
 
-LIGHT_INDEX = 0.3
-"""Up to this tail index there is no allowance. Smooth and normal integrands stay below it."""
+LIGHT_INDEX, HEAVY_INDEX = 0.3, 0.4
+"""The allowance sets in between these. Smooth integrands stay below the first, also of normal variables."""
 UNRESOLVED_INDEX = 1.0
 """From this index on, no tolerance counts as met."""
-ALLOWANCE = 2.5
-"""At 95%, the allowance is this multiple of q (ξ − `LIGHT_INDEX`) / (1 − ξ) / N."""
 OUTLIER_RATIO = 100
 """Where the largest deviation is so many times the fifth, nothing bounds the next one."""
-# The index at which the allowance stops growing, so that it stays finite.
+ALLOWANCE = 2.0
+"""At 95%, the allowance is this multiple of q ξ / (1 − ξ) / N."""
+# The formula stops at this index, so that it stays finite. From 1 to 3, the index multiplies it.
 _HIGHEST_INDEX = 0.95
 # The index is at most this multiple of that of so many largest deviations. A Pareto tail rarely has less.
 _TOP_FACTOR, _TOP = 3, 8
+# The tail is one part in so many of the values, between `_TOP` and what the summary keeps.
+_PART = 64
 
 
 class Tail(NamedTuple):
@@ -43,9 +45,10 @@ def fit_tail(summary: Summary, confidence: float) -> Tail:
     """The tail of each output. One that takes only two values has none."""
     deviations, each = np.sort(summary.tail, axis=1)[:, ::-1], np.arange(summary.outputs)
     largest, positive = deviations[:, 0], np.count_nonzero(deviations, axis=1)
-    # The tail is a 64th of the values, or 8 of them, and at most a quarter of those that are off a plateau.
+    # The tail is at most a quarter of the values that are off a plateau.
     varying = np.where(deviations[:, -1] > 0, summary.count - summary.ties.max(axis=0) + 1, positive)
-    k = np.clip(varying // 4, 1, min(max(8, summary.count // 64), deviations.shape[1] - 1)).astype(int)
+    most = min(max(_TOP, summary.count // _PART), TAIL_SIZE - 1)
+    k = np.clip(varying // 4, 1, most).astype(int)
     fitted = (positive > k) & ~summary.two_valued
     logs = np.log(np.maximum(deviations, np.finfo(float).tiny))
     hill = logs.cumsum(axis=1)[:, :-1] / np.arange(1, logs.shape[1]) - logs[:, 1:]
@@ -55,6 +58,10 @@ def fit_tail(summary: Summary, confidence: float) -> Tail:
     capped = np.minimum(index, _HIGHEST_INDEX)
     reach = np.maximum(deviations[each, k] * k**capped, largest)
     factor = ALLOWANCE * log((1 - confidence) / 2) / log(0.025)
-    allowance = factor * reach * np.maximum(capped - LIGHT_INDEX, 0) / (1 - capped) / summary.count
+    # Of few values the tail is a larger part, where a light one's index is higher, as 1 / log(N / k).
+    share = np.interp(
+        index * min(1, log(summary.count / most, _PART)), (LIGHT_INDEX, HEAVY_INDEX, 1, 3), (0, 1, 1, 3)
+    )
+    allowance = share * factor * reach * capped / (1 - capped) / summary.count
     unbounded = fitted & (largest > OUTLIER_RATIO * deviations[each, np.clip(positive - 1, 0, 4)])
     return Tail(allowance, unbounded | (index >= UNRESOLVED_INDEX), unbounded)

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from lowdisc.integration import accumulator, bayesian, integrate, preintegration
+from lowdisc.integration import bayesian, extremes, integrate, preintegration
 from lowdisc.integration.requests import (
     Accuracy,
     DistributionRequest,
@@ -44,7 +44,7 @@ def _draft(ref: Ref, result: Model, brief: set[str], request: dict[str, Any]) ->
 
 
 @job_kind(
-    "integral", IntegralRequest, integrate.ALGORITHM_VERSION, *_WARMERS, accumulator.warm, bayesian.warm
+    "integral", IntegralRequest, integrate.ALGORITHM_VERSION, *_WARMERS, extremes.warm, bayesian.warm
 )
 def integral(request: IntegralRequest, context: Context) -> Draft:
     result = integrate.compute(request, StoreSource(context.store), context.progress, context.checkpoints)

@@ -1,0 +1,118 @@
+"""Keeps each output's smallest and largest value, and its largest deviations, as batches of values arrive."""
+
+import numba
+import numpy as np
+
+from lowdisc.backend import Array, Backend
+from lowdisc.common.arrays import Floats
+from lowdisc.integration.summary import TAIL_SIZE, Summary
+
+
+@numba.njit(inline="always")  # type: ignore[untyped-decorator]
+def _replace_least(heap: Floats, deviation: float) -> None:
+    at, child = 0, 1
+    while child < len(heap):
+        child += child + 1 < len(heap) and heap[child + 1] < heap[child]
+        if heap[child] >= deviation:
+            break
+        heap[at] = heap[child]
+        at, child = child, 2 * child + 1
+    heap[at] = deviation
+
+
+@numba.njit(inline="always")  # type: ignore[untyped-decorator]
+def _range_of(values: Floats, low: Floats, high: Floats) -> None:
+    """Of each column, in loops that the compiler vectorises."""
+    if values.shape[1] == 1:
+        column = values.reshape(-1)
+        least = most = column[0]
+        for row in range(len(column)):
+            least = column[row] if column[row] < least else least
+            most = column[row] if column[row] > most else most
+        low[0], high[0] = least, most
+        return
+    for j in range(len(low)):
+        low[j] = high[j] = values[0, j]
+    for row in range(1, len(values)):
+        for j in range(len(low)):
+            low[j], high[j] = min(low[j], values[row, j]), max(high[j], values[row, j])
+
+
+@numba.njit(nogil=True, cache=True, fastmath={"nnan", "nsz"})  # type: ignore[untyped-decorator]
+def _scan(
+    values: Floats, jacobian: Floats, centre: Floats, ends: Floats, ties: Floats, heaps: Floats
+) -> None:
+    """Update the last three from values of shape (rows, outputs). `jacobian` may be empty.
+
+    Most chunks of rows can change nothing, which their range shows, so they are not looked at again.
+    """
+    outputs, least = len(centre), heaps[:, 0].copy()
+    low, high, chunk = np.empty(outputs), np.empty(outputs), 128 if outputs == 1 else 16
+    for begin in range(0, len(values), chunk):
+        end = min(begin + chunk, len(values))
+        _range_of(values[begin:end], low, high)
+        heaviest = jacobian[begin:end].max() if len(jacobian) else 1.0
+        for j in range(outputs):
+            if low[j] < ends[0, j]:
+                ends[0, j], ties[0, j] = low[j], 0
+            if high[j] > ends[1, j]:
+                ends[1, j], ties[1, j] = high[j], 0
+            for side, value in enumerate((low[j], high[j])):
+                if value == ends[side, j]:
+                    equal = 0
+                    for row in range(begin, end):
+                        equal += values[row, j] == value
+                    ties[side, j] += equal
+            if max(high[j] - centre[j], centre[j] - low[j]) * heaviest > least[j]:
+                for row in range(begin, end):
+                    deviation = abs(values[row, j] - centre[j]) * (jacobian[row] if len(jacobian) else 1.0)
+                    if deviation > least[j]:
+                        _replace_least(heaps[j], deviation)
+                        least[j] = heaps[j, 0]
+
+
+class Extremes:
+    """The fields `extremes`, `ties` and `tail` of a `Summary` in the making. Rows of `tail` are min-heaps."""
+
+    def __init__(self, centre: Floats, earlier: Summary | None = None) -> None:
+        self.centre, self._empty, outputs = centre, earlier is None, len(centre)
+        if earlier is None:
+            self.ends = np.full((2, outputs), [[np.inf], [-np.inf]])
+            self.ties, self.tail = np.zeros((2, outputs)), np.zeros((outputs, TAIL_SIZE))
+        else:
+            self.ends, self.ties, self.tail = (
+                earlier.extremes.copy(),
+                earlier.ties.copy(),
+                np.sort(earlier.tail),
+            )
+
+    def add(self, backend: Backend, values: Array, jacobian: Array | None) -> None:
+        """Take finite values of shape (rows, outputs), with their Jacobians."""
+        if self._empty or backend.xp is not np:
+            self._add_by_arrays(backend, values, jacobian)
+        else:
+            weights = np.zeros(0) if jacobian is None else np.ravel(jacobian)
+            _scan(np.ascontiguousarray(values), weights, self.centre, self.ends, self.ties, self.tail)
+        self._empty = False
+
+    def _add_by_arrays(self, backend: Backend, values: Array, jacobian: Array | None) -> None:
+        """For a GPU, and for a first batch, in which many values count."""
+        host, rows = backend.to_host, backend.xp.ascontiguousarray(values.T)
+        for side, (end, outer) in enumerate(((rows.min(axis=1), np.minimum), (rows.max(axis=1), np.maximum))):
+            new, ties = host(end), host((rows == end[:, None]).sum(axis=1, dtype=np.uint32))
+            both = outer(self.ends[side], new)
+            self.ties[side] = self.ties[side] * (self.ends[side] == both) + ties * (new == both)
+            self.ends[side] = both
+        deviations = abs(rows - backend.xp.asarray(self.centre)[:, None])
+        if jacobian is not None:
+            deviations *= jacobian.reshape(-1)
+        if len(values) > TAIL_SIZE:
+            deviations.partition(len(values) - TAIL_SIZE, axis=1)
+        largest = np.concatenate([self.tail, host(deviations[:, -TAIL_SIZE:])], axis=1)
+        self.tail = np.sort(largest)[:, -TAIL_SIZE:].copy()
+
+
+def warm(device: str = "cpu") -> None:
+    """Load the compiled loop, so that no request waits for it."""
+    extremes = Extremes(np.zeros(1))
+    _scan(np.zeros((1, 1)), np.zeros(0), extremes.centre, extremes.ends, extremes.ties, extremes.tail)
