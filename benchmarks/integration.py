@@ -1,6 +1,6 @@
 """Coverage and rates: `python -m benchmarks.integration [coverage] [keister] [elliptic]`.
 
-`keister` and `elliptic` also write their plots to docs/plots/.
+`keister` and `elliptic` also write their plots to docs/plots/. `benchmarks.coverage` has the hard integrands.
 """
 
 import sys
@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks.coverage import header, row
 from lowdisc.integration.integrate import integrate
 from lowdisc.problems.models import Algebraic, AnyProblem, Asian, Elliptic, Keister
 from lowdisc.studies.plot import plot
@@ -17,16 +18,6 @@ from lowdisc.studies.results import Curve
 from lowdisc.studies.study import run
 
 PLOTS = Path(__file__).parent.parent / "docs" / "plots"
-
-
-def row(*cells: Any) -> None:
-    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
-
-
-def header(*names: str) -> None:
-    print()
-    row(*names)
-    print("|---" * len(names) + "|")
 
 
 def coverage(seeds: range = range(200)) -> None:

@@ -13,11 +13,12 @@ from lowdisc.client.session import MAX_UPLOAD, check_upload, plain
 from lowdisc.common.arrays import Floats
 from lowdisc.common.keywords import spell_out, stated
 from lowdisc.generators import BUILT_IN_NAMES
-from lowdisc.integration.keywords import Call, Function, IntegralKeywords, Integrand, in_batches
+from lowdisc.integration.keywords import Call, IntegralKeywords, Integrand, in_batches
 from lowdisc.integration.requests import Accuracy, IntegralOptions, Periodization
 from lowdisc.model import Progress
 from lowdisc.observations.batches import keeping
 from lowdisc.points.design import MEASURE_FIELDS, ResolvedDesign
+from lowdisc.surrogates.keywords import Function
 
 if TYPE_CHECKING:
     from lowdisc.client.client import Client
@@ -92,9 +93,9 @@ def _step(rule: "StoppingRule", function: Function, batch: int | None, progress:
     batched, parts = in_batches(function, batch or max(_SMALLEST_BATCH, rows // _BATCHES)), []
 
     def recorded(x: Floats) -> Floats:
-        parts.append(values := batched(x))
+        parts.append(values := np.asarray(batched(x)))
         check_upload(rows * values.shape[1])
-        return np.asarray(values)
+        return values
 
     rule.step(recorded, progress)
     values = np.concatenate(parts)

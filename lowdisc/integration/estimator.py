@@ -58,7 +58,7 @@ class Estimator:
             self._known_constant = integrand.fixed_outputs()
 
     def result(self, points: PointSet, progress: Progress = no_progress) -> Integral:
-        """The integral. The Bayesian method needs the `points` of all values so far, and Student any slice."""
+        """The integral. `points` are those of all values so far; for Student's interval a slice will do."""
         accuracy, summary = self.accuracy, self.summary
         if accuracy.method == "bayesian":
             self._terms = (np.concatenate(self._terms),)

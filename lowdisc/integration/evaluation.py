@@ -5,7 +5,6 @@ from typing import Any
 
 from lowdisc.backend import Array
 from lowdisc.integration.accumulator import Batch
-from lowdisc.integration.keywords import Function
 from lowdisc.integration.periodization import transform
 from lowdisc.integration.requests import Periodization, has_jacobian
 from lowdisc.model import Progress
@@ -14,6 +13,7 @@ from lowdisc.points.batches import batch_rows, batches, sweep
 from lowdisc.points.point_set import PointSet
 from lowdisc.problems.functions import make_function
 from lowdisc.problems.models import AnyProblem
+from lowdisc.surrogates.keywords import Function
 
 # The first call of a function is small enough for this many outputs.
 _ASSUMED_OUTPUTS = 128
@@ -73,7 +73,7 @@ def _of_problem(
         return function(x.reshape(-1, dimension)).reshape(*unit.shape[:2], -1), jacobian
 
     rows = batch_rows(backend, dimension + (problem.outputs or 0), problem.cost(dimension))
-    for place, found in sweep(points, rows, visit, progress):
+    for place, found in sweep(points, rows, visit, progress, result_bytes=8 * rows * (problem.outputs or 1)):
         yield Batch(place[0].start, place[1].start, *found)
 
 

@@ -1,6 +1,6 @@
 """The keywords of `lowdisc.integrate` and `Client.integrate`, checked once for both. It loads no Numba."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from typing import Any, Literal, Self, TypedDict
@@ -17,11 +17,8 @@ from lowdisc.model import Device
 from lowdisc.observations.functions import checked_values, refuse_points
 from lowdisc.points.design import MEASURE_FIELDS, Design, MeasureName, PathConstruction
 from lowdisc.problems.models import AnyProblem
+from lowdisc.surrogates.keywords import Data, Function
 
-Function = Callable[[Any], Any]
-"""Takes points of shape (count, dimension), and returns (count,) or (count, outputs)."""
-Data = ArrayLike | str | PathLike[str] | bytes | Mapping[str, Any]
-"""An array, a file's path or content, or the `values` or `x` of an HTTP request."""
 Integrand = Function | AnyProblem | Data
 
 

@@ -14,11 +14,11 @@ from scipy.special import ndtr
 
 from lowdisc.backend import Array, get_backend
 from lowdisc.common.arrays import Floats
+from lowdisc.common.keywords import stated
 from lowdisc.common.validation import parse
 from lowdisc.errors import InvalidRequest
 from lowdisc.generators import AnyGenerator
 from lowdisc.generators.base import PointOrder, Randomization
-from lowdisc.integration.keywords import Function
 from lowdisc.integration.requests import (
     DISTRIBUTION_DESIGN,
     DistributionRequest,
@@ -35,6 +35,7 @@ from lowdisc.points.design import Design, MeasureName, PathConstruction
 from lowdisc.points.point_set import BLOCK, PointSet
 from lowdisc.problems.functions import make_function, variables
 from lowdisc.problems.models import AnyProblem, Law
+from lowdisc.surrogates.keywords import Function
 
 ALGORITHM_VERSION = 1
 """Raised when a fix changes results, so that stored ones are not reused."""
@@ -181,7 +182,7 @@ def distribution(
             (count, dimension) and returns (count,).
         t: The thresholds, up to 10,000.
         design: A `Design`, or its fields. The keywords from `generator` to `construction` are its fields
-            too, and override it. By default 16 replications of 1024 `sobol` points, with seed 0.
+            too, and override it. The default is 16 replications of 1024 `sobol` points, with seed 0.
         variable: The column in which a function is monotone. It should have a large effect.
         dimension: The number of variables, that one included.
         measure: For a function, `uniform` (the default) or `normal`.
@@ -199,14 +200,8 @@ def distribution(
         >>> [round(p, 3) for p in found.cdf]
         [0.5, 0.814]
     """
-    loose = {name: value for name, value in locals().items() if name in Design.model_fields}
-    stated = {
-        name: value
-        for part in (design or {}, loose)
-        for name, value in dict(part).items()
-        if value is not None
-    }
-    given = parse(Design, DISTRIBUTION_DESIGN | stated)
+    loose = stated(**{name: value for name, value in locals().items() if name in Design.model_fields})
+    given = parse(Design, dict(DISTRIBUTION_DESIGN if design is None else design) | loose)
     thresholds, source = parse(Thresholds, {"t": np.ravel(t).tolist()}).t, Local()
     if not callable(problem):
         if variable:

@@ -208,7 +208,7 @@ class IntegralRequest(IntegralOptions, Request):
 
 
 DISTRIBUTION_DESIGN = {"generator": "sobol", "n": 1024, "seed": 0, "replications": 16}
-"""What a call of `distribution` takes for the fields of its design that it leaves out."""
+"""The design of a call of `distribution` that gives none."""
 
 
 class Thresholds(Model):

@@ -17,7 +17,7 @@ from lowdisc.generators.registry import GeneratorName
 from lowdisc.integration import saved_state
 from lowdisc.integration.estimator import Estimator
 from lowdisc.integration.evaluation import function_inputs
-from lowdisc.integration.keywords import Function, RuleKeywords
+from lowdisc.integration.keywords import RuleKeywords
 from lowdisc.integration.requests import FEWEST_POINTS, Tolerance
 from lowdisc.integration.results import Integral
 from lowdisc.model import NO_CHECKPOINTS, Checkpoints, Device, Progress, no_progress
@@ -26,6 +26,7 @@ from lowdisc.points.batches import batch_rows, sweep
 from lowdisc.points.design import MEASURE_FIELDS, Design
 from lowdisc.points.point_set import PointSet
 from lowdisc.problems.models import AnyProblem
+from lowdisc.surrogates.keywords import Function
 
 
 def carrying(name: str, generator: AnyGenerator) -> GeneratorName:

@@ -42,14 +42,14 @@ class Tail(NamedTuple):
 
 
 def fit_tail(summary: Summary, confidence: float) -> Tail:
-    """The tail of each output. One that takes only two values has none."""
+    """The tail of each output. One that takes only two values has none, and under 32 values show none."""
     deviations, each = np.sort(summary.tail, axis=1)[:, ::-1], np.arange(summary.outputs)
     largest, positive = deviations[:, 0], np.count_nonzero(deviations, axis=1)
     # The tail is at most a quarter of the values that are off a plateau.
     varying = np.where(deviations[:, -1] > 0, summary.count - summary.ties.max(axis=0) + 1, positive)
     most = min(max(_TOP, summary.count // _PART), TAIL_SIZE - 1)
     k = np.clip(varying // 4, 1, most).astype(int)
-    fitted = (positive > k) & ~summary.two_valued
+    fitted = (positive > k) & ~summary.two_valued & (summary.count >= 4 * _TOP)
     logs = np.log(np.maximum(deviations, np.finfo(float).tiny))
     hill = logs.cumsum(axis=1)[:, :-1] / np.arange(1, logs.shape[1]) - logs[:, 1:]
     # Where the very largest values lie close together, the points have reached the top of a peak.

@@ -3,10 +3,10 @@ import pytest
 from scipy import stats
 
 from lowdisc.errors import InvalidRequest
-from lowdisc.generators import builtin
+from lowdisc.generators import Lattice, builtin
 from lowdisc.integration.preintegration import distribution
 from lowdisc.points.design import Design
-from lowdisc.points.generate import PointSet
+from lowdisc.points.point_set import PointSet
 from lowdisc.problems.evaluate import evaluate
 from lowdisc.problems.models import Algebraic, Asian, Elliptic, Keister
 
@@ -95,6 +95,12 @@ def test_problems_against_counting(backend, problem):
     result = distribution(problem, [low, middle, high], dimension=5, n=128, device=backend.name)
     assert result.cdf == pytest.approx([0.45, 0.5, 0.55], abs=2e-3)
     assert result.pdf[1] == pytest.approx(0.1 / (high - low), rel=0.03)
+
+
+def test_a_design_gets_no_defaults_and_keywords_override_it():
+    design = Design(generator=Lattice(n=13, dimension=2, z=(1, 5)), seed=1, replications=4)
+    found = distribution({"name": "algebraic"}, 1, design=design, replications=3)
+    assert (found.n, found.replications) == (13, 3)
 
 
 def test_refusals():

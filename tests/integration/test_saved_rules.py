@@ -12,8 +12,12 @@ from lowdisc.errors import InvalidRequest
 from lowdisc.generators import Lattice
 from lowdisc.integration.integrate import compute, integrate
 from lowdisc.integration.requests import IntegralRequest
+from lowdisc.integration.results import Integral
 from lowdisc.integration.stopping import StoppingRule
 from lowdisc.observations.samples import Local
+from lowdisc_workers.kinds.base import Context
+from lowdisc_workers.kinds.integrals import integral
+from lowdisc_workers.store.drafts import DOCUMENT
 
 EMBEDDED = Lattice(n=1024, n_min=32, dimension=2, z=(1, 275))
 SAMPLE = Path(__file__).with_name("saved_rule_1.npz")
@@ -149,8 +153,9 @@ def test_a_job_goes_on_from_its_checkpoint():
     fields = {"values": {"problem": problem}, "dimension": 6, "rel_tol": 1e-6, "min_n": 32, "device": "cpu"}
     request, checkpoints, fractions = parse(IntegralRequest, fields), Memory(), []
     with pytest.raises(KeyboardInterrupt):
-        compute(request, Local(), checkpoints=checkpoints)
-    result = compute(request, Local(), fractions.append, checkpoints)
+        integral.run(request, Context(None, "key", {}, lambda fraction: None, checkpoints))
+    draft = integral.run(request, Context(None, "key", {}, fractions.append, checkpoints))
+    result = Integral.model_validate_json(draft.parts[DOCUMENT], extra="ignore")
     assert result == compute(request, Local())
     assert result.converged
     assert fractions[0] > 0.1

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+import lowdisc
 from lowdisc.integration.integrate import integrate
 from lowdisc.points.generate import points
 from tests.service.support import finished, fresh, job_when, refused
@@ -95,3 +96,59 @@ def test_bad_requests_make_no_job(client, path, body, words):
     refused(client.post(path, json=body), 422, words)
     after = client.get("/v1/jobs", params={"limit": 1}).json()["items"]
     assert [job["id"] for job in after] == [job["id"] for job in before]
+
+
+@pytest.fixture(params=["library", "client"])
+def api(request, client):
+    if request.param == "library":
+        yield lowdisc
+    else:
+        with lowdisc.Client(str(client.base_url)) as lab:
+            yield lab
+
+
+def test_a_file_gives_its_columns_and_a_failed_run_is_refused(api, tmp_path):
+    design, file = lowdisc.Design(**DESIGN), tmp_path / "runs.csv"
+    x = design.points().reshape(-1, 2)
+    table = np.column_stack([x, x.prod(axis=1), x.sum(axis=1)])[::-1]
+    for names in (("lift", "drag"), ("mass", "cost")):  # Equal values must not share a stored result.
+        np.savetxt(file, table, delimiter=",", header=",".join(["a", "b", *names]), comments="")
+        found = api.integrate(file, design=design, columns=names[1])
+        assert isinstance(found, lowdisc.Integral)
+        assert found.estimate == pytest.approx(x.sum(axis=1).mean())
+        assert (found.columns.outputs, found.columns.x) == ((names[1],), ("a", "b"))
+    assert api.integrate(str(file), design=DESIGN).columns.outputs == names
+
+    table[5, 3] = np.nan
+    np.savetxt(file, table, delimiter=",", header="a,b,mass,cost", comments="")
+    for values in (file, table[:, 3], lambda x: np.where(np.arange(len(x)) == 5, np.nan, 1)):
+        with pytest.raises(lowdisc.InvalidRequest, match="row 5"):
+            api.integrate(values, design=design)
+    assert api.integrate(file, design=design, columns=["mass"]).estimate == pytest.approx(table[:, 2].mean())
+
+
+def test_a_function_gets_batches_and_a_stored_generator(api, client):
+    with lowdisc.Client(str(client.base_url)) as lab:
+        rule = lab.construct(**fresh(n=512, n_min=64))
+    sizes = []
+
+    def function(x):
+        sizes.append(len(x))
+        return np.exp(x.sum(axis=1))
+
+    found = api.integrate(function, generator=rule, dimension=2, abs_tol=1e-15, batch=100)
+    assert (found.n, found.generator, found.converged) == (512, rule.id, False)
+    assert "no more points" in found.notes[-1]
+    assert (max(sizes), sum(sizes)) == (100, found.evaluations)
+    assert found.estimate == pytest.approx(np.expm1(1) ** 2, rel=1e-4)
+
+
+def test_the_service_judges_a_hard_function_as_the_rule_did(api):
+    def function(u):
+        return np.column_stack([(u[:, 0] < 0.3) + 3 * u[:, 1], u[:, 2] ** -0.5])
+
+    options = {"dimension": 5, "rel_tol": 0.03, "min_n": 32}
+    found, expected = api.integrate(function, **options), lowdisc.StoppingRule(**options).run(function)
+    assert (found.n, found.converged, found.notes) == (expected.n, True, expected.notes)
+    assert found.n > 32
+    assert found.upper == pytest.approx(expected.upper, rel=1e-12)

@@ -50,6 +50,7 @@ def _standard_error(solver: FastSolver, spectra: Array) -> Floats:
 
 
 def cubature(data: Observations, progress: Progress = no_progress) -> Cubature:
+    """Fit a process to the values on one whole lattice or net, and give their mean with its error."""
     group, values = natural_values(data)
     scaled = ScaledValues(values, Hyperparameters())
     search = scaled.search(group, Fixed(), progress)
