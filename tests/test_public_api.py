@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tomllib
 from pathlib import Path
+from pkgutil import resolve_name
 
 import pytest
 
@@ -61,3 +62,18 @@ def test_the_reference_is_current_and_whole():
     page = made["page"]()
     assert made["PAGE"].read_text() == page, "run: python docs/make_reference.py"
     assert not [name for name in lowdisc.__all__ if name[0] != "_" and not re.search(rf"`{name}[`(]", page)]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("construction.build:construct", "construction.build:evaluate", "points.generate:points"),
+        *("formats.generator_files:read_generator", "formats.generator_files:write_lddata"),
+        *("formats.value_files:read_values", "integration.integrate:integrate", "model:Checkpoints"),
+        *("integration.periodization:periodize", "integration.preintegration:distribution"),
+        *("integration.stopping:StoppingRule", "problems.models:Keister", "studies.plot:plot"),
+        *("studies.requests:StudyRequest", "studies.study:run", "surrogates:fit", "surrogates:load"),
+    ],
+)
+def test_what_the_docs_of_release_0_1_name_is_still_at_home(name):
+    assert resolve_name(f"lowdisc.{name}").__module__.startswith(f"lowdisc.{name.partition(':')[0]}")

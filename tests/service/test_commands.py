@@ -112,7 +112,7 @@ def test_fit_predict_and_export(served):
 
 def test_fit_predict_and_integrate_need_no_service(alone):
     np.savetxt("y.csv", Y)
-    report = json.loads(alone(f"fit y.csv -g sobol {DESIGN} -o model.npz").stdout)
+    report = json.loads(alone(f"fit y.csv -g sobol {DESIGN} --family polynomial -o model.npz").stdout)
     assert (report["n"], report["design"]["seed"]) == (64, 4)
     assert_allclose(
         table(alone("predict model.npz -", stdin=json.dumps(X[:2].tolist())), skiprows=1), Y[:2], 1e-3
@@ -123,7 +123,7 @@ def test_fit_predict_and_integrate_need_no_service(alone):
         == "69\n"
     )
     alone("construct -n 64 -d 2 --decay 2 -o rule.json")
-    assert "not kept" in alone("fit --problem keister -g rule.json --seed 1 --method kernel").stderr
+    assert "not kept" in alone("fit --problem keister -g rule.json --seed 1 --family fast").stderr
     assert "product" in alone("export rule.json").stdout
     found = json.loads(alone("integrate --problem keister -d 3 --abs-tol 1e-3").stdout)
     assert found["estimate"] == pytest.approx(found["exact"], abs=1e-3)
@@ -150,7 +150,7 @@ def test_a_table_without_a_design(where, request):
 
 @pytest.mark.parametrize("text", ["1.5\n\n2.5\n3.5\n", "0\n1.5\n2.5\n3.5\n"])
 def test_an_extension_asks_for_the_count_of_an_ambiguous_file(alone, text):
-    alone("fit --problem keister -n 16 -d 2 -o model.npz")
+    alone("fit --problem keister -n 16 -d 2 --family polynomial -o model.npz")
     assert "count:" in alone("fit - --extend model.npz", stdin=text, status=2).stderr
     assert alone("fit - --extend model.npz --count 4 --get n", stdin=text).stdout == "20\n"
 

@@ -22,7 +22,8 @@ def function(x):
 
 
 def fit(client, design=DESIGN, **fields):
-    body = {"method": "gp", "design": design, "values": function(points(client, design)).tolist(), **fields}
+    body = {"design": design, "values": function(points(client, design)).tolist(), **fields}
+    body |= {"family": "fast"} if body.get("method", "gp") == "gp" else {}
     return finished(client, body, "/v1/surrogates")["result"]
 
 
@@ -87,7 +88,9 @@ def test_an_extension_is_the_fit_on_all_points(client, generator):
 def test_any_runs_over_http(client):
     x = np.random.default_rng(0).random((30, 3))
     values = [None, *function(x)[1:]]
-    surrogate = finished(client, {"x": x.tolist(), "values": values}, "/v1/surrogates")["result"]
+    surrogate = finished(
+        client, {"x": x.tolist(), "values": values, "family": "stationary"}, "/v1/surrogates"
+    )["result"]
     assert (surrogate["design"], surrogate["missing"], surrogate["upper"]) == (
         None,
         [0],

@@ -35,6 +35,11 @@ def api(request):
 pytestmark = pytest.mark.xdist_group("service")
 
 
+def quick_fit(api, values, **keywords):
+    """Where the kernel does not matter, one family saves the choice among them."""
+    return api.fit(values, family="polynomial", **keywords)
+
+
 def f(x):
     return np.exp(x[:, 0] / 2) + x[:, 1] ** 2
 
@@ -103,16 +108,16 @@ def test_a_distribution(api):
 
 
 def test_a_function_its_values_and_their_file_give_one_surrogate(api, tmp_path):
-    model = api.fit(f, design=Design(**DESIGN))
+    model = api.fit(f, design=Design(**DESIGN), family="fast")
     assert isinstance(model, lowdisc.BaseSurrogate)
     assert (model.method, model.runs, model.dimension, model.outputs) == ("gp", 32, 2, 1)
     assert_array_equal(model.design.points(), X)
     np.savetxt(
         tmp_path / "y.csv", np.c_[X, f(X), X[:, 0] * 7][::-1], delimiter=",", header="a,b,y,z", comments=""
     )
-    same(api.fit(values=f(X), design=DESIGN), model)
-    same(api.fit(tmp_path / "y.csv", design=DESIGN, columns=["y"]), model)
-    same(api.fit(lowdisc.GpRequest(design=DESIGN, values=f(X))), model)
+    same(api.fit(values=f(X), design=DESIGN, family="fast"), model)
+    same(api.fit(tmp_path / "y.csv", design=DESIGN, columns=["y"], family="fast"), model)
+    same(api.fit(lowdisc.GpRequest(design=DESIGN, values=f(X), family="fast")), model)
 
 
 def test_a_result_is_typed_and_still_a_dict(api):
@@ -127,7 +132,7 @@ def test_a_result_is_typed_and_still_a_dict(api):
 
 
 def test_predictions_gradients_and_exports(api, tmp_path):
-    model, design = api.fit(two, design=DESIGN), Design(generator="iid", n=20, seed=1, **BOX)
+    model, design = quick_fit(api, two, design=DESIGN), Design(generator="iid", n=20, seed=1, **BOX)
     found = model.predict(OTHER, variance=True, confidence=0.9)
     assert isinstance(found, lowdisc.Prediction)
     assert_allclose(found.mean, two(OTHER), atol=0.05)
@@ -144,23 +149,23 @@ def test_predictions_gradients_and_exports(api, tmp_path):
 @pytest.mark.parametrize("arguments", [{"n": 20, **BOX}, {"design": {"n": 20, **BOX}}])
 def test_with_no_generator_a_function_gets_scrambled_sobol_points(api, arguments):
     seen = []
-    model = api.fit(spy(seen), **arguments)
+    model = quick_fit(api, spy(seen), **arguments)
     assert_array_equal(np.concatenate(seen), points("sobol", n=32, count=20, seed=0, **BOX))
     assert model.runs == 20
-    assert api.fit({"problem": {"name": "keister"}}, n=10, dimension=2, seed=4).design.seed == 4
+    assert quick_fit(api, {"problem": {"name": "keister"}}, n=10, dimension=2, seed=4).design.seed == 4
 
 
 def test_points_without_a_design(api, tmp_path):
-    model = api.fit(f(X), x=X)
+    model = quick_fit(api, f(X), x=X)
     assert (model.design, model.result.design, model.runs) == (None, None, 32)
     assert_array_equal([model.result.lower, model.result.upper], [X.min(axis=0), X.max(axis=0)])
     assert_allclose(model.predict(OTHER).mean, f(OTHER), 0.01)
     assert_allclose(model.predict(DESIGN).mean, f(X), 0.01)
-    same(api.fit(f, x=X), model)
+    same(quick_fit(api, f, x=X), model)
     same(lowdisc.load(model.export()), model)
     file = tmp_path / "runs.csv"
     np.savetxt(file, np.c_[2 * f(X), X], delimiter=",", header="y,a,b", comments="")
-    from_file = api.fit(file, x={"array": file, "columns": ["a", "b"]})
+    from_file = quick_fit(api, file, x={"array": file, "columns": ["a", "b"]})
     assert (from_file.result.columns["x"], from_file.result.columns["outputs"]) == (["a", "b"], ["y"])
     assert_allclose(from_file.predict(OTHER).mean, 2 * f(OTHER), 0.01)
 
@@ -175,40 +180,40 @@ def test_a_function_may_fail(api, method):
 
 def test_an_extension_continues_the_sequence(api):
     seen, whole = [], points(DESIGN, n=128)
-    model = api.fit(f, design=DESIGN).extend(spy(seen)).extend(spy(seen), count=3)
+    model = quick_fit(api, f, design=DESIGN).extend(spy(seen)).extend(spy(seen), count=3)
     assert_array_equal(np.concatenate(seen), whole[32:67])
     model = model.extend(f(whole[67:69])).extend(f(whole[72:68:-1]), x=whole[72:68:-1].round(5))
     assert (model.design.n, model.design.count, model.runs, "added" in model.result) == (128, 73, 73, False)
-    same(model, api.fit(f, design=DESIGN | {"n": 128, "count": 73}))
+    same(model, quick_fit(api, f, design=DESIGN | {"n": 128, "count": 73}))
 
 
 def test_an_extension_takes_any_points_and_keeps_the_measure(api):
     design = {"generator": "sobol", "n": 32, "dimension": 2, "seed": 3, "measure": "normal"}
     x = np.array([[4.0, 4.0], [3.5, -3.0], [4.0, 3.0]])
-    model = api.fit(f, design=design).extend(f, x=x[:2]).extend(f(x[2:]), x=x[2]).extend(f, count=2)
+    model = quick_fit(api, f, design=design).extend(f, x=x[:2]).extend(f(x[2:]), x=x[2]).extend(f, count=2)
     assert (model.runs, model.result.added, model.design.count, model.design.measure) == (37, 3, 34, "normal")
     assert_allclose(model.predict(x).mean, f(x), 0.01)
     assert model.result.integral.mean == pytest.approx(np.exp(1 / 8) + 1, abs=0.1)
 
 
 def test_a_round_point_is_not_taken_for_the_designs_next(api):
-    model = api.fit(f, design=DESIGN)
+    model = quick_fit(api, f, design=DESIGN)
     near = points(DESIGN, n=64, start=32, count=1).round(1)
     assert model.extend(f(near), x=near).result.added == 1
 
 
 def test_points_without_a_design_are_extended(api):
-    model = api.fit(f(X[:20]), x=X[:20], noise=1e-6)
-    same(model.extend(f(X[20:]), x=X[20:]), api.fit(f(X), x=X, noise=1e-6))
+    model = quick_fit(api, f(X[:20]), x=X[:20], noise=1e-6)
+    same(model.extend(f(X[20:]), x=X[20:]), quick_fit(api, f(X), x=X, noise=1e-6))
     with pytest.raises(InvalidRequest, match="no design"):
         model.extend(never)
 
 
 def test_replications_are_extended_side_by_side(api):
     design = DESIGN | {"n": 8, "replications": 2}
-    model = api.fit(two, design=design).extend(two, count=3)
+    model = quick_fit(api, two, design=design).extend(two, count=3)
     assert model.runs == 22
-    same(model, api.fit(two, design=design | {"n": 16, "count": 11}))
+    same(model, quick_fit(api, two, design=design | {"n": 16, "count": 11}))
 
 
 def test_an_export_is_extended_with_its_own_generator(api):
@@ -271,7 +276,7 @@ def test_a_bad_fit_costs_no_evaluation(api, arguments, words):
 )
 def test_a_bad_extension(api, values, arguments, words):
     with pytest.raises(InvalidRequest, match=words):
-        api.fit(f, design=DESIGN).extend(values, **arguments)
+        quick_fit(api, f, design=DESIGN).extend(values, **arguments)
 
 
 def test_given_values_get_no_default_design(api):
