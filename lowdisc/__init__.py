@@ -112,11 +112,10 @@ if TYPE_CHECKING:
     from lowdisc.studies.requests import StudyRequest
     from lowdisc.studies.results import Study
     from lowdisc.surrogates.base import Surrogate
-    from lowdisc.surrogates.dnn.requests import DnnRequest
     from lowdisc.surrogates.fitting import fit
     from lowdisc.surrogates.interface import BaseSurrogate
     from lowdisc.surrogates.loading import load
-    from lowdisc.surrogates.requests import GpRequest, KernelRequest, TrigRequest
+    from lowdisc.surrogates.requests import DnnRequest, GpRequest, KernelRequest, TrigRequest
     from lowdisc.surrogates.results import FitResult, Prediction
 else:
     __dir__ = public_names(__name__)
@@ -129,7 +128,7 @@ else:
             "DigitalNet": "generators",
             "Distribution": "integration.results",
             "DistributionRequest": "integration.requests",
-            "DnnRequest": "surrogates.dnn.requests",
+            "DnnRequest": "surrogates.requests",
             "EvaluateRequest": "spaces.requests",
             "Evaluation": "spaces.requests",
             "FitResult": "surrogates.results",

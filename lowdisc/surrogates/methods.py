@@ -8,9 +8,8 @@ from pydantic import Field
 
 from lowdisc.common.validation import parse
 from lowdisc.errors import InvalidRequest
-from lowdisc.surrogates.dnn.requests import DnnRequest
 from lowdisc.surrogates.options import FitOptions
-from lowdisc.surrogates.requests import GpRequest, KernelRequest, SurrogateRequest, TrigRequest
+from lowdisc.surrogates.requests import DnnRequest, GpRequest, KernelRequest, SurrogateRequest, TrigRequest
 
 _REQUESTS: tuple[type[SurrogateRequest], ...] = (GpRequest, KernelRequest, TrigRequest, DnnRequest)
 

@@ -61,8 +61,8 @@ def _fields_in_file(name: str) -> dict[str, Any]:
     fields = generator_in_file(name).model_dump(mode="json", exclude_none=True)
     with suppress(InvalidRequest):
         own = parse_json(read(name), name)
-        if isinstance(own, dict) and own.items() >= fields.items():
-            return own
+        if isinstance(own, dict) and "request" in own and own.get("z") == fields.get("z"):
+            return own | fields
     return fields
 
 
