@@ -31,6 +31,8 @@ _FEWEST_HELD_OUT = 3
 _OVERFIT = 2
 # A stage has stalled if so many epochs lower its error by less than this factor.
 _PATIENCE, _GAIN = 10, 0.98
+# After a stage that overfitted, slow progress is taken for fitting noise, and gets fewer epochs.
+_NOISY_PATIENCE = 3
 # The held-out points are taken in when this share of the epochs is spent, at the latest.
 _HOLDOUT_EPOCHS = 0.8
 # After early stopping, the last stage has so many steps.
@@ -51,6 +53,8 @@ class _Schedule:
     closing: int = 0
     """After early stopping, the steps that are left."""
     stopped_early: bool = False
+    overfitted: bool = False
+    """Whether the stage before this one did."""
     best_error: float = np.inf
     """The holdout fit's error on the held-out points."""
     best_fitted: float = np.inf
@@ -112,8 +116,9 @@ def train_in_stages(
         misfit = problem.misfit(layers)
         residuals = problem.weighted(misfit)
         error, fitted = device_rms(residuals), device_rms(residuals[:, :count])
-        now.recent = [*now.recent[-_PATIENCE:], fitted]
-        stalled = better is None or (len(now.recent) > _PATIENCE and fitted > _GAIN * now.recent[0])
+        patience = _NOISY_PATIENCE if now.overfitted else _PATIENCE
+        now.recent = [*now.recent[-patience:], fitted]
+        stalled = better is None or (len(now.recent) > patience and fitted > _GAIN * now.recent[0])
         ended, overfitted = stalled or fitted <= problem.tolerance, False
 
         if count < total:
@@ -129,7 +134,7 @@ def train_in_stages(
                 ended |= held_out > chance**2 * now.best_error and fitted < 0.7 * now.best_fitted
                 ended |= fitted <= 0.7 * problem.noise
                 overfitted = held_out > chance * now.best_error or fitted <= problem.noise
-                overfitted |= stalled and now.epochs - now.best_epoch >= _PATIENCE
+                overfitted |= stalled and (now.overfitted or now.epochs - now.best_epoch >= _PATIENCE)
         elif now.closing:
             now.closing, now.damping = now.closing - 1, max(now.damping, damping)
             ended = not now.closing
@@ -138,7 +143,7 @@ def train_in_stages(
 
         if ended and error > problem.tolerance:
             now.count, now.recent = _next_count(count, total, early_stopping), []
-            now.damping *= 4
+            now.damping, now.overfitted = 4 * now.damping, overfitted
             if overfitted and now.epochs < problem.max_epochs:
                 layers, now.damping = convert(best, backend.xp.asarray), now.best_damping
                 misfit = problem.misfit(layers)

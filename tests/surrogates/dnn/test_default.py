@@ -6,13 +6,16 @@ from scipy.special import ndtri
 
 from lowdisc.backend import get_backend
 from lowdisc.generators import Lattice
+from lowdisc.observations.domain import Domain
 from lowdisc.points.generate import points
 from lowdisc.surrogates import fit
 from lowdisc.surrogates.dnn.initialization import glorot
 from lowdisc.surrogates.dnn.lbfgs import gradient
 from lowdisc.surrogates.dnn.least_squares import LeastSquares
 from lowdisc.surrogates.dnn.levenberg_marquardt import Linearization
-from lowdisc.surrogates.dnn.network import convert, forward
+from lowdisc.surrogates.dnn.network import InputMap, Network, convert, forward
+from lowdisc.surrogates.dnn.overfitting import advice, choose_network
+from lowdisc.surrogates.dnn.training import Trained
 from tests.surrogates.dnn.definition import ACTIVATIONS, derivative, flatten, outputs
 
 ALGEBRAIC = {"problem": {"name": "algebraic"}}
@@ -129,6 +132,20 @@ def test_a_given_tolerance_is_pursued_even_into_the_noise(train):
     assert not result["converged"]
     assert "held out" in result["advice"][0]
     assert result["generalization_error"] < min(0.03, close["generalization_error"] / 3)
+
+
+@pytest.mark.parametrize(
+    ("distance", "may_reject", "rejected"), [(0.3, True, True), (0.2, True, False), (0.3, False, False)]
+)
+def test_a_final_network_far_from_the_holdout_fit_is_rejected(distance, may_reject, rejected):
+    x, inputs = np.eye(2), InputMap(np.zeros(2), np.ones(2), False)
+    first, (matrix, bias) = glorot([2, 3, 1], 0)
+    holdout, final = (Network(inputs, [first, (matrix, bias + d)], ACTIVATIONS[0]) for d in (0, distance))
+    trained = Trained(final, 1e-3, np.zeros((1, 2)), None, (holdout, 0.1), False)
+    choice = choose_network(trained, Domain.around(x), x, get_backend(), 1, may_reject)
+    assert choice.network is (holdout if rejected else final)
+    assert choice.error == pytest.approx(0.1 if rejected else distance)
+    assert ("a part of the points" in advice(choice, False, 1e-3, choice.error, 1)[0]) == rejected
 
 
 def test_a_large_error_between_the_points_is_reported_without_validation(train):
