@@ -38,6 +38,18 @@ def test_a_weak_symmetric_effect_is_fitted(effect):
     assert fitted(lambda x: trend(x) + effect(x - 0.5), 256)[1] < size / 5
 
 
+def test_a_symmetric_effect_is_found_among_too_many_inputs_to_treat_alike():
+    def function(x):
+        return trend(x) + 0.5 * (x[:, 30] - 0.5) ** 2
+
+    design, new = (
+        {"generator": "sobol", "n": 256, "dimension": 40, "seed": 1},
+        points("iid", n=500, dimension=40, seed=2),
+    )
+    model = fit(method="dnn", design=design, values=function(points(**design)))
+    assert np.std(model.predict(new).mean - function(new)) < np.std(function(new) - trend(new)) / 5
+
+
 @pytest.mark.parametrize(("n", "seed"), [(64, 1), (64, 2), (256, 1), (256, 2), (256, 3)])
 def test_unknown_noise_is_smoothed(n, seed):
     model, error = fitted(trend, n, seed, noise=0.1 * trend(NEW).std())
