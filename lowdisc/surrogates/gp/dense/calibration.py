@@ -9,7 +9,7 @@ from lowdisc.surrogates.gp.dense.solvers import LeaveOneOut
 
 Z = 1.96
 
-_EASY_FACTOR = 4
+_EASY_FACTOR = 8
 
 
 class Calibration(NamedTuple):

@@ -65,6 +65,7 @@ def _search(runs: Runs, probes: Array, plan: Plan, progress: Progress) -> Fitted
 def _held_out_scores(runs: Runs, probes: Array, plan: Plan, progress: Progress) -> Floats:
     """Each run's |residual| / sd, in a whole search that has not seen its fold."""
     scores, folds = np.empty(len(runs)), min(_FOLDS, len(runs))
+    plan = plan._replace(share=1 - 1 / folds)
     for fold in range(folds):
         held = np.arange(len(runs)) % folds == fold
         rest, unseen = runs[~held], runs[held]

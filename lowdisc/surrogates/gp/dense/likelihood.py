@@ -1,7 +1,10 @@
 """The marginal likelihood of a dense kernel's hyperparameters, and its maximum under their weak priors.
 
-The warped values z, less their mean, have the covariance σ² A, with A = K + nugget · I + noise / σ². Where
-no noise is given, σ² is profiled out. The search is Newton's method with the average information,
+The warped values z have the covariance σ² A, with A = K + nugget · I + noise / σ². Their constant mean has a
+flat prior, so the likelihood is the restricted one, and A⁻¹ stands for the inverse with the constant
+projected out. Where no noise is given, σ² is profiled out.
+
+The search is Newton's method with the average information,
 ½ (A_a α)ᵀ A⁻¹ (A_b α) / σ² for α = A⁻¹ z, in place of the Hessian (Gilmour, Thompson and Cullis, 1995).
 That costs no more than the gradient, and takes some 15 steps where a quasi-Newton method takes 100.
 """
@@ -52,7 +55,10 @@ class Hypothesis:
 
     def prior(self, runs: Runs) -> Prior:
         nugget = Prior.single(-16, 10, (LOG_NUGGET_FLOOR, 3))
-        scale = Prior.single(0, 20, (0, 0) if runs.noise is None else (-100, 100))
+        scale = Prior.single(0, 20, (0, 0))
+        if runs.noise is not None:  # Noise can hide a function of this variance.
+            hidden = float(np.log(np.median(runs.noise) * np.sqrt(2 / len(runs)) / 4 + 1e-40))
+            scale = Prior.single(0, 20, (min(hidden, 5) if hidden > -2 else -100, 100))
         warping = [self.warping.prior()] if self.warping else []
         own = self.kernel.prior()
         # With hardly more runs than inputs, a few could explain them by chance, so the prior is firmer.
@@ -88,8 +94,10 @@ class Likelihood:
     """A hypothesis on some runs. Its `loss` is infinite if rounding has left A indefinite."""
 
     def __init__(self, hypothesis: Hypothesis, runs: Runs, prior: Prior | None = None) -> None:
-        self.hypothesis, self.runs = hypothesis, runs
-        self.prior = prior or hypothesis.prior(runs)
+        self.runs, self.prior = runs, prior or hypothesis.prior(runs)
+        if prior is None:
+            hypothesis = hypothesis.at(np.clip(hypothesis.parameters, *self.prior[2:]))
+        self.hypothesis = hypothesis
         kernel, n, xp = hypothesis.kernel, len(runs), hypothesis.kernel.backend.xp
         z, log_slopes, self.noise = hypothesis.warp(runs)
         self.centre = float(z.mean())
@@ -102,13 +110,16 @@ class Likelihood:
         self.loss = np.inf
         if self.factor is None:
             return
-        self.weights = kernel.backend.to_host(self.factor.solve(xp.asarray(self.z)))
-        misfit = max(float(self.z @ self.weights), 1e-300)
-        self.scale = misfit / n if runs.noise is None else float(np.exp(hypothesis.log_scale))
-        self.log_likelihood = float(
-            log_slopes.sum()
-            - (misfit / self.scale + n * np.log(2 * np.pi * self.scale) + self.factor.log_determinant()) / 2
-        )
+        ones, white = (self.factor.whiten(side) for side in (xp.ones(n), xp.asarray(self.z)))
+        self._certainty = float(ones @ ones)
+        shift = float(ones @ white) / self._certainty
+        self.centre, self.z, white = self.centre + shift, self.z - shift, white - shift * ones
+        self._ones, self.weights = ones, kernel.backend.to_host(self.factor.unwhiten(white))
+        misfit, freedom = max(float(white @ white), 1e-300), n - 1
+        self.scale = misfit / freedom if runs.noise is None else float(np.exp(hypothesis.log_scale))
+        determinant = self.factor.log_determinant() + np.log(self._certainty / n)
+        deviance = misfit / self.scale + freedom * np.log(2 * np.pi * self.scale) + determinant
+        self.log_likelihood = float(freedom * log_slopes.mean() - deviance / 2)
         offset = hypothesis.parameters - self.prior.mean
         self._pull = self.prior.precision @ offset
         self.loss = float(offset @ self._pull) / 2 - self.log_likelihood
@@ -127,8 +138,9 @@ class Likelihood:
         assert self.factor is not None
         kernel, warping, n = self.hypothesis.kernel, self.hypothesis.warping, len(self.z)
         xp, host, weights = kernel.backend.xp, kernel.backend.to_host, self.weights
-        inverse = self.factor.inverse()
-        precisions = host(inverse.diagonal()).copy()
+        inverse, solved_ones = self.factor.inverse(), self.factor.unwhiten(self._ones)
+        inverse -= xp.outer(solved_ones, solved_ones / self._certainty)
+        precisions = np.maximum(host(inverse.diagonal()), 1e-3 / (self._level + self.nugget + self.noise))
         traces, vectors = map(host, kernel.derivatives(self.runs.y, inverse, xp.asarray(weights)))
         # The nugget moves with the kernel's diagonal, which matters only where it is large.
         if self.nugget > 1e-3 * self._level or n <= _DIAGONAL_POINTS:
@@ -138,17 +150,16 @@ class Likelihood:
             traces, vectors = traces + rise * precisions.sum(), vectors + np.outer(rise, weights)
         # The other hyperparameters change A's diagonal, σ² or z.
         moves, log_slopes = warping.derivatives(self.runs.values) if warping else np.zeros((2, 0, n))
-        moves = moves - moves.mean(axis=1, keepdims=True)
         diagonals = np.vstack([np.full(n, self.nugget), -self.noise, 2 * log_slopes * self.noise])
         traces, vectors = np.append(traces, diagonals @ precisions), np.vstack([vectors, diagonals * weights])
         scale = len(kernel.parameters) + 1
-        traces[scale] += n
+        traces[scale] += n - 1
         vectors[scale] += self.z
         gradient = (traces - vectors @ weights / self.scale) / 2 + self._pull
-        gradient[scale + 1 :] += moves @ weights / self.scale - log_slopes.sum(axis=1)
+        gradient[scale + 1 :] += moves @ weights / self.scale - (n - 1) * log_slopes.mean(axis=1)
         vectors[scale + 1 :] -= np.sqrt(2) * moves
         if self.runs.noise is None:
-            vectors -= np.outer(vectors @ weights / (n * self.scale), self.z)
+            vectors -= np.outer(vectors @ weights / ((n - 1) * self.scale), self.z)
         solved = host(xp.asarray(vectors) @ inverse)
         information = solved @ vectors.T / (4 * self.scale)
         return _Slopes(gradient, information + information.T + self.prior.precision, precisions, solved)

@@ -40,6 +40,8 @@ class Plan(NamedTuple):
     """An error at which to stop."""
     rival: float = np.inf
     """The error of another model. Far above it, more runs are not worth their time."""
+    share: float = 1
+    """Of all the runs, if these are a fold's. It then tries the hypotheses that the whole does."""
 
     def in_units_of(self, size: float) -> "Plan":
         """For values that are divided by their spread, `size`."""
@@ -81,7 +83,7 @@ class Search:
     def _refined(self, fit: Likelihood, steps: int) -> list[Likelihood]:
         """Richer and richer kernels, for as long as each gains much."""
         found: list[Likelihood] = []
-        if len(fit.runs) < 0.7 * (len(fit.hypothesis.parameters) + self._dimension):
+        if len(fit.runs) / self._plan.share < 0.7 * (len(fit.hypothesis.parameters) + self._dimension):
             return []  # So much freedom could interpolate anything.
         weights = self._plan.backend.xp.asarray(fit.weights)
         for kernel in fit.hypothesis.kernel.refinements(fit.runs.y, weights):
