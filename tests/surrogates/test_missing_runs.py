@@ -113,6 +113,21 @@ def test_conjugate_gradients_agree_with_the_exact_correction(backend, monkeypatc
     assert np.mean((found.lower <= truth) & (truth <= found.upper)) >= 0.9
 
 
+@pytest.mark.parametrize("exact_rows", [1024, 0])
+def test_a_region_of_failed_runs_widens_the_error_bars(backend, monkeypatch, exact_rows):
+    monkeypatch.setattr(missing, "MAX_EXACT_ROWS", exact_rows)
+
+    def bump(x):
+        return 1 / (0.04 + (x[:, :2] - [0.3, 0.6]) ** 2).prod(axis=1)
+
+    design = design_of("lattice", n=1024, dimension=2)
+    x = points_of(design)
+    model = fitted(backend, design, np.where((x > 0.7).all(axis=1), np.nan, bump(x)))
+    assert model.result["estimated_error"] > np.std(model.predict(X[:, :2]).mean - bump(X)) / 4
+    truth = np.prod([5 * (np.arctan(5 * c) + np.arctan(5 - 5 * c)) for c in (0.3, 0.6)])
+    assert model.result["integral"]["lower"] < truth < model.result["integral"]["upper"]
+
+
 def test_which_data_can_be_fitted(backend):
     design, y = design_of("net"), np.arange(64.0)
     assert can_fit(observed(backend, design, np.where(y < 32, y, np.nan), 0.1))

@@ -8,7 +8,6 @@ prediction. Both follow from the inverse of a partitioned matrix.
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -24,6 +23,7 @@ MAX_EXACT_ROWS = 1024
 # Outputs that lack different rows need a matrix each. These limit their number, and their entries in all.
 _MAX_PATTERNS, _MAX_ENTRIES = 256, 1 << 22
 _REFINEMENTS = 3
+_DRAWS = 6
 # Conjugate gradients stop once the last few steps have lowered the misfit yᵀ Q y by less than this share.
 _MAX_STEPS, _LAST_STEPS, _TOLERANCE = 1000, 10, 1e-3
 
@@ -78,6 +78,10 @@ class Correction(ABC):
         """Sets of outputs, each with the rows v of `vectors` (count, rows) as Q_SS^(−1/2) v_S."""
 
     @abstractmethod
+    def total_variance(self) -> Floats:
+        """For each output, the sum of the variances of its filled values: the trace of Q_SS⁻¹."""
+
+    @abstractmethod
     def log_determinants(self) -> Floats:
         """For each output, log det (A⁻¹)_SS: what the gaps add to log det A."""
 
@@ -125,6 +129,12 @@ class ExactCorrection(Correction):
     def whitened(self, vectors: Floats) -> Iterator[tuple[Integers, Floats]]:
         return ((outputs, vectors[:, places] @ root) for outputs, places, root in self._roots)
 
+    def total_variance(self) -> Floats:
+        out = np.zeros(len(self.gaps.mask))
+        for outputs, _, root in self._roots:
+            out[outputs] = (root**2).sum()
+        return out
+
     def log_determinants(self) -> Floats:
         solver, out = self.solver, np.zeros(len(self.gaps.mask))
         # With a flat prior on the mean, the solver's inverse lacks the frequency 0.
@@ -147,28 +157,56 @@ class ExactCorrection(Correction):
 
 
 class IterativeCorrection(Correction):
-    """Solves with Q_SS by conjugate gradients, at two transforms a step.
+    """Solves with Q_SS by conjugate gradients, at two transforms a step. Its variances are approximate.
 
-    Variances and determinants take its diagonal alone, so they are approximate.
+    The diagonal of Q_SS gives those of isolated gaps. Gaps that lie together are far less certain, which
+    shows in the errors of filling some `draws` from the prior.
     """
 
-    @cached_property
-    def _diagonal(self) -> Floats:
-        whole = self.solver.precision_row[0]
-        return np.asarray(np.maximum(whole - (self.leverages**2).sum(axis=1), 1e-9 * whole))
+    def __init__(
+        self, solver: FastSolver, gaps: Gaps, draws: int = _DRAWS, progress: Progress = no_progress
+    ) -> None:
+        super().__init__(solver, gaps)
+        whole = solver.precision_row[0]
+        self._diagonal = np.maximum(whole - (self.leverages**2).sum(axis=1), 1e-9 * whole)
+        self._errors = np.array([self._simulated(seed, progress) for seed in range(draws)]) / np.sqrt(
+            draws or 1
+        )
+        self._errors = self._errors.reshape(draws, len(gaps.rows))
+
+    def _simulated(self, seed: int, progress: Progress) -> Floats:
+        solver, group = self.solver, self.solver.group
+        white = self._xp.asarray(np.random.default_rng(seed).normal(size=(1, group.n)))
+        draw = group.inverse(group.forward(white) * self._xp.sqrt(solver.kernel.eigenvalues + solver.nugget))
+        start = draw.copy()
+        start[:, self._rows] = 0
+        return self._host((self._descend(start, 1, progress) - draw)[0, self._rows])
 
     def whitened(self, vectors: Floats) -> Iterator[tuple[Integers, Floats]]:
-        white = vectors / np.sqrt(self._diagonal)
-        return ((outputs, white[:, places]) for outputs, places in self.gaps.patterns())
+        for outputs, places in self.gaps.patterns():
+            part = vectors[:, places]
+            yield (
+                outputs,
+                np.hstack([part / np.sqrt(self._diagonal[places]), part @ self._errors[:, places].T]),
+            )
+
+    def variance(self, weights: Floats) -> Floats:
+        mask = self.gaps.mask.T.astype(float)
+        simulated = sum(((weights * errors) @ mask) ** 2 for errors in self._errors)
+        return np.asarray((weights**2 / self._diagonal) @ mask + simulated)
+
+    def total_variance(self) -> Floats:
+        return np.asarray(self.gaps.mask @ np.maximum(1 / self._diagonal, (self._errors**2).sum(axis=0)))
 
     def log_determinants(self) -> Floats:
         return np.asarray(self.gaps.mask.sum(axis=1) * np.log(self.solver.precision_row[0]))
 
-    def variance(self, weights: Floats) -> Floats:
-        return np.asarray((weights**2 / self._diagonal) @ self.gaps.mask.T)
-
     def fill(self, values: Array, progress: Progress = no_progress) -> Array:
-        xp, metric, mask = self._xp, self.solver.metric, self._xp.asarray(self.gaps.mask)
+        return self._descend(values, self._xp.asarray(self.gaps.mask), progress)
+
+    def _descend(self, values: Array, mask: Array, progress: Progress) -> Array:
+        """Minimise yᵀ Q y over the values at those of the gaps' rows that `mask` marks."""
+        xp, metric = self._xp, self.solver.metric
         values, direction = values.copy(), xp.zeros_like(values)
         residual, previous, misfits = self._residual(values), xp.ones(len(values)), []
         for _ in range(_MAX_STEPS):
@@ -187,9 +225,9 @@ class IterativeCorrection(Correction):
         return values
 
 
-def correction_for(solver: FastSolver, gaps: Gaps) -> Correction:
+def correction_for(solver: FastSolver, gaps: Gaps, progress: Progress = no_progress) -> Correction:
     """The exact correction where its matrices are small, and otherwise the iterative one."""
     sizes = [len(places) for _, places in gaps.patterns()]
     small = len(gaps.rows) <= MAX_EXACT_ROWS and len(sizes) <= _MAX_PATTERNS
     exact = small and sum(size**2 for size in sizes) <= _MAX_ENTRIES
-    return (ExactCorrection if exact else IterativeCorrection)(solver, gaps)
+    return ExactCorrection(solver, gaps) if exact else IterativeCorrection(solver, gaps, progress=progress)

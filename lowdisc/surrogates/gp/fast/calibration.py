@@ -12,8 +12,8 @@ import numpy as np
 from scipy.special import stdtrit
 
 from lowdisc.common.arrays import Floats
+from lowdisc.surrogates.gp.fast.extrapolation import gap_errors, tail_errors
 from lowdisc.surrogates.gp.fast.fitting import Fit
-from lowdisc.surrogates.gp.fast.tails import tail_errors
 from lowdisc.surrogates.gp.summary import Z
 from lowdisc.surrogates.rounding import ROUNDING, unseen_spread
 from lowdisc.surrogates.spectral.leave_one_out import Validation
@@ -28,12 +28,16 @@ _MARGIN, _FEW_RUNS = 1.3, 3.5
 # An input that is missed altogether shifts an index by its whole share, which takes a wide margin on the
 # error. The part that averages out needs less of one, so it gets more degrees of freedom in return.
 _INDEX_FREEDOM = 1.5
-_INTEGRAL_MARGIN, _INDEX_MARGIN = 0.8, 1.45
+_INDEX_MARGIN = 1.45
+# On a plain lattice one frequency can make the whole error of the integral, which then varies more.
+_INTEGRAL_MARGIN, _PERIODIC_INTEGRAL_MARGIN = 0.8, 1.0
 # The limit of `_hidden`, and its powers in the estimated error and in the margin.
 _MOST_HIDDEN, _HIDDEN_IN_ERROR, _HIDDEN_IN_MARGIN = 2.3, 0.55, 0.85
 # The further margin where the points coincide in pairs.
 _MIRRORED = 1.7
 _FEWEST_DEGREES = 4
+# The share of the variance past which a fitted nugget may be noise.
+_NOISY = 0.8
 
 
 class Calibration(NamedTuple):
@@ -87,14 +91,17 @@ def _noise_share(fit: Fit, validation: Validation, new: _NewPoints) -> Floats:
 
     A fitted nugget may as well be detail that the kernel cannot resolve. It counts as noise only if it
     dominates, and the residuals have the kurtosis of a normal sample: what a fit misses has far more.
+    A tent lattice's mean averages over preimages, which makes any residuals look normal.
     """
     share = fit.solver.nugget / (fit.solver.nugget + new.variance) * np.ones(len(fit.scales))
     if fit.given.nugget is not None:
         return share * (not fit.variances.floored)
+    if fit.group.folded or share.max() <= _NOISY:
+        return np.zeros_like(share)
     squares, count = validation.residuals**2 / validation.variances, validation.residuals.shape[1]
     squares /= squares.mean(axis=1, keepdims=True) + 1e-300
     normal = abs((squares**2).mean(axis=1) - 3) < min(0.5, 0.1 + 3 * np.sqrt(24 / count))
-    return np.asarray(share * (normal & (share > 0.8) & (count >= 256)))
+    return np.asarray(share * (normal & (share > _NOISY) & (count >= 256)))
 
 
 def _optimism(fit: Fit) -> Floats:
@@ -114,11 +121,17 @@ def _hidden(fit: Fit, aliasing: Floats, new: _NewPoints) -> Floats:
     return np.asarray(np.clip(aliasing, concentration, _MOST_HIDDEN))
 
 
-def _covering_scale(validation: Validation) -> Floats:
-    """The scale at which 95% intervals cover as many residuals, and a little more where these are few."""
-    squares, count = validation.residuals**2 / validation.variances, validation.residuals.shape[1]
+def _unaided_scale(fit: Fit, validation: Validation, noise: Floats) -> Floats:
+    """The scale at which 95% intervals cover as many residuals, and a little more where these are few.
+
+    Unless the nugget is noise, the function's variance must cover them without its aid.
+    """
+    residuals, variances = validation
+    nugget = fit.solver.nugget * (noise == 0)[:, None] if noise.any() else fit.solver.nugget
+    squares, count = residuals**2 / np.maximum(variances - nugget, 1e-9 * variances), residuals.shape[1]
     rank = min(count - 1, int(0.95 * count + 0.3 * np.sqrt(count)))
-    return np.asarray(np.partition(squares, rank, axis=1)[:, rank] / Z**2)
+    squares.partition(rank, axis=1)
+    return np.asarray(squares[:, rank] / Z**2)
 
 
 def _error(fit: Fit, validation: Validation, new: _NewPoints, noise: Floats) -> Floats:
@@ -143,7 +156,8 @@ def _integral_error(
     # The less a fit explains, the less its weights say, and the nearer the error is to Monte Carlo's.
     unexplained = error**2 / np.maximum(fit.sample_variances, error**2)
     random = margin * error * np.sqrt(unexplained / fit.runs)
-    return np.asarray(_INTEGRAL_MARGIN * np.sqrt(aliased**2 + spike**2 + random**2))
+    factor = _PERIODIC_INTEGRAL_MARGIN if fit.group.periodic else _INTEGRAL_MARGIN
+    return np.asarray(factor * np.sqrt(aliased**2 + spike**2 + random**2))
 
 
 def _with_unseen(fit: Fit, found: Calibration, new: _NewPoints) -> Calibration:
@@ -159,7 +173,7 @@ def _with_unseen(fit: Fit, found: Calibration, new: _NewPoints) -> Calibration:
 
 def calibrate(fit: Fit, validation: Validation) -> Calibration:
     """The errors of `fit`. If its options turn calibration off, the variances are the posterior's own."""
-    new, tails, scaled = _probe(fit), tail_errors(fit), fit.scaled
+    new, scaled = _probe(fit), fit.scaled
     aliasing = np.sqrt((new.variance + fit.solver.nugget) / validation.variances.mean(axis=1))
     noise, hidden = _noise_share(fit, validation, new), _hidden(fit, aliasing, new)
     rounding = ROUNDING * (1 + abs(scaled.centres) / scaled.sizes)
@@ -167,25 +181,20 @@ def calibrate(fit: Fit, validation: Validation) -> Calibration:
     freedom = np.maximum(np.minimum(new.freedom, fit.runs * (1 - noise)) / 2, _FEWEST_DEGREES)
     doubt = hidden**_HIDDEN_IN_MARGIN * (_MIRRORED if fit.group.mirrored else 1)
     margin = _MARGIN * (1 + _FEW_RUNS / np.sqrt(fit.runs)) * stdtrit(freedom, 0.975) / Z * doubt
-    integral_error = np.hypot(_integral_error(fit, validation, new, error, margin), tails.integral)
-    covering = _covering_scale(validation)
-    # Unless the nugget is noise, the function's variance must cover the residuals without it.
-    unaided = np.maximum(
-        validation.variances - fit.solver.nugget * (noise == 0)[:, None], 1e-9 * validation.variances
-    )
-    index_error = np.hypot(_INDEX_MARGIN * doubt * error, tails.rms)
-    # The error in the tails is all of a piece. Satterthwaite's formula combines the degrees of freedom.
-    in_tails = (tails.rms / index_error) ** 2
+    scale = np.maximum((margin * error) ** 2 / new.variance, _unaided_scale(fit, validation, noise))
+    tails, gaps = tail_errors(fit), gap_errors(fit, scale)
+    between = _integral_error(fit, validation, new, error, margin)
+    # The error beyond the runs is all of a piece. Satterthwaite's formula combines the degrees of freedom.
+    beyond, within = tails.rms**2 + gaps.rms**2, (_INDEX_MARGIN * doubt * error) ** 2
+    share = beyond / (beyond + within)
     found = Calibration(
-        error=error,
-        index_error=index_error,
-        freedom=1 / ((1 - in_tails) ** 2 / (_INDEX_FREEDOM * freedom) + in_tails**2 / _FEWEST_DEGREES),
-        scale=np.maximum(
-            (margin * error) ** 2 / new.variance, _covering_scale(validation._replace(variances=unaided))
-        ),
-        integral_variance=np.maximum(integral_error, rounding) ** 2,
+        error=np.hypot(error, gaps.rms / margin),
+        index_error=np.sqrt(beyond + within),
+        freedom=1 / ((1 - share) ** 2 / (_INDEX_FREEDOM * freedom) + share**2 / _FEWEST_DEGREES),
+        scale=scale,
+        integral_variance=np.maximum(between**2 + tails.integral**2 + gaps.integral**2, rounding**2),
         loo_error=np.sqrt((validation.residuals**2).mean(axis=1)),
-        loo_coverage=_coverage(validation, np.maximum(covering, fit.scales)),
+        loo_coverage=_coverage(validation, scale),
         aliasing=float(aliasing.max()),
     )
     if fit.options.textbook if fit.options.calibrate == "auto" else not fit.options.calibrate:

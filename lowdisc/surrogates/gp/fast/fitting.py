@@ -46,7 +46,7 @@ class Fit:
 
         self.solver = solver = search.solver(self.candidate)
         self.variances = variances_of(self.fixed, solver.kernel, self.candidate.parameters.log_variance)
-        correction = scaled.gaps and correction_for(solver, scaled.gaps)
+        correction = scaled.gaps and correction_for(solver, scaled.gaps, progress)
         self.posterior = Posterior(solver, self.candidate.trend, correction)
         self.spectra = scaled.spectra(search) if correction is None else self._filled(correction)
         """The transforms of the numbers, with any missing ones filled in."""
@@ -89,7 +89,7 @@ class Fit:
         """Leave-one-out has no cheap form without Q_SS⁻¹, so a few more rows are left out, all at once."""
         rows = sample_rows(self.posterior)
         rows = rows[:: -(-16 * len(rows) // self.group.n)]
-        fewer = IterativeCorrection(self.solver, correction.gaps.also(rows))
+        fewer = IterativeCorrection(self.solver, correction.gaps.also(rows), draws=0)
         other = type(model)(
             self.design, model.kernel, model.trend, self.arrays(self.solver.solve(self._filled(fewer)))
         )

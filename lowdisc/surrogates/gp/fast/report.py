@@ -15,7 +15,8 @@ from lowdisc.surrogates.spectral.solver import nugget_floor
 def summarize(fit: Fit, calibration: Calibration) -> Summary:
     solver, solution, sizes = fit.solver, fit.solution, fit.scaled.sizes
     varying, groups = ~fit.scaled.constant[:, None], fit.options.groups or ()
-    spectra = solution.residual * solver.inverse * fit.group.backend.xp.asarray(varying)
+    spectra = solution.residual * solver.inverse
+    spectra *= fit.group.backend.xp.asarray(varying)
     indices, variance, remainder = decompose(
         solver.kernel, spectra, fit.candidate.trend, solution.trend * varying, groups
     )

@@ -6,7 +6,7 @@ since rounding destroys it for smooth kernels.
 
 from collections.abc import Sequence
 from functools import cache
-from itertools import combinations
+from itertools import combinations, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -134,22 +134,23 @@ def _membership(terms: MultiIndices, dimension: int, pairs: Integers, groups: Gr
     return csr_array((np.ones(len(where[0])), where), shape=(first + len(pairs) + 1, count))
 
 
-def _coefficients(group: PointGroup, cross: MultiIndices, weights: Floats) -> tuple[Integers, csr_array]:
-    """Some bins, and the matrix from their real and imaginary parts to the basis functions' coefficients."""
-    classes, phases = group.characters(*cross)
-    mirrored, rows = classes >= group.bins, np.arange(len(weights))
+def _coefficients(group: PointGroup, classes: Integers, factors: Array) -> tuple[Integers, csr_array]:
+    """Some bins, and the matrix from their real and imaginary parts to the basis functions' coefficients.
+
+    Each coefficient is its entry of `factors` times the transform at its entry of `classes`.
+    """
+    mirrored, rows = classes >= group.bins, np.arange(len(classes))
     bins, places = np.unique(np.where(mirrored, group.n - classes, classes), return_inverse=True)
-    factors = weights * phases.conj()
     if group.kind == "net":
         return bins, csr_array((factors, places, np.append(rows, len(rows))))
     entries = np.stack([factors, factors * np.where(mirrored, -1j, 1j)], axis=1).ravel()
     return bins, csr_array((entries, (2 * places[:, None] + [0, 1]).ravel(), 2 * np.append(rows, len(rows))))
 
 
-def _remainder(kernel: InvariantKernel, cross: MultiIndices, weights: Floats, spectra: Array) -> Floats:
+def _remainder(kernel: InvariantKernel, classes: Integers, weights: Floats, spectra: Array) -> Floats:
     """About the variance of the kernel's part that lies beyond the leading basis functions."""
     group, backend = kernel.group, kernel.group.backend
-    bins = group.difference(group.characters(*cross)[0], np.zeros(1, np.int64))
+    bins = group.difference(classes, np.zeros(1, np.int64))
     rest = kernel.eigenvalues / group.n - backend.xp.asarray(np.bincount(bins, weights, group.bins))
     return np.asarray(backend.to_host(power(spectra) @ (rest**2 * group.multiplicity)))
 
@@ -168,8 +169,11 @@ def decompose(
     doubled = 1 + (group.kind == "lattice")
     members = _membership(cross, dimension, pairs, groups) * doubled
     sums, shared = np.zeros((members.shape[0], len(spectra))), np.zeros_like(trend_coefficients.T)
+    remainder = np.zeros(len(spectra))
     if len(weights):
-        bins, matrix = _coefficients(group, cross, weights)
+        classes, phases = group.characters(*cross)
+        remainder = _remainder(kernel, classes, weights, spectra)
+        bins, matrix = _coefficients(group, classes, weights * phases.conj())
         overlaps = None if trend is None else _overlaps(group, cross, trend)
         if group.folded:
             # The mean over all preimages is that over the signs of h.
@@ -190,7 +194,6 @@ def decompose(
         variances = trend_coefficients.T * (trend_coefficients.T + 2 * shared)
         sums += _membership(trend.terms, dimension, pairs, groups) @ variances
     shares = np.clip(sums[:-1] / np.where(sums[-1] > 0, sums[-1], np.inf), 0, 1).T
-    remainder = _remainder(kernel, cross, weights, spectra) if len(weights) else np.zeros(len(spectra))
     return Decomposition(_as_indices(shares, dimension, pairs, groups), np.maximum(sums[-1], 0), remainder)
 
 
@@ -199,6 +202,8 @@ def _as_indices(shares: Floats, dimension: int, pairs: Integers, groups: Groups)
     ends = np.cumsum([dimension, dimension, len(groups), len(groups)])
     mains, totals, closed, touched, paired = np.split(shares, ends, axis=1)
     totals, touched, found = np.maximum(totals, mains), np.maximum(touched, closed), []
+    if len(shares) > MAX_PAIRED_OUTPUTS and not groups:
+        return list(map(Indices, mains, totals, repeat({}), repeat({})))
     for o, (main, total) in enumerate(zip(mains, totals, strict=True)):
         by_pair = {}
         if len(shares) <= MAX_PAIRED_OUTPUTS:
