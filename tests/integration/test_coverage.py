@@ -6,7 +6,7 @@ Each safeguard has a test here that fails without it.
 import numpy as np
 import pytest
 from scipy import stats
-from scipy.special import ndtr
+from scipy.special import i0, ndtr
 
 from benchmarks import integrands
 from benchmarks.coverage import on_design, to_tolerance
@@ -35,10 +35,14 @@ def test_runs_that_converge_are_within_their_tolerance(name):
     assert within[converged].mean() >= 0.9
 
 
-@pytest.mark.parametrize("family", [integrands.kinked_product, integrands.other_heavy_tail])
-def test_intervals_on_a_design_allow_for_a_heavy_tail(family):
-    held, bounded, _ = on_design(family, range(60), "replications", generator="sobol", n=512, replications=16)
-    assert held.mean() >= 0.9
+@pytest.mark.parametrize(
+    ("family", "share"), [(integrands.kinked_product, 0.935), (integrands.pole_or_lognormal, 0.9)]
+)
+def test_intervals_on_a_design_allow_for_a_heavy_tail(family, share):
+    held, bounded, _ = on_design(
+        family, range(200), "replications", generator="sobol", n=128, replications=16
+    )
+    assert held.mean() >= share
     assert bounded.mean() >= 0.8
 
 
@@ -62,6 +66,30 @@ def test_a_cusp_that_looks_smooth_is_covered():
     designs = ({"generator": "lattice", "n": 64, "dimension": 1, "seed": seed} for seed in range(30))
     results = [integrate(Keister(), design=design, method="bayesian") for design in designs]
     assert holds(results, results[0].exact) >= 28 / 30
+
+
+def test_the_posterior_has_a_margin_for_what_is_aliased():
+    def function(u):
+        return np.exp(np.cos(2 * np.pi * u).sum(axis=1))
+
+    designs = ({"generator": "lattice", "n": 512, "dimension": 3, "seed": seed} for seed in range(30))
+    assert holds([integrate(function, design=one, method="bayesian") for one in designs], i0(1) ** 3) >= 0.9
+
+
+def test_the_posterior_heeds_the_errors_of_smaller_rules():
+    def ripples(u):
+        """The rules with 16, 32 and 64 points err by as much as the one with 128."""
+        return np.cos(2 * np.pi * u * np.arange(16, 129, 16)).sum(axis=1)
+
+    designs = ({"generator": "lattice", "n": 128, "dimension": 1, "seed": seed} for seed in range(20))
+    assert holds([integrate(ripples, design=one, method="bayesian") for one in designs], 0) >= 0.9
+
+
+def test_a_heavy_tail_counts_against_the_tolerance():
+    results = [
+        integrate(lambda u: u[:, 0] ** -0.6, dimension=5, abs_tol=0.1, seed=seed) for seed in range(10)
+    ]
+    assert all(result.converged and result.upper - result.estimate <= 0.1 for result in results)
 
 
 def density(u):
@@ -214,3 +242,8 @@ def test_a_small_design_of_a_smooth_integrand_keeps_students_interval():
     design = SOBOL | {"n": 8, "replications": 8}
     results = [integrate(lambda u: np.exp(u.sum(axis=1) / 2), design=design | {"seed": s}) for s in range(20)]
     assert sum(not result.notes for result in results) >= 18
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_few_points_meet_no_tolerance(method):
+    assert not integrate(Keister(), dimension=2, abs_tol=10, max_n=16, method=method).converged

@@ -231,11 +231,6 @@ def test_a_constant_is_believed_only_after_many_values(method):
     assert integrate(constant, dimension=2, abs_tol=1e-3, method=method).converged
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_a_few_points_meet_no_tolerance(method):
-    assert not integrate(Keister(), dimension=2, abs_tol=10, max_n=16, method=method).converged
-
-
 @pytest.mark.parametrize(
     ("integrand", "fields", "words"),
     [
