@@ -59,6 +59,11 @@ def _multiply(first: int, last: int, out: Array, normals: Array, matrix: Array) 
                     out[i, j] += a * matrix[k, j]
 
 
+def multiply_rows(backend: Backend, out: Array, rows: Array, matrix: Array) -> None:
+    """Set `out` to `rows` times a square matrix, with digits that do not depend on the other rows."""
+    backend.launch(_multiply, -(-len(out) // _ROWS), out, rows, matrix, cost=_ROWS * out.shape[1])
+
+
 class SequentialPath:
     """A Brownian path made one time after another, each from one normal number and its known neighbours.
 
@@ -116,8 +121,7 @@ class PcaPath:
     def apply(self, out: Array, normals: Array) -> None:
         backend, xp = self._backend, self._backend.xp
         if self._matrix is not None:
-            items = -(-len(out) // _ROWS)
-            backend.launch(_multiply, items, out, normals, self._matrix, cost=_ROWS * out.shape[1])
+            multiply_rows(backend, out, normals, self._matrix)
             return
         # With l = d + 1 − k, the eigenvectors are −(−1)^j sin(2π l j/(2d + 1)).
         padded = xp.zeros((len(out), self._length))

@@ -17,7 +17,8 @@ from lowdisc.generators import BUILT_IN_NAMES, INDEX_BITS, find_generator
 from lowdisc.generators import AnyGenerator as AnyGenerator
 from lowdisc.generators.base import PointOrder, Randomization
 from lowdisc.generators.registry import GeneratorName, name_of
-from lowdisc.model import Device, Model
+from lowdisc.model import Device
+from lowdisc.points.inputs import InputsLike, MayHaveInputs
 
 if TYPE_CHECKING:
     from lowdisc.backend import Array
@@ -32,7 +33,7 @@ MAX_VALUES = 1 << 40
 MAX_REPLICATIONS = 1 << 24
 MAX_INTERLACING = 8
 
-MEASURE_FIELDS = ("measure", "lower", "upper", "construction")
+MEASURE_FIELDS = ("measure", "lower", "upper", "construction", "inputs", "correlation")
 """The parameters of a design that together name its measure."""
 
 
@@ -49,7 +50,7 @@ Numbers = Annotated[tuple[float, ...] | None, BeforeValidator(_split)]
 _SUMMARY = "A point set: which rows of which generator, how they are randomised, and their distribution."
 
 
-class Design(Model):
+class Design(MayHaveInputs):
     """A point set: which rows of which generator, how they are randomised, and their distribution.
 
     It holds no points, and is cheap to make and to send. `points()` makes them, the same every time.
@@ -73,6 +74,9 @@ class Design(Model):
         lower: For `uniform`: one number, or one for each dimension. By default 0.
         upper: Likewise. By default 1.
         construction: For `brownian`: `pca` (the default), `bridge` or `steps`.
+        inputs: Named inputs with their distributions, in place of `dimension`, `measure`, `lower` and
+            `upper`: a list of `Input`s or of their fields, or those fields by name.
+        correlation: Spearman's, of the `inputs`: a matrix, or a list of [name, name, correlation].
         dtype: `float64` (the default) or `float32`.
         format: The format of the service's answer. It has no effect on an array.
 
@@ -110,8 +114,8 @@ class Design(Model):
     """How many of a net's coordinates are interlaced into one."""
     transform: Literal["tent"] | None = None
     """Applied in the unit cube."""
-    measure: MeasureName = "uniform"
-    """Applied last."""
+    measure: Literal[MeasureName, "inputs"] = "uniform"
+    """Applied last. With `inputs` leave it out: it then becomes `inputs`."""
     lower: Numbers = None
     """For `uniform`: one number, or one for each dimension; by default 0."""
     upper: Numbers = None
@@ -144,6 +148,8 @@ class Design(Model):
             lower: ArrayLike | None = None,
             upper: ArrayLike | None = None,
             construction: PathConstruction | None = None,
+            inputs: InputsLike | None = None,
+            correlation: ArrayLike | None = None,
             dtype: Dtype = "float64",
             format: PointFormat = "json",
         ) -> None: ...
@@ -154,6 +160,21 @@ class Design(Model):
         if type(value) in (str, GeneratorName):
             return value
         return name_of(value) if isinstance(value, AnyGenerator) else as_text(value)
+
+    @model_validator(mode="after")
+    def _check_inputs(self) -> Self:
+        if self.inputs is None:
+            if self.measure == "inputs":
+                raise ValueError("inputs: required where measure is `inputs`")
+            return self
+        given = [field for field in ("lower", "upper", "construction") if getattr(self, field) is not None]
+        if given or self.measure not in ("uniform", "inputs"):
+            raise ValueError(f"inputs stand in place of {(given or ['measure'])[0]}; give only one of them")
+        if self.dimension not in (None, len(self.inputs)):
+            raise ValueError(f"dimension is {self.dimension}, but there are {len(self.inputs)} inputs")
+        # Written out at once, so that nothing takes this design for a uniform one.
+        vars(self).update(measure="inputs", dimension=len(self.inputs))
+        return self
 
     @model_validator(mode="after")
     def _check_combination(self) -> Self:

@@ -13,6 +13,7 @@ from lowdisc.generators import AnyGenerator, Lattice, find_generator
 from lowdisc.generators.base import PointOrder, Randomization
 from lowdisc.model import Device
 from lowdisc.points.design import Design, Dtype, MeasureName, PathConstruction, PointFormat
+from lowdisc.points.inputs import InputsLike
 from lowdisc.points.point_set import BLOCK, PointSet, make_points
 
 __all__ = ["BLOCK", "PointSet", "points", "warm"]
@@ -36,6 +37,8 @@ def points(
     lower: ArrayLike | None = None,
     upper: ArrayLike | None = None,
     construction: PathConstruction | None = None,
+    inputs: InputsLike | None = None,
+    correlation: ArrayLike | None = None,
     dtype: Dtype | None = None,
     format: PointFormat | None = None,
     device: Device = "cpu",
@@ -60,6 +63,9 @@ def points(
         lower: For `uniform`: one number, or one for each dimension. By default 0.
         upper: Likewise. By default 1.
         construction: For `brownian`: `pca` (the default), `bridge` or `steps`.
+        inputs: Named inputs with their distributions, in place of `dimension`, `measure`, `lower` and
+            `upper`: a list of `Input`s or of their fields, or those fields by name.
+        correlation: Spearman's, of the `inputs`: a matrix, or a list of [name, name, correlation].
         dtype: `float64` (the default) or `float32`.
         format: The format of the service's answer. It has no effect on an array.
         device: `cpu`, `gpu`, or `auto` for a GPU where there is one and the work repays it.
@@ -95,4 +101,5 @@ def warm(device: Device = "cpu") -> None:
     small(Lattice(n=2, dimension=1, z=(1,)), measure="brownian", construction="pca")
     small("sobol", randomize="lms", measure="brownian", construction="bridge")
     small("sobol", randomize="owen", measure="chebyshev")
+    small("iid", inputs=[{"name": "x", "distribution": "exponential", "rate": 1}])
     small("iid", transform="tent", upper=2)

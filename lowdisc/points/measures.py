@@ -11,6 +11,7 @@ from lowdisc.errors import InvalidRequest
 from lowdisc.generators.sampling import kernels
 from lowdisc.generators.sampling.segments import Segments
 from lowdisc.points.brownian import make_path
+from lowdisc.points.joint import JointDistribution
 from lowdisc.points.normal import normal_quantiles
 from lowdisc.points.sine import sine
 
@@ -89,12 +90,14 @@ class Gaussian:
         return np.asarray(scipy.special.ndtr(self._path.invert(x) if self._path else x))
 
 
-Measure = Uniform | Chebyshev | Gaussian
+Measure = Uniform | Chebyshev | Gaussian | JointDistribution
 """`apply` maps contiguous rows of the unit cube in place, as doubles that the dtype may then round.
 `invert` maps back, on the host."""
 
 
 def make_measure(backend: Backend, design: "ResolvedDesign") -> Measure:
+    if inputs := design.input_set:
+        return JointDistribution(backend, inputs, design.dtype)
     if design.measure == "uniform":
         return Uniform(backend, design)
     return Chebyshev(backend) if design.measure == "chebyshev" else Gaussian(backend, design)

@@ -12,6 +12,7 @@ from lowdisc.errors import InvalidRequest, PastLimit
 from lowdisc.generators import AnyGenerator
 from lowdisc.generators.base import CubeDesign, Sampler
 from lowdisc.model import Device
+from lowdisc.points.joint import JointDistribution
 from lowdisc.points.measures import Gaussian, Measure, make_measure, tent
 
 if TYPE_CHECKING:
@@ -57,7 +58,8 @@ class PointSet:
         self._table = generator.table(self._cube_design)
         if (design.lower, design.upper, design.dtype) != ((0,), (1,), "float64"):
             self.measure = make_measure(self.backend, design)
-        if isinstance(self.measure, Gaussian) and design.seed is None:
+        unbounded = isinstance(self.measure, JointDistribution) and self.measure.is_unbounded
+        if design.seed is None and (unbounded or isinstance(self.measure, Gaussian)):
             self._check_interior()
 
     def cube(self, replications: range | None = None) -> Sampler:
@@ -157,8 +159,9 @@ class PointSet:
             unit = self.unit(cube, place)[0]
             if unit.min() == 0 or unit.max() == 1:
                 row, j = divmod(int(((unit == 0) | (unit == 1)).argmax()), design.dimension)
+                what = "inputs: a normal score" if design.inputs else f"measure: {design.measure}"
                 raise InvalidRequest(
-                    f"measure: {design.measure} is infinite at row {design.start + place[1].start + row}, "
+                    f"{what} is infinite at row {design.start + place[1].start + row}, "
                     f"whose coordinate {j + 1} is {int(unit[row, j])}; {remedy}"
                 )
 

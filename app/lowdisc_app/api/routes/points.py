@@ -14,6 +14,7 @@ from lowdisc.errors import InvalidRequest
 from lowdisc.formats.tables import MEDIA_TYPES, Chunk, Table
 from lowdisc.generators import AnyGenerator
 from lowdisc.points.design import Design, Numbers, ResolvedDesign
+from lowdisc.points.inputs import MayHaveInputs
 from lowdisc.points.point_set import BLOCK, PointSet
 from lowdisc_app.api.deps import find_generator
 
@@ -45,6 +46,7 @@ router = APIRouter(prefix="/v1", tags=["points"])
                 "schema": schema,
             }
             for name, schema in Design.model_json_schema()["properties"].items()
+            if name not in MayHaveInputs.model_fields
         ]
     },
     responses={
