@@ -210,12 +210,12 @@ def distribution(
         return compute(parse(DistributionRequest, request), source, progress)
 
     points = _points(given, source, "cpu" if device == "auto" else device)
-    backend, dimension, measure = points.backend, points.design.dimension, points.design.measure
-    if measure not in ("uniform", "normal"):
-        raise InvalidRequest(f"measure: preintegration takes uniform or normal variables, not {measure}")
+    backend, dimension, kind = points.backend, points.design.dimension, points.design.measure
+    if kind not in ("uniform", "normal"):
+        raise InvalidRequest(f"measure: preintegration takes uniform or normal variables, not {kind}")
     if not 0 <= variable < dimension:
         raise InvalidRequest(f"variable: must be a column from 0 to {dimension - 1}, not {variable}")
-    law: Literal["lognormal", "affine"] = "lognormal" if measure == "normal" else "affine"
+    law: Literal["lognormal", "affine"] = "lognormal" if kind == "normal" else "affine"
 
     def at(y: Array) -> Array:
         if law == "affine":

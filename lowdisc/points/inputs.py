@@ -30,8 +30,8 @@ from lowdisc.points.correlation import Correlation, check_correlation, copula_fa
 
 MAX_INPUTS = 1000
 MAX_DISCRETE_VALUES = 10_000
-RUN_COLUMNS = ("run", "replication")
-"""The columns that a table of points has beside the inputs."""
+RUN_COLUMN = "run"
+"""The column that a table of points has beside the inputs."""
 
 DistributionName = Literal[
     "uniform", "loguniform", "normal", "lognormal", "triangular", "beta",
@@ -138,7 +138,7 @@ class Input(Model):
     def _name_problem(self) -> str | None:
         if not (self.name + (self.unit or "")).isprintable() or self.name != self.name.strip():
             return "its name and unit must be printable, and the name has no blank at either end"
-        if self.name.casefold() in RUN_COLUMNS:
+        if self.name.casefold() == RUN_COLUMN:
             return "this name is kept for a column of tables; choose another"
         return None
 

@@ -16,6 +16,7 @@ from lowdisc.generators.registry import GeneratorName
 from lowdisc.model import Device
 from lowdisc.observations.domain import Domain
 from lowdisc.points.design import ResolvedDesign
+from lowdisc.points.inputs import Inputs
 from lowdisc.surrogates.archive import FORMAT, HEADER, RUNS, Arrays
 from lowdisc.surrogates.base import Surrogate
 from lowdisc.surrogates.methods import METHODS, stored_options
@@ -26,6 +27,8 @@ from lowdisc.surrogates.training_set import TrainingSet
 def _design(fields: dict[str, Any], generator: AnyGenerator | None) -> ResolvedDesign:
     """A stored design was valid once, and stays so whatever later releases ask of a new one."""
     fields = {name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()}
+    if "inputs" in fields:
+        fields |= dict(Inputs(inputs=fields["inputs"], correlation=fields.get("correlation")))
     if generator is not None:
         fields["generator"] = GeneratorName(fields["generator"])
         fields["generator"].generator = generator

@@ -20,7 +20,9 @@ from scipy.special import erfcx, ndtri
 
 from lowdisc.common.arrays import Floats
 from lowdisc.errors import InvalidRequest
-from lowdisc.observations.domain import EDGE, Domain
+from lowdisc.observations.domain import EDGE, Domain, InputDomain
+from lowdisc.points.scales import Scales
+from lowdisc.surrogates import onnx_inputs
 
 # Those of ONNX 1.13. They are fixed, since a newer `onnx` would choose ones that older runtimes refuse.
 _OPSET, _IR_VERSION = 18, 8
@@ -113,6 +115,8 @@ class Graph:
     def standard(self, domain: Domain) -> Tensor:
         """`x` as the variables of the measure's orthogonal polynomials: independent standard normal ones,
         or else the box mapped to [−1, 1]."""
+        if isinstance(domain, InputDomain):
+            return onnx_inputs.cube_variables(self, domain)
         if domain.measure == "uniform":
             return 2 * self.unit(domain) - 1
         if domain.measure == "chebyshev":
@@ -124,21 +128,35 @@ class Graph:
             normal = normal @ (ndtri(domain.to_unit(step * np.eye(domain.dimension))) / step)
         return normal.clip(-_LARGEST_NORMAL, _LARGEST_NORMAL)
 
+    def scaled(self, scales: Scales) -> Tensor:
+        """`scales(x)`, for named inputs."""
+        return onnx_inputs.scaled(self, scales)
+
     def unit(self, domain: Domain) -> Tensor:
         """`domain.to_unit(x)`. The graph checks no range: outside a design's, `x` is moved to its edge."""
+        if isinstance(domain, InputDomain):
+            y = self.standard(domain)
+            flat = np.broadcast_to(np.array(domain.cube_measure) == "uniform", domain.dimension)
+            return ((y + 1) * (flat / 2) + self.normal_probability(y) * ~flat).clip(0, 1)
         if domain.measure == "uniform":
             unit = (self.x - domain.lower) / (domain.upper - domain.lower)
             return unit if domain.design is None else unit.clip(0, 1)
         variable = self.standard(domain)
-        size = abs(variable)
-        if domain.measure == "chebyshev":
-            sine = self.apply("Sqrt", (1 - size) / 2)
-            tail = self._approximate(np.arcsin, sine, 0, np.sqrt(0.5)) * (2 / np.pi)
-        else:
-            scaled = self._approximate(
-                lambda t: erfcx((4 / t - 4) / np.sqrt(2)) / 2, 4 / (4 + size), 4 / (4 + _LARGEST_NORMAL), 1
-            )
-            tail = scaled * self.apply("Exp", size * size * -0.5)
+        if domain.measure != "chebyshev":
+            return self.normal_probability(variable)
+        sine = self.apply("Sqrt", (1 - abs(variable)) / 2)
+        return self._from_tail(variable, self._approximate(np.arcsin, sine, 0, np.sqrt(0.5)) * (2 / np.pi))
+
+    def normal_probability(self, z: Tensor) -> Tensor:
+        """Φ(z)."""
+        size = abs(z).clip(0, _LARGEST_NORMAL)
+        scaled = self._approximate(
+            lambda t: erfcx((4 / t - 4) / np.sqrt(2)) / 2, 4 / (4 + size), 4 / (4 + _LARGEST_NORMAL), 1
+        )
+        return self._from_tail(z, scaled * self.apply("Exp", size * size * -0.5))
+
+    def _from_tail(self, variable: Tensor, tail: Tensor) -> Tensor:
+        """A symmetric distribution function, from the probability beyond the variable's size."""
         return (0.5 + self.apply("Sign", variable) * (0.5 - tail)).clip(0, 1)
 
     def _approximate(

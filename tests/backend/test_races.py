@@ -78,6 +78,12 @@ def test_owen_points_from_any_start(start, dimension):
 
 
 def make_points(gpu, monkeypatch):
+    inputs = {
+        "a": {"distribution": "triangular", "lower": 0, "mode": 0.2, "upper": 1},
+        "b": {"distribution": "discrete", "values": [1, 2]},
+        "c": {"distribution": "beta", "alpha": 2, "beta": 3},
+        "d": {"distribution": "loguniform", "lower": 0.1, "upper": 1},
+    }
     common = {"n": 64, "dimension": 5, "start": 7, "count": 17, "seed": 1, "replications": 2}
     for design in [
         {"generator": "lattice", "transform": "tent", "upper": 3},
@@ -86,6 +92,7 @@ def make_points(gpu, monkeypatch):
         {"generator": "iid", "measure": "brownian", "construction": "bridge"},
         {"generator": "iid", "dimension": 17, "count": 2},
         {"generator": "iid", "n": 1024, "count": 250, "measure": "normal"},
+        {"generator": "sobol", "dimension": 4, "inputs": inputs, "correlation": [["a", "c", 0.5]]},
     ]:
         design = Design(**common | design)
         found = gpu.to_host(design.points(device="gpu"))

@@ -14,7 +14,8 @@ import numpy as np
 
 from lowdisc.backend import Array, Backend, get_backend
 from lowdisc.common.arrays import Floats
-from lowdisc.observations.domain import Domain
+from lowdisc.observations.domain import Domain, InputDomain
+from lowdisc.points.scales import Scales
 from lowdisc.points.sine import sine
 from lowdisc.surrogates.dnn.activation import Activation
 
@@ -34,14 +35,20 @@ class InputMap:
     periodic: bool
     measure: str = "uniform"
     """The design's, or `scattered` for points without one."""
+    scales: Scales | None = None
+    """Named inputs go through these first."""
 
     @staticmethod
     def of(domain: Domain, periodic: bool) -> "InputMap":
         """A box becomes [0, 1] for the periodic network and [−½, ½] for the other, as in the theory."""
         ones, design = np.ones(domain.dimension), domain.design
+        if isinstance(domain, InputDomain):
+            span = np.where(np.array(domain.scales.measures) == "uniform", 2.0, 1.0)
+            measure = "uniform" if domain.measure == "uniform" else "normal"
+            return InputMap(0 * ones, span, periodic, measure, domain.scales)
         if domain.measure != "uniform":
-            span = 2 if domain.measure == "chebyshev" else 1
-            return InputMap(0 * ones, span * ones, periodic, domain.measure)
+            width = 2 if domain.measure == "chebyshev" else 1
+            return InputMap(0 * ones, width * ones, periodic, str(domain.measure))
         lower, upper = domain.lower, domain.upper
         origin = lower if periodic else lower / 2 + upper / 2
         return InputMap(origin, upper - lower, periodic, "uniform" if design else "scattered")
@@ -64,6 +71,8 @@ class InputMap:
 
     def variable(self, xp: ModuleType, x: Any) -> Any:
         """y, for points (count, dimension)."""
+        if self.scales is not None:
+            x = self.scales(x if isinstance(x, np.ndarray) else x.get())
         return (xp.asarray(x) - xp.asarray(self.origin)) / xp.asarray(self.span)
 
     def __call__(self, x: Floats, backend: Backend) -> Array:
@@ -165,6 +174,8 @@ class Network:
     def gradient(self, x: Floats) -> Floats:
         """Of shape (count, outputs, dimension)."""
         slope = 1 / self.inputs.span
+        if self.inputs.scales is not None:
+            slope = slope * self.inputs.scales.slopes(x)[:, None, :]
         if self.inputs.periodic:
             slope = slope * 2 * pi * np.cos(2 * pi * self.inputs.variable(np, x))[:, None, :]
         inner = jacobian(np, self.layers, self.activation, self.inputs(x, get_backend()))

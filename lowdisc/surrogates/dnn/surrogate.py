@@ -1,5 +1,6 @@
 """The `dnn` method: a neural network as a surrogate."""
 
+from dataclasses import replace
 from math import pi
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -93,13 +94,16 @@ class NeuralSurrogate(Surrogate):
 
     @classmethod
     def restore(cls, domain: Domain, settings: dict[str, Any], arrays: Arrays, backend: Backend) -> Self:
-        inputs = InputMap(arrays["origin"], arrays["span"], settings["periodic"], domain.measure)
+        inputs = replace(
+            InputMap.of(domain, settings["periodic"]), origin=arrays["origin"], span=arrays["span"]
+        )
         activation = Activation(settings["activation"], settings["swish_c"])
         return cls(domain, Network(inputs, from_named(arrays), activation), backend)
 
     def onnx_mean(self, graph: "Graph") -> "Tensor":
         inputs, activation = self.network.inputs, self.network.activation
-        value = (graph.x - inputs.origin) / inputs.span
+        value = graph.x if inputs.scales is None else graph.scaled(inputs.scales)
+        value = (value - inputs.origin) / inputs.span
         if inputs.periodic:
             value = graph.apply("Sin", value * (2 * pi))
         for i, (matrix, bias) in enumerate(self.network.layers):

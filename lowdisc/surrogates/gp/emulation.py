@@ -13,7 +13,7 @@ from lowdisc.common.arrays import Floats
 from lowdisc.generators import builtin
 from lowdisc.observations.domain import Domain
 from lowdisc.observations.observations import Observations
-from lowdisc.points.design import MEASURE_FIELDS, Design
+from lowdisc.points.design import Design
 from lowdisc.points.point_set import PointSet
 from lowdisc.surrogates.base import Context
 from lowdisc.surrogates.gp.fast.process import FastProcess
@@ -25,13 +25,8 @@ _FEWEST_POINTS, _MOST_POINTS = 1 << 12, 1 << 15
 
 def emulation_points(domain: Domain, runs: int, backend: Backend) -> PointSet:
     """Several times as many as the `runs`, so that the emulation adds little to the error."""
-    measure = {"lower": domain.lower, "upper": domain.upper}
-    if domain.design is not None:
-        measure = {name: getattr(domain.design, name) for name in MEASURE_FIELDS}
     n = int(np.clip(1 << (4 * runs - 1).bit_length(), _FEWEST_POINTS, _MOST_POINTS))
-    design = Design.model_validate(
-        {"generator": "sobol", "n": n, "dimension": domain.dimension, "seed": n, **measure}
-    )
+    design = Design.model_validate({"generator": "sobol", "n": n, "seed": n, **domain.measure_fields()})
     return PointSet(builtin("sobol"), design, backend)
 
 

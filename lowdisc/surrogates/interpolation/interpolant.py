@@ -45,6 +45,6 @@ class KernelInterpolant(KernelExpansion):
             "nugget_floor": solver.nugget,
             "loo": {"rmse": per_output(np.sqrt((residuals**2).mean(axis=1)))},
             "integral": {"mean": per_output(solution.offset)},
-            "advice": advice.on_periodicity(group, values, design.measure, context.progress),
+            "advice": advice.on_periodicity(group, values, data.domain.cube_measure, context.progress),
         }
         return model

@@ -81,7 +81,7 @@ class TrigonometricSeries(Surrogate):
             "terms": 1 + 2 * len(kept),
             "aliased": 2 * (len(phases) - len(kept)),
             "integral": {"mean": per_output(means)},
-            "advice": advice.on_periodicity(group, values, design.measure, context.progress),
+            "advice": advice.on_periodicity(group, values, data.domain.cube_measure, context.progress),
         }
         return model
 

@@ -10,7 +10,7 @@ from lowdisc.points.design import ResolvedDesign
 from lowdisc.points.generate import PointSet
 from lowdisc.surrogates.spectral.groups import Integers, PointGroup, group_of
 
-_SAME = ("dimension", "transform", "measure", "construction")
+_SAME = ("dimension", "transform", "measure", "construction", "inputs", "correlation")
 # Below this, predicting point by point costs less than the calls for a coset.
 _SMALLEST = 64
 
@@ -42,6 +42,8 @@ def cosets_of(own: PointGroup, design: ResolvedDesign, points: PointSet) -> Iter
         or other.n % own.n
         or other.dtype != "float64"
         or any(getattr(other, name) != getattr(design, name) for name in _SAME)
+        # A discrete input's points are predicted at the middles of their values' intervals.
+        or any(one.values for one in design.inputs or ())
         or boxes[:2] != boxes[2:]
         # Each replication has its own linear scramble.
         or (other.randomize == "lms" and (other.replications or 1) > 1)

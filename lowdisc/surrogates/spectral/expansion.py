@@ -74,7 +74,9 @@ class KernelExpansion(Surrogate):
         kernel = InvariantKernel(group, arrays["alpha"], KernelWeights(arrays["gamma"], arrays.get("ratios")))
         trend = None
         if "trend_degrees" in arrays:
-            trend = Trend(design.measure, MultiIndices(arrays["trend_dimensions"], arrays["trend_degrees"]))
+            trend = Trend(
+                domain.cube_measure, MultiIndices(arrays["trend_dimensions"], arrays["trend_degrees"])
+            )
         return cls(design, kernel, trend, arrays)
 
     @cached_property

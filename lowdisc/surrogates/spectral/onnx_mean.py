@@ -4,7 +4,7 @@ import numpy as np
 from onnx import TensorProto
 
 from lowdisc.surrogates.onnx_graph import Graph, Tensor
-from lowdisc.surrogates.polynomials import recurrence
+from lowdisc.surrogates.polynomials import of_some, recurrence
 from lowdisc.surrogates.spectral.expansion import KernelExpansion
 from lowdisc.surrogates.spectral.groups import PointGroup, Words
 from lowdisc.surrogates.spectral.kernel import InvariantKernel
@@ -34,7 +34,7 @@ def expansion_graph(model: KernelExpansion, graph: Graph) -> Tensor:
 def _trend_terms(trend: Trend, y: Tensor) -> Tensor:
     dimensions, degrees = trend.terms
     used, places = np.unique(dimensions, return_inverse=True)
-    y, b = y.take(used, axis=1), recurrence(trend.measure, int(degrees.max()))
+    y, b = y.take(used, axis=1), recurrence(of_some(trend.measure, used.tolist()), int(degrees.max()))
     table = [y * 0 + 1, y / b[0]]
     for k in range(1, len(b)):
         table.append((y * table[k] - table[k - 1] * b[k - 1]) / b[k])

@@ -11,7 +11,15 @@ import numpy as np
 
 from lowdisc.backend import Array
 from lowdisc.common.arrays import Floats
-from lowdisc.surrogates.polynomials import derivatives, polynomials, variable, variable_slope
+from lowdisc.observations.domain import Measures
+from lowdisc.surrogates.polynomials import (
+    derivatives,
+    each_measure,
+    of_some,
+    polynomials,
+    variable,
+    variable_slope,
+)
 from lowdisc.surrogates.spectral.groups import PointGroup
 from lowdisc.surrogates.spectral.multi_indices import MultiIndices, among
 
@@ -46,12 +54,12 @@ def _with_main_effects(terms: MultiIndices, dimension: int) -> MultiIndices:
 class Trend:
     """The terms of a polynomial trend, the most important first."""
 
-    measure: str
+    measure: Measures
     terms: MultiIndices
     """The entries are degrees."""
 
     @classmethod
-    def ranked(cls, measure: str, gamma: Floats, count: int) -> Self:
+    def ranked(cls, measure: Measures, gamma: Floats, count: int) -> Self:
         """The `count` terms that matter most, if the variables matter as the kernel's weights say."""
         sizes = _DECAY * (gamma / max(gamma.max(), 1e-300)) ** 0.25
         decays = (_DECAY * np.sqrt(sizes / _DECAY))[:, None] ** np.arange(MAX_DEGREE)
@@ -68,9 +76,8 @@ class Trend:
     def at(self, unit: Floats) -> Floats:
         """The terms' values at points of the unit cube, of shape (points, terms)."""
         used, places = np.unique(self.terms.dimensions, return_inverse=True)
-        table = polynomials(
-            self.measure, variable(self.measure, unit.T[used]), int(self.terms.entries.max(initial=1))
-        )
+        measure = of_some(self.measure, used.tolist())
+        table = polynomials(measure, variable(measure, unit.T[used]), int(self.terms.entries.max(initial=1)))
         return np.asarray(table[self.terms.entries, places].prod(axis=1).T)
 
     def gradient(self, unit: Floats, coefficients: Floats) -> Floats:
@@ -91,12 +98,13 @@ class Trend:
         values = out.view(np.float64)[:, : group.n]
         values[...] = 1
         dimensions, degrees = self.terms
+        measures = each_measure(self.measure, group.dimension)
         for j in np.unique(dimensions[degrees > 0]).tolist():
             rows, places = np.nonzero((dimensions == j) & (degrees > 0))
             wanted, coordinate = degrees[rows, places].tolist(), group.coordinate(j)
             for begin in range(0, group.n, _BLOCK):
-                y = variable(self.measure, coordinate[begin : begin + _BLOCK], xp)
-                table = polynomials(self.measure, y, max(wanted), xp)
+                y = variable(measures[j], coordinate[begin : begin + _BLOCK], xp)
+                table = polynomials(measures[j], y, max(wanted), xp)
                 for row, degree in zip(rows.tolist(), wanted, strict=True):
                     values[row, begin : begin + _BLOCK] *= table[degree]
 

@@ -1,10 +1,15 @@
-"""The standard coordinates y in which the dense kernels work: those of the measure's polynomials."""
+"""The standard coordinates y in which the dense kernels work: those of the measure's polynomials.
+
+Named inputs have those of `points/scales.py`.
+"""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
+import numpy as np
+
 from lowdisc.common.arrays import Floats
-from lowdisc.observations.domain import Domain
+from lowdisc.observations.domain import Domain, InputDomain
 from lowdisc.surrogates.polynomials import variable, variable_slope
 
 if TYPE_CHECKING:
@@ -14,25 +19,37 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Coordinates:
     domain: Domain
-    shrink: float = 1
-    """Below 1 where the domain is only the points' box, so that [−1, 1] also holds the points to come."""
+    shrink: Floats
+    """For each input, or one for all. It is below 1 where the domain is only the points' box, so that
+    [−1, 1] also holds the points to come, and 0 for an input that never varies there."""
 
     @classmethod
-    def of(cls, domain: Domain, runs: int) -> Self:
-        return cls(domain, 1 / (1 + min(0.1, 4 / runs)) if domain.design is None else 1)
+    def of(cls, domain: Domain, x: Floats) -> Self:
+        """For a fit to the runs at x."""
+        if not domain.is_box:
+            return cls(domain, np.ones(()))
+        return cls(domain, (np.ptp(x, axis=0) > 0) / (1 + min(0.1, 4 / len(x))))
 
     def __call__(self, x: Floats) -> Floats:
+        if isinstance(self.domain, InputDomain):
+            return self.domain.scales(x)
         return self.of_unit(self.domain.to_unit(x))
 
     def of_unit(self, unit: Floats) -> Floats:
+        if isinstance(self.domain, InputDomain):
+            return self(self.domain.from_unit(unit))
         y: Floats = self.shrink * variable(self.domain.measure, unit)
         return y
 
     def pull_back(self, x: Floats, gradient: Floats) -> Floats:
         """A gradient (count, dimension) with respect to y, as one (count, 1, dimension) with respect to x."""
+        if isinstance(self.domain, InputDomain):
+            return (gradient * self.domain.scales.slopes(x))[:, None]
         unit = self.domain.to_unit(x)
         slope = self.shrink * variable_slope(self.domain.measure, unit)
         return self.domain.pull_back(unit, (gradient * slope)[:, None])
 
     def onnx(self, graph: "Graph") -> "Tensor":
+        if isinstance(self.domain, InputDomain):
+            return graph.scaled(self.domain.scales)
         return graph.standard(self.domain) * self.shrink

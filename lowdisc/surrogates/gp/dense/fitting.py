@@ -100,7 +100,7 @@ def fit_dense(
     The plan's errors are in the units of the values.
     """
     x, values, noise = _rows(data, most)
-    coordinates = Coordinates.of(data.domain, len(x))
+    coordinates = Coordinates.of(data.domain, x)
     runs = Runs.distinct(coordinates(x), values, noise, data.backend)
     if not (size := runs.spread):
         return None

@@ -10,6 +10,7 @@ import numpy as np
 from lowdisc.backend import Array, Backend
 from lowdisc.backend.dense import Cholesky
 from lowdisc.common.arrays import Floats
+from lowdisc.observations.domain import Measures
 from lowdisc.surrogates.base import Arrays
 from lowdisc.surrogates.gp.dense.kernel import Kernel
 from lowdisc.surrogates.gp.dense.warping import Warping
@@ -114,7 +115,7 @@ class Posterior:
 
     @classmethod
     def restore(
-        cls, settings: dict[str, Any], arrays: Arrays, centres: Array, measure: str, backend: Backend
+        cls, settings: dict[str, Any], arrays: Arrays, centres: Array, measure: Measures, backend: Backend
     ) -> Self:
         kernel = kernel_class(settings["family"])(arrays["parameters"], centres.shape[1], measure, backend)
         warping = settings["warping"] and Warping(**settings["warping"])

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
 import numpy.typing as npt
 
 from lowdisc.backend import Array, Backend
@@ -67,7 +68,7 @@ class DenseProcess(Surrogate):
         posteriors, arrays = nest(one.state() for one in self.ensemble.posteriors)
         settings = {
             "form": "dense",
-            "shrink": self.coordinates.shrink,
+            "shrink": self.coordinates.shrink.tolist(),
             "size": self.size,
             "calibration": self.ensemble.calibration._asdict(),
             "posteriors": posteriors,
@@ -83,4 +84,6 @@ class DenseProcess(Surrogate):
         states = unnest(settings["posteriors"], arrays)
         posteriors = [Posterior.restore(*state, centres, domain.measure, backend) for state in states]
         ensemble = Ensemble(posteriors, arrays["weights"], Calibration(**settings["calibration"]))
-        return cls(Coordinates(domain, settings["shrink"]), ensemble, settings["size"], backend)
+        return cls(
+            Coordinates(domain, np.array(settings["shrink"], float)), ensemble, settings["size"], backend
+        )

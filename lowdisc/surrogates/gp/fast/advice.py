@@ -4,6 +4,7 @@ import numpy as np
 
 from lowdisc.common.arrays import Floats
 from lowdisc.model import Progress
+from lowdisc.observations.domain import Measures
 from lowdisc.points.design import ResolvedDesign
 from lowdisc.surrogates.gp.fast.likelihood import Fixed
 from lowdisc.surrogates.gp.fast.scaling import ScaledValues
@@ -33,7 +34,7 @@ def on_aliasing(group: PointGroup, design: ResolvedDesign, aliasing: float) -> l
     ]
 
 
-def on_periodicity(group: PointGroup, values: Floats, measure: str, progress: Progress) -> list[str]:
+def on_periodicity(group: PointGroup, values: Floats, measure: Measures, progress: Progress) -> list[str]:
     """For methods without a trend: if a rough Gaussian process finds that the values jump at the faces."""
     if not group.periodic:
         return on_mirrors(group)

@@ -8,6 +8,7 @@ from scipy.special import chdtri, ndtr
 
 from lowdisc.common.arrays import Floats
 from lowdisc.surrogates.gp.fast.fitting import Fit
+from lowdisc.surrogates.polynomials import is_bounded
 from lowdisc.surrogates.spectral.missing import ExactCorrection
 from lowdisc.surrogates.spectral.solver import FastSolver
 
@@ -31,7 +32,7 @@ class Errors(NamedTuple):
 def tail_errors(fit: Fit) -> Errors:
     """Those of a trend. They are 0 on a bounded domain."""
     solver, trend, zero = fit.solver, fit.candidate.trend, np.zeros(len(fit.scales))
-    if trend is None or fit.design.measure in ("uniform", "chebyshev"):
+    if trend is None or (bounded := is_bounded(trend.measure, fit.group.dimension)).all():
         return Errors(zero, zero)
     # The terms that the trend lacks move the integral by about as much as its last quarter does.
     shorter = solver.solve(fit.spectra, 3 * len(trend) // 4)
@@ -40,7 +41,7 @@ def tail_errors(fit: Fit) -> Errors:
     # Importance sampling, with wider normals for the variables of the highest degrees.
     degrees = np.zeros(fit.group.dimension, np.int64)
     np.maximum.at(degrees, *trend.terms)
-    wide = np.argsort(-degrees, kind="stable")[:_VARIABLES]
+    wide = np.argsort(np.where(bounded, 1, -degrees), kind="stable")[: min(_VARIABLES, (~bounded).sum())]
     normals = np.random.default_rng(0).normal(size=(_PROBES, fit.group.dimension))
     normals[:, wide] *= _WIDER
     radii = (normals[:, wide] ** 2).sum(axis=1)

@@ -5,6 +5,7 @@ import numpy as np
 from lowdisc.backend import Array
 from lowdisc.common.arrays import Floats
 from lowdisc.model import Progress
+from lowdisc.observations.domain import Domain
 from lowdisc.observations.observations import Observations
 from lowdisc.surrogates.gp.fast.data import check, with_noise
 from lowdisc.surrogates.gp.fast.likelihood import Fixed, Parameters, variances_of
@@ -41,7 +42,7 @@ class Fit:
             Parameters(roughest, self.fixed.gamma).kernel(group).check("hyperparameters.gamma")
         trend = (False if self.options.textbook else None) if options.trend == "auto" else options.trend
         search = scaled.search(group, self.fixed, progress)
-        self.candidate = select(search, alpha, self.design.measure, trend)
+        self.candidate = select(search, alpha, Domain.of_design(self.design).cube_measure, trend)
         progress(0.8)
 
         self.solver = solver = search.solver(self.candidate)

@@ -8,6 +8,7 @@ import numpy as np
 
 from lowdisc.backend import Array
 from lowdisc.model import Progress
+from lowdisc.observations.domain import Measures
 from lowdisc.surrogates.gp.fast.likelihood import Fixed, Objective, Parameters, variances_of
 from lowdisc.surrogates.gp.fast.missing import IncompleteObjective, likelihood_size
 from lowdisc.surrogates.spectral.groups import Integers, PointGroup
@@ -162,13 +163,13 @@ class ModelSearch:
             best = better(best, trial(candidate, 1))
         return best
 
-    def with_trend(self, parameters: Parameters, measure: str, terms: int) -> Candidate:
+    def with_trend(self, parameters: Parameters, measure: Measures, terms: int) -> Candidate:
         trend = Trend.ranked(measure, parameters.gamma, terms)
         return (
             Candidate(parameters, trend, trend.spectra(self.group)) if len(trend) else Candidate(parameters)
         )
 
-    def with_resolved_trend(self, parameters: Parameters, measure: str, terms: int) -> Candidate:
+    def with_resolved_trend(self, parameters: Parameters, measure: Measures, terms: int) -> Candidate:
         """With up to so many terms, but well short of the first that the design confuses with earlier ones.
 
         Where points lie on a few planes, some polynomial is small on all of them and large in between.
@@ -192,7 +193,7 @@ class ModelSearch:
         best = next(i for i, error in enumerate(errors) if error <= 1.02 * min(errors))
         return candidate.first(sizes[best]), errors[best]
 
-    def gain(self, parameters: Parameters, measure: str, terms: int) -> float:
+    def gain(self, parameters: Parameters, measure: Measures, terms: int) -> float:
         """By what factor a trend lowers the error, if the kernel is not fitted again."""
         candidate = self.with_trend(parameters, measure, terms)
         return (
@@ -201,7 +202,7 @@ class ModelSearch:
             else 0
         )
 
-    def choose(self, alpha: Integers | None, measure: str, trend: bool | None, terms: int) -> Candidate:
+    def choose(self, alpha: Integers | None, measure: Measures, trend: bool | None, terms: int) -> Candidate:
         """The best model with up to `terms` terms. `alpha` and `trend` are None if they are to be chosen."""
         start = np.full(self.group.dimension, 2) if alpha is None else alpha
         first = self.refine(Candidate(self.objective().first_guess(start)))
@@ -225,7 +226,7 @@ class ModelSearch:
         return rival if trend or self.errors(plain, [0])[0] > _WORTHWHILE * error else plain
 
 
-def select(search: ModelSearch, alpha: Integers | None, measure: str, trend: bool | None) -> Candidate:
+def select(search: ModelSearch, alpha: Integers | None, measure: Measures, trend: bool | None) -> Candidate:
     """The model for the values of `search`. It is chosen on a subgroup, and then refined on all of them."""
 
     def moved(candidate: Candidate, to: ModelSearch) -> Candidate:

@@ -15,7 +15,7 @@ from scipy.sparse import csr_array
 from lowdisc.backend import Array, get_backend
 from lowdisc.common.arrays import Floats
 from lowdisc.surrogates.gp.indices import PAIRED_INPUTS, Indices
-from lowdisc.surrogates.polynomials import polynomials, variable
+from lowdisc.surrogates.polynomials import each_measure, polynomials, variable
 from lowdisc.surrogates.spectral.groups import Integers, PointGroup
 from lowdisc.surrogates.spectral.kernel import InvariantKernel, basis_weights
 from lowdisc.surrogates.spectral.multi_indices import MultiIndices, among, with_signs
@@ -92,13 +92,15 @@ def _leading(kernel: InvariantKernel) -> tuple[MultiIndices, Floats, Integers]:
 
 def _overlaps(group: PointGroup, cross: MultiIndices, trend: Trend) -> csr_array:
     """The inner product of each term of the trend with each basis function."""
-    table = _polynomial_coefficients(group.kind, group.folded, trend.measure)
+    measures, which = np.unique(each_measure(trend.measure, group.dimension), return_inverse=True)
+    tables = [_polynomial_coefficients(group.kind, group.folded, one) for one in measures.tolist()]
+    table = np.stack(tables) if len(tables) > 1 else tables[0][None]
     labels = np.random.default_rng(0).integers(1 << 56, size=group.dimension)
     ours, theirs = ((labels[c.dimensions] * (c.entries != 0)).sum(axis=1) for c in (cross, trend.terms))
     terms, rows = np.nonzero(theirs[:, None] == ours)
     values = np.ones(len(rows), table.dtype)
-    for degrees, frequencies in zip(trend.terms.entries.T, cross.entries.T, strict=False):
-        values *= table[degrees[terms], frequencies[rows]]
+    for inputs, degrees, frequencies in zip(*(part.T for part in trend.terms), cross.entries.T, strict=False):
+        values *= table[which[inputs[terms]], degrees[terms], frequencies[rows]]
     starts = np.searchsorted(terms, np.arange(len(theirs) + 1))
     return csr_array((values.conj(), rows, starts), shape=(len(theirs), len(ours)))
 
