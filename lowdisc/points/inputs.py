@@ -237,7 +237,7 @@ class MayHaveInputs(Model):
                 raise ValueError(f"{count} inputs have the name `{name}`")
         return inputs
 
-    @field_validator("correlation", mode="plain", json_schema_input_type=list[list[float | str]] | None)
+    @field_validator("correlation", mode="before", json_schema_input_type=list[list[float | str]] | None)
     @classmethod
     def _possible_correlation(cls, given: Any, info: ValidationInfo) -> Correlation | None:
         if given is None or "inputs" not in info.data:  # The inputs have a complaint of their own.

@@ -137,7 +137,8 @@ class Graph:
         if isinstance(domain, InputDomain):
             y = self.standard(domain)
             flat = np.broadcast_to(np.array(domain.cube_measure) == "uniform", domain.dimension)
-            return ((y + 1) * (flat / 2) + self.normal_probability(y) * ~flat).clip(0, 1)
+            either: Tensor = (y + 1) * (flat / 2) + self.normal_probability(y) * ~flat
+            return either.clip(0, 1)
         if domain.measure == "uniform":
             unit = (self.x - domain.lower) / (domain.upper - domain.lower)
             return unit if domain.design is None else unit.clip(0, 1)

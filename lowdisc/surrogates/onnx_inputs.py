@@ -79,7 +79,7 @@ def _scaled_column(graph: "Graph", scales: Scales, j: int) -> "Tensor":
     v = _score(one, x) if j in scales.scored else x.clip(one.lower, one.upper)
     if j in scales.logarithmic:
         v = graph.apply("Log", v.clip(one.reach[0], np.inf))
-    return (v - scales.centres[j]) / scales.widths[j]
+    return (v - float(scales.centres[j])) / float(scales.widths[j])
 
 
 def scaled(graph: "Graph", scales: Scales) -> "Tensor":

@@ -113,7 +113,9 @@ def test_a_url_keeps_its_bytes_and_its_etag(client):
 
 def test_openapi_lists_every_parameter(client):
     parameters = client.get("/openapi.json").json()["paths"]["/v1/points"]["get"]["parameters"]
-    assert [p["name"] for p in parameters if p["description"]] == list(Design.model_fields)
+    assert [p["name"] for p in parameters if p["description"]] == list(Design.model_fields)[
+        2:
+    ]  # Not the inputs.
     assert [p["name"] for p in parameters if p["required"]] == ["generator"]
 
 
