@@ -19,8 +19,8 @@ from lowdisc.surrogates.rounding import ROUNDING, unseen_spread
 from lowdisc.surrogates.spectral.leave_one_out import Validation
 from lowdisc.surrogates.spectral.solver import power
 
-# The variance at new points is averaged over as many random points as have this many kernel values in all.
-_PROBE_NUMBERS, _FEWEST_PROBES, _MOST_PROBES = 1 << 16, 4, 64
+# The variance at new points is averaged over as many random points as have this many kernel factors in all.
+_PROBE_NUMBERS, _FEWEST_PROBES, _MOST_PROBES = 1 << 20, 4, 64
 # The weight of the plain leave-one-out error, against that of the one carried over to new points.
 _PLAIN = 0.4
 # An interval's standard deviation is the estimated error times _MARGIN · (1 + _FEW_RUNS/√runs).
@@ -58,6 +58,13 @@ class Calibration(NamedTuple):
     """The posterior standard deviation at new points over that at left-out ones."""
 
 
+class _LeftOut(NamedTuple):
+    """A `Validation` with its residuals squared."""
+
+    squares: Floats
+    variances: Floats
+
+
 class _NewPoints(NamedTuple):
     variance: Floats
     """The posterior's at unit scale, averaged over the cube. One entry may serve all outputs."""
@@ -69,7 +76,7 @@ class _NewPoints(NamedTuple):
 
 def _probe(fit: Fit) -> _NewPoints:
     group, solver, xp = fit.group, fit.solver, fit.group.backend.xp
-    count = min(max(_PROBE_NUMBERS // group.n, _FEWEST_PROBES), _MOST_PROBES)
+    count = min(max(_PROBE_NUMBERS // (group.n * max(group.dimension, 16)), _FEWEST_PROBES), _MOST_PROBES)
     probes = np.random.default_rng(0).random((count, group.dimension))
     variances, explained = [], xp.zeros(group.bins)
     for part in group.batches(count):
@@ -86,7 +93,7 @@ def _probe(fit: Fit) -> _NewPoints:
     return _NewPoints(variance, scale, 1 / float(shares**2 @ group.multiplicity))
 
 
-def _noise_share(fit: Fit, validation: Validation, new: _NewPoints) -> Floats:
+def _noise_share(fit: Fit, left_out: _LeftOut, new: _NewPoints) -> Floats:
     """The share of a new value's variance that is noise, and so no error of the fit.
 
     A fitted nugget may as well be detail that the kernel cannot resolve. It counts as noise only if it
@@ -98,7 +105,7 @@ def _noise_share(fit: Fit, validation: Validation, new: _NewPoints) -> Floats:
         return share * (not fit.variances.floored)
     if fit.group.folded or share.max() <= _NOISY:
         return np.zeros_like(share)
-    squares, count = validation.residuals**2 / validation.variances, validation.residuals.shape[1]
+    squares, count = left_out.squares / left_out.variances, left_out.squares.shape[1]
     squares /= squares.mean(axis=1, keepdims=True) + 1e-300
     normal = abs((squares**2).mean(axis=1) - 3) < min(0.5, 0.1 + 3 * np.sqrt(24 / count))
     return np.asarray(share * (normal & (share > _NOISY) & (count >= 256)))
@@ -121,38 +128,39 @@ def _hidden(fit: Fit, aliasing: Floats, new: _NewPoints) -> Floats:
     return np.asarray(np.clip(aliasing, concentration, _MOST_HIDDEN))
 
 
-def _unaided_scale(fit: Fit, validation: Validation, noise: Floats) -> Floats:
+def _unaided_scale(fit: Fit, left_out: _LeftOut, noise: Floats) -> Floats:
     """The scale at which 95% intervals cover as many residuals, and a little more where these are few.
 
     Unless the nugget is noise, the function's variance must cover them without its aid.
     """
-    residuals, variances = validation
+    squares, variances = left_out
     nugget = fit.solver.nugget * (noise == 0)[:, None] if noise.any() else fit.solver.nugget
-    squares, count = residuals**2 / np.maximum(variances - nugget, 1e-9 * variances), residuals.shape[1]
+    squares, count = squares / np.maximum(variances - nugget, 1e-9 * variances), squares.shape[1]
     rank = min(count - 1, int(0.95 * count + 0.3 * np.sqrt(count)))
     squares.partition(rank, axis=1)
     return np.asarray(squares[:, rank] / Z**2)
 
 
-def _error(fit: Fit, validation: Validation, new: _NewPoints, noise: Floats) -> Floats:
+def _error(fit: Fit, left_out: _LeftOut, new: _NewPoints, noise: Floats) -> Floats:
     """The root-mean-square error at new points, as the residuals and the frequencies show it."""
-    squares, expected = validation.residuals**2, new.variance + fit.solver.nugget
+    squares, expected = left_out.squares, new.variance + fit.solver.nugget
     # The plain mean overrates a few points on the boundary, and the standardised one underrates them.
-    plain, carried = squares.mean(axis=1), (squares / validation.variances).mean(axis=1) * expected
+    plain, carried = (
+        squares.mean(axis=1),
+        np.vecdot(squares, 1 / left_out.variances) / squares.shape[1] * expected,
+    )
     square = np.maximum(plain**_PLAIN * carried ** (1 - _PLAIN), new.scale * expected)
     # The noise is taken off with an allowance for the chance variation of its sample variance.
     noisy = noise * fit.scales * expected * (1 + np.sqrt(8 / squares.shape[1]))
     return np.asarray(np.sqrt(np.maximum(square - noisy, square * (1 - noise))) * _optimism(fit))
 
 
-def _integral_error(
-    fit: Fit, validation: Validation, new: _NewPoints, error: Floats, margin: Floats
-) -> Floats:
+def _integral_error(fit: Fit, left_out: _LeftOut, new: _NewPoints, error: Floats, margin: Floats) -> Floats:
     """The posterior's standard deviation, widened most where few frequencies have all the error."""
     variance = fit.posterior.integral_variance() * np.maximum(new.scale, fit.scales)
     aliased = np.sqrt(variance) * margin * (fit.group.n / new.freedom) ** 0.25
     # A cusp or a jump is seen by a few points only, and moves the integral by their misfit.
-    spike = abs(validation.residuals).max(axis=1) / fit.runs
+    spike = np.sqrt(left_out.squares.max(axis=1)) / fit.runs
     # The less a fit explains, the less its weights say, and the nearer the error is to Monte Carlo's.
     unexplained = error**2 / np.maximum(fit.sample_variances, error**2)
     random = margin * error * np.sqrt(unexplained / fit.runs)
@@ -173,17 +181,18 @@ def _with_unseen(fit: Fit, found: Calibration, new: _NewPoints) -> Calibration:
 
 def calibrate(fit: Fit, validation: Validation) -> Calibration:
     """The errors of `fit`. If its options turn calibration off, the variances are the posterior's own."""
+    left_out = _LeftOut(validation.residuals**2, validation.variances)
     new, scaled = _probe(fit), fit.scaled
-    aliasing = np.sqrt((new.variance + fit.solver.nugget) / validation.variances.mean(axis=1))
-    noise, hidden = _noise_share(fit, validation, new), _hidden(fit, aliasing, new)
+    aliasing = np.sqrt((new.variance + fit.solver.nugget) / left_out.variances.mean(axis=1))
+    noise, hidden = _noise_share(fit, left_out, new), _hidden(fit, aliasing, new)
     rounding = ROUNDING * (1 + abs(scaled.centres) / scaled.sizes)
-    error = np.maximum(_error(fit, validation, new, noise) * hidden**_HIDDEN_IN_ERROR, rounding)
+    error = np.maximum(_error(fit, left_out, new, noise) * hidden**_HIDDEN_IN_ERROR, rounding)
     freedom = np.maximum(np.minimum(new.freedom, fit.runs * (1 - noise)) / 2, _FEWEST_DEGREES)
     doubt = hidden**_HIDDEN_IN_MARGIN * (_MIRRORED if fit.group.mirrored else 1)
     margin = _MARGIN * (1 + _FEW_RUNS / np.sqrt(fit.runs)) * stdtrit(freedom, 0.975) / Z * doubt
-    scale = np.maximum((margin * error) ** 2 / new.variance, _unaided_scale(fit, validation, noise))
+    scale = np.maximum((margin * error) ** 2 / new.variance, _unaided_scale(fit, left_out, noise))
     tails, gaps = tail_errors(fit), gap_errors(fit, scale)
-    between = _integral_error(fit, validation, new, error, margin)
+    between = _integral_error(fit, left_out, new, error, margin)
     # The error beyond the runs is all of a piece. Satterthwaite's formula combines the degrees of freedom.
     beyond, within = tails.rms**2 + gaps.rms**2, (_INDEX_MARGIN * doubt * error) ** 2
     share = beyond / (beyond + within)
@@ -193,19 +202,19 @@ def calibrate(fit: Fit, validation: Validation) -> Calibration:
         freedom=1 / ((1 - share) ** 2 / (_INDEX_FREEDOM * freedom) + share**2 / _FEWEST_DEGREES),
         scale=scale,
         integral_variance=np.maximum(between**2 + tails.integral**2 + gaps.integral**2, rounding**2),
-        loo_error=np.sqrt((validation.residuals**2).mean(axis=1)),
-        loo_coverage=_coverage(validation, scale),
+        loo_error=np.sqrt(left_out.squares.mean(axis=1)),
+        loo_coverage=_coverage(left_out, scale),
         aliasing=float(aliasing.max()),
     )
     if fit.options.textbook if fit.options.calibrate == "auto" else not fit.options.calibrate:
         integral_variance = fit.scales * fit.posterior.integral_variance()
-        coverage = _coverage(validation, fit.scales)
+        coverage = _coverage(left_out, fit.scales)
         return found._replace(scale=fit.scales, integral_variance=integral_variance, loo_coverage=coverage)
     if fit.given.scale is not None:
         return found._replace(scale=np.maximum(found.scale, fit.scales))
     return _with_unseen(fit, found, new)
 
 
-def _coverage(validation: Validation, scales: Floats) -> Floats:
-    limits = Z**2 * (1 + 1e-12) * validation.variances * scales[:, None]
-    return np.asarray((validation.residuals**2 <= limits).mean(axis=1))
+def _coverage(left_out: _LeftOut, scales: Floats) -> Floats:
+    limits = Z**2 * (1 + 1e-12) * left_out.variances * scales[:, None]
+    return np.asarray((left_out.squares <= limits).mean(axis=1))
