@@ -139,3 +139,10 @@ def test_a_fit_reports_progress_at_every_evaluation():
     calls = []
     list(fits(kink, SOBOL | {"n": 64, "dimension": 3}, [1], progress=calls.append))
     assert len(calls) > 50
+
+
+def test_a_small_effect_that_aliases_to_a_strong_input_is_found():
+    """On this design the square of Welch's 13th input looks like a high frequency of the 4th."""
+    (model,) = fits(welch, TENT | {"n": 1024, "dimension": 20}, [1025])
+    x = np.random.default_rng(0).random((100, 20))
+    assert np.std(model.predict(x).mean - welch(x)) < 0.005
