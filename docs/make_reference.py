@@ -15,6 +15,7 @@ PAGE = Path(__file__).with_name("reference.md")
 SECTIONS = {
     "Points": ["Design"],
     "Surrogates": ["fit", "load", "BaseSurrogate", "Surrogate", "FitResult", "Prediction"],
+    "Summaries": ["summarize", "Summary"],
     "Integrals": ["integrate", "Integral", "StoppingRule", "distribution", "Distribution"],
     "Generators": [
         *("construct", "evaluate", "Evaluation", "Lattice", "PolynomialLattice", "DigitalNet"),

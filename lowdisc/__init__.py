@@ -78,6 +78,8 @@ __all__ = [
     "StoreFull",
     "Study",
     "StudyRequest",
+    "Summary",
+    "SummaryRequest",
     "Surrogate",
     "TooManyJobs",
     "TrigRequest",
@@ -92,6 +94,7 @@ __all__ = [
     "integrate",
     "load",
     "read_generator",
+    "summarize",
     "write_lddata",
 ]
 
@@ -111,6 +114,9 @@ if TYPE_CHECKING:
     from lowdisc.spaces.requests import EvaluateRequest, Evaluation, GeneratorRequest
     from lowdisc.studies.requests import StudyRequest
     from lowdisc.studies.results import Study
+    from lowdisc.summaries.requests import SummaryRequest
+    from lowdisc.summaries.results import Summary
+    from lowdisc.summaries.summarize import summarize
     from lowdisc.surrogates.base import Surrogate
     from lowdisc.surrogates.fitting import fit
     from lowdisc.surrogates.interface import BaseSurrogate
@@ -145,6 +151,8 @@ else:
             "StoppingRule": "integration.stopping",
             "Study": "studies.results",
             "StudyRequest": "studies.requests",
+            "Summary": "summaries.results",
+            "SummaryRequest": "summaries.requests",
             "Surrogate": "surrogates.base",
             "TrigRequest": "surrogates.requests",
             "construct": "construction.build",
@@ -154,6 +162,7 @@ else:
             "integrate": "integration.integrate",
             "load": "surrogates.loading",
             "read_generator": "formats.generator_files",
+            "summarize": "summaries.summarize",
             "write_lddata": "formats.generator_files",
         },
     )

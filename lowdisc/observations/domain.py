@@ -131,6 +131,13 @@ class Domain:
             return np.asarray((x - self.lower) / (self.upper - self.lower))
         return np.asarray(np.clip(self._measure.invert(x), 0, 1))
 
+    def from_unit(self, unit: Floats) -> Floats:
+        """The inputs' values at points (count, dimension) of the unit cube."""
+        if self.design is None:
+            return np.asarray(self.lower + (self.upper - self.lower) * unit)
+        self._measure.apply(x := np.array(unit, np.float64, order="C"))
+        return x
+
     def pull_back(self, unit: Floats, gradient: Floats) -> Floats:
         """A gradient (count, outputs, dimension) at the points `unit` of the cube, with respect to x."""
         if self.measure == "uniform":
@@ -189,7 +196,6 @@ class InputDomain(Domain):
         return self.joint.invert(x)
 
     def from_unit(self, unit: Floats) -> Floats:
-        """The inputs' values at points (count, dimension) of the unit cube."""
         self.joint.apply(x := np.array(unit, np.float64))
         return x
 

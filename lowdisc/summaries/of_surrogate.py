@@ -1,0 +1,206 @@
+"""The summary of one output of a surrogate."""
+
+from collections import deque
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from itertools import pairwise
+
+import numpy as np
+from scipy.special import ndtri, stdtrit
+
+from lowdisc.common.arrays import Floats
+from lowdisc.model import Progress
+from lowdisc.summaries.draws import Bounds, Draws
+from lowdisc.summaries.figures import Figures, edges_between
+from lowdisc.summaries.requests import SummaryOptions
+from lowdisc.summaries.response import Response
+from lowdisc.summaries.sampling import ROUND, Scout, Tail, WeightedSample
+from lowdisc.summaries.uncertainty import TYPICAL_ERROR, ErrorModel, Figure, mean_correlation
+
+MOST_POINTS, MOST_NUMBERS = 1 << 17, 1 << 23
+"""No round refines a sample beyond so many points, or points × dimension."""
+_FIRST_ROUND, _REFINING_ROUND = 1 << 14, 1 << 13
+# The sampling error's part of a probability's interval is small enough at this share of the whole, or if its
+# width is below both this share of the probability and this number.
+_SMALL_SHARE, _SMALL_RELATIVE, _SMALL_ABSOLUTE = 0.5, 0.05, 0.006
+# Tails with less probability are searched for, and get their own proposals when they are refined.
+_RARE, _UNCOMMON = 0.02, 0.06
+# Levels that share one round.
+_MOST_REGIONS = 4
+# The histogram leaves out so much on each side.
+_OUTSIDE = 5e-4
+# Without a variance, the errors of so many runs' worth of probability may have any size.
+_UNSEEN_RUNS = 3
+# If one point has this share of the variance, the tails are heavy.
+_HEAVY, _HEAVY_REACH = 0.01, 1e-7
+
+
+class SurrogateOutput:
+    """The figures of one output. The sample grows as they need it."""
+
+    def __init__(self, response: Response, confidence: float, seed: int, tick: Progress) -> None:
+        self.response, self._confidence, self._z = response, confidence, float(ndtri((1 + confidence) / 2))
+        self._random, self._tick = np.random.default_rng(seed), tick
+        self._most = min(MOST_POINTS, MOST_NUMBERS // (response.model.dimension + 1))
+        first = min(_FIRST_ROUND, 1 << max(self._most // 4, ROUND).bit_length() - 1)
+        self.sample = WeightedSample(response, first, self._random, tick)
+        self._first = self.sample.mean
+        self._models: dict[float, ErrorModel] = {}
+        self._unseen = 0 if response.has_variance else _UNSEEN_RUNS / response.runs
+
+    @cached_property
+    def _scout(self) -> Scout:
+        return Scout(self.response, self.sample.first // 2, self._random, self._tick)
+
+    def errors_near(self, level: float) -> ErrorModel:
+        if level not in self._models:
+            self._models[level] = ErrorModel.near(self.sample, level, self._confidence)
+        return self._models[level]
+
+    def draws(self) -> Draws:
+        """The output as estimates have it: the prediction, with typical errors."""
+        return self.sample.draws(self.sample.mean + TYPICAL_ERROR * self.sample.errors, self._confidence)
+
+    def _level(self, probability: float) -> float:
+        return self.sample.draws(self.sample.mean, self._confidence).quantile(probability).estimate
+
+    def explore(self, tail: Tail) -> None:
+        """Sample a tail, unless the first points reach far enough into it."""
+        beyond = 0 if tail.threshold is None else np.mean(tail.sign * (self._first - tail.threshold) > 0)
+        if max(beyond, tail.probability) < _RARE:
+            for proposal in self._scout.explore(tail, self._z):
+                self.sample.add(proposal, ROUND)
+            self._models.clear()
+
+    def prepare(self, quantiles: Sequence[float], thresholds: Sequence[float], work: float) -> None:
+        """Sample the tails that these need, then spend up to that `work` where sampling errors show."""
+        if thresholds:
+            self.explore(Tail(1, max(thresholds)))
+            self.explore(Tail(-1, min(thresholds)))
+        if quantiles:
+            self.explore(Tail(1, None, 1 - max(quantiles)))
+            self.explore(Tail(-1, None, min(quantiles)))
+        waiting = deque([*thresholds, *map(self._level, quantiles)])
+        most = min(len(self.sample) + work / self.response.work, self._most)
+        while len(self.sample) + _REFINING_ROUND <= most:
+            levels: list[float] = []
+            while waiting and len(levels) < _MOST_REGIONS:
+                levels += filter(self._needs_points, [waiting.popleft()])
+            if not levels:
+                break
+            self._refine(levels)
+            waiting += levels
+
+    def _figure(self, errors: ErrorModel, of: Callable[[Draws], Bounds]) -> Figure:
+        self._tick(0)
+        return errors.figure(self.sample, of, self._confidence)
+
+    def _needs_points(self, level: float) -> bool:
+        of = partial(Draws.exceeding, threshold=level)
+        (estimate, lower, upper), sampling = self._figure(self.errors_near(level), of)
+        tail = min(estimate, 1 - estimate)
+        small = min(_SMALL_RELATIVE * tail, _SMALL_ABSOLUTE)
+        return tail > 0 and sampling > max(_SMALL_SHARE * (upper - lower), small)
+
+    def _refine(self, levels: list[float]) -> None:
+        scout, regions = self._scout, []
+        for level in levels:
+            above = scout.mean + TYPICAL_ERROR * scout.errors > level
+            region = min(scout.weights * above, scout.weights * ~above, key=np.sum)
+            if 0 < region.sum() < _UNCOMMON:
+                regions.append(region)
+        self.sample.add(scout.proposal(regions) if regions else scout.prior, _REFINING_ROUND)
+
+    def exceeding(self, threshold: float, errors: ErrorModel | None = None) -> Bounds:
+        of = partial(Draws.exceeding, threshold=threshold)
+        estimate, lower, upper = self._figure(errors or self.errors_near(threshold), of).bounds
+        return Bounds(estimate, max(lower - self._unseen, 0), min(upper + self._unseen, 1))
+
+    def quantile(self, probability: float) -> Bounds:
+        errors = self.errors_near(self._level(probability))
+
+        def at(p: float) -> Bounds:
+            if not 0 < p < 1:
+                return Bounds(0, -np.inf, np.inf)
+            return self._figure(errors, partial(Draws.quantile, probability=p)).bounds
+
+        found = at(probability)
+        if not self._unseen:
+            return found
+        return Bounds(
+            found.estimate, at(probability - self._unseen).lower, at(probability + self._unseen).upper
+        )
+
+    def _average(self, terms: Floats) -> tuple[float, float]:
+        """Of terms at the first points, or at all: the expectation, and its sampling half-width."""
+        sample, count = self.sample, len(terms)
+        weights = sample.weights if count > sample.first else 1 / count
+        each = sample.replications * np.bincount(sample.replication[:count], weights * terms)
+        student = stdtrit(len(each) - 1, (1 + self._confidence) / 2)
+        return float(each.mean()), float(student * each.std(ddof=1) / np.sqrt(len(each)))
+
+    def moments(self) -> tuple[Bounds, Bounds]:
+        """The mean and the standard deviation."""
+        sample, centre = self.sample, float(self._first.mean())
+        size = float(max(abs(self._first - centre).max(), sample.sd[: sample.first].max())) or 1.0
+        squares = ((self._first - centre) / size) ** 2
+        count = sample.first
+        if squares.max() > _HEAVY * squares.sum():
+            sign = 1 if self._first[squares.argmax()] > centre else -1
+            self.explore(Tail(sign, None, _HEAVY_REACH))
+            count = len(sample)
+        gaps, sd = (sample.mean[:count] - centre) / size, sample.sd[:count] / size
+        shift, shift_sampling = self._average(gaps)
+        gaps -= shift
+        variance, sampling = self._average(gaps**2)
+        square = self._average(sd**2)[0]
+        # The mean moves by ∫ error, and the variance by 2 ∫ gap · error and by up to ∫ error².
+        if self.response.has_variance:
+            moves = self._integral_error(np.ones(count), sd), self._integral_error(2 * gaps, sd)
+        else:  # The bounds of Cauchy and Schwarz.
+            moves = square**0.5, 2 * (square * variance) ** 0.5
+        half, linear = np.hypot(moves, [shift_sampling, sampling])
+        spread = np.sqrt([variance, max(variance - linear - square / 2, 0), variance + linear + square])
+        mean = centre + size * (shift + half * np.array([0, -1, 1]))
+        return Bounds(*mean.tolist()), Bounds(*(size * spread).tolist())
+
+    def _integral_error(self, factor: Floats, sd: Floats) -> float:
+        """The half-width for ∫ factor · error."""
+        sample, density = self.sample, np.zeros(len(self.sample))
+        density[: len(sd)] = abs(factor) * sd * (sample.weights if len(sd) > sample.first else 1 / len(sd))
+        signs = np.sign(np.resize(factor, len(sample)))
+        return float(self._z * mean_correlation(sample, density, signs) ** 0.5 * density.sum())
+
+    def histogram(self, bins: int) -> tuple[Floats, list[Bounds]]:
+        """The edges, and each bin's probability. Its error is that of the mass that crosses its two edges."""
+        sample = self.sample
+        least, most = np.quantile(self._first, [_OUTSIDE, 1 - _OUTSIDE]).tolist()
+        edges = edges_between(least, most, bins)
+        anchors = np.linspace(edges[0], edges[-1], 5)
+        common = np.interp(edges, anchors, [self.errors_near(level).common for level in anchors])
+        moved = []
+        for edge, lean in zip(edges, common, strict=True):
+            reach = lean * sample.sd
+            blurred = abs(
+                sample.weights @ ((sample.mean + sample.errors > edge) * 1.0 - (sample.mean > edge))
+            )
+            up = sample.weights @ ((sample.mean <= edge) & (sample.mean + reach > edge))
+            down = sample.weights @ ((sample.mean > edge) & (sample.mean - reach <= edge))
+            moved.append(np.hypot(max(up, down), blurred) + self._unseen / 2)
+        counted = self.draws().histogram(edges)
+        return edges, [
+            Bounds(p, max(p - np.hypot(p - low, a + b), 0), min(p + np.hypot(high - p, a + b), 1))
+            for (p, low, high), (a, b) in zip(counted, pairwise(moved), strict=True)
+        ]
+
+
+def figures_of_surrogate(
+    response: Response, options: SummaryOptions, thresholds: Sequence[float], work: float, tick: Progress
+) -> Figures:
+    """With about that much `work` beyond what the tails need."""
+    output = SurrogateOutput(response, options.confidence, options.seed, tick)
+    mean, sd = output.moments()
+    edges, bins = output.histogram(options.bins)
+    output.prepare(options.quantiles, thresholds, work)
+    quantiles = [output.quantile(p) for p in options.quantiles]
+    return Figures(mean, sd, quantiles, [output.exceeding(t) for t in thresholds], edges, bins)

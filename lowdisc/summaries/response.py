@@ -1,0 +1,97 @@
+"""One output of a surrogate, with its error, as a function of standard normal variables."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import ndtr
+
+from lowdisc.common.arrays import Floats
+from lowdisc.model import Progress, no_progress
+from lowdisc.surrogates.base import Surrogate
+from lowdisc.surrogates.gp.combination import Combination, Mixing
+from lowdisc.surrogates.gp.limits import MAX_COVARIANCE_NUMBERS
+
+# Further out, the normal distribution function rounds to 1.
+_REACH = 8.0
+
+
+def to_points(model: Surrogate, z: Floats) -> Floats:
+    """The points in the user's units, if the first columns of `z` are the inputs as standard normal ones."""
+    return model.domain.from_unit(ndtr(np.clip(z[:, : model.dimension], -_REACH, _REACH)))
+
+
+@dataclass(frozen=True)
+class Response:
+    model: Surrogate
+    column: int
+    """Of the model's predictions."""
+    runs: int
+    """That succeeded."""
+    seen: Floats | None
+    """Their values, if the model keeps them."""
+    error: float | None = None
+    """The standard deviation of the error everywhere, if the model has no variance."""
+
+    @classmethod
+    def of(cls, model: Surrogate, output: int, error: float | None = None) -> Self:
+        """It leaves out the parts of the model that serve only other outputs."""
+        runs, seen = max(model.runs - len(model.result.get("missing", ())), 1), None
+        if model.training is not None:
+            values = model.training.values[:, output]
+            seen = values[~np.isnan(values)]
+            runs = len(seen)
+        if not isinstance(model, Combination) or model.outputs == 1:
+            return cls(model, output, runs, seen, error)
+        whole = model.mixing
+        used = np.flatnonzero((whole.basis[:, output] != 0) | (whole.spreads[:, output] != 0)).tolist()
+        rows = np.ix_(used, [output])
+        own = Mixing(whole.offsets[[output]], whole.basis[rows], whole.floors[[output]], whole.spreads[rows])
+        return cls(
+            Combination(model.domain, [model.parts[i] for i in used], own, model.backend), 0, runs, seen
+        )
+
+    def has_seen(self, level: float) -> bool:
+        """Whether runs are known to lie on both sides of the level."""
+        return self.seen is not None and bool(self.seen.min() <= level < self.seen.max())
+
+    def repeats(self, level: float, distance: float) -> bool:
+        """Whether several runs have the very same value, within that `distance` of the level."""
+        if self.seen is None:
+            return False
+        near = self.seen[abs(self.seen - level) <= distance]
+        return bool(np.unique(near, return_counts=True)[1].max(initial=0) >= max(3, len(self.seen) / 100))
+
+    @property
+    def has_variance(self) -> bool:
+        return self.error is None
+
+    @property
+    def work(self) -> float:
+        return self.model.work(self.has_variance)
+
+    @property
+    def most_covariances(self) -> int:
+        """The number of points that `covariance` can take."""
+        limit = MAX_COVARIANCE_NUMBERS // 4
+        return max(2, int(min(limit / self.runs, (limit / self.model.outputs) ** 0.5)))
+
+    def moments(self, z: Floats, progress: Progress = no_progress) -> tuple[Floats, Floats]:
+        """The prediction, and the standard deviation of its error."""
+        mean, sd, step = np.empty(len(z)), np.empty(len(z)), max(1, (1 << 21) // self.model.outputs)
+        for begin in range(0, len(z), step):
+            rows = slice(begin, begin + step)
+            x = to_points(self.model, z[rows])
+            found = self.model.predict(x, variance=self.has_variance, progress=progress)
+            mean[rows] = self._own(found.mean)
+            sd[rows] = self.error if found.variance is None else np.sqrt(self._own(found.variance))
+        return mean, sd
+
+    def correlation(self, x: Floats) -> Floats:
+        """Of the errors at points in the user's units, for a model with a variance."""
+        matrix = self.model.covariance(x).reshape(-1, len(x), len(x))[self.column]
+        sd = np.sqrt(np.maximum(matrix.diagonal(), 1e-300))
+        return np.asarray(np.clip(matrix / sd / sd[:, None], -1, 1))
+
+    def _own(self, array: Floats) -> Floats:
+        return array.reshape(len(array), -1)[:, self.column]
