@@ -82,7 +82,11 @@ class Client(Session):
         """
         whole = isinstance(generator, Design | Mapping)
         given = plain(generator if whole else {"generator": generator})
-        return self._fetch(path("points"), given | plain(stated(**design)))
+        fields = given | plain(stated(**design))
+        if "inputs" not in fields:
+            return self._fetch(path("points"), fields)
+        body = encode(fields | {"format": "npy"})
+        return self.transport.call("POST", path("points"), body=body, read=self._read_npy)
 
     def engine(self, generator: Known, /, *, dimension: int | None = None, **design: Any) -> "Engine":
         """The generator's sequence as a `scipy.stats.qmc.QMCEngine`."""

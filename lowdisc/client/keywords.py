@@ -9,6 +9,7 @@ from lowdisc.generators import AnyGenerator
 from lowdisc.generators.base import PointOrder, Randomization
 from lowdisc.model import Device
 from lowdisc.points.design import Dtype, MeasureName, PathConstruction, PointFormat
+from lowdisc.points.inputs import InputsLike
 from lowdisc.spaces.setting import Criterion, Kind, Space
 from lowdisc.spaces.weights import Weights
 
@@ -32,6 +33,8 @@ class _DesignKeywords(TypedDict, total=False):
 
 class PointKeywords(_DesignKeywords, total=False):
     shift: ArrayLike | None
+    inputs: InputsLike | None
+    correlation: ArrayLike | None
     dtype: Dtype | None
     format: PointFormat | None
 

@@ -12,6 +12,7 @@ from lowdisc.client.transport import path
 from lowdisc.common.arrays import Floats
 from lowdisc.common.keywords import spell_out
 from lowdisc.errors import InvalidRequest, PredictionTooLarge
+from lowdisc.observations.named_columns import in_input_order
 from lowdisc.observations.values import as_numbers
 from lowdisc.points.design import Design, ResolvedDesign
 from lowdisc.surrogates.interface import BaseSurrogate
@@ -61,6 +62,7 @@ class RemoteSurrogate(Remote, BaseSurrogate):
         self, x: npt.ArrayLike | DesignLike, *, variance: bool = False, confidence: float = 0.95
     ) -> Prediction:
         asked = {"variance": variance, "confidence": confidence}
+        x = in_input_order(x, self.inputs)
         if isinstance(x, Design | Mapping):
             return self._in_bulk(design=x, **asked)
         rows = self._rows(x)
@@ -108,7 +110,7 @@ class RemoteSurrogate(Remote, BaseSurrogate):
         return self._client.transport.get(path("surrogates", self.id, "export"), {"format": format})
 
     def _rows(self, x: npt.ArrayLike) -> Floats:
-        array, dimension = as_numbers(x), self.dimension
+        array, dimension = as_numbers(in_input_order(x, self.inputs)), self.dimension
         if array.shape[-1] != dimension and (array.ndim, dimension) != (1, 1):
             raise InvalidRequest(f"x: a point has {dimension} coordinates, but the shape is {array.shape}")
         return array.reshape(-1, dimension)

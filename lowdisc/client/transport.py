@@ -194,7 +194,7 @@ class Transport:
                 done += len(chunk)
                 progress(done / length)
 
-    def download(self, path: str, parameters: Query, file: IO[bytes]) -> None:
+    def download(self, path: str, parameters: Query, file: IO[bytes], body: bytes | None = None) -> None:
         """Write an answer as it comes. What was written cannot be taken back, so a break is an error."""
 
         def write(response: httpx.Response) -> None:
@@ -203,7 +203,7 @@ class Transport:
             except httpx.RequestError as fault:
                 raise self._outage(fault, False) from None
 
-        self.call("GET", path, parameters, read=write)
+        self.call("POST" if body else "GET", path, parameters, body, read=write)
 
     def _refusal(self, response: httpx.Response) -> LowdiscError:
         status, content = response.status_code, response.read()

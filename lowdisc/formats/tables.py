@@ -1,13 +1,17 @@
 """Writes an array as JSON, CSV, npy or raw bytes, block by block. As text, what is not finite is null."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from math import prod
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 import numpy.typing as npt
 import orjson
+
+from lowdisc.points.design import ResolvedDesign
+from lowdisc.points.inputs import RUN_COLUMN
 
 TableFormat = Literal["json", "csv", "npy", "raw"]
 Chunk = bytes | memoryview
@@ -20,6 +24,16 @@ MEDIA_TYPES: dict[TableFormat, str] = {
 }
 
 
+def csv_header(names: Iterable[str]) -> bytes:
+    """A line of headers that a spreadsheet shows as text: one that would be a formula gets an apostrophe."""
+
+    def cell(name: str) -> str:
+        name = f"'{name}" if name.lstrip().startswith(tuple("=+-@＝＋－＠")) else name
+        return name if re.fullmatch(r"[\w.]+", name) else '"{}"'.format(name.replace('"', '""'))
+
+    return ",".join(map(cell, names)).encode() + b"\n"
+
+
 @dataclass(frozen=True)
 class Table:
     """The file that holds an array of shape ([layers,] rows, columns)."""
@@ -29,6 +43,17 @@ class Table:
     dtype: Literal["float64", "float32"]
     key: str = "points"
     """Under which JSON holds the array."""
+    names: Sequence[str] = ()
+    """Of the columns. With them, JSON has `names`, and CSV a header and a first column of run numbers."""
+    first_run: int = 0
+    runs_a_layer: int = 0
+    """Row i of layer r is the run `first_run` + r · this + i."""
+
+    @classmethod
+    def of_design(cls, design: ResolvedDesign) -> Self:
+        """For a design's points. A run keeps its number in every slice of the design."""
+        names = [one.name for one in design.inputs or ()]
+        return cls(design.format, design.shape, design.dtype, "points", names, design.start, design.n)
 
     @property
     def binary(self) -> bool:
@@ -48,7 +73,7 @@ class Table:
             if self.binary:
                 yield np.ascontiguousarray(block, self._stored).data.cast("B")
             elif self.format == "csv":
-                yield _lines(block)
+                yield self._numbered(_lines(block), rows) if self.names else _lines(block)
             else:
                 separator = b"" if rows == 0 else b"],[" if rows % self.shape[-2] else b"]],[["
                 yield separator + memoryview(_print(block))[3:-3]
@@ -56,13 +81,24 @@ class Table:
         if self.format == "json":
             yield b"]" * len(self.shape) + b"}"
 
+    def _numbered(self, lines: memoryview, before: int) -> bytes:
+        """The lines with their run numbers, if so many rows come before them."""
+        count, first, step = self.shape[-2], self.first_run, self.runs_a_layer
+        return b"".join(
+            b"%d,%s" % (first + row // count * step + row % count, line)
+            for row, line in enumerate(bytes(lines).splitlines(keepends=True), before)
+        )
+
     @property
     def _stored(self) -> np.dtype[Any]:
         return np.dtype(self.dtype).newbyteorder("<")
 
     def _opening(self) -> bytes:
         if self.format == "json":
-            return b"{" + orjson.dumps(self.key) + b":" + b"[" * len(self.shape)
+            names = b'"names":%s,' % orjson.dumps(self.names) if self.names else b""
+            return b"{" + names + orjson.dumps(self.key) + b":" + b"[" * len(self.shape)
+        if self.format == "csv" and self.names:
+            return csv_header([RUN_COLUMN, *self.names])
         if self.format != "npy":
             return b""
         # NumPy's own padding of this header varies with its version, and these bytes must not.

@@ -29,7 +29,7 @@ def integrate(
     """The expected value of a function, a built-in problem or given values, with an interval.
 
     With a `design`, its points are used. Without one, n doubles until the tolerance is met or the budget
-    is spent, as `StoppingRule` does it, and the keywords from `periodic` to `construction` choose the points.
+    is spent, as `StoppingRule` does it, and the keywords from `periodic` to `correlation` choose the points.
 
     Args:
         values: A function that takes points of shape (count, dimension) and returns (count,) or
@@ -55,6 +55,8 @@ def integrate(
         lower: For `uniform`: one number, or one for each dimension. By default 0.
         upper: Likewise. By default 1. The result is a mean, so multiply it by the volume for an integral.
         construction: For `brownian`.
+        inputs: Named inputs with their distributions, as in `Design`, in place of `dimension` and `measure`.
+        correlation: Spearman's, of the `inputs`.
         sequential: With a design: the result decides whether more values follow, so the interval gets
             the stopping rule's margin.
         batch: The most points that a function gets in one call.

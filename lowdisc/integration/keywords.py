@@ -16,6 +16,7 @@ from lowdisc.integration.requests import IntegralOptions, Method, Periodization,
 from lowdisc.model import Device
 from lowdisc.observations.functions import checked_values, refuse_points
 from lowdisc.points.design import MEASURE_FIELDS, Design, MeasureName, PathConstruction
+from lowdisc.points.inputs import InputsLike
 from lowdisc.problems.models import AnyProblem
 from lowdisc.surrogates.keywords import Data, Function
 
@@ -41,6 +42,8 @@ class RuleKeywords(TypedDict, total=False):
     lower: ArrayLike | None
     upper: ArrayLike | None
     construction: PathConstruction | None
+    inputs: InputsLike | None
+    correlation: ArrayLike | None
     device: Device | None
 
 

@@ -60,6 +60,8 @@ class StoppingRule:
         lower: For `uniform`: one number, or one for each dimension.
         upper: Likewise.
         construction: For `brownian`.
+        inputs: Named inputs with their distributions, as in `Design`, in place of `dimension` and `measure`.
+        correlation: Spearman's, of the `inputs`.
         outputs: How many to expect. With many, `bayesian` has a smaller default budget.
         device: Where the points are made, by default `cpu`. With `gpu` they are CuPy arrays.
 
@@ -82,6 +84,8 @@ class StoppingRule:
         given = stated(**keywords)
         periodic, device = given.pop("periodic", False), given.pop("device", "cpu")
         measure = {name: given.pop(name) for name in MEASURE_FIELDS if name in given}
+        if "inputs" in measure and given.get("dimension") is None:
+            given["dimension"] = parse(Design, measure | {"generator": ""}).dimension
         options = parse(Tolerance, given)
         options.check_tolerance()
         name = options.chosen_generator(periodic)

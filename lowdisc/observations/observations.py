@@ -9,9 +9,11 @@ import numpy.typing as npt
 
 from lowdisc.backend import Backend
 from lowdisc.common.arrays import Floats
+from lowdisc.errors import InvalidRequest
 from lowdisc.observations.columns import Columns
 from lowdisc.observations.domain import Domain
 from lowdisc.points.generate import PointSet
+from lowdisc.points.inputs import Inputs
 
 
 @dataclass(frozen=True)
@@ -47,9 +49,18 @@ class Observations:
         backend: Backend,
         noise: Floats | None = None,
         columns: Columns | None = None,
+        inputs: Inputs | None = None,
     ) -> Self:
-        """For any points (runs, dimension), which are taken to be uniform on their box."""
-        return cls(x, values, Domain.around(x), backend, noise, columns)
+        """For any points (runs, dimension). Without `inputs`, they are taken to be uniform on their box."""
+        if inputs is None:
+            return cls(x, values, Domain.around(x), backend, noise, columns)
+        if x.shape[1] != len(inputs.inputs):
+            raise InvalidRequest(
+                f"x: it has {x.shape[1]} columns for {len(inputs.inputs)} inputs; give one for each, "
+                "in their order or under their names"
+            )
+        domain = Domain.of_inputs(inputs)
+        return cls(domain.check(x), values, domain, backend, noise, columns)
 
     @property
     def layers(self) -> Floats:

@@ -14,11 +14,13 @@ from lowdisc.errors import NotFound
 from lowdisc.generators import find_generator
 from lowdisc.model import Model, Progress, no_progress
 from lowdisc.observations.arranging import any_points, arrange_on_design, arrange_scattered, noise_of
+from lowdisc.observations.named_columns import by_name, with_named_points
 from lowdisc.observations.observations import Observations
 from lowdisc.observations.upload import Upload
 from lowdisc.observations.values import Given, ProblemValues, Sample
 from lowdisc.points.design import AnyGenerator
 from lowdisc.points.generate import PointSet
+from lowdisc.points.inputs import Inputs
 from lowdisc.problems.evaluate import evaluate
 
 
@@ -65,9 +67,15 @@ def localize(fields: dict[str, Any]) -> tuple[dict[str, Any], Local]:
     return named("", fields), Local(generators, arrays)
 
 
-def read_points(given: Given, dimension: int, source: Source, name: str = "x") -> Floats:
-    """Any points, of shape (count, dimension), without the run numbers and text that a file may have."""
-    return any_points(given, source.array, name, dimension)
+def read_points(
+    given: Given, dimension: int, source: Source, name: str = "x", *, inputs: Inputs | None = None
+) -> Floats:
+    """Any points, of shape (count, dimension), without the run numbers and text that a file may have.
+
+    A file's columns are found by the names of the `inputs`, if its headers have them.
+    """
+    files = cache(source.array)
+    return any_points(by_name(given, inputs, files, name), files, name, dimension)
 
 
 def gather_on(
@@ -80,9 +88,9 @@ def gather_on(
         x = np.asarray(points.backend.to_host(points.array()), np.float64)
         return x.reshape(-1, points.design.dimension)
 
-    arranged = arrange_on_design(
-        sample, points.design.shape, on_host, cache(source.array), prefix, failed_runs
-    )
+    files = cache(source.array)
+    sample = with_named_points(sample, files, prefix)
+    arranged = arrange_on_design(sample, points.design.shape, on_host, files, prefix, failed_runs)
     return Observations.on_design(points, *arranged)
 
 
@@ -111,8 +119,10 @@ def gather(
     [False, True, False]
     """
     if sample.design is None:
-        x, (values, noise, columns) = arrange_scattered(sample, cache(source.array), prefix, failed_runs)
-        return Observations.scattered(x, values, backend, noise, columns)
+        files = cache(source.array)
+        sample = with_named_points(sample, files, prefix)
+        x, (values, noise, columns) = arrange_scattered(sample, files, prefix, failed_runs)
+        return Observations.scattered(x, values, backend, noise, columns, sample.input_set)
     points = PointSet(source.generator(sample.design.generator), sample.design, backend)
     if not isinstance(sample.values, ProblemValues):
         return gather_on(points, sample, source, prefix, failed_runs=failed_runs)

@@ -24,6 +24,7 @@ from lowdisc.model import Model
 from lowdisc.observations.upload import MAX_MAGNITUDE as MAX_MAGNITUDE
 from lowdisc.observations.upload import Upload as Upload
 from lowdisc.points.design import Design
+from lowdisc.points.inputs import MayHaveInputs
 from lowdisc.problems.models import Problem
 
 _MAX_FILLED = 1 << 23
@@ -182,8 +183,8 @@ Noise = Annotated[
 """The variance of the values' noise: one number, or one for each run."""
 
 
-class Sample(Model):
-    """A function's runs: its values on a design, or at any points."""
+class Sample(MayHaveInputs):
+    """A function's runs: its values on a design, or at any points, whose distribution `inputs` may give."""
 
     design: Design | None = None
     """The design whose points were run. Leave it out for any other points, and give those as `x`."""
@@ -196,11 +197,13 @@ class Sample(Model):
 
     @model_validator(mode="after")
     def _check_points(self) -> Self:
+        if self.design is not None and self.inputs is not None:
+            raise ValueError("inputs: with a design, give them as one of its fields")
         if isinstance(self.values, ProblemValues):
             if self.design is None:
                 raise ValueError("design: a built-in problem is evaluated on a design; give one")
             if self.x is not None:
                 raise ValueError("x: a built-in problem is evaluated at the design's own points; leave x out")
-        elif self.design is None and self.x is None:
+        elif self.design is None and self.x is None and self.inputs is None:
             raise ValueError("design: give the design on which the values were computed, or the points as x")
         return self

@@ -45,7 +45,8 @@ def pack(header: dict[str, Any], arrays: Arrays, domain: Domain, training: Train
     header = {
         "format": FORMAT,
         "design": domain.design and domain.design.model_dump(mode="json"),
-        "box": None if domain.design else [domain.lower.tolist(), domain.upper.tolist()],
+        "box": [domain.lower.tolist(), domain.upper.tolist()] if domain.is_box else None,
+        "inputs": domain.inputs.model_dump(mode="json") if domain.inputs and not domain.design else None,
         "training": kept,
         **header,
     }

@@ -20,10 +20,13 @@ from lowdisc.generators.registry import name_of
 from lowdisc.model import Model, Request
 from lowdisc.observations.batches import keeping
 from lowdisc.observations.functions import refuse_points
+from lowdisc.observations.named_columns import in_input_order
 from lowdisc.observations.values import Noise, Sample, as_numbers
 from lowdisc.points.design import Design, ResolvedDesign
+from lowdisc.points.inputs import Inputs, MayHaveInputs
 from lowdisc.problems.models import AnyProblem
 from lowdisc.surrogates.designs import next_rows, with_default_generator
+from lowdisc.surrogates.gp.names import inputs_of, with_numbered_groups
 from lowdisc.surrogates.methods import request_type
 from lowdisc.surrogates.options import DataShape, FitOptions
 from lowdisc.surrogates.queries import Count
@@ -49,7 +52,7 @@ class Site(Protocol):
         """The fields as a request holds them, with their files read or uploaded."""
 
 
-class _AllButValues(Request):
+class _AllButValues(Request, MayHaveInputs):
     design: Design | None = None
     noise: Noise | None = None
     validation: Sample | None = None
@@ -73,7 +76,9 @@ def _with_design(fields: Fields) -> Fields:
     """The keywords that stand for a design, as one. Only what is yet to be evaluated gets a default."""
     values, design, method = fields["values"], fields.get("design"), fields.get("method")
     to_evaluate = callable(values) or (isinstance(values, Mapping) and "problem" in values)
-    loose = {name: fields.pop(name) for name in _DESIGN_KEYWORDS if name in fields}
+    # Named inputs also describe points that have no design.
+    named = MayHaveInputs.model_fields if design is not None or (to_evaluate and "x" not in fields) else ()
+    loose = {name: fields.pop(name) for name in (*_DESIGN_KEYWORDS, *named) if name in fields}
     if isinstance(design, Mapping) and isinstance(design.get("generator"), AnyGenerator):
         design = {**design, "generator": name_of(design["generator"])}
     if loose and design is not None:
@@ -89,6 +94,10 @@ def _with_design(fields: Fields) -> Fields:
     return fields | stated(design=with_default_generator(design, method) if to_evaluate else design)
 
 
+def _with_ordered_points(fields: Fields, inputs: Inputs | None) -> Fields:
+    return fields | stated(x=in_input_order(fields.get("x"), inputs))
+
+
 def _points(x: Any, dimension: int | None = None) -> Floats:
     try:
         points = as_numbers(x)
@@ -101,10 +110,10 @@ def _points(x: Any, dimension: int | None = None) -> Floats:
     return points
 
 
-def _check_in_range(design: ResolvedDesign, x: Floats) -> None:
+def _check_in_range(where: ResolvedDesign | Inputs, x: Floats) -> None:
     from lowdisc.observations.domain import Domain  # It loads Numba.
 
-    Domain.of_design(design).check(x)
+    (Domain.of_inputs(where) if isinstance(where, Inputs) else Domain.of_design(where)).check(x)
 
 
 def _check_rest(site: Site, fields: Fields) -> _AllButValues:
@@ -132,7 +141,10 @@ def _planned(site: Site, fields: Fields) -> tuple[ResolvedDesign | Floats, DataS
     """Where the function is to be called, and the shape of the data that will come of it."""
     design = _check_rest(site, {name: fields[name] for name in fields.keys() - {"validation"}}).design
     if design is None:
-        x = _points(fields["x"])
+        inputs = inputs_of(fields)
+        x = _points(fields["x"], len(inputs.inputs) if inputs else None)
+        if inputs:
+            _check_in_range(inputs, x)
         return x, DataShape(*x.shape)
     refuse_points(fields)
     generator = site.generator(design.generator)
@@ -144,6 +156,7 @@ def _planned(site: Site, fields: Fields) -> tuple[ResolvedDesign | Floats, DataS
 def fit_fields(site: Site, values: Any, keywords: Mapping[str, Any]) -> Iterator[Fields]:
     """The fields of a fit's request. An exception within the block carries a function's values."""
     fields: Fields = {"method": "gp"} | _with_design(_sample_fields(values, keywords))
+    fields = with_numbered_groups(_with_ordered_points(fields, inputs_of(fields)))
     batch, kind = fields.pop("batch", None), request_type(fields["method"])
     data = kind.model_fields.keys() - kind.options_type.model_fields.keys()
     options = parse(kind.options_type, {name: fields[name] for name in fields if name not in data})
@@ -171,7 +184,8 @@ def extension_fields(
     result: FitResult,
 ) -> Iterator[Fields]:
     """As `fit_fields`, for an extension of the surrogate that has these options, design and result."""
-    fields = _sample_fields(values, keywords)
+    inputs = inputs_of(result)
+    fields = _with_ordered_points(_sample_fields(values, keywords), inputs)
     batch = fields.pop("batch", None)
     if not callable(values):
         yield site.stage(fields)
@@ -187,8 +201,8 @@ def extension_fields(
     where: ResolvedDesign | Floats
     if "x" in fields and count is None:
         where = fields["x"] = _points(fields["x"], result.dimension)
-        if design is not None:
-            _check_in_range(design, where)
+        if bounds := design or inputs:
+            _check_in_range(bounds, where)
         options.estimate_cost(shape.grown(len(where)))
     else:
         refuse_points(fields)

@@ -18,6 +18,7 @@ from lowdisc.errors import InvalidRequest
 from lowdisc.generators import find_generator
 from lowdisc.model import NO_CHECKPOINTS, Checkpoints, Progress, no_progress
 from lowdisc.observations.domain import Domain
+from lowdisc.observations.named_columns import in_input_order
 from lowdisc.observations.observations import Observations
 from lowdisc.observations.samples import Local, Source, read_points
 from lowdisc.observations.values import Sample, as_numbers
@@ -127,6 +128,7 @@ class Surrogate(BaseSurrogate):
         progress: Progress = no_progress,
     ) -> Prediction:
         self.check_prediction(variance, confidence)
+        x = in_input_order(x, self.domain.inputs)
         if isinstance(x, Design | Mapping):
             design = x if isinstance(x, Design) else parse(Design, dict(x))
             x = PointSet(find_generator(design.generator), design, self.backend)
@@ -166,7 +168,8 @@ class Surrogate(BaseSurrogate):
 
     def checked(self, x: npt.ArrayLike) -> Floats:
         """The points as an array (count, dimension), if they lie in the domain."""
-        return self.domain.check(read_points(as_numbers(x), self.domain.dimension, Local()))
+        points = as_numbers(in_input_order(x, self.domain.inputs))
+        return self.domain.check(read_points(points, self.domain.dimension, Local()))
 
     def check_prediction(self, variance: bool, confidence: float) -> None:
         if variance and not self.has_variance:

@@ -20,7 +20,9 @@ def with_default_generator(design: Any, method: Any) -> Any:
     if not isinstance(design, Mapping) or design.get("generator") is not None:
         return design
     fields = {name: value for name, value in design.items() if value is not None}
-    if lacking := [name for name in ("n", "dimension") if name not in fields]:
+    if lacking := [
+        name for name in ("n", "inputs" if "inputs" in fields else "dimension") if name not in fields
+    ]:
         raise InvalidRequest(f"{' and '.join(lacking)}: required, unless a design names its generator")
     n = fields["n"]
     if hasattr(n, "__index__") and n > 0 and not fields.keys() & {"start", "count"}:

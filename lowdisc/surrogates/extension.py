@@ -8,6 +8,8 @@ import numpy as np
 
 from lowdisc.common.arrays import Floats
 from lowdisc.errors import InvalidRequest
+from lowdisc.observations.domain import Domain
+from lowdisc.observations.named_columns import points_among
 from lowdisc.observations.samples import Source, gather_on, read_points
 from lowdisc.observations.upload import Upload
 from lowdisc.observations.values import ArrayRef, ProblemValues, Sample
@@ -31,6 +33,8 @@ def _agree_closely(x: Floats, points: PointSet) -> bool:
     own = np.asarray(points.array(), np.float64).reshape(x.shape)
     design = points.design
     span = np.subtract(design.upper, design.lower) if design.upper and design.lower else 1.0
+    if inputs := design.input_set:
+        span = Domain.of_inputs(inputs).scales.spreads
     tolerance = min(_COARSEST_ROUNDING, _CHANCE ** (1 / x.size))
     return bool((abs(np.sort(x, axis=0) - np.sort(own, axis=0)) <= tolerance * span).all())
 
@@ -73,7 +77,7 @@ def _on_next_rows(
 def _rows_of_points(earlier: TrainingSet, extension: ExtendRequest, source: Source) -> ResolvedDesign | None:
     assert earlier.design is not None
     assert extension.x is not None
-    x = read_points(extension.x, earlier.design.dimension, source)
+    x = read_points(extension.x, earlier.design.dimension, source, inputs=earlier.inputs)
     count = max(1, len(x) // (earlier.design.replications or 1))
     try:
         rows, points = _on_next_rows(earlier, extension, count, source)
@@ -111,11 +115,15 @@ def _new_rows(earlier: TrainingSet, extension: ExtendRequest, source: Source) ->
 
 def extension_request(earlier: TrainingSet, extension: ExtendRequest, source: Source) -> SurrogateRequest:
     """A request with the earlier options, whose sample is the new runs alone."""
+    if extension.x is None and extension.count is None:
+        among = points_among(extension.values, earlier.inputs, source.array, "values")
+        extension = extension.model_copy(update={"x": among})
     design, x, values = _new_rows(earlier, extension, source), extension.x, extension.values
     if design is None and isinstance(x, np.ndarray):  # One point may come as a flat list.
         x = read_points(x, earlier.x.shape[1], source)
     single = design.shape[:-1] == (1,) if design else isinstance(x, np.ndarray) and len(x) == 1
     values = _as_one_row(values) if single else values
     sample = {"design": design, "values": values, "x": x, "noise": extension.noise}
+    sample |= dict(earlier.inputs) if earlier.inputs and design is None else {}
     validation = {"validation": earlier.validation} if earlier.validation else {}
     return parse_request(dict(earlier.options) | sample | validation | {"device": extension.device})

@@ -36,6 +36,9 @@ def fit(
         lower: With `n`, the inputs' lower bounds: one number, or one for each. By default 0.
         upper: Likewise. By default 1.
         measure: With `n`, the inputs' distribution: `uniform`, `normal`, `chebyshev` or `brownian`.
+        inputs: Named inputs with their distributions, as in `Design`: with `n`, or for the points `x`. A
+            table's columns are then found by their names, also in the file of the values.
+        correlation: Spearman's, of the `inputs`.
         seed: With `n`, that of the points. For a network, that of its first weights. By default 0.
         x: The runs' points, as an array, a file, or `{"array": file, "columns": […]}`. With a design they
             may be rounded and in any order. Without one they may be any points.
@@ -46,7 +49,7 @@ def fit(
         method: `gp` (the default) is a Gaussian process, `kernel` the kernel interpolant, `trig` a
             Fourier series, and `dnn` a neural network.
         family: The kernel of a `gp`: `auto` (the default), `fast`, `polynomial` or `stationary`.
-        groups: Lists of inputs, numbered from 0, whose joint Sobol' indices a `gp` reports.
+        groups: Lists of inputs, by name or by number from 0, whose joint Sobol' indices a `gp` reports.
         alpha: The smoothness from 1 to 4, for the family `fast`, for `kernel` and for `trig`.
         loss: For the family `fast`: `mll` (the default) or `gcv`.
         hyperparameters: For the family `fast`: any of `gamma`, `scale`, `nugget` and `mean`, to stay fixed.

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, Unpack
@@ -11,6 +12,8 @@ from numpy.typing import ArrayLike
 from lowdisc.common.arrays import Floats
 from lowdisc.common.keywords import spell_out
 from lowdisc.points.design import ResolvedDesign
+from lowdisc.points.inputs import Inputs
+from lowdisc.surrogates.gp.names import inputs_of
 from lowdisc.surrogates.keywords import DesignLike, ExtendKeywords, ValuesLike
 from lowdisc.surrogates.results import FitResult, Prediction
 
@@ -24,6 +27,7 @@ class BaseSurrogate(ABC):
         method: `gp`, `kernel`, `trig` or `dnn`.
         design: The design of its runs, with the defaults written out. None for points without one.
         dimension: The number of inputs.
+        inputs: The named inputs, or None.
         outputs: The number of outputs.
         runs: The number of runs that it was fitted to, failed ones included.
         result: All that the fit reports, as a `FitResult`.
@@ -48,6 +52,11 @@ class BaseSurrogate(ABC):
     def design(self) -> ResolvedDesign | None:
         """The design of its runs, if they had one. Runs that `extend` adds elsewhere leave it as it is."""
 
+    @cached_property
+    def inputs(self) -> Inputs | None:
+        """The named inputs and their correlation, if it has them."""
+        return inputs_of(self.result)
+
     @property
     @abstractmethod
     def dimension(self) -> int:
@@ -62,6 +71,7 @@ class BaseSurrogate(ABC):
         Args:
             x: One point a row, or a design. Points outside the design's range are refused, and without a
                 design those beyond the runs' box by more than half its width.
+                Named inputs may also come as a data frame, or as a mapping from their names.
             variance: Also give the variance and an interval. Only a `gp` has them.
             confidence: Of that interval.
 

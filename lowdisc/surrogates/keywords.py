@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from lowdisc.model import Device, Model
 from lowdisc.observations.upload import Upload
 from lowdisc.points.design import Design, MeasureName
+from lowdisc.points.inputs import InputsLike
 
 Function = Callable[[Any], ArrayLike]
 """It takes points of shape (count, dimension), and returns (count,) or (count, outputs)."""
@@ -38,6 +39,8 @@ class _DesignKeywords(TypedDict, total=False):
     lower: ArrayLike | None
     upper: ArrayLike | None
     measure: MeasureName | None
+    inputs: InputsLike | None
+    correlation: ArrayLike | None
     seed: int | None
 
 
@@ -45,7 +48,7 @@ class FitKeywords(_DesignKeywords, _RunKeywords, total=False):
     method: Literal["gp", "kernel", "trig", "dnn"] | None
     # Of a Gaussian process.
     family: Literal["auto", "fast", "polynomial", "stationary"] | None
-    groups: Sequence[Sequence[int]] | None
+    groups: Sequence[Sequence[int | str]] | None
     alpha: int | Sequence[int] | None
     loss: Literal["mll", "gcv"] | None
     hyperparameters: Mapping[str, Any] | Model | None

@@ -46,7 +46,10 @@ def _unpack(arrays: Arrays) -> tuple[dict[str, Any], Arrays, Domain, TrainingSet
         generator = STORED_KINDS[fields["kind"]].from_stored(fields)
     with suppress(InvalidRequest):  # Options that this release refuses do not stop predictions.
         options = stored_options(kept["options"]) if kept else None
-    if header["design"] is None:
+    domain: Domain
+    if header.get("inputs"):
+        domain = Domain.of_inputs(Inputs.model_validate(header["inputs"]))
+    elif header["design"] is None:
         domain = Domain(np.array(header["box"][0]), np.array(header["box"][1]))
     else:
         domain = Domain.of_design(design := _design(header["design"], generator))
@@ -56,7 +59,12 @@ def _unpack(arrays: Arrays) -> tuple[dict[str, Any], Arrays, Domain, TrainingSet
         return header, own, domain, None
     generator = generator or (builtin(design.generator) if design else None)
     runs = arrays[f"{RUNS}x"], arrays[f"{RUNS}values"], arrays.get(f"{RUNS}noise")
-    return header, own, domain, TrainingSet(options, design, generator, *runs, exportable=True)
+    return (
+        header,
+        own,
+        domain,
+        TrainingSet(options, design, generator, *runs, exportable=True, inputs=domain.inputs),
+    )
 
 
 def from_arrays(arrays: Arrays, backend: Backend) -> Surrogate:

@@ -10,6 +10,7 @@ from lowdisc.observations.values import ProblemValues, Sample
 from lowdisc.problems.models import AnyProblem
 from lowdisc.surrogates.designs import with_default_generator
 from lowdisc.surrogates.dnn.options import DnnOptions
+from lowdisc.surrogates.gp.names import with_numbered_groups
 from lowdisc.surrogates.gp.options import GpOptions
 from lowdisc.surrogates.interpolation.options import KernelOptions, TrigOptions
 from lowdisc.surrogates.options import FitOptions
@@ -59,6 +60,11 @@ class GpRequest(GpOptions, SurrogateRequest):
 
     options_type: ClassVar[type[FitOptions]] = GpOptions
     exports_runs: ClassVar[bool] = True
+
+    @model_validator(mode="before")
+    @classmethod
+    def _number_groups(cls, fields: Any) -> Any:
+        return with_numbered_groups(fields) if isinstance(fields, dict) else fields
 
 
 class KernelRequest(KernelOptions, SurrogateRequest):

@@ -64,15 +64,18 @@ class Sensitivity(Record):
     """Sobol' indices: shares of the function's variance. Inputs are numbered from 0.
 
     Attributes:
+        names: What each entry of the four lists belongs to. Correlated inputs share one, as `a + b`.
         main: For each input, the share that it explains alone.
         total: For each input, the share in which it has any part.
         main_interval: For each input, the 95% interval `[lower, upper]` of `main`.
         total_interval: The same for `total`.
-        pairs: The largest interactions, each with `inputs`, `estimate`, `lower` and `upper`.
-        groups: For each of the request's `groups`, its `inputs` and the intervals `main` and `total`.
+        pairs: The largest interactions, each with `inputs`, `names`, `estimate`, `lower` and `upper`.
+        groups: For each of the request's `groups`, its `inputs`, their `names`, and the intervals `main`
+            and `total`.
         explained: The share of the variance that the surrogate explains.
     """
 
+    names: list[str]
     main: ByOutput
     total: ByOutput
     main_interval: ByOutput
@@ -94,7 +97,9 @@ class FitResult(Record):
         dimension: The number of inputs.
         outputs: The number of outputs.
         design: The design with its defaults written out, or None for points without one.
-        lower: Without a design, the lower corner of the points' box.
+        inputs: The named inputs, if there are any.
+        correlation: Their correlation matrix, if they have one.
+        lower: Without a design or inputs, the lower corner of the points' box.
         upper: Its upper corner.
         added: How many runs `extend` has added at points that are not the design's.
         missing: The rows of the failed runs, from 0: in the design's order, and then that of the added runs.
@@ -143,6 +148,8 @@ class FitResult(Record):
     dimension: int
     outputs: int
     design: dict[str, Any] | None
+    inputs: list[dict[str, Any]]
+    correlation: list[list[float]]
     lower: list[float]
     upper: list[float]
     added: int

@@ -16,6 +16,7 @@ from lowdisc.observations.observations import Observations
 from lowdisc.observations.samples import Local, Source
 from lowdisc.observations.values import Sample
 from lowdisc.points.design import ResolvedDesign
+from lowdisc.points.inputs import Inputs
 from lowdisc.points.point_set import PointSet
 from lowdisc.surrogates.designs import joined
 from lowdisc.surrogates.options import DataShape, FitOptions
@@ -38,14 +39,17 @@ class TrainingSet:
     validation: Sample | None = None
     source: Source = field(default_factory=Local)
     """Has what `validation` names."""
+    inputs: Inputs | None = None
+    """Named inputs, with or without a design."""
 
     @classmethod
     def of(cls, options: FitOptions, data: Observations) -> Self:
         """With copies of the arrays, which may be the user's own."""
+        inputs = data.domain.inputs
         if (points := data.point_set) is None:
-            return cls(options, None, None, data.x.copy(), data.values.copy(), data.noise)
+            return cls(options, None, None, data.x.copy(), data.values.copy(), data.noise, inputs=inputs)
         x = np.empty((0, data.domain.dimension))
-        return cls(options, points.design, points.generator, x, data.values.copy(), data.noise)
+        return cls(options, points.design, points.generator, x, data.values.copy(), data.noise, inputs=inputs)
 
     @property
     def shape(self) -> DataShape:
@@ -100,7 +104,7 @@ class TrainingSet:
     def observations(self, backend: Backend, columns: Columns | None) -> Observations:
         """All runs. A design's domain stays the domain, also for the runs at other points."""
         if self.design is None or self.generator is None:
-            return Observations.scattered(self.x, self.values, backend, self.noise, columns)
+            return Observations.scattered(self.x, self.values, backend, self.noise, columns, self.inputs)
         points = PointSet(self.generator, self.design, backend)
         if not len(self.x):
             return Observations.on_design(points, self.values, self.noise, columns)
@@ -119,6 +123,8 @@ class TrainingSet:
             "design": design and design.model_dump(mode="json", exclude_none=True),
             "missing": np.flatnonzero(np.isnan(self.values).any(axis=1)).tolist(),
         }
-        if design is None:
+        if domain.inputs:
+            fields |= domain.inputs.model_dump(mode="json")
+        elif design is None:
             return fields | {"lower": domain.lower.tolist(), "upper": domain.upper.tolist()}
-        return fields | ({"added": len(self.x)} if len(self.x) else {})
+        return fields | ({"added": len(self.x)} if design and len(self.x) else {})

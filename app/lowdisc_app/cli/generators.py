@@ -1,5 +1,6 @@
 """`construct`, `points`, `import` and `export`."""
 
+import json
 from collections.abc import Iterator
 from contextlib import suppress
 from math import prod
@@ -143,7 +144,7 @@ def _points_here(generator: str, fields: dict[str, Any], file: IO[bytes], shown:
             progress(done / prod(made.design.shape))
 
     with bar("points", shown) as progress:
-        file.writelines(Table(design.format, made.design.shape, design.dtype).chunks(blocks()))
+        file.writelines(Table.of_design(made.design).chunks(blocks()))
 
 
 @commands.command()
@@ -168,7 +169,10 @@ def points(
         if local or is_file(generator) or (generator in BUILT_IN and not service.url):
             return _points_here(generator, fields, file, shown)
         service.transport.progress = shown
-        return service.transport.download("/v1/points", {"generator": generator, **fields}, file)
+        fields["generator"] = generator
+        if "inputs" in fields:
+            return service.transport.download("/v1/points", {}, file, json.dumps(fields).encode())
+        return service.transport.download("/v1/points", fields, file)
 
 
 @commands.command("import")

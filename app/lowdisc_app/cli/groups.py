@@ -124,9 +124,18 @@ def _design(
     lower: Annotated[str | None, option("For uniform: one number, or one a dimension.")] = None,
     upper: Annotated[str | None, option("For uniform: one number, or one a dimension.")] = None,
     construction: Annotated[str | None, option("For brownian: pca, bridge or steps.")] = None,
+    inputs: Annotated[
+        str | None,
+        option("A TOML or JSON file of named inputs, in place of -d and --measure.", metavar="FILE"),
+    ] = None,
     dtype: Annotated[str | None, option("float64 or float32.")] = None,
 ) -> dict[str, Any]:
-    return stated(**locals())
+    fields = stated(**locals())
+    if inputs is None:
+        return fields
+    from lowdisc.formats.input_files import read_inputs
+
+    return fields | read_inputs(inputs).model_dump(mode="json")
 
 
 DesignFields = Annotated[dict[str, Any], Group(_design)]

@@ -56,7 +56,7 @@ def fit(
     ] = None,
     group: Annotated[
         list[str] | None,
-        option("Inputs whose joint Sobol' indices are wanted, from 0, as 0,2. Repeat it for more."),
+        option("Inputs whose joint Sobol' indices are wanted, as a,b or 0,2. Repeat it for more."),
     ] = None,
     noise: Annotated[float | None, option("The variance of the values' noise.")] = None,
     noise_column: Annotated[
@@ -71,8 +71,9 @@ def fit(
 ) -> None:
     """Fit a surrogate to values, and print its report. It needs no service.
 
-    Give the options that made the points, or for any other points --x-columns or --x. --output saves the
-    surrogate, as npz or onnx. It is computed here, unless a service is named or an id is asked for or given.
+    Give the options that made the points, or for any other points --inputs, --x-columns or --x. --output
+    saves the surrogate, as npz or onnx. It is computed here, unless a service is named or an id is asked
+    for or given.
     """
     if noise is not None and noise_column:
         raise InvalidRequest("--noise-column: it stands in place of --noise; give one of them")
@@ -81,7 +82,10 @@ def fit(
             "--output: name a file, and leave out --no-wait; the report goes to standard output"
         )
     count = design.pop("count", None) if extend else None
-    fields = stated(design=design | stated(generator=values.generator) or None, method=method, family=family)
+    design |= stated(generator=values.generator)
+    # Named inputs alone describe points that have no design.
+    fields = design if design.keys() <= {"inputs", "correlation"} else {"design": design}
+    fields |= stated(method=method, family=family)
     fields |= stated(groups=[column_list(one) for one in group] if group else None)
     if extend and fields:
         raise InvalidRequest("--extend: the design and the options are the surrogate's; leave them out")
@@ -116,17 +120,17 @@ def fit(
     show(found, get)
 
 
-def _points(file: str, columns: str | None, dimension: int) -> Any:
+def _points(file: str, columns: str | None, model: Any) -> Any:
     from lowdisc.formats.value_files import read_values
     from lowdisc.observations.values import ArrayRef
 
-    upload, chosen = read_values(read(file)), column_list(columns)
+    upload, chosen, dimension = read_values(read(file)), column_list(columns), model.dimension
     if upload.width == dimension and not (chosen or upload.names or upload.text):
         return upload.take(range(dimension), "x")
     from lowdisc.observations import samples  # It knows the other layouts, but loads Numba.
 
     given = ArrayRef(array="x", columns=tuple(chosen) if chosen else None)
-    return samples.read_points(given, dimension, samples.Local({}, {"x": upload}))
+    return samples.read_points(given, dimension, samples.Local({}, {"x": upload}), inputs=model.inputs)
 
 
 @commands.command()
@@ -164,7 +168,7 @@ def predict(
                 asked["progress"] = progress
             else:
                 model = Client(service.url, progress=service.progress).surrogate(surrogate)
-            found = stated(**model.predict(_points(x, x_columns, model.dimension), **asked)._asdict())
+            found = stated(**model.predict(_points(x, x_columns, model), **asked)._asdict())
         if format == "json":
             file.write(b"{%s}\n" % b",".join(b'"%s":%s' % (k.encode(), inline(v)) for k, v in found.items()))
             return

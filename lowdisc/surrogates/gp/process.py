@@ -9,6 +9,7 @@ from lowdisc.surrogates.base import Arrays, Context, Surrogate
 from lowdisc.surrogates.gp.advice import advise
 from lowdisc.surrogates.gp.combination import restore
 from lowdisc.surrogates.gp.fast.process import FastProcess
+from lowdisc.surrogates.gp.names import correlated, named
 from lowdisc.surrogates.gp.options import GpOptions
 from lowdisc.surrogates.gp.outputs import fit_outputs
 from lowdisc.surrogates.options import DataShape
@@ -19,10 +20,15 @@ class GaussianProcess:
 
     @staticmethod
     def fit(options: GpOptions, data: Observations, context: Context) -> Surrogate:
+        model: Surrogate
+        asked = options.groups or ()
+        options = options.model_copy(update={"groups": (*asked, *correlated(data.domain)) or None})
         if options.only_fast(DataShape.of(data)):
-            return FastProcess.fit(options, data, context)
-        model, fields, summary = fit_outputs(data, options, context)
-        model.result = fields | summary.to_json() | {"advice": advise(data, summary)}
+            model = FastProcess.fit(options, data, context)
+        else:
+            model, fields, summary = fit_outputs(data, options, context)
+            model.result = fields | summary.to_json() | {"advice": advise(data, summary)}
+        model.result["sensitivity"] = named(model.result["sensitivity"], data.domain, asked)
         return model
 
     @staticmethod

@@ -34,7 +34,9 @@ def _given(request: BulkRequest) -> Any:
 def _points(store: Store, request: BulkRequest, model: Surrogate, backend: Backend) -> Floats | PointSet:
     if request.design is not None:
         return PointSet(catalogue.load(store, request.design.generator), request.design, backend)
-    return read_points(_given(request), model.domain.dimension, StoreSource(store))
+    return read_points(
+        _given(request), model.domain.dimension, StoreSource(store), inputs=model.domain.inputs
+    )
 
 
 @job_kind("prediction", BulkRequest, 2, warm)

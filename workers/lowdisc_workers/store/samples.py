@@ -77,6 +77,7 @@ def pin(
         data = gather(sample, source, get_backend(), prefix=prefix, failed_runs=failed_runs)
         outputs, noise = data.values.shape[1], data.noise
         meaning = [fingerprint(data.x), fingerprint(data.values)]
+        meaning += [inputs.model_dump(mode="json")] if (inputs := sample.input_set) else []
     else:
         meaning = [points.design.model_dump(mode="json", exclude={"format"})]
         if isinstance(sample.values, ProblemValues):

@@ -15,6 +15,7 @@ from lowdisc.observations.values import Sample
 from lowdisc.points.design import Design
 from lowdisc.surrogates import loading
 from lowdisc.surrogates.base import Surrogate
+from lowdisc.surrogates.gp.names import inputs_of
 from lowdisc.surrogates.methods import stored_options
 from lowdisc.surrogates.requests import SurrogateRequest
 from lowdisc.surrogates.training_set import TrainingSet
@@ -40,6 +41,7 @@ def draft(model: Surrogate, request: SurrogateRequest, key: str, held: tuple[Ref
     assert training is not None
     summary = {name: document.pop(name) for name in _SUMMARY}
     settings = {**dict(training.options), "design": training.design, "validation": training.validation}
+    settings |= dict(training.inputs or {})
     arrays = {_VALUES: training.values, _POINTS: training.x, _NOISE: training.noise}
     parts: dict[str, bytes | memoryview] = {
         DOCUMENT: to_json(document),
@@ -94,5 +96,6 @@ def training_set(store: Store, manifest: Manifest) -> TrainingSet:
         numbers(_POINTS, "dimension"),
         numbers(_VALUES, "outputs"),
         numbers(_NOISE, "outputs") if _NOISE in manifest.sizes else None,
+        inputs=inputs_of(fields),
         validation=parse(Sample, fields["validation"]) if fields.get("validation") else None,
     )

@@ -1,9 +1,9 @@
-"""GET /v1/points: streams a design's points as they are made."""
+"""GET and POST /v1/points: streams a design's points as they are made."""
 
 import asyncio
 from collections.abc import AsyncIterator, Iterator
 from math import prod
-from typing import get_type_hints
+from typing import Any, get_type_hints
 
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -17,6 +17,7 @@ from lowdisc.points.design import Design, Numbers, ResolvedDesign
 from lowdisc.points.inputs import MayHaveInputs
 from lowdisc.points.point_set import BLOCK, PointSet
 from lowdisc_app.api.deps import find_generator
+from lowdisc_app.api.routing import Json, example, new_router
 
 # Each block costs a trip to a thread, which a smaller one does not repay.
 _BINARY_BLOCK = 2 * BLOCK
@@ -27,6 +28,10 @@ _TEXT_BLOCK = 1 << 15
 # Scrambling this many matrices for the next replication takes about a millisecond at most.
 _QUICK_DIMENSION = 1024
 _LISTS = {name for name, hint in get_type_hints(Design, include_extras=True).items() if hint == Numbers}
+_POINTS: dict[str, Any] = {
+    "description": "An array of shape [replications ×] count × dimension.",
+    "content": {media_type: {} for media_type in MEDIA_TYPES.values()},
+}
 
 
 router = APIRouter(prefix="/v1", tags=["points"])
@@ -50,10 +55,7 @@ router = APIRouter(prefix="/v1", tags=["points"])
         ]
     },
     responses={
-        200: {
-            "description": "An array of shape [replications ×] count × dimension.",
-            "content": {media_type: {} for media_type in MEDIA_TYPES.values()},
-        },
+        200: _POINTS,
         304: {"description": "`If-None-Match` names these points."},
     },
 )
@@ -63,10 +65,38 @@ async def get_points(request: Request) -> Response:
     return await run_in_threadpool(_answer, request, await find_generator(request, design.generator), design)
 
 
+_EXAMPLE = {
+    "generator": "sobol",
+    "n": 8,
+    "seed": 1,
+    "inputs": [
+        {"name": "load", "unit": "kN", "distribution": "lognormal", "log_mean": 2, "log_sd": 0.3},
+        {"name": "gap", "distribution": "triangular", "lower": 0, "mode": 1, "upper": 4},
+    ],
+    "correlation": [[1, 0.4], [0.4, 1]],
+    "format": "csv",
+}
+_posts = new_router("points")
+
+
+@_posts.post("/points", response_class=Response, responses={200: _POINTS}, openapi_extra=example(_EXAMPLE))
+async def post_points(request: Request, design: Json[Design]) -> Response:
+    """The same, for a design in the body, which may have named `inputs`. Nothing is stored.
+
+    With `inputs`, CSV has a header and a first column of run numbers, and JSON has their `names`.
+    """
+    return await run_in_threadpool(_answer, request, await find_generator(request, design.generator), design)
+
+
+router.routes += _posts.routes
+
+
 def _read_design(request: Request) -> Design:
     """Left to FastAPI, reading these parameters would take longer than making a small point set."""
     query: dict[str, str] = {}
     for name, value in request.query_params.multi_items():
+        if name in MayHaveInputs.model_fields:
+            raise InvalidRequest(f"{name}: send such a design as the JSON body of POST /v1/points")
         if name in query and name not in _LISTS:
             raise InvalidRequest(f"{name}: give this parameter once")
         query[name] = f"{query[name]},{value}" if name in query else value
@@ -75,7 +105,7 @@ def _read_design(request: Request) -> Design:
 
 def _answer(request: Request, generator: AnyGenerator, design: Design) -> Response:
     point_set = PointSet(generator, design)
-    table = Table(design.format, point_set.design.shape, design.dtype)
+    table = Table.of_design(point_set.design)
     # Transcendental functions may round differently on another machine, and a number has many spellings.
     weak = not table.binary or design.measure != "uniform"
     tag = f'"{point_set.fingerprint()}"'
@@ -84,7 +114,7 @@ def _answer(request: Request, generator: AnyGenerator, design: Design) -> Respon
     required = _tags(request, "if-match")
     if required and "*" not in required and (weak or tag not in required):
         raise HTTPException(412, f"If-Match: needs an equal strong ETag, and this one is {headers['ETag']}")
-    if _tags(request, "if-none-match") & {"*", tag, f"W/{tag}"}:
+    if request.method != "POST" and _tags(request, "if-none-match") & {"*", tag, f"W/{tag}"}:
         return Response(status_code=304, headers=headers)
 
     if table.size is not None:

@@ -129,7 +129,7 @@ def _check_size(model: Surrogate, request: PredictRequest, count: int) -> None:
 def predict(service: TheService, id: str, request: Json[PredictRequest]) -> Response:
     """Predict at once, with no job. For more than about a second's work, use `POST /v1/predictions`."""
     model = surrogates.load(service.store, id)
-    x = read_points(request.x, model.domain.dimension, StoreSource(service.store))
+    x = read_points(request.x, model.domain.dimension, StoreSource(service.store), inputs=model.domain.inputs)
     _check_size(model, request, len(x))
     found = model.predict(x, variance=request.variance, confidence=request.confidence)._asdict()
     if request.covariance:
