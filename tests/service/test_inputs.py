@@ -114,7 +114,7 @@ def test_other_inputs_are_another_job_and_umbridge_has_the_users_units(client):
 
     name = fit(**NAMED)
     assert name != fit(inputs=INPUTS)
-    found = client.post("/umbridge/Evaluate", json={"name": name, "input": NEW[:1].tolist()}).json()
+    found = client.post("/Evaluate", json={"name": name, "input": NEW[:1].tolist()}).json()
     assert_allclose(found["output"], [f(NEW[:1])], atol=1e-4)
     array = client.post("/v1/arrays", content=table(NEW, values=False)).json()["id"]
     found = client.post(f"/v1/surrogates/{name}/predict", json={"x": {"array": array}}).json()

@@ -9,6 +9,7 @@ from scipy.linalg import block_diag
 
 from lowdisc.backend import Array, Backend
 from lowdisc.common.arrays import Floats
+from lowdisc.observations.domain import Measures
 
 if TYPE_CHECKING:
     from lowdisc.surrogates.onnx_graph import Tensor
@@ -60,7 +61,7 @@ class Kernel(ABC):
     family: ClassVar[str]
     """Its name in a request, in a result and in a stored surrogate."""
 
-    def __init__(self, parameters: Floats, dimension: int, measure: str, backend: Backend) -> None:
+    def __init__(self, parameters: Floats, dimension: int, measure: Measures, backend: Backend) -> None:
         self.parameters, self.dimension, self.measure, self.backend = parameters, dimension, measure, backend
 
     def at(self, parameters: Floats) -> Self:

@@ -168,7 +168,7 @@ class PolynomialKernel(Kernel):
         ours = graph.apply("Concat", *(p.reshape(0, 0, 1) for p in table[1:]), axis=2).clip(
             -_LARGEST, _LARGEST
         )
-        theirs = np.clip(polynomials(self.measure, b, most)[1:], -_LARGEST, _LARGEST).transpose(2, 0, 1)
+        theirs = np.clip(polynomials(self.measure, b.T, most)[1:], -_LARGEST, _LARGEST).transpose(1, 0, 2)
         theirs = graph.constant(theirs * self._spectra[:, :most, None])
 
         def at(point: "Tensor") -> "Tensor":

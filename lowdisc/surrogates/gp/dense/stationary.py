@@ -16,6 +16,7 @@ import numpy as np
 from lowdisc.backend import Array
 from lowdisc.common.arrays import Floats
 from lowdisc.surrogates.gp.dense.kernel import Kernel, Prior
+from lowdisc.surrogates.polynomials import is_bounded
 
 if TYPE_CHECKING:
     from lowdisc.surrogates.onnx_graph import Tensor
@@ -42,13 +43,13 @@ class StationaryKernel(Kernel):
         return self.parameters[3:].reshape(-1, self.dimension)
 
     def prior(self) -> Prior:
-        d, bend = self.dimension, 4.0 * (self.measure in ("uniform", "chebyshev"))
+        d, bend = self.dimension, 4.0 * is_bounded(self.measure, self.dimension)
         return Prior.joined(
             Prior.single(-3, 6, (-36, 10)),
             Prior.single(-8, 8, (-36, 10)),
             Prior.single(0.5, 0.7, (-3, 5)),
             Prior.shared(d, -0.5, 2, 2, (-16, 5)),
-            Prior.shared(d, 0, 0.1, 0.5, (-bend, bend)),
+            Prior.shared(d, 0, 0.1, 0.5, (0, 0))._replace(lower=-bend, upper=bend),
             *[Prior.shared(d, 0, 0, 2 / np.sqrt(d), (-100, 100))] * (len(self._by_input) - 2),
         )
 
