@@ -25,8 +25,8 @@ from lowdisc.observations.values import Noise, Sample, as_numbers
 from lowdisc.points.design import Design, ResolvedDesign
 from lowdisc.points.inputs import Inputs, MayHaveInputs
 from lowdisc.problems.models import AnyProblem
-from lowdisc.surrogates.designs import next_rows, with_default_generator
-from lowdisc.surrogates.gp.names import inputs_of, with_numbered_groups
+from lowdisc.surrogates.designs import inputs_of, next_rows, with_default_generator
+from lowdisc.surrogates.gp.names import with_numbered_groups
 from lowdisc.surrogates.methods import request_type
 from lowdisc.surrogates.options import DataShape, FitOptions
 from lowdisc.surrogates.queries import Count

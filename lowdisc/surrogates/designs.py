@@ -1,11 +1,26 @@
-"""The designs that a fit chooses itself: the default one, and the continuation of a given one."""
+"""The designs that a fit chooses itself: the default one, and the continuation of a given one.
+
+Also where a fit's named inputs stand: in its design, or beside its points.
+"""
 
 from collections.abc import Mapping
 from typing import Any
 
+from lowdisc.common.validation import parse
 from lowdisc.errors import InvalidRequest
 from lowdisc.generators import AnyGenerator
-from lowdisc.points.design import ResolvedDesign
+from lowdisc.points.design import Design, ResolvedDesign
+from lowdisc.points.inputs import Inputs, MayHaveInputs
+
+
+def inputs_of(fields: Mapping[str, Any]) -> Inputs | None:
+    """Those of a fit whose fields are not yet checked: its design's, or its own."""
+    holder = fields.get("design") or fields
+    if isinstance(holder, Design):
+        return holder.input_set
+    if not isinstance(holder, Mapping):
+        return None
+    return parse(MayHaveInputs, {name: holder.get(name) for name in MayHaveInputs.model_fields}).input_set
 
 
 def _power_of_2_from(n: int) -> int:

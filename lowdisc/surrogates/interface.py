@@ -13,7 +13,7 @@ from lowdisc.common.arrays import Floats
 from lowdisc.common.keywords import spell_out
 from lowdisc.points.design import ResolvedDesign
 from lowdisc.points.inputs import Inputs
-from lowdisc.surrogates.gp.names import inputs_of
+from lowdisc.surrogates.designs import inputs_of
 from lowdisc.surrogates.keywords import DesignLike, ExtendKeywords, ValuesLike
 from lowdisc.surrogates.results import FitResult, Prediction
 

@@ -1,12 +1,9 @@
 """Sobol' indices by name. They are shares of independent variables, so correlated inputs count as one."""
 
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from lowdisc.common.validation import parse
 from lowdisc.errors import InvalidRequest
-from lowdisc.points.design import Design
-from lowdisc.points.inputs import Inputs, MayHaveInputs
+from lowdisc.surrogates.designs import inputs_of
 
 if TYPE_CHECKING:
     from lowdisc.observations.domain import Domain
@@ -15,16 +12,6 @@ Group = tuple[int, ...]
 
 # A Brownian path's values are correlated, and its indices are those of the normal numbers that drive it.
 _DRIVERS = {"pca": "component ", "bridge": "bridge step ", "steps": "increment "}
-
-
-def inputs_of(fields: Mapping[str, Any]) -> Inputs | None:
-    """Those of a fit whose fields are not yet checked: its design's, or its own."""
-    holder = fields.get("design") or fields
-    if isinstance(holder, Design):
-        return holder.input_set
-    if not isinstance(holder, Mapping):
-        return None
-    return parse(MayHaveInputs, {name: holder.get(name) for name in MayHaveInputs.model_fields}).input_set
 
 
 def with_numbered_groups(fields: dict[str, Any]) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from lowdisc.observations.values import Sample
 from lowdisc.points.design import Design
 from lowdisc.surrogates import loading
 from lowdisc.surrogates.base import Surrogate
-from lowdisc.surrogates.gp.names import inputs_of
+from lowdisc.surrogates.designs import inputs_of
 from lowdisc.surrogates.methods import stored_options
 from lowdisc.surrogates.requests import SurrogateRequest
 from lowdisc.surrogates.training_set import TrainingSet

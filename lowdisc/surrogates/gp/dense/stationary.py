@@ -43,7 +43,7 @@ class StationaryKernel(Kernel):
         return self.parameters[3:].reshape(-1, self.dimension)
 
     def prior(self) -> Prior:
-        d, bend = self.dimension, 4.0 * is_bounded(self.measure, self.dimension)
+        d, bend = self.dimension, np.where(is_bounded(self.measure, self.dimension), 4.0, 0.0)
         return Prior.joined(
             Prior.single(-3, 6, (-36, 10)),
             Prior.single(-8, 8, (-36, 10)),
