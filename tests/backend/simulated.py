@@ -6,16 +6,18 @@ and raises `DataRace` if two of them share an element that one writes.
 `pytest --simulate-gpu` runs every GPU test on it.
 """
 
+import sys
 from collections import Counter
 from contextlib import nullcontext
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from math import inf
-from types import FunctionType
+from types import FunctionType, SimpleNamespace
 
 import numpy as np
 import scipy.fft
+import scipy.linalg
 
 from lowdisc.backend import devices, kernels
 from lowdisc.backend.cpu import Cpu
@@ -37,6 +39,8 @@ def unwrap(value, host_allowed=False):
 def wrap(value):
     if isinstance(value, np.ndarray | np.number | np.bool):
         return np.asarray(value).view(DeviceArray)
+    if isinstance(value, list):
+        return [wrap(item) for item in value]
     return tuple(map(wrap, value)) if isinstance(value, tuple) else value
 
 
@@ -120,8 +124,14 @@ class Simulated(Cpu):
         return np.array(unwrap(array, True))
 
 
+def _solve_triangular(*arguments, **options):
+    return wrap(scipy.linalg.solve_triangular(*unwrap(arguments), **options))
+
+
 def simulate_gpu(monkeypatch, lanes=1, launches_watched=inf):
     """Make `device="gpu"` mean a simulated one."""
     simulated = Simulated(lanes, launches_watched)
+    linalg = SimpleNamespace(solve_triangular=_solve_triangular)
+    monkeypatch.setitem(sys.modules, "cupyx.scipy.linalg", linalg)
     monkeypatch.setattr(devices, "_gpu", lambda: simulated)
     return simulated

@@ -21,8 +21,8 @@ from lowdisc.surrogates.gp.options import GpOptions
 from lowdisc.surrogates.gp.summary import Summary, per_output
 from lowdisc.surrogates.rounding import is_constant, unseen_spread
 
-# The dense families' estimate of their error is the more cautious, so a rival must be clearly better.
-_CLEARLY = 0.7
+# Estimates of the error are rough, and the dense families are smooth, so the fast one must win clearly.
+_CLEARLY = 0.85
 # With fewer runs the fast family never wins, except by the luck of its estimate.
 _FEWEST_FAST_RUNS = 100
 
@@ -115,7 +115,9 @@ def choose(
     if large and SOLVED * np.nanstd(data.values) < best.error < 2 * fast.error:
         joined = _joined(best, data, options, part_of(context, 0.7, 1))
         best = joined if joined.error < 0.9 * best.error else best
-    if fast.error < (1 if large else _CLEARLY) * best.error:
+    # Either estimate may leave out what it takes for noise, so leave-one-out must not contradict it.
+    agreed = fast.fields["loo"]["rmse"] < 1.1 * best.fields["loo"]["rmse"]
+    if agreed and fast.error < (1 if large else _CLEARLY) * best.error:
         return fast
     # The fast fit's integral and indices hold too, and with many runs they are the best to be had.
     return replace(best, summary=fast.summary) if large else best

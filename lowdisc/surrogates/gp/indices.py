@@ -40,6 +40,8 @@ def bounds(shares: Floats, error: Floats | float, freedom: Floats | float) -> Fl
     unexplained = np.minimum(np.square(error), 1)
     half = _Z * 2 * np.sqrt(np.maximum(shares * (1 - shares), 0) * unexplained / freedom)
     lower, upper = shares * (1 - unexplained) - half, shares + (1 - shares) * unexplained + half
+    # A share that is no larger than the error may be nothing but the error.
+    lower -= unexplained * np.exp(-shares / np.maximum(unexplained, 1e-30))
     return np.asarray(np.clip(np.stack([lower, upper], axis=-1), 0, 1))
 
 

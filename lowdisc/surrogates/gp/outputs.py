@@ -108,7 +108,7 @@ def _summarize_field(
     # Rotated so, a few outputs have the variance and the pooled indices of all.
     rotation, triangle = np.linalg.qr(mixing.basis.T)
     few = emulate(points, scores @ triangle.T, options, context)
-    indices, relative_error, own_freedom = few._pooled()
+    indices, relative_error, own_freedom = few.pooled()
     each = np.ones(len(errors))
     field = Summary(
         estimated_error=errors,

@@ -14,7 +14,7 @@ Z = float(ndtri(0.975))
 """A 95% interval reaches so many standard deviations to either side."""
 
 MAX_REPORTED_OUTPUTS = 256
-"""More outputs share one pooled `sensitivity`, which keeps the JSON small."""
+"""More outputs share one `sensitivity` and one `estimated_error`, which keeps the JSON small."""
 
 
 def per_output(values: Floats) -> Any:
@@ -50,9 +50,10 @@ class Summary:
         variances = np.array([self.variance, self.estimated_error**2])
         if len(self.indices) > MAX_REPORTED_OUTPUTS:
             each, variances = self.pooled(), variances.mean(axis=1, keepdims=True)
+            del integral["lower"], integral["upper"]
         explained = variances[0] / np.maximum(variances.sum(axis=0), np.finfo(float).tiny)
         return {
-            "estimated_error": per_output(self.estimated_error),
+            "estimated_error": per_output(np.sqrt(variances[1])),
             "integral": {name: per_output(values) for name, values in integral.items()},
             "sensitivity": report_outputs(*each) | {"explained": per_output(explained)},
         }
@@ -70,5 +71,3 @@ class Summary:
         # Outputs may err together, so pooling adds no degrees of freedom.
         error, freedom = np.sqrt(weights @ self.relative_error**2), 1 / (weights @ (1 / self.freedom))
         return [Indices(main, total, {}, groups)], np.array([error]), np.array([freedom])
-
-    _pooled = pooled

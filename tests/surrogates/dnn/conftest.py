@@ -1,13 +1,8 @@
-import sys
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
-import scipy.linalg
 
 from lowdisc.points.generate import points
 from lowdisc.surrogates import fit
-from tests.backend.simulated import Simulated, unwrap, wrap
 
 
 @pytest.fixture
@@ -26,17 +21,3 @@ def train():
         )
 
     return run
-
-
-def solve_triangular(*arguments, **options):
-    return wrap(scipy.linalg.solve_triangular(*unwrap(arguments), **options))
-
-
-@pytest.fixture
-def backend(backend, monkeypatch):
-    """The stand-in for a GPU also needs the one function that the default optimiser takes from cupyx."""
-    if isinstance(backend, Simulated):
-        monkeypatch.setitem(
-            sys.modules, "cupyx.scipy.linalg", SimpleNamespace(solve_triangular=solve_triangular)
-        )
-    return backend

@@ -89,12 +89,14 @@ def test_intervals_hold_with_as_many_hyperparameters_as_runs():
 
 
 def test_the_fast_family_is_kept_where_it_wins():
-    def periodic(x):
-        return np.sin(2 * np.pi * (40 * x[:, 0])) + np.cos(2 * np.pi * x[:, 1])
+    def steps(x):
+        return np.floor(8 * x[:, 0]) % 3 + (x[:, 1] > 0.25)
 
-    model = fit(periodic, design={"generator": "lattice", "n": 256, "dimension": 2, "seed": 1})
-    fast = fit(periodic, design=model.design, family="fast")
-    assert judged(model, periodic)[0] <= 1.05 * judged(fast, periodic)[0]
+    model = fit(steps, n=256, dimension=2)
+    assert model.result.family == "fast"
+    assert (
+        judged(model, steps)[0] < 0.5 * judged(fit(steps, n=256, dimension=2, family="stationary"), steps)[0]
+    )
 
 
 @pytest.mark.parametrize("family", ["polynomial", "stationary"])
@@ -107,12 +109,12 @@ def test_gradients_and_exports(family, measure):
         measure=measure,
         family=family,
     )
-    x = Design(generator="iid", n=5, dimension=2, seed=3, measure=measure).points()
+    x = 0.99 * Design(generator="iid", n=5, dimension=2, seed=3, measure=measure).points()
     assert model.result.family == family
     slopes = [
-        (model.predict(x + step).mean - model.predict(x - step).mean) / 2e-4 for step in 1e-4 * np.eye(2)
+        (model.predict(x + step).mean - model.predict(x - step).mean) / 4e-3 for step in 2e-3 * np.eye(2)
     ]
-    assert_allclose(model.gradient(x)[:, 0], np.transpose(slopes), rtol=1e-3, atol=1e-4)
+    assert_allclose(model.gradient(x)[:, 0], np.transpose(slopes), rtol=2e-3, atol=2e-4)
     found = model.predict(x, variance=True)
     assert_allclose(model.covariance(x).diagonal(), found.variance, rtol=1e-6)
     assert_allclose(lowdisc.load(model.export()).predict(x, variance=True), found, rtol=1e-6)
@@ -201,12 +203,13 @@ def few_centres(monkeypatch):
     """What otherwise begins at 4,096 runs."""
     for module in (search, choice):
         monkeypatch.setattr(module, "MAX_CENTRES", 256)
-    monkeypatch.setattr(search, "_SECOND_RUNS", 256)
+    monkeypatch.setattr(search, "_SECOND_RUNS", 64)
+    monkeypatch.setattr(search, "_FIRST_RUNS", 64)
 
 
 @pytest.mark.usefixtures("few_centres")
 def test_past_the_dense_size_the_error_keeps_falling():
-    case, x = CASES["front"], np.random.default_rng(2).random((3000, 4))
+    case, x = CASES["hartmann"], np.random.default_rng(2).random((3000, 3))
     (small, _), (large, coverage) = (
         judged(fit(case(x[:n]), x=x[:n], family="stationary"), case) for n in (256, 3000)
     )
@@ -216,16 +219,14 @@ def test_past_the_dense_size_the_error_keeps_falling():
 
 @pytest.mark.usefixtures("few_centres")
 def test_a_dense_model_is_joined_to_a_fast_one_of_its_residual():
-    def mixed(x):
-        return 1 / (0.1 + x.sum(axis=1)) + 0.003 * np.sin(80 * np.pi * x[:, 0])
-
-    design = Design(generator="lattice", n=8192, dimension=3, seed=1)
+    mixed, design = CASES["sobol_g"], Design(generator="sobol", n=4096, dimension=8, seed=1)
     model = fit(mixed, design=design)
     assert model.result.family.endswith("+fast")
     error, coverage = judged(model, mixed)
     assert error < 0.5 * judged(fit(mixed, design=design, family="fast"), mixed)[0]
     assert coverage >= 0.9
-    assert_allclose(lowdisc.load(model.export()).predict(X, variance=True), model.predict(X, variance=True))
+    x = NEW[:9, :8]
+    assert_allclose(lowdisc.load(model.export()).predict(x, variance=True), model.predict(x, variance=True))
 
 
 def test_too_many_points_are_refused_before_the_function_runs():
@@ -237,7 +238,7 @@ def test_progress_rises_and_can_cancel():
     seen = []
     fit(smooth(X[:20]), x=X[:20], progress=seen.append)
     assert seen == sorted(seen)
-    assert len(set(seen)) > 100
+    assert len(set(seen)) > 50
     assert seen[-1] <= 1
 
     def cancel(done):

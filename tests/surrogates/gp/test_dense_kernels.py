@@ -128,7 +128,7 @@ def test_the_regression_is_penalised_least_squares(kernel):
     lacking = (matrix(kernel, Y, Y) - basis @ np.linalg.solve(gram, basis.T)).diagonal()[12:].mean()
 
     def predicted(rows, points):
-        normal = basis[rows].T @ basis[rows] + (fit.nugget + lacking) * gram
+        normal = basis[rows].T @ basis[rows] + (fit.nugget + lacking * (1 - 12 / len(Y))) * gram
         return fit.centre + matrix(kernel, points, Y[:12]) @ np.linalg.solve(
             normal, basis[rows].T @ (VALUES[rows] - fit.centre)
         )

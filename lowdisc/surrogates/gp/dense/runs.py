@@ -50,7 +50,7 @@ class Runs:
     def __len__(self) -> int:
         return len(self.values)
 
-    def __getitem__(self, rows: slice | npt.NDArray[np.bool_]) -> "Runs":
+    def __getitem__(self, rows: slice | npt.NDArray[np.bool_ | np.intp]) -> "Runs":
         noise = None if self.noise is None else self.noise[rows]
         return Runs(self.y[rows], self.values[rows], noise, self.twins)
 

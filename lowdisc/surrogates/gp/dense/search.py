@@ -59,6 +59,17 @@ def shares(solutions: Sequence[Solution]) -> Floats:
     return np.asarray(weights / weights.sum())
 
 
+def _worst_next(fit: Likelihood, runs: Runs) -> Runs:
+    """The fit's own runs, and then the others, each drawn with a chance in proportion to its residual.
+
+    So further centres go where the function has detail.
+    """
+    others = runs[len(fit.runs) :]
+    misses = abs(others.values - solve_exactly(fit).posterior.mean(others.y))
+    order = np.argsort(np.random.default_rng(0).exponential(size=len(others)) / (misses + 1e-300))
+    return runs[np.append(np.arange(len(fit.runs)), len(fit.runs) + order)]
+
+
 class Search:
     """For one output whose values have a spread of about 1."""
 
@@ -66,6 +77,7 @@ class Search:
         self._runs, self._plan, self._progress = runs, plan, progress
         self._dimension, self._done = runs.y.shape[1], 0.0
         self._span = (0.0, 1.0, 1)
+        self._many = len(runs) > 1.25 * _SECOND_RUNS
 
     def _phase(self, end: float, ticks: int) -> None:
         """The next `ticks`, or so, take the progress to `end`."""
@@ -123,11 +135,13 @@ class Search:
             akin = [one.hypothesis for one in kept if one.hypothesis.kernel.family == ours.kernel.family]
             if not akin:
                 margin = 6.0 if errors.min() > 10 * self._plan.enough else 1
-            else:  # A warping that nearly ties may be one that flatters the small values.
-                margin = 1.3 if ours.warping is None and all(one.warping for one in akin) else 0
+            elif any(bool(one.warping) == bool(ours.warping) for one in akin):
+                margin = 0
+            else:  # A warping that nearly ties may flatter the small values, or may come into its own.
+                margin = 1.5 if self._many else 1.3 * (ours.warping is None)
             if errors[i] <= margin * errors.min():
                 kept.append(fits[i])
-        return kept[:_MOST_KEPT]
+        return kept[: _MOST_KEPT + self._many]
 
     def _best(self, solutions: list[Solution]) -> tuple[list[int], Floats]:
         """Which are worth their cost in an average, and their weights."""
@@ -139,9 +153,7 @@ class Search:
         """Fitted to all the runs, or to 1,024 of them."""
         runs, first = self._runs, min(max(_FIRST_RUNS, 8 * self._dimension), _SECOND_RUNS)
         whole = len(runs) <= 1.25 * first
-        self._phase(
-            1 if whole else 0.3 if len(runs) <= 2 * _SECOND_RUNS else 0.1, 80 * len(self._plan.families)
-        )
+        self._phase(1 if whole else 0.1 if self._many else 0.3, 80 * len(self._plan.families))
         fits: list[Likelihood] = []
         for family in self._plan.families:
             fits += self._explore(family, runs if whole else runs[:first])
@@ -150,9 +162,9 @@ class Search:
         if whole:
             return fits
         fits = self._promising(fits, runs[first : first + _SECOND_RUNS])
-        self._phase(1 if len(runs) <= 1.25 * _SECOND_RUNS else 0.4, 2 * _LATER_STEPS * len(fits))
-        more = runs if len(runs) <= 1.25 * _SECOND_RUNS else runs[:_SECOND_RUNS]
-        return [self._fit(fit.hypothesis, more, _LATER_STEPS) for fit in fits]
+        more, steps = (runs[:_SECOND_RUNS], 2 * _LATER_STEPS) if self._many else (runs, _LATER_STEPS)
+        self._phase(0.4 if self._many else 1, 2 * steps * len(fits))
+        return [self._fit(fit.hypothesis, more, steps) for fit in fits]
 
     def solve(self, fits: list[Likelihood]) -> tuple[list[Solution], Floats]:
         """The posteriors given all the runs, and the weights of their average."""
@@ -171,6 +183,7 @@ class Search:
         for i in rivals or kept[:1]:
             fit = self._fit(fits[i].hypothesis, runs[: min(centres, 2 * _SECOND_RUNS)], 2)
             if len(fit.runs) < min(centres, len(runs)):
+                runs = runs if solutions or len(runs) <= centres else _worst_next(fit, runs)
                 fit = self._fit(fit.hypothesis, runs[:centres], 0)
             solutions.append(solve_exactly(fit) if len(runs) <= centres else regress(fit, runs, self._tick))
         kept, weights = self._best(solutions)

@@ -105,9 +105,9 @@ def regress(fit: Likelihood, runs: Runs, tick: Callable[[], None]) -> Solution:
             np.maximum(host(kernel.diagonal(runs.y[rows]) - (whitened * whitened).sum(axis=0)), 0)
         )
 
-    others = slice(m, m + _BLOCK)
+    others = slice(m, None, -(-(len(runs) - m) // _BLOCK))
     typical = float(lacking(others, features(others)).mean())
-    unexplained = exact.nugget + noise + typical
+    unexplained = exact.nugget + noise + typical * (1 - m / len(runs))  # The centres lack nothing.
     normal, side = xp.zeros((m, m)), xp.zeros(m)
     for begin in range(0, len(runs), _BLOCK):
         rows = slice(begin, begin + _BLOCK)
@@ -132,6 +132,8 @@ def regress(fit: Likelihood, runs: Runs, tick: Callable[[], None]) -> Solution:
     shrinkage = min(1.0, expected / typical) if typical else 1.0
     posterior = replace(exact, weights=factor.unwhiten(coefficients), shrinkage=shrinkage, floor=expected / 4)
     vars(posterior)["factor"] = factor
-    variances = shrinkage * lacking(rows, block).mean() + spread / kept + exact.nugget + noise[rows]
+    # A centre that is left out stands for a point like any other.
+    lacks = np.where(np.arange(len(runs))[rows] < m, typical, lacking(rows, block))
+    variances = shrinkage * lacks + posterior.floor + exact.nugget + noise[rows]
     checked = _checked(posterior, runs[rows], left_out, variances, noise[rows], 0 * variances)
     return Solution(posterior, checked, fit.log_likelihood, 0)
