@@ -106,7 +106,6 @@ if TYPE_CHECKING:
     from lowdisc.formats.generator_files import read_generator, write_lddata
     from lowdisc.generators import DigitalNet, Lattice, PolynomialLattice
     from lowdisc.integration.integrate import integrate
-    from lowdisc.integration.preintegration import distribution
     from lowdisc.integration.requests import DistributionRequest, IntegralRequest
     from lowdisc.integration.results import Distribution, Integral
     from lowdisc.integration.stopping import StoppingRule
@@ -114,6 +113,7 @@ if TYPE_CHECKING:
     from lowdisc.spaces.requests import EvaluateRequest, Evaluation, GeneratorRequest
     from lowdisc.studies.requests import StudyRequest
     from lowdisc.studies.results import Study
+    from lowdisc.summaries.distribution import distribution
     from lowdisc.summaries.requests import SummaryRequest
     from lowdisc.summaries.results import Summary
     from lowdisc.summaries.summarize import summarize
@@ -156,7 +156,7 @@ else:
             "Surrogate": "surrogates.base",
             "TrigRequest": "surrogates.requests",
             "construct": "construction.build",
-            "distribution": "integration.preintegration",
+            "distribution": "summaries.distribution",
             "evaluate": "construction.build",
             "fit": "surrogates.fitting",
             "integrate": "integration.integrate",

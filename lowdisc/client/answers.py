@@ -14,6 +14,7 @@ from lowdisc.integration.results import Distribution, Integral
 from lowdisc.model import Model
 from lowdisc.spaces.requests import Evaluation
 from lowdisc.studies.results import Study
+from lowdisc.summaries.results import Summary
 
 MAX_BODY = 64 << 20
 """The most bytes that the service takes in a request."""
@@ -99,6 +100,10 @@ class StoredIntegral(Integral, Stored):
 
 
 class StoredDistribution(Distribution, Stored):
+    request: dict[str, Any]
+
+
+class StoredSummary(Summary, Stored):
     request: dict[str, Any]
 
 

@@ -20,7 +20,8 @@ from lowdisc.client.integrals import integrate
 from lowdisc.client.keywords import ConstructKeywords, DistributionKeywords, EvaluateKeywords, PointKeywords
 from lowdisc.client.samples import RemoteSite
 from lowdisc.client.session import File, Session, content, encode, id_of, plain
-from lowdisc.client.surrogate import RemoteSurrogate
+from lowdisc.client.summaries import summarize
+from lowdisc.client.surrogate import RemoteSurrogate, stored_id
 from lowdisc.client.transport import path
 from lowdisc.common.keywords import spell_out, stated
 from lowdisc.errors import InvalidRequest
@@ -31,6 +32,7 @@ from lowdisc.points.design import Design
 from lowdisc.problems.models import AnyProblem
 from lowdisc.spaces.regularity import Prescription
 from lowdisc.spaces.requests import EvaluateRequest, GeneratorRequest
+from lowdisc.surrogates.interface import BaseSurrogate
 from lowdisc.surrogates.keywords import FitKeywords, ValuesLike
 
 if TYPE_CHECKING:
@@ -205,12 +207,13 @@ class Client(Session):
         """A surrogate that was fitted before, by its id."""
         return RemoteSurrogate(self, self.get("surrogates", id))
 
+    summarize = summarize
     integrate = integrate
 
     @spell_out
     def distribution(
         self,
-        problem: AnyProblem | Mapping[str, Any] | DistributionRequest,
+        problem: AnyProblem | Mapping[str, Any] | DistributionRequest | BaseSurrogate,
         t: npt.ArrayLike | None = None,
         *,
         design: Design | Mapping[str, Any] | None = None,
@@ -221,7 +224,7 @@ class Client(Session):
         """The CDF and the PDF of a built-in problem's value. For a function, use `lowdisc.distribution`.
 
         Args:
-            problem: A built-in problem or its fields, or a whole request.
+            problem: A built-in problem or its fields, a stored surrogate of one output, or a whole request.
             t: The thresholds.
             design: A `Design`, or its fields.
             device: Where the service computes.
@@ -232,13 +235,14 @@ class Client(Session):
             raise InvalidRequest(
                 "the service takes a built-in problem here; for your function use the library"
             )
-        fields: dict[str, Any] = (
-            plain(problem) if isinstance(problem, DistributionRequest) else {"problem": problem}
-        )
-        whole = plain(design) or fields.get("design") or DISTRIBUTION_DESIGN
-        fields |= stated(
-            design=whole | stated(**keywords), t=None if t is None else np.ravel(t), device=device
-        )
+        fields: dict[str, Any] = {"problem": problem}
+        if isinstance(problem, DistributionRequest):
+            fields = plain(problem)
+        elif isinstance(problem, BaseSurrogate):
+            fields = {"surrogate": stored_id(problem)}
+        default = {} if "surrogate" in fields else DISTRIBUTION_DESIGN
+        whole = (plain(design) or fields.get("design") or default) | stated(**keywords)
+        fields |= stated(design=whole or None, t=None if t is None else np.ravel(t), device=device)
         return StoredDistribution.read(self.run("distributions", recompute=recompute, **fields))
 
     def study(self, request: "StudyRequest | None" = None, /, **fields: Any) -> StoredStudy:

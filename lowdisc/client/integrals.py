@@ -10,6 +10,7 @@ from lowdisc.client.answers import StoredIntegral
 from lowdisc.client.bars import bar
 from lowdisc.client.samples import evaluate, staged
 from lowdisc.client.session import MAX_UPLOAD, check_upload, plain
+from lowdisc.client.surrogate import stored_id
 from lowdisc.common.arrays import Floats
 from lowdisc.common.keywords import spell_out, stated
 from lowdisc.generators import BUILT_IN_NAMES
@@ -18,6 +19,7 @@ from lowdisc.integration.requests import Accuracy, IntegralOptions, Periodizatio
 from lowdisc.model import Progress
 from lowdisc.observations.batches import keeping
 from lowdisc.points.design import MEASURE_FIELDS, ResolvedDesign
+from lowdisc.surrogates.interface import BaseSurrogate
 from lowdisc.surrogates.keywords import Function
 
 if TYPE_CHECKING:
@@ -43,6 +45,9 @@ def integrate(
         device: Where the service computes; by default `auto`.
         recompute: Compute even if the result is stored.
     """
+    if isinstance(values, BaseSurrogate):
+        fields = stated(**keywords) | {"surrogate": stored_id(values)}
+        return StoredIntegral.read(self.run("integrals", recompute=recompute, **fields))
     call = Call.parse(values, keywords)
     options, batch, job = call.options, call.batch, stated(device=call.device, recompute=recompute)
     if not callable(values):

@@ -27,6 +27,13 @@ _DIRECT_NUMBERS = 1 << 17
 _BULK_NUMBERS = 1 << 22
 
 
+def stored_id(model: BaseSurrogate) -> str:
+    """The id by which a request names this surrogate."""
+    if not isinstance(model, RemoteSurrogate):
+        raise InvalidRequest("surrogate: this one is not on the service; pass it to the library's call")
+    return str(model.id)
+
+
 class RemoteSurrogate(Remote, BaseSurrogate):
     """A surrogate that a service holds, as `Client.fit` gives it. `BaseSurrogate` describes its calls.
 

@@ -4,11 +4,13 @@ from math import prod
 from typing import Any, Unpack
 
 from lowdisc.backend import get_backend
-from lowdisc.common.keywords import spell_out
+from lowdisc.common.keywords import spell_out, stated
 from lowdisc.common.validation import parse
+from lowdisc.errors import InvalidRequest
 from lowdisc.formats.value_files import open_files
 from lowdisc.integration.estimator import Estimator
 from lowdisc.integration.keywords import Call, IntegralKeywords, Integrand, in_batches
+from lowdisc.integration.of_surrogate import integral_of_surrogate
 from lowdisc.integration.requests import IntegralOptions, IntegralRequest, Tolerance
 from lowdisc.integration.results import Integral
 from lowdisc.integration.stopping import StoppingRule, carrying
@@ -17,6 +19,8 @@ from lowdisc.observations.samples import Local, Source, gather_on, localize
 from lowdisc.points.design import Design
 from lowdisc.points.point_set import PointSet
 from lowdisc.problems.models import AnyProblem
+from lowdisc.surrogates.base import Surrogate
+from lowdisc.surrogates.interface import BaseSurrogate
 
 ALGORITHM_VERSION = 2
 """Raised when a fix changes results, so that stored ones are not reused."""
@@ -33,8 +37,9 @@ def integrate(
 
     Args:
         values: A function that takes points of shape (count, dimension) and returns (count,) or
-            (count, outputs); a built-in problem; an array of shape [replications ×] n [× outputs]; or
-            the path or content of a file of values. A function is called from this thread only.
+            (count, outputs); a built-in problem; an array of shape [replications ×] n [× outputs]; the
+            path or content of a file of values; or a surrogate, whose error the interval then includes.
+            A function is called from this thread only.
         design: A `Design`, or its fields. An array or a file needs the one that its values are on.
         x: The design's points as you have them, row for row with the values, if the order differs.
         columns: Which columns of a file are the outputs, by header or by number from 0.
@@ -78,6 +83,11 @@ def integrate(
         >>> round(integrate(design.points().prod(axis=-1), design=design).estimate, 3)
         0.25
     """
+    if isinstance(values, BaseSurrogate):
+        if not isinstance(values, Surrogate):
+            raise InvalidRequest("values: this surrogate is on a service; pass it to the client's integrate")
+        request = parse(IntegralRequest, stated(**keywords) | {"surrogate": "given"})
+        return integral_of_surrogate(values, request, progress)
     call = Call.parse(values, keywords)
     device = call.device or "cpu"
     if not callable(values):

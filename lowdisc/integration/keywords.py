@@ -18,9 +18,10 @@ from lowdisc.observations.functions import checked_values, refuse_points
 from lowdisc.points.design import MEASURE_FIELDS, Design, MeasureName, PathConstruction
 from lowdisc.points.inputs import InputsLike
 from lowdisc.problems.models import AnyProblem
+from lowdisc.surrogates.interface import BaseSurrogate
 from lowdisc.surrogates.keywords import Data, Function
 
-Integrand = Function | AnyProblem | Data
+Integrand = Function | AnyProblem | Data | BaseSurrogate
 
 
 class RuleKeywords(TypedDict, total=False):

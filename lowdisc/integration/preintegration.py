@@ -130,6 +130,8 @@ def compute(
 ) -> Distribution:
     """The answer to a request, whose generator `source` has."""
     problem, t = request.problem, np.array(request.t)
+    assert problem is not None  # A surrogate's distribution is made in `summaries`.
+    assert request.design is not None
     points = _points(request.design, source or Local(), request.device)
     backend, dimension = points.backend, points.design.dimension
     problem.check_design(points.design)
@@ -179,7 +181,8 @@ def distribution(
 
     Args:
         problem: A built-in problem or its fields, or a function that takes points of shape
-            (count, dimension) and returns (count,).
+            (count, dimension) and returns (count,). `lowdisc.distribution` also takes a surrogate of one
+            output, with no design. It need not be monotone, and the standard errors include its error.
         t: The thresholds, up to 10,000.
         design: A `Design`, or its fields. The keywords from `generator` to `construction` are its fields
             too, and override it. The default is 16 replications of 1024 `sobol` points, with seed 0.

@@ -170,8 +170,16 @@ class IntegralOptions(Tolerance):
         return self
 
 
+def _refuse_beside_surrogate(request: Request, allowed: set[str]) -> None:
+    for name, field in type(request).model_fields.items():
+        value = getattr(request, name)
+        default = value is None if field.default is None else value == field.default
+        if not default and name not in {"surrogate", "device", *allowed}:
+            raise InvalidRequest(f"{name}: a surrogate has its own inputs and runs; leave out one of the two")
+
+
 class IntegralRequest(IntegralOptions, Request):
-    """The expected value of `values` on a `design`, or of a built-in problem to a tolerance."""
+    """The expected value of `values` on a `design`, of a built-in problem, or of a `surrogate`."""
 
     model_config = ConfigDict(
         json_schema_extra={
@@ -179,13 +187,20 @@ class IntegralRequest(IntegralOptions, Request):
         }
     )
 
-    values: Values
+    values: Values | None = None
     """Of shape [replications ×] n [× outputs]: a nested list, `{"array": id}` or `{"problem": {…}}`."""
     x: Given | None = None
     """The design's points as the user has them, row for row with `values`, in any order."""
+    surrogate: str | None = Field(None, min_length=1, max_length=200)
+    """The id of a surrogate, in place of the design and the values."""
 
     @model_validator(mode="after")
     def _check_values(self) -> Self:
+        if self.surrogate is not None:
+            _refuse_beside_surrogate(self, {"confidence", "abs_tol", "rel_tol"})
+            return self
+        if self.values is None:
+            raise InvalidRequest("values: give them, or a surrogate")
         if self.x is not None and self.problem is not None:
             raise InvalidRequest("x: a built-in problem has no points of its own; leave it out")
         if self.design is None:
@@ -218,7 +233,7 @@ class Thresholds(Model):
 
 
 class DistributionRequest(Thresholds, Request):
-    """The CDF and PDF of a problem's value, by preintegration over its first variable."""
+    """The CDF and PDF of a surrogate's output, or of a problem's by preintegration over one variable."""
 
     model_config = ConfigDict(
         json_schema_extra={
@@ -238,13 +253,20 @@ class DistributionRequest(Thresholds, Request):
         }
     )
 
-    problem: Problem
-    design: Design
+    problem: Problem | None = None
+    design: Design | None = None
     """In the problem's dimension, with replications."""
+    surrogate: str | None = Field(None, min_length=1, max_length=200)
+    """The id of a surrogate with one output, in place of the problem and the design."""
 
     @model_validator(mode="after")
-    def _check_monotone(self) -> Self:
-        if not self.problem.monotone:
+    def _check_source(self) -> Self:
+        if self.surrogate is not None:
+            _refuse_beside_surrogate(self, {"t"})
+        elif self.problem is None or self.design is None:
+            missing = "problem" if self.problem is None else "design"
+            raise InvalidRequest(f"{missing}: give a problem and a design, or a surrogate")
+        elif not self.problem.monotone:
             raise InvalidRequest(
                 f"problem: preintegration needs a value that is monotone in a variable, and this "
                 f"{self.problem.name} is not; take algebraic, asian, or elliptic with its mean over the "

@@ -28,7 +28,7 @@ class Integral(Model):
     """n × replications."""
     converged: bool | None
     """Whether every output meets the tolerance; null if none was asked for."""
-    method: Literal["replications", "bayesian"]
+    method: Literal["replications", "bayesian", "surrogate"]
     generator: str
     periodization: str
     columns: Columns | None = None

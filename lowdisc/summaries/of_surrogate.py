@@ -9,14 +9,21 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from lowdisc.common.arrays import Floats
+from lowdisc.errors import PastLimit
 from lowdisc.model import Progress
 from lowdisc.summaries.draws import Bounds, Draws
 from lowdisc.summaries.figures import Figures, edges_between
 from lowdisc.summaries.requests import SummaryOptions
 from lowdisc.summaries.response import Response
-from lowdisc.summaries.sampling import ROUND, Scout, Tail, WeightedSample
+from lowdisc.summaries.sampling import MOST_ROUNDS, ROUND, Scout, Tail, WeightedSample
 from lowdisc.summaries.uncertainty import TYPICAL_ERROR, ErrorModel, Figure, mean_correlation
+from lowdisc.surrogates.base import Surrogate
+from lowdisc.surrogates.error_size import check_error_is_known
+from lowdisc.surrogates.options import Cost
 
+MAX_DIMENSION = 2048
+REFINING_WORK = 1 << 31
+"""About so many multiply-adds go into lowering the sampling error, for all outputs together."""
 MOST_POINTS, MOST_NUMBERS = 1 << 17, 1 << 23
 """No round refines a sample beyond so many points, or points × dimension."""
 _FIRST_ROUND, _REFINING_ROUND = 1 << 14, 1 << 13
@@ -33,6 +40,22 @@ _OUTSIDE = 5e-4
 _UNSEEN_RUNS = 3
 # If one point has this share of the variance, the tails are heavy.
 _HEAVY, _HEAVY_REACH = 0.01, 1e-7
+
+
+def check_surrogate(model: Surrogate) -> None:
+    """Raise `InvalidRequest` unless this surrogate can be summarised."""
+    check_error_is_known(model)
+    if model.dimension > MAX_DIMENSION:
+        raise PastLimit(
+            f"surrogate: a summary samples up to {MAX_DIMENSION} inputs, not {model.dimension}; "
+            "summarise its design and values with method = empirical"
+        )
+
+
+def sampling_cost(dimension: int, outputs: int) -> Cost:
+    """Of summarising so many outputs, without the surrogate itself."""
+    points = 2 * (min(MOST_POINTS, MOST_NUMBERS // (dimension + 1)) + MOST_ROUNDS * ROUND)
+    return Cost(_FIRST_ROUND, 20_000 * outputs, points * (16 * (dimension + 1) + 200) + (1 << 28))
 
 
 class SurrogateOutput:
@@ -52,7 +75,7 @@ class SurrogateOutput:
     def _scout(self) -> Scout:
         return Scout(self.response, self.sample.first // 2, self._random, self._tick)
 
-    def errors_near(self, level: float) -> ErrorModel:
+    def _errors_near(self, level: float) -> ErrorModel:
         if level not in self._models:
             self._models[level] = ErrorModel.near(self.sample, level, self._confidence)
         return self._models[level]
@@ -97,7 +120,7 @@ class SurrogateOutput:
 
     def _needs_points(self, level: float) -> bool:
         of = partial(Draws.exceeding, threshold=level)
-        (estimate, lower, upper), sampling = self._figure(self.errors_near(level), of)
+        (estimate, lower, upper), sampling = self._figure(self._errors_near(level), of)
         tail = min(estimate, 1 - estimate)
         small = min(_SMALL_RELATIVE * tail, _SMALL_ABSOLUTE)
         return tail > 0 and sampling > max(_SMALL_SHARE * (upper - lower), small)
@@ -111,13 +134,13 @@ class SurrogateOutput:
                 regions.append(region)
         self.sample.add(scout.proposal(regions) if regions else scout.prior, _REFINING_ROUND)
 
-    def exceeding(self, threshold: float, errors: ErrorModel | None = None) -> Bounds:
+    def exceeding(self, threshold: float) -> Bounds:
         of = partial(Draws.exceeding, threshold=threshold)
-        estimate, lower, upper = self._figure(errors or self.errors_near(threshold), of).bounds
+        estimate, lower, upper = self._figure(self._errors_near(threshold), of).bounds
         return Bounds(estimate, max(lower - self._unseen, 0), min(upper + self._unseen, 1))
 
     def quantile(self, probability: float) -> Bounds:
-        errors = self.errors_near(self._level(probability))
+        errors = self._errors_near(self._level(probability))
 
         def at(p: float) -> Bounds:
             if not 0 < p < 1:
@@ -139,37 +162,30 @@ class SurrogateOutput:
         student = stdtrit(len(each) - 1, (1 + self._confidence) / 2)
         return float(each.mean()), float(student * each.std(ddof=1) / np.sqrt(len(each)))
 
-    def moments(self) -> tuple[Bounds, Bounds]:
-        """The mean and the standard deviation."""
-        sample, centre = self.sample, float(self._first.mean())
-        size = float(max(abs(self._first - centre).max(), sample.sd[: sample.first].max())) or 1.0
+    def sd(self) -> Bounds:
+        """The variance moves by 2 ∫ (f − mean) · error, and by up to ∫ error²."""
+        sample, count, centre = self.sample, self.sample.first, float(self._first.mean())
+        size = float(max(abs(self._first - centre).max(), sample.sd[:count].max())) or 1.0
         squares = ((self._first - centre) / size) ** 2
-        count = sample.first
         if squares.max() > _HEAVY * squares.sum():
-            sign = 1 if self._first[squares.argmax()] > centre else -1
-            self.explore(Tail(sign, None, _HEAVY_REACH))
+            for sign in (1, -1):
+                if (sign * (self._first - centre) / size).max() ** 2 > squares.max() / 4:
+                    self.explore(Tail(sign, None, _HEAVY_REACH))
             count = len(sample)
+        weights = sample.weights if count > sample.first else np.full(count, 1 / count)
         gaps, sd = (sample.mean[:count] - centre) / size, sample.sd[:count] / size
-        shift, shift_sampling = self._average(gaps)
-        gaps -= shift
-        variance, sampling = self._average(gaps**2)
-        square = self._average(sd**2)[0]
-        # The mean moves by ∫ error, and the variance by 2 ∫ gap · error and by up to ∫ error².
+        gaps -= weights @ gaps
+        each = sample.replications * np.bincount(sample.replication[:count], weights * gaps**2)
+        variance, square = each.mean(), weights @ sd**2
+        sampling = stdtrit(len(each) - 1, (1 + self._confidence) / 2) * each.std(ddof=1) / len(each) ** 0.5
         if self.response.has_variance:
-            moves = self._integral_error(np.ones(count), sd), self._integral_error(2 * gaps, sd)
-        else:  # The bounds of Cauchy and Schwarz.
-            moves = square**0.5, 2 * (square * variance) ** 0.5
-        half, linear = np.hypot(moves, [shift_sampling, sampling])
-        spread = np.sqrt([variance, max(variance - linear - square / 2, 0), variance + linear + square])
-        mean = centre + size * (shift + half * np.array([0, -1, 1]))
-        return Bounds(*mean.tolist()), Bounds(*(size * spread).tolist())
-
-    def _integral_error(self, factor: Floats, sd: Floats) -> float:
-        """The half-width for ∫ factor · error."""
-        sample, density = self.sample, np.zeros(len(self.sample))
-        density[: len(sd)] = abs(factor) * sd * (sample.weights if len(sd) > sample.first else 1 / len(sd))
-        signs = np.sign(np.resize(factor, len(sample)))
-        return float(self._z * mean_correlation(sample, density, signs) ** 0.5 * density.sum())
+            density = 2 * weights * abs(gaps) * sd
+            linear = self._z * mean_correlation(sample, density, np.sign(gaps)) ** 0.5 * density.sum()
+        else:  # The bound of Cauchy and Schwarz, which a cautious size of the error makes a 95% one.
+            linear = self._z * (square * variance) ** 0.5
+        half = np.hypot(linear, sampling)
+        variances = np.maximum(variance + np.array([0, -half - square / 2, half + square]), 0)
+        return Bounds(*(size * np.sqrt(variances)).tolist())
 
     def histogram(self, bins: int) -> tuple[Floats, list[Bounds]]:
         """The edges, and each bin's probability. Its error is that of the mass that crosses its two edges."""
@@ -177,7 +193,7 @@ class SurrogateOutput:
         least, most = np.quantile(self._first, [_OUTSIDE, 1 - _OUTSIDE]).tolist()
         edges = edges_between(least, most, bins)
         anchors = np.linspace(edges[0], edges[-1], 5)
-        common = np.interp(edges, anchors, [self.errors_near(level).common for level in anchors])
+        common = np.interp(edges, anchors, [self._errors_near(level).common for level in anchors])
         moved = []
         for edge, lean in zip(edges, common, strict=True):
             reach = lean * sample.sd
@@ -195,11 +211,16 @@ class SurrogateOutput:
 
 
 def figures_of_surrogate(
-    response: Response, options: SummaryOptions, thresholds: Sequence[float], work: float, tick: Progress
+    response: Response,
+    mean: Bounds,
+    options: SummaryOptions,
+    thresholds: Sequence[float],
+    work: float,
+    tick: Progress,
 ) -> Figures:
     """With about that much `work` beyond what the tails need."""
     output = SurrogateOutput(response, options.confidence, options.seed, tick)
-    mean, sd = output.moments()
+    sd = output.sd()
     edges, bins = output.histogram(options.bins)
     output.prepare(options.quantiles, thresholds, work)
     quantiles = [output.quantile(p) for p in options.quantiles]

@@ -15,6 +15,7 @@ from lowdisc.common.arrays import Floats
 from lowdisc.errors import InvalidRequest, PastLimit
 from lowdisc.model import Progress, no_progress
 from lowdisc.summaries.mixture import resample
+from lowdisc.summaries.of_surrogate import check_surrogate
 from lowdisc.summaries.requests import check_output
 from lowdisc.summaries.response import Response, to_points
 from lowdisc.summaries.sampling import ROUND, Scout, Tail
@@ -119,6 +120,7 @@ def place_runs(
     """
     if not model.has_variance:
         raise InvalidRequest(f"model: a {model.method} surrogate does not know where it errs; fit a gp")
+    check_surrogate(model)
     check_output(output, model.outputs, "output")
     if not np.isfinite(threshold):
         raise InvalidRequest(f"threshold: must be a finite number, not {threshold}")

@@ -34,15 +34,15 @@ class Response:
     """The standard deviation of the error everywhere, if the model has no variance."""
 
     @classmethod
-    def of(cls, model: Surrogate, output: int, error: float | None = None) -> Self:
-        """It leaves out the parts of the model that serve only other outputs."""
+    def of(cls, model: Surrogate, output: int, errors: Floats | None = None) -> Self:
+        """It leaves out the parts of the model that serve only other outputs. `errors` are by output."""
         runs, seen = max(model.runs - len(model.result.get("missing", ())), 1), None
         if model.training is not None:
             values = model.training.values[:, output]
             seen = values[~np.isnan(values)]
             runs = len(seen)
         if not isinstance(model, Combination) or model.outputs == 1:
-            return cls(model, output, runs, seen, error)
+            return cls(model, output, runs, seen, None if errors is None else float(errors[output]))
         whole = model.mixing
         used = np.flatnonzero((whole.basis[:, output] != 0) | (whole.spreads[:, output] != 0)).tolist()
         rows = np.ix_(used, [output])

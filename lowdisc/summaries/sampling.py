@@ -24,8 +24,8 @@ from lowdisc.summaries.response import Response
 
 RAREST = 1e-10
 """The search of a tail ends at this probability."""
-MOST_ROUNDS = 14
-"""Of one search."""
+MOST_ROUNDS = 32
+"""Of a scout, in all its searches."""
 ROUND = 2048
 
 # A round's proposal is fitted to so many of the most extreme points.
@@ -121,7 +121,7 @@ class Scout(WeightedSample):
         size = min(max(_ELITE, 4 * self.dimension), ROUND // 4)
         goal = np.inf if tail.threshold is None else tail.sign * tail.threshold
         history: list[list[float]] = [[], []]
-        for _ in range(MOST_ROUNDS):
+        for _ in range(min(MOST_ROUNDS // 2 - 2, MOST_ROUNDS - len(self._rounds))):
             mean, regions = tail.sign * self.mean, []
             scores = mean, mean + margin * self.sd + tail.sign * self.errors
             for score, masses in zip(scores, history, strict=True):

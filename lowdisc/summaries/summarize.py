@@ -2,41 +2,41 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
-from scipy.special import ndtri
 
 from lowdisc.backend import get_backend
 from lowdisc.backend.dense import blas_threads
+from lowdisc.common.arrays import Floats
 from lowdisc.common.keywords import spell_out
 from lowdisc.common.validation import parse
 from lowdisc.errors import InvalidRequest
 from lowdisc.formats.value_files import open_files
+from lowdisc.integration.of_surrogate import expected_values
 from lowdisc.model import Progress, no_progress
 from lowdisc.observations.observations import Observations
 from lowdisc.observations.samples import Local, Source, gather, localize
 from lowdisc.problems.models import AnyProblem
 from lowdisc.summaries import notes
 from lowdisc.summaries.draws import Bounds
-from lowdisc.summaries.error_size import error_sizes
 from lowdisc.summaries.keywords import SummaryKeywords, request_fields
-from lowdisc.summaries.of_surrogate import figures_of_surrogate
+from lowdisc.summaries.of_surrogate import REFINING_WORK, check_surrogate, figures_of_surrogate
 from lowdisc.summaries.of_values import figures_of_values
 from lowdisc.summaries.requests import SummaryOptions, SummaryRequest
 from lowdisc.summaries.response import Response
 from lowdisc.summaries.results import OutputSummary, Summary
+from lowdisc.summaries.ticks import ticks
 from lowdisc.surrogates.base import Context, Surrogate
+from lowdisc.surrogates.error_size import error_sizes
 from lowdisc.surrogates.gp.options import GpOptions
 from lowdisc.surrogates.gp.process import GaussianProcess
 from lowdisc.surrogates.keywords import Data
-from lowdisc.surrogates.options import DataShape
+from lowdisc.surrogates.options import Cost, DataShape
 from lowdisc.surrogates.training_set import TrainingSet
 
 ALGORITHM_VERSION = 1
 """Raised when a fix changes results, so that stored ones are not reused."""
-REFINING_WORK = 1 << 31
-"""About so many multiply-adds go into lowering the sampling error, for all outputs together."""
 
 # `auto` tries a Gaussian process from and up to so many runs, and for up to so many inputs and outputs.
 _GP_RUNS, _GP_DIMENSION, _GP_OUTPUTS = (16, 4096), 100, 16
@@ -95,40 +95,23 @@ def summarize(
     return of_values(parse(SummaryRequest, named), files, progress)
 
 
-def _ticks(progress: Progress, begin: float, end: float) -> Progress:
-    """For work of unknown length: each call covers a little more of the way from `begin` to `end`."""
-    left = [end - begin]
-
-    def tick(_: float) -> None:
-        left[0] *= 0.97
-        progress(end - left[0])
-
-    return tick
-
-
-def fitted_mean(model: Surrogate, output: int, confidence: float) -> Bounds | None:
-    """The expected value that a Gaussian process's fit has reported."""
-    integral = model.result.get("integral", {})
-    if "variance" not in integral:
-        return None
-    mean, variance = (float(np.ravel(integral[name])[output]) for name in ("mean", "variance"))
-    half = float(ndtri((1 + confidence) / 2)) * variance**0.5
-    return Bounds(mean, mean - half, mean + half)
-
-
 def _outputs_of(
     model: Surrogate,
     options: SummaryOptions,
     chosen: Sequence[tuple[int, Sequence[float]]],
     progress: Progress,
 ) -> list[OutputSummary]:
+    check_surrogate(model)
     errors, found = error_sizes(model, lambda _: progress(0)), []
+    means, _, halves = expected_values(model, errors, options.confidence, lambda _: progress(0))
     for i, (output, thresholds) in enumerate(chosen):
-        response = Response.of(model, output, errors[output])
-        tick = _ticks(progress, i / len(chosen), (i + 1) / len(chosen))
+        response = Response.of(model, output, errors)
+        tick = ticks(progress, i / len(chosen), (i + 1) / len(chosen))
+        mean = Bounds(*(means[output] + halves[output] * np.array([0, -1, 1])))
         with blas_threads():
-            figures = figures_of_surrogate(response, options, thresholds, REFINING_WORK / len(chosen), tick)
-        figures = figures._replace(mean=fitted_mean(model, output, options.confidence) or figures.mean)
+            figures = figures_of_surrogate(
+                response, mean, options, thresholds, REFINING_WORK / len(chosen), tick
+            )
         said = notes.on_surrogate(response, figures, thresholds, model.runs)
         found.append(
             figures.result(options.quantiles, thresholds, output=output, method=model.method, notes=said)
@@ -150,6 +133,13 @@ def fits_first(request: SummaryRequest, shape: DataShape) -> bool:
     return request.method == "gp" or (request.method == "auto" and small)
 
 
+def counting_cost(shape: DataShape) -> Cost:
+    """Of summarising values of this shape by counting, the fast Gaussian process of their means included."""
+    return Cost(
+        shape.runs, 2000 * shape.outputs, shape.runs * (24 * (shape.outputs + shape.dimension) + 1024)
+    )
+
+
 def _fit(data: Observations, progress: Progress) -> Surrogate:
     options = GpOptions()
     options.estimate_cost(DataShape.of(data))
@@ -159,7 +149,7 @@ def _fit(data: Observations, progress: Progress) -> Surrogate:
     return model
 
 
-def _is_smooth_enough(values: Any, model: Surrogate, output: int) -> bool:
+def _is_smooth_enough(values: Floats, model: Surrogate, output: int) -> bool:
     known = values[~np.isnan(values)]
     errors = (np.ravel(model.result["loo"]["rmse"]), np.ravel(model.result["estimated_error"]))
     repeated = np.unique(known, return_counts=True)[1].max() > max(2, len(known) / 100)
@@ -188,7 +178,7 @@ def of_values(request: SummaryRequest, source: Source, progress: Progress = no_p
         ]
         for one in _outputs_of(model, request, good, lambda done: progress(0.5 + 0.4 * done)):
             found[one.output] = one.model_copy(update={"output": chosen[one.output][0]})
-    tick = _ticks(progress, 0.9 if found else 0.5, 1)
+    tick = ticks(progress, 0.9 if found else 0.5, 1)
     for i, (output, thresholds) in enumerate(chosen):
         if i not in found:
             figures = figures_of_values(own.values[:, i], points, request, thresholds, tick)

@@ -38,7 +38,7 @@ class Figure(NamedTuple):
 
 
 def mean_correlation(sample: WeightedSample, density: Floats, signs: Floats | None = None) -> float:
-    """ρ² for the integral of the standardised errors, times `signs`, against this `density` on the points."""
+    """ρ² for the integral of the standardised errors, times `signs`, against a `density` on the points."""
     response = sample.response
     if not (density.any() and response.has_variance):
         return 1.0

@@ -12,11 +12,13 @@ from lowdisc.formats.value_files import read_values
 from lowdisc.integration.requests import DistributionRequest, IntegralRequest
 from lowdisc.spaces.requests import EvaluateRequest
 from lowdisc.studies.requests import StudyRequest
+from lowdisc.summaries.requests import SummaryRequest
 from lowdisc_app.api.routes.surrogates import FitRequest
 from lowdisc_workers.jobs.lifecycle import job_meaning
 from lowdisc_workers.kinds.generators import order_evaluation
 from lowdisc_workers.kinds.integrals import order_distribution, order_integral
 from lowdisc_workers.kinds.studies import order_study
+from lowdisc_workers.kinds.summaries import order_summary
 from lowdisc_workers.kinds.surrogates import order_fit
 from lowdisc_workers.store import arrays, catalogue
 from lowdisc_workers.store.resources import Store
@@ -53,6 +55,7 @@ def _ids(document: dict[str, Any], store: Store) -> dict[str, str]:
         "surrogates": order_fit(store, FitRequest(body("surrogates")).root),
         "integrals": order_integral(store, IntegralRequest(**body("integrals"))),
         "distributions": order_distribution(store, DistributionRequest(**body("distributions"))),
+        "summaries": order_summary(store, SummaryRequest(**body("summaries"))),
         "studies": order_study(store, StudyRequest(**body("studies"))),
     }
     return {collection: job_meaning(order) for collection, order in orders.items()} | {

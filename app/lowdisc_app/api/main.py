@@ -30,6 +30,7 @@ from lowdisc_app.api.routes import (
     integrals,
     jobs,
     points,
+    summaries,
     surrogates,
     umbridge,
     web,
@@ -77,7 +78,7 @@ def create_app(redis_url: str, public: bool = False) -> FastAPI:
     app.add_middleware(umbridge.Dialect)
     app.add_middleware(RequestMetrics)
     errors.install(app)
-    for module in (points, generators, arrays, surrogates, integrals, jobs, health, umbridge, web):
+    for module in (points, generators, arrays, surrogates, summaries, integrals, jobs, health, umbridge, web):
         app.include_router(module.router)
     app.include_router(metrics)
     describe = app.openapi

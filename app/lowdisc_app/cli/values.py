@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from lowdisc.observations.samples import Source
 
 Confidence = Annotated[float | None, option("Of the interval; by default 0.95.")]
+SurrogateOption = Annotated[
+    str | None, option("A surrogate in place of values: an npz file, or an id.", metavar="FILE|ID")
+]
 XColumns = Annotated[
     str | None, option("The inputs' columns: headers, or numbers from 0, as a,b.", metavar="COLUMNS")
 ]
@@ -100,6 +103,18 @@ def need_of_service(body: dict[str, Any], job: JobOptions, get: str | None) -> s
     if get and get.split(".")[0] in _STORED_FIELDS:
         return f"--get {get}"
     return "--no-wait" if job.no_wait else "--recompute" if job.recompute else None
+
+
+def is_remote(body: dict[str, Any], local: bool, job: JobOptions, get: str | None, service: Service) -> bool:
+    """Whether the service computes a request that may name a `surrogate`. One in a file is used here."""
+    surrogate, need = body.get("surrogate"), need_of_service(body, job, get)
+    if not isinstance(surrogate, str):
+        return service.is_used(local, need)
+    if not is_file(surrogate):
+        return service.is_used(local, f"the surrogate {surrogate!r}, which is no file,")
+    if need:
+        raise InvalidRequest(f"--surrogate: a file is used here, but {need} needs the service; give an id")
+    return False
 
 
 def uploaded(body: dict[str, Any], service: Service) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from lowdisc.integration import bayesian, extremes, integrate, preintegration
+from lowdisc.integration.of_surrogate import integral_of_surrogate
 from lowdisc.integration.requests import (
     Accuracy,
     DistributionRequest,
@@ -14,16 +15,23 @@ from lowdisc.integration.requests import (
     check_replicated,
 )
 from lowdisc.integration.summary import summary_bytes
-from lowdisc.model import Model
+from lowdisc.model import Model, Request
 from lowdisc.observations.values import ProblemValues, Sample
 from lowdisc.points import generate
 from lowdisc.problems import evaluate
+from lowdisc.summaries.distribution import check_distribution, distribution_of_surrogate
+from lowdisc.summaries.of_surrogate import sampling_cost
+from lowdisc.surrogates.base import Surrogate
+from lowdisc.surrogates.error_size import check_error_is_known
+from lowdisc.surrogates.gp.families import MAX_CENTRES, SEPARATE_OUTPUTS
+from lowdisc.surrogates.options import Cost
 from lowdisc_workers.jobs.records import Order
-from lowdisc_workers.kinds.base import Context, job_kind
-from lowdisc_workers.store import catalogue
+from lowdisc_workers.kinds.base import Context, Kind, job_kind
+from lowdisc_workers.store import catalogue, surrogates
 from lowdisc_workers.store.drafts import DOCUMENT, Draft, Ref
 from lowdisc_workers.store.resources import Store
 from lowdisc_workers.store.samples import StoreSource, echo, pin
+from lowdisc_workers.store.surrogates import MODEL, SURROGATES
 
 INTEGRALS = "integrals"
 DISTRIBUTIONS = "distributions"
@@ -43,17 +51,47 @@ def _draft(ref: Ref, result: Model, brief: set[str], request: dict[str, Any]) ->
     return Draft(ref, summary, {DOCUMENT: to_json(fields | {"request": request})})
 
 
-@job_kind(
-    "integral", IntegralRequest, integrate.ALGORITHM_VERSION, *_WARMERS, extremes.warm, bayesian.warm
-)
+def read_surrogate(context: Context, id_: str, request: Request) -> Surrogate:
+    """On the job's device."""
+    return surrogates.read(context.store, context.store.manifest(Ref(SURROGATES, id_)), request.device)
+
+
+def surrogate_order(
+    kind: Kind[Any], store: Store, request: Request, id_: str, meaning: Any, cost: Cost
+) -> Order:
+    """For a job on a stored surrogate, with the `cost` of what it does beside holding that."""
+    manifest = store.manifest(Ref(SURROGATES, id_))
+    model = surrogates.load(store, id_)
+    # A dense model factors a matrix for each kernel. An interpolant's error is measured by a fast fit.
+    own = 8 * min(model.runs, MAX_CENTRES) ** 2 * (2 + 3 * min(model.outputs, SEPARATE_OUTPUTS))
+    own += 4 * manifest.sizes[MODEL] + 64 * max(model.runs, 1 << 12) * (model.outputs + model.dimension + 16)
+    return kind.order(
+        request,
+        [id_, meaning],
+        size=cost.size,
+        passes=cost.passes,
+        memory=BATCH_MEMORY + own + cost.memory,
+        dependencies=(manifest.ref,),
+    )
+
+
+@job_kind("integral", IntegralRequest, integrate.ALGORITHM_VERSION, *_WARMERS, extremes.warm, bayesian.warm)
 def integral(request: IntegralRequest, context: Context) -> Draft:
+    brief = {"estimate", "standard_error", "n", "method", "converged"}
+    if request.surrogate is not None:
+        result = integral_of_surrogate(
+            read_surrogate(context, request.surrogate, request), request, context.progress
+        )
+        shown = request.model_dump(
+            include={"surrogate", "confidence", "abs_tol", "rel_tol"}, exclude_none=True
+        )
+        return _draft(Ref(INTEGRALS, context.key), result, brief, shown)
     result = integrate.compute(request, StoreSource(context.store), context.progress, context.checkpoints)
     if sample := request.sample:
         accuracy = request.model_dump(mode="json", include=set(Accuracy.model_fields), exclude_none=True)
         shown = accuracy | echo(sample) | ({"sequential": True} if request.sequential else {})
     else:
         shown = request.model_dump(mode="json", exclude_none=True)
-    brief = {"estimate", "standard_error", "n", "method", "converged"}
     return _draft(Ref(INTEGRALS, context.key), result, brief, shown)
 
 
@@ -61,6 +99,11 @@ def order_integral(store: Store, request: IntegralRequest) -> Order:
     """Check the request, and estimate its work and memory."""
     source, problem = StoreSource(store), request.problem
     meaning: list[Any] = [request.model_dump(include={"method", "confidence", "abs_tol", "rel_tol"})]
+    if request.surrogate is not None:
+        model = surrogates.load(store, request.surrogate)
+        check_error_is_known(model)
+        cost = Cost(1, 1, 0) if model.has_variance else Cost(1 << 14, int(model.work(False)), 0)
+        return surrogate_order(integral, store, request, request.surrogate, meaning, cost)
     if sample := request.sample:
         pinned = pin(store, sample)
         assert pinned.points is not None
@@ -75,7 +118,7 @@ def order_integral(store: Store, request: IntegralRequest) -> Order:
             request = request.model_copy(update={"generator": catalogue.resolve(store, request.generator)})
         rule = integrate.rule_for(request, source)
         points, outputs = rule.points(rule.sizes[-1], device="cpu"), (problem and problem.outputs) or 1
-        meaning += [points.design.model_dump(mode="json"), request.values.model_dump(mode="json")]
+        meaning += [points.design.model_dump(mode="json"), request.model_dump(mode="json")["values"]]
         meaning += [rule.sizes[0], rule.options.periodization]
         # Most tolerances are met long before the budget ends, and a quick worker hands on the others.
         dependencies, expected = catalogue.stored_refs(request.generator), min(rule.sizes[-1], 1 << 14)
@@ -96,13 +139,22 @@ def order_integral(store: Store, request: IntegralRequest) -> Order:
 
 @job_kind("distribution", DistributionRequest, preintegration.ALGORITHM_VERSION, *_WARMERS)
 def distribution(request: DistributionRequest, context: Context) -> Draft:
-    result = preintegration.compute(request, StoreSource(context.store), context.progress)
+    if request.surrogate is None:
+        result = preintegration.compute(request, StoreSource(context.store), context.progress)
+    else:
+        model = read_surrogate(context, request.surrogate, request)
+        result = distribution_of_surrogate(model, request.t, context.progress)
     shown = request.model_dump(mode="json", exclude_none=True)
     return _draft(Ref(DISTRIBUTIONS, context.key), result, {"n", "replications"}, shown)
 
 
 def order_distribution(store: Store, request: DistributionRequest) -> Order:
     """Check the request, and estimate its work and memory."""
+    if request.surrogate is not None:
+        check_distribution(model := surrogates.load(store, request.surrogate))
+        cost = sampling_cost(model.dimension, 1)
+        return surrogate_order(distribution, store, request, request.surrogate, request.t, cost)
+    assert request.problem is not None
     pinned = pin(store, Sample(design=request.design, values=ProblemValues(problem=request.problem)))
     assert pinned.points is not None
     design, problem = pinned.points.design, request.problem

@@ -36,15 +36,15 @@ def check_error_is_known(model: Surrogate) -> None:
         )
 
 
-def error_sizes(model: Surrogate, tick: Progress) -> list[float | None]:
-    """For each output, a cautious standard deviation of the error, or None if the model has a variance.
+def error_sizes(model: Surrogate, tick: Progress) -> Floats | None:
+    """For each output, a cautious standard deviation of the error. None if the model has a variance.
 
     A network reports its error. An interpolant's leave-one-out error misses what its lattice cannot see, so
     if it keeps its runs, it is measured against a Gaussian process of them, whose own error is added.
     """
     check_error_is_known(model)
     if model.has_variance:
-        return [None] * model.outputs
+        return None
     errors = _reported(model)
     if errors is None and model.training is not None:
         data = model.training.observations(model.backend, None)
@@ -54,4 +54,4 @@ def error_sizes(model: Surrogate, tick: Progress) -> list[float | None]:
         errors = np.hypot(np.sqrt((gaps**2).mean(axis=0)), other.summary.estimated_error)
     elif errors is None:
         errors = np.asarray(model.result["loo"]["rmse"])
-    return list((_MARGIN * np.broadcast_to(errors, model.outputs)).tolist())
+    return np.asarray(_MARGIN * np.broadcast_to(errors, model.outputs))

@@ -1,0 +1,66 @@
+"""The job kind `summary`."""
+
+from dataclasses import replace
+from math import prod
+from typing import Any
+
+from pydantic_core import to_json
+
+from lowdisc.integration import extremes
+from lowdisc.summaries import summarize
+from lowdisc.summaries.of_surrogate import check_surrogate, sampling_cost
+from lowdisc.summaries.requests import SummaryOptions, SummaryRequest
+from lowdisc.surrogates.fitting import warm
+from lowdisc.surrogates.gp.options import GpOptions
+from lowdisc.surrogates.options import Cost, DataShape
+from lowdisc_workers.jobs.records import Order
+from lowdisc_workers.kinds.base import Context, job_kind
+from lowdisc_workers.kinds.integrals import BATCH_MEMORY, read_surrogate, surrogate_order
+from lowdisc_workers.store import surrogates
+from lowdisc_workers.store.drafts import DOCUMENT, Draft, Ref
+from lowdisc_workers.store.resources import Store
+from lowdisc_workers.store.samples import StoreSource, echo, pin
+
+SUMMARIES = "summaries"
+
+
+@job_kind("summary", SummaryRequest, summarize.ALGORITHM_VERSION, warm, extremes.warm)
+def summary(request: SummaryRequest, context: Context) -> Draft:
+    if request.surrogate is None:
+        result = summarize.of_values(request, StoreSource(context.store), context.progress)
+    else:
+        model = read_surrogate(context, request.surrogate, request)
+        result = summarize.of_surrogate(model, request, context.progress)
+    document = result.model_dump(exclude_none=True) | {"request": echo(request)}
+    brief = {"runs": result.runs} | ({"surrogate": request.surrogate} if request.surrogate else {})
+    return Draft(Ref(SUMMARIES, context.key), brief, {DOCUMENT: to_json(document)})
+
+
+def order_summary(store: Store, request: SummaryRequest) -> Order:
+    """Check the request, and estimate its work and memory."""
+    meaning: list[Any] = [request.model_dump(mode="json", include={"method", *SummaryOptions.model_fields})]
+    if request.surrogate is not None:
+        model = surrogates.load(store, request.surrogate)
+        check_surrogate(model)
+        cost = sampling_cost(model.dimension, len(request.chosen(model.outputs)))
+        return surrogate_order(summary, store, request, request.surrogate, meaning, cost)
+    pinned = pin(store, request.sample(), failed_runs=True)
+    assert pinned.points is not None
+    design, problem = pinned.points.design, getattr(request.values, "problem", None)
+    meaning += [pinned.meaning, pinned.data and pinned.data.columns and pinned.data.columns.model_dump()]
+    shape = DataShape.of_design(pinned.points.generator, design, len(request.chosen(pinned.outputs)))
+    costs = [summarize.counting_cost(replace(shape, outputs=pinned.outputs))]
+    if summarize.fits_first(request, shape):
+        costs += [GpOptions().estimate_cost(shape), sampling_cost(shape.dimension, shape.outputs)]
+    if problem:
+        passes = problem.cost(design.dimension) // design.dimension
+        costs.append(Cost(prod(design.shape), passes, problem.memory(design.dimension)))
+    size = max(cost.size for cost in costs)
+    return summary.order(
+        request.model_copy(update={"design": pinned.sample.design}),
+        meaning,
+        size=size,
+        passes=1 + sum(cost.size * cost.passes for cost in costs) // size,
+        memory=BATCH_MEMORY + sum(cost.memory for cost in costs),
+        dependencies=pinned.dependencies,
+    )
