@@ -9,7 +9,8 @@ from lowdisc.backend import Array, Backend
 from lowdisc.common.arrays import Floats
 from lowdisc.errors import InvalidRequest
 from lowdisc.integration.extremes import Extremes
-from lowdisc.integration.summary import CENTRE_ROWS, FIRST_BLOCK, Summary, block_of, sample_size, scatter_of
+from lowdisc.integration.requests import MAX_COVARIANCE
+from lowdisc.integration.summary import CENTRE_ROWS, FIRST_BLOCK, Summary, block_of, norm_of, sample_size
 from lowdisc.points.point_set import PointSet
 
 # NumPy reduces a shorter last axis slowly.
@@ -53,6 +54,7 @@ class Accumulator:
         self._blocks = block_of(self._first_row + points.design.count - 1) + 1
         self._keep_terms = keep_terms
         self._count, self._scatter = (0, None) if earlier is None else (earlier.count, earlier.scatter)
+        self._correlation = None if earlier is None else earlier.correlation
         self._sample = [] if earlier is None else [earlier.sample]
         self.terms: list[Floats] = []
         if earlier is not None:
@@ -97,16 +99,29 @@ class Accumulator:
             tail=self._extremes.tail,
             sample=np.concatenate(self._sample, axis=1),
             scatter=self._scatter,
+            correlation=self._correlation,
         )
 
     def _add_scatter(self, terms: Array) -> None:
         """By the update of Chan, Golub and LeVeque (1979)."""
         host, count = self._backend.to_host, terms.shape[1]
-        scatter = host(scatter_of(terms))
+        mean = terms.mean(axis=1, keepdims=True)
+        centred = terms - mean
+        scatter = host(norm_of(centred))
+        before = between = np.zeros(len(terms))
         if self._scatter is not None:
-            gap = host(terms.mean(axis=1)) - self._block_sums.sum(axis=(0, 1)) / self._count
-            between = gap * sqrt(count * self._count / (count + self._count))
-            scatter = np.hypot(np.hypot(self._scatter, scatter), between)
+            gap = host(mean[:, 0]) - self._block_sums.sum(axis=(0, 1)) / self._count
+            before, between = self._scatter, gap * sqrt(count * self._count / (count + self._count))
+            scatter = np.hypot(np.hypot(before, scatter), between)
+        if 1 < len(terms) <= MAX_COVARIANCE and (self._correlation is not None or not self._count):
+            unit = scatter + (scatter == 0)
+            centred /= self._backend.xp.asarray(unit)[:, None]
+            earlier = 0 if self._correlation is None else self._correlation
+            self._correlation = (
+                earlier * np.outer(before / unit, before / unit)
+                + np.outer(between / unit, between / unit)
+                + host(centred @ centred.T)
+            )
         self._scatter = scatter
 
     def _add_sums(self, terms: Array, replication: int, row: int) -> None:

@@ -6,6 +6,7 @@ from scipy.special import stdtrit
 from lowdisc.backend import get_backend
 from lowdisc.common.arrays import Floats
 from lowdisc.generators import builtin
+from lowdisc.integration.requests import BAYESIAN_PARTS
 from lowdisc.integration.summary import Interval
 from lowdisc.model import Device, Progress, no_progress
 from lowdisc.observations.observations import Observations
@@ -20,6 +21,17 @@ def posterior_interval(
     """For values of shape (n, outputs). Each fit starts afresh, so equal values get equal intervals."""
     found = cubature(Observations.on_design(points, terms[None]), progress)
     return Interval(found.mean, found.error, stdtrit(len(terms) - 1, (1 + confidence) / 2) * found.error)
+
+
+def root_of_parts(points: PointSet, terms: Floats) -> Floats:
+    """The errors of the smaller rules that the point set is made of, of shape (parts, outputs)."""
+    parts = min(BAYESIAN_PARTS, len(terms) // 2)
+    used = terms[: len(terms) // parts * parts]
+    if points.design.order == "linear":
+        means = used.reshape(-1, parts, terms.shape[1]).mean(axis=0)
+    else:
+        means = used.reshape(parts, -1, terms.shape[1]).mean(axis=1)
+    return np.asarray((means - means.mean(axis=0)) / np.sqrt(parts * (parts - 1)))
 
 
 def warm(device: Device) -> None:

@@ -7,19 +7,16 @@ import numpy as np
 
 from lowdisc.common.arrays import Floats
 from lowdisc.errors import InvalidRequest
-from lowdisc.integration import bayesian, safeguards
+from lowdisc.integration import safeguards
 from lowdisc.integration.accumulator import Accumulator
+from lowdisc.integration.conclusion import Evidence
 from lowdisc.integration.evaluation import value_batches
 from lowdisc.integration.requests import Accuracy, Periodization
-from lowdisc.integration.results import Integral, Numbers
+from lowdisc.integration.results import Integral
 from lowdisc.integration.summary import Summary
 from lowdisc.model import Progress, no_progress
 from lowdisc.points.point_set import PointSet
 from lowdisc.problems.models import AnyProblem
-
-
-def _numbers(array: Floats) -> Numbers:
-    return float(array[0]) if len(array) == 1 else tuple(array.tolist())
 
 
 class Estimator:
@@ -52,6 +49,8 @@ class Estimator:
         """Take a problem, a function, or values of shape (replications or 1, count, outputs)."""
         accumulator = Accumulator(points, self._summary, keep_terms=self.accuracy.method == "bayesian")
         for batch in value_batches(integrand, points, self.periodization, progress):
+            if not (batch.replication or batch.row):
+                self.accuracy.check_outputs(batch.values.shape[-1], points.generator.independent)
             accumulator.add(batch)
         self._summary, self._terms = accumulator.finish(), (*self._terms, *accumulator.terms)
         if isinstance(integrand, AnyProblem):
@@ -59,28 +58,13 @@ class Estimator:
 
     def result(self, points: PointSet, progress: Progress = no_progress) -> Integral:
         """The integral. `points` are those of all values so far; for Student's interval a slice will do."""
-        accuracy, summary = self.accuracy, self.summary
-        if accuracy.method == "bayesian":
+        if self._terms:
             self._terms = (np.concatenate(self._terms),)
-            interval = bayesian.posterior_interval(points, self._terms[0], accuracy.confidence, progress)
-        else:
-            interval = summary.student_interval(accuracy.confidence)
-        verdict = safeguards.judge(interval, summary, accuracy, self._sequential, self._known_constant)
-        return Integral(
-            estimate=_numbers(verdict.estimate),
-            standard_error=_numbers(verdict.standard_error),
-            lower=_numbers(verdict.lower),
-            upper=_numbers(verdict.upper),
-            confidence=accuracy.confidence,
-            n=summary.count // summary.replications,
-            replications=summary.replications,
-            evaluations=summary.count,
-            converged=verdict.converged,
-            method=accuracy.method,
-            generator=points.design.generator,
-            periodization=self.periodization,
-            notes=verdict.notes,
-        )
+        accuracy, summary = self.accuracy, self.summary
+        doubts = safeguards.assess(summary, accuracy, self._known_constant)
+        terms = self._terms[0] if self._terms else None
+        evidence = Evidence(accuracy, self._sequential, summary, doubts, points, terms, progress)
+        return evidence.conclude().integral(self.periodization)
 
     def to_arrays(self) -> dict[str, Any]:
         """All that the estimator knows of the values, as named arrays."""

@@ -22,7 +22,7 @@ from lowdisc.problems.models import AnyProblem
 from lowdisc.surrogates.base import Surrogate
 from lowdisc.surrogates.interface import BaseSurrogate
 
-ALGORITHM_VERSION = 2
+ALGORITHM_VERSION = 3
 """Raised when a fix changes results, so that stored ones are not reused."""
 
 
@@ -44,8 +44,11 @@ def integrate(
         x: The design's points as you have them, row for row with the values, if the order differs.
         columns: Which columns of a file are the outputs, by header or by number from 0.
         dimension: The number of variables, without a design.
-        abs_tol: The half-width that is wanted.
+        abs_tol: The half-width that is wanted: one number for all outputs and ratios, or a list with one
+            for each output and then perhaps for each ratio, in which None means no demand.
         rel_tol: The same, relative to the integral. Each output must meet one of the two.
+        ratios: Pairs [numerator, denominator] of outputs, numbered from 0, whose quotients are wanted.
+        control_means: The known means of the last outputs, which then serve as control variates.
         method: `replications` (the default) for a Student interval, or `bayesian` for a Gaussian process's.
         confidence: Of the interval, from 0.5 to 0.999999; by default 0.95.
         periodization: A change of variables that makes the integrand periodic, for a lattice. The

@@ -28,8 +28,10 @@ class RuleKeywords(TypedDict, total=False):
     """The keywords that `StoppingRule` and `integrate` share. None means the default."""
 
     dimension: int | None
-    abs_tol: float | None
-    rel_tol: float | None
+    abs_tol: float | Sequence[float | None] | None
+    rel_tol: float | Sequence[float | None] | None
+    ratios: Sequence[Sequence[int]] | None
+    control_means: ArrayLike | None
     method: Method | None
     confidence: float | None
     periodization: Literal["auto"] | Periodization | None

@@ -6,6 +6,7 @@ from scipy.special import ndtri
 from lowdisc.common.arrays import Floats
 from lowdisc.integration.requests import Accuracy
 from lowdisc.integration.results import Integral
+from lowdisc.integration.safeguards import allowed_errors
 from lowdisc.model import Progress, no_progress
 from lowdisc.points.design import Design
 from lowdisc.surrogates.base import Surrogate
@@ -38,10 +39,10 @@ def expected_values(
 
 def integral_of_surrogate(model: Surrogate, accuracy: Accuracy, progress: Progress = no_progress) -> Integral:
     """Under the distribution of its inputs, with an interval that includes its error."""
+    accuracy.check_outputs(model.outputs)
     errors = error_sizes(model, lambda _: progress(0))
     estimate, error, half = expected_values(model, errors, accuracy.confidence, progress)
-    relative = (accuracy.rel_tol or 0) * np.maximum(abs(estimate) - half, 0)
-    met = bool((half <= np.maximum(accuracy.abs_tol or 0, relative)).all())
+    met = bool((half <= allowed_errors(estimate, half, accuracy)).all())
     numbers = {
         "estimate": estimate,
         "standard_error": error,

@@ -1,13 +1,25 @@
 """The options and requests of integrals and distributions. Nothing here loads Numba."""
 
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, ValidatorFunctionWrapHandler, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    Tag,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
 
 from lowdisc.errors import InvalidRequest, PastLimit
 from lowdisc.generators import AnyGenerator
 from lowdisc.generators.registry import GeneratorName, name_of
 from lowdisc.model import Model, Request
+from lowdisc.observations.upload import MAX_MAGNITUDE
 from lowdisc.observations.values import Given, ProblemValues, Sample, Values
 from lowdisc.points.design import Design, ResolvedDesign
 from lowdisc.problems.models import AnyProblem, Problem
@@ -20,10 +32,33 @@ Method = Literal["replications", "bayesian"]
 FEWEST_POINTS = 32
 """With fewer points in a replication, no tolerance counts as met."""
 _FEWEST_BAYESIAN_POINTS = 8
+BAYESIAN_PARTS = 32
+"""The Bayesian method finds how the outputs' errors go together from so many parts of its point set."""
 MAX_THRESHOLDS = 10_000
 # In more dimensions, the Jacobian of a smooth transform adds more variance than its smoothness removes.
 _SMOOTH_DIMENSION = 4
 MAX_JACOBIAN_DIMENSION = 10
+MAX_COVARIANCE = 128
+"""With more outputs, a result has no covariance."""
+MAX_RATIOS, MAX_CONTROLS = 1024, 64
+MAX_COMBINED = 2048
+"""The most outputs, controls included, beside `ratios` or `control_means`."""
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
+
+
+_ByOutput = Annotated[
+    Annotated[PositiveFloat, Tag("number")]
+    | Annotated[tuple[PositiveFloat | None, ...], Field(min_length=1, fail_fast=True), Tag("list")],
+    Discriminator(lambda value: "list" if _is_list(value) else "number"),
+]
+_Means = Annotated[
+    tuple[Annotated[float, Field(ge=-MAX_MAGNITUDE, le=MAX_MAGNITUDE)], ...],
+    Field(min_length=1, max_length=MAX_CONTROLS),
+    BeforeValidator(lambda value: value if _is_list(value) else [value]),
+]
 
 
 def has_jacobian(periodization: str | None) -> bool:
@@ -54,15 +89,63 @@ class Accuracy(Model):
     method: Method = "replications"
     """A Student interval from independent randomisations, or the posterior of a Gaussian process."""
     confidence: float = Field(0.95, ge=0.5, le=0.999999)
-    abs_tol: float | None = Field(None, gt=0)
-    """The half-width that is wanted. If both tolerances are given, meeting either is enough."""
-    rel_tol: float | None = Field(None, gt=0)
+    abs_tol: _ByOutput | None = None
+    """The half-width wanted: one number, or one for each output and then each ratio, null for none."""
+    rel_tol: _ByOutput | None = None
+    """The same, relative to the integral. If both tolerances are given, meeting either is enough."""
+    ratios: tuple[tuple[NonNegativeInt, NonNegativeInt], ...] | None = Field(None, max_length=MAX_RATIOS)
+    """Pairs [numerator, denominator] of outputs, numbered from 0, whose quotients are wanted."""
+    control_means: _Means | None = None
+    """The known means of the last outputs. They serve as control variates, and the result omits them."""
     periodization: Literal["auto"] | Periodization = "auto"
     """A change of variables that makes the integrand periodic. On a given design, `auto` is `none`."""
 
     @property
     def has_tolerance(self) -> bool:
-        return self.abs_tol is not None or self.rel_tol is not None
+        given = (one if isinstance(one, tuple) else [one] for one in (self.abs_tol, self.rel_tol))
+        return any(map(any, given))
+
+    def tolerances(self, count: int) -> list[tuple[float | None, ...]]:
+        """The absolute and the relative one of each of `count` outputs and ratios."""
+        return [
+            one + (None,) * (count - len(one)) if isinstance(one, tuple) else (one,) * count
+            for one in (self.abs_tol, self.rel_tol)
+        ]
+
+    def check_outputs(self, columns: int, independent: bool = False) -> None:
+        """Raise `InvalidRequest` unless the options suit values with so many columns, controls included."""
+        outputs, ratios = columns - len(self.control_means or ()), self.ratios or ()
+        if outputs < 1:
+            raise InvalidRequest(
+                f"control_means: it has {columns - outputs}, but there are only {columns} outputs; give the "
+                "outputs that you want first, and then one for each control variate"
+            )
+        most = MAX_COVARIANCE if independent else MAX_COMBINED
+        if columns > most and (ratios or self.control_means):
+            raise PastLimit(
+                f"{'ratios' if ratios else 'control_means'}: on these points it takes up to {most} outputs, "
+                f"not {columns}; leave out those that it does not need"
+            )
+        for i, pair in enumerate(ratios):
+            if max(pair) >= outputs:
+                raise InvalidRequest(
+                    f"ratios[{i}]: the outputs are numbered from 0 to {outputs - 1}, not {max(pair)}"
+                )
+        for name, given in (("abs_tol", self.abs_tol), ("rel_tol", self.rel_tol)):
+            if isinstance(given, tuple) and len(given) not in (outputs, outputs + len(ratios)):
+                more = f", and perhaps for each of the {len(ratios)} ratios" if ratios else ""
+                raise InvalidRequest(
+                    f"{name}: has {len(given)} entries; give one for each of the {outputs} outputs{more}, "
+                    "or one number for all"
+                )
+
+    @field_validator("ratios")
+    @classmethod
+    def _check_ratios(cls, pairs: tuple[tuple[int, int], ...] | None) -> tuple[tuple[int, int], ...] | None:
+        for above, below in pairs or ():
+            if above == below:
+                raise ValueError(f"output {above} over itself is 1; give [numerator, denominator]")
+        return pairs or None
 
     @property
     def given_periodization(self) -> Periodization:
@@ -78,10 +161,16 @@ class Accuracy(Model):
                     "design.replications: method = bayesian takes one point set; leave it out"
                 )
             bayesian_cost(generator, design, 1)
-        elif (design.replications or 1) * (design.count if generator.independent else 1) < 2:
+            units = min(design.count // 2, BAYESIAN_PARTS)
+        elif (units := (design.replications or 1) * (design.count if generator.independent else 1)) < 2:
             raise InvalidRequest(
                 "design.replications: a Student interval needs at least 2, and 16 is usual; "
                 "for one point set take method = bayesian"
+            )
+        if (controls := len(self.control_means or ())) > units - 2:
+            raise InvalidRequest(
+                f"control_means: {controls} control variates need at least {controls + 2} replications, and "
+                f"these points count as {units}"
             )
 
 
@@ -208,6 +297,8 @@ class IntegralRequest(IntegralOptions, Request):
                 raise InvalidRequest("design: give the design on which the values were computed")
             self.check_tolerance()
             self.problem.check_dimension(self.dimension or 1)
+        if self.problem is not None:
+            self.check_outputs(self.problem.outputs or 1)
         return self
 
     @property

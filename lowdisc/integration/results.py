@@ -8,6 +8,15 @@ from lowdisc.observations.columns import Columns
 Numbers = float | tuple[float, ...]
 
 
+class Ratio(Model):
+    """The quotient of two outputs' integrals, with its interval."""
+
+    estimate: float
+    lower: float
+    upper: float
+    """The ends are ±1e150 if the denominator's interval holds 0."""
+
+
 class Integral(Model):
     """An expected value, with an interval that should hold it with the probability `confidence`.
 
@@ -27,10 +36,14 @@ class Integral(Model):
     evaluations: int
     """n × replications."""
     converged: bool | None
-    """Whether every output meets the tolerance; null if none was asked for."""
+    """Whether every output and ratio meets its tolerance; null if none was asked for."""
     method: Literal["replications", "bayesian", "surrogate"]
     generator: str
     periodization: str
+    covariance: tuple[tuple[float, ...], ...] | None = None
+    """Of the outputs' estimates, for up to 128 outputs. Its diagonal is the square of `standard_error`."""
+    ratios: tuple[Ratio, ...] | None = None
+    """One for each pair in the request's `ratios`."""
     columns: Columns | None = None
     """For values from a file, what each of its columns was taken for."""
     exact: float | None = None

@@ -50,6 +50,8 @@ class Summary:
     """The values in the first rows of the replications, unsorted, (outputs, any)."""
     scatter: Floats | None = None
     """For independent points, the Euclidean norm of the terms less their mean, (outputs,)."""
+    correlation: Floats | None = None
+    """For independent points, that of the terms, if there are from 2 to `MAX_COVARIANCE` outputs."""
 
     @property
     def replications(self) -> int:
@@ -69,10 +71,27 @@ class Summary:
         """Which outputs have taken one or two values only, as an indicator does."""
         return self.ties.sum(axis=0) >= self.count
 
+    @property
+    def units(self) -> int:
+        """How many independent estimates there are: the replications, or all terms of independent points."""
+        return self.replications if self.scatter is None else self.count
+
+    def root(self) -> Floats | None:
+        """A matrix (any, outputs) whose Gram matrix is the covariance of the estimates, if that is known."""
+        if self.scatter is None:
+            root = self.means - self.means.mean(axis=0)
+        elif self.outputs == 1:
+            root = self.scatter[None]
+        elif self.correlation is None:
+            return None
+        else:  # Smaller eigenvalues are lost in the rounding of the correlations.
+            variances, axes = np.linalg.eigh(self.correlation)
+            root = (axes * np.sqrt(np.maximum(variances, 1e-15))).T * self.scatter
+        return np.asarray(root / sqrt(self.units * (self.units - 1)))
+
     def student_interval(self, confidence: float) -> Interval:
         """Student's interval, from the replications' means, or from all terms if they are independent."""
-        means = self.means
-        units = self.replications if self.scatter is None else self.count
+        means, units = self.means, self.units
         scatter = scatter_of(means.T) if self.scatter is None else self.scatter
         error = scatter / sqrt(units * (units - 1))
         return Interval(means.mean(axis=0), error, stdtrit(units - 1, (1 + confidence) / 2) * error)
@@ -87,11 +106,16 @@ class Summary:
 
 
 def scatter_of(rows: Array) -> Array:
-    """The norm of each row less its mean. Without scaling, the squares of tiny values would be 0."""
-    centred = rows - rows.mean(axis=1, keepdims=True)
-    size = abs(centred).max(axis=1, keepdims=True)
-    centred /= size + (size == 0)
-    return size[:, 0] * (centred * centred).sum(axis=1) ** 0.5
+    """The norm of each row less its mean."""
+    return norm_of(rows - rows.mean(axis=1, keepdims=True))
+
+
+def norm_of(rows: Array) -> Array:
+    """The Euclidean norm of each row. Without scaling, the squares of tiny values would be 0."""
+    size = abs(rows).max(axis=1, keepdims=True)
+    scaled = rows / (size + (size == 0))
+    scaled *= scaled
+    return size[:, 0] * scaled.sum(axis=1) ** 0.5
 
 
 def block_of(row: int) -> int:

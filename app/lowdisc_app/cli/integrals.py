@@ -13,6 +13,14 @@ from lowdisc_app.cli.values import Confidence, SurrogateOption, ValueOptions, is
 commands = typer.Typer()
 
 _OF_TOLERANCE = {"dimension", "seed", "replications"}
+_ABS_TOL = "The half-width that is wanted, or one for each output and ratio, such as 1e-3,,1e-5."
+_RATIO = "Also the quotient of two outputs, numbered from 0, such as 1/0. It may be repeated."
+_CONTROL_MEANS = "The known means of the last outputs, which then serve as control variates."
+
+
+def _numbers(text: str | None) -> str | list[str | None] | None:
+    """One number, or a list in which an empty place is None. The request checks them."""
+    return [part.strip() or None for part in text.split(",")] if text and "," in text else text
 
 
 def _integrate_here(body: dict[str, Any], shown: bool | None) -> dict[str, Any]:
@@ -39,8 +47,10 @@ def integrate(
     values: ValueOptions,
     design: DesignFields,
     surrogate: SurrogateOption = None,
-    abs_tol: Annotated[float | None, option("The half-width that is wanted.")] = None,
-    rel_tol: Annotated[float | None, option("The same, relative to the estimate.")] = None,
+    abs_tol: Annotated[str | None, option(_ABS_TOL, metavar="NUMBERS")] = None,
+    rel_tol: Annotated[str | None, option("The same, relative to the estimate.", metavar="NUMBERS")] = None,
+    ratio: Annotated[list[str] | None, option(_RATIO, metavar="I/J")] = None,
+    control_means: Annotated[str | None, option(_CONTROL_MEANS, metavar="NUMBERS")] = None,
     max_n: Annotated[int | None, counted("The budget, for a problem without -n.")] = None,
     method: Annotated[str | None, option("replications (the default) or bayesian.")] = None,
     confidence: Confidence = None,
@@ -54,7 +64,9 @@ def integrate(
     Given a problem and a tolerance but no -n, n doubles until the tolerance is met.
     The exit status is 8 if it is not.
     """
-    fields = stated(abs_tol=abs_tol, rel_tol=rel_tol, max_n=max_n, method=method, confidence=confidence)
+    fields = stated(abs_tol=_numbers(abs_tol), rel_tol=_numbers(rel_tol), max_n=max_n, method=method)
+    fields |= stated(confidence=confidence, control_means=_numbers(control_means))
+    fields |= stated(ratios=[pair.replace("/", ",").split(",") for pair in ratio] if ratio else None)
     to_tolerance = not values.values and design.keys() <= _OF_TOLERANCE
     to_tolerance &= bool(abs_tol or rel_tol) or not values.generator
     design |= stated(generator=values.generator)

@@ -45,7 +45,7 @@ _WARMERS = (generate.warm, evaluate.warm)
 def _draft(ref: Ref, result: Model, brief: set[str], request: dict[str, Any]) -> Draft:
     """A result holds all its numbers, so it does not keep its inputs from being deleted."""
     fields = result.model_dump(
-        exclude={name for name in ("exact", "columns") if dict(result).get(name) is None}
+        exclude={name for name in ("exact", "columns", "ratios") if dict(result).get(name) is None}
     )
     summary = {name: fields[name] for name in brief if not isinstance(fields[name], tuple)}
     return Draft(ref, summary, {DOCUMENT: to_json(fields | {"request": request})})
@@ -98,10 +98,11 @@ def integral(request: IntegralRequest, context: Context) -> Draft:
 def order_integral(store: Store, request: IntegralRequest) -> Order:
     """Check the request, and estimate its work and memory."""
     source, problem = StoreSource(store), request.problem
-    meaning: list[Any] = [request.model_dump(include={"method", "confidence", "abs_tol", "rel_tol"})]
+    meaning: list[Any] = [request.model_dump(include=Accuracy.model_fields.keys() - {"periodization"})]
     if request.surrogate is not None:
         model = surrogates.load(store, request.surrogate)
         check_error_is_known(model)
+        request.check_outputs(model.outputs)
         cost = Cost(1, 1, 0) if model.has_variance else Cost(1 << 14, int(model.work(False)), 0)
         return surrogate_order(integral, store, request, request.surrogate, meaning, cost)
     if sample := request.sample:
@@ -109,6 +110,7 @@ def order_integral(store: Store, request: IntegralRequest) -> Order:
         assert pinned.points is not None
         request, points = request.model_copy(update={"design": pinned.sample.design}), pinned.points
         request.check_design(points.generator, points.design)
+        request.check_outputs(pinned.outputs, points.generator.independent)
         meaning += [pinned.meaning, request.given_periodization, request.sequential]
         if pinned.data and pinned.data.columns:  # The result names them, so it serves no other file.
             meaning.append(pinned.data.columns.model_dump())
@@ -125,12 +127,14 @@ def order_integral(store: Store, request: IntegralRequest) -> Order:
     design = points.design
     size = expected * (design.replications or 1) * design.dimension
     memory = BATCH_MEMORY + summary_bytes(design.replications or 1, design.count, outputs)
+    if request.ratios or request.control_means:
+        memory += 48 * outputs * (outputs + len(request.ratios or ()))
     if problem is None:
         memory += 24 * prod(design.shape[:-1]) * (outputs + design.dimension)
     else:
         memory += problem.memory(design.dimension)
     if request.method == "bayesian":
-        memory += bayesian_cost(points.generator, design, outputs).memory
+        memory += bayesian_cost(points.generator, design, max(outputs, len(request.ratios or ()))).memory
     passes = problem.cost(design.dimension) // design.dimension if problem else 4 + outputs
     return integral.order(
         request, meaning, size=size, passes=passes, memory=memory, dependencies=dependencies
