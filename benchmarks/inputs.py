@@ -142,13 +142,17 @@ def _milliseconds(make: Callable[..., Any], *arguments: Any) -> float:
 
 
 def points() -> None:
-    peers = {name: make for name, make in (("QMCPy", _qmcpy), ("OpenTURNS", _openturns)) if find_spec(name.lower())}
+    peers = {
+        name: make for name, make in (("QMCPy", _qmcpy), ("OpenTURNS", _openturns)) if find_spec(name.lower())
+    }
     print("| inputs | n | Lowdisc, ms |", *(f"{name}, ms |" for name in peers), "faster peer / Lowdisc |")
     print("|---" * (4 + len(peers)) + "|")
     for label, (inputs, rho) in CASES.items():
         spearman = rho + (1 - rho) * np.eye(len(inputs)) if rho else None
-        for power in (8, 16):
-            ours, *theirs = (_milliseconds(make, inputs, spearman, 1 << power) for make in (_ours, *peers.values()))
+        for power in (8, 12, 16):
+            ours, *theirs = (
+                _milliseconds(make, inputs, spearman, 1 << power) for make in (_ours, *peers.values())
+            )
             cells = (f"{one:.3g} |" for one in (ours, *theirs))
             print(f"| {label} | 2^{power} |", *cells, f"{min(theirs, default=np.nan) / ours:.1f} |")
 
@@ -168,9 +172,13 @@ def surrogates(seeds: int) -> None:
             found, result = model.predict(x, variance=True), model.result
             error, inside = np.sqrt(np.mean((found.mean - y) ** 2)), (found.lower <= y) & (y <= found.upper)
             holds = result.integral.lower <= mean <= result.integral.upper
-            rows.append([error / y.std(), result.estimated_error / error, inside.mean(), inside[tail].mean(), holds])
+            rows.append(
+                [error / y.std(), result.estimated_error / error, inside.mean(), inside[tail].mean(), holds]
+            )
         (error, ratio), (whole, upper, holds) = np.median(rows, axis=0)[:2], np.mean(rows, axis=0)[2:]
-        print(f"| {n} | {error:.1e} | {ratio:.2f} | {whole:.0%} | {upper:.0%} | {holds * seeds:.0f} of {seeds} |")
+        print(
+            f"| {n} | {error:.1e} | {ratio:.2f} | {whole:.0%} | {upper:.0%} | {holds * seeds:.0f} of {seeds} |"
+        )
 
 
 def main() -> None:

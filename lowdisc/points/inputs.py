@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from math import inf, isfinite
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, cast
 
 import numpy as np
 from pydantic import (
@@ -122,7 +122,9 @@ class Input(Model):
     @classmethod
     def _check(cls, given: Any, build: ModelWrapValidatorHandler[Self]) -> Self:
         """Every complaint names the input."""
-        if isinstance(given, Input) or not isinstance(given, Mapping):
+        if isinstance(given, Input):
+            return cast(Self, given)
+        if not isinstance(given, Mapping):
             return build(given)
         label = f"input `{str(given['name'])[:100]}`: " if given.get("name") else ""
         try:
@@ -144,7 +146,11 @@ class Input(Model):
 
     def _parameter_problem(self) -> str | None:
         choices, optional = _PARAMETERS[self.distribution]
-        given = {field for field, value in self if value is not None} - {"name", "unit", "distribution"}
+        given = {field for field, value in vars(self).items() if value is not None} - {
+            "name",
+            "unit",
+            "distribution",
+        }
         if any(given - set(optional.split()) == set(choice.split()) for choice in choices):
             return None
         wanted = ", or ".join(" and ".join(choice.split()) for choice in choices)
@@ -167,7 +173,8 @@ class Input(Model):
             return f"mode must lie between lower and upper, {start:g} and {end:g}, not at {self.mode:g}"
         if self.mean is not None and self.mean <= start:
             return f"mean must be above {start:g}, where {self.distribution} begins, not {self.mean:g}"
-        if self.support[0] >= self.support[1]:
+        low, high = self.support
+        if low >= high:
             return f"its truncation leaves nothing of the range {start:g} to {end:g}"
         return None
 
@@ -183,10 +190,11 @@ class Input(Model):
     @property
     def support(self) -> tuple[float, float]:
         """The least and the greatest value that the input can take."""
-        lowers, uppers = zip(
-            self.untruncated_support, (self.lower, self.upper), self.truncate or (None, None), strict=True
+        (start, end), (low, high) = self.untruncated_support, self.truncate or (-inf, inf)
+        return (
+            max(start, low, -inf if self.lower is None else self.lower),
+            min(end, high, inf if self.upper is None else self.upper),
         )
-        return max(x for x in lowers if x is not None), min(x for x in uppers if x is not None)
 
 
 def _discrete_problem(values: tuple[float, ...], probabilities: tuple[float, ...] | None) -> str | None:

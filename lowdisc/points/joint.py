@@ -23,6 +23,8 @@ EDGE = 2.0**-53
 
 def _bounds_in(dtype: str, marginal: Marginal) -> tuple[float, float]:
     """The ends of the support, moved inwards so that rounding to `dtype` does not cross them."""
+    if dtype == "float64":
+        return marginal.lower, marginal.upper
     ends = np.array([marginal.lower, marginal.upper])
     with np.errstate(over="ignore"):
         rounded, reach = ends.astype(dtype), np.array(marginal.reach).astype(dtype)
@@ -65,7 +67,7 @@ class JointDistribution:
         for k, j in enumerate(self._order):
             one = self.marginals[j]
             values = (one.from_score if k < len(self._scored) else one.from_unit)(backend, columns[k])
-            x[:, j] = xp.clip(values, *self._bounds[j], out=values)
+            x[:, j] = values.clip(*self._bounds[j], out=values)
 
     @cached_property
     def whitening(self) -> Floats:

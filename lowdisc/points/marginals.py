@@ -1,6 +1,7 @@
 """One input's distribution: from probabilities or normal scores to its values, and back."""
 
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
+from math import isfinite
 
 import numpy as np
 from scipy.special import ndtr
@@ -16,6 +17,7 @@ from lowdisc.points.score_table import REACH, look_up, tabulate
 _LEAST_MASS = 1e-270
 # And at least this share of the tail that it is cut from, or rounding would make its values steps.
 _LEAST_SHARE = 1e-9
+_EXTREMES = ndtr(np.array([-REACH, REACH]))
 
 
 @cache
@@ -29,9 +31,6 @@ class _Marginal:
 
     prefers_score = False
     """Whether `from_score` is the way to its values. If not, `from_unit` is."""
-
-    is_flat = True
-    """Whether it is bounded with no thin tail, so that its quantile is gentle up to the ends."""
 
     def __init__(self, one: Input) -> None:
         self.input = one
@@ -62,24 +61,28 @@ class Continuous(_Marginal):
         super().__init__(one)
         with np.errstate(all="ignore"):
             self.family = family = family_of(one)
-            self.truncated = one.support != one.untruncated_support
+            self.truncated = (self.lower, self.upper) != one.untruncated_support
             self.prefers_score = not family.closed_form
             self.is_gaussian = isinstance(family, Normal) and not self.truncated
             self._below, self._above, self._mass = self._cut() if self.truncated else (0.0, 0.0, 1.0)
             self._table = tabulate(self.link_at) if self.prefers_score and not self.is_gaussian else None
-            ends = family.from_link(self.link_at(np.array([-REACH, REACH])))
-        if not (np.isfinite(ends).all() and (self._table is None or np.isfinite(self._table).all())):
+            low, high = family.from_link(self._link(_EXTREMES, _EXTREMES[::-1])).tolist()
+        if not (isfinite(low) and isfinite(high) and (self._table is None or np.isfinite(self._table).all())):
             raise self._refusal("its parameters give values too large for a computer's numbers")
-        if not ends[0] < ends[1]:
+        if not max(low, self.lower) < min(high, self.upper):
             raise self._refusal("its parameters leave it no spread; for a constant, use `discrete`")
-        self.reach: tuple[float, float] = tuple(np.clip(ends, self.lower, self.upper).tolist())
+        self.reach = max(low, self.lower), min(high, self.upper)
         """The least and the greatest value that a point can have."""
-        if np.isfinite(one.support).all():
-            middle = family.from_link(self.link_at(np.zeros(1)))
-            at_ends = self.density(np.array(one.support)).min()
-            self.is_flat = one.distribution == "loguniform" or at_ends > self.density(middle)[0] / 10
-        else:
-            self.is_flat = False
+
+    @cached_property
+    def is_flat(self) -> bool:
+        """Whether it is bounded with no thin tail, so that its quantile is gentle up to the ends."""
+        if not np.isfinite(self.input.support).all():
+            return False
+        *ends, middle = self.density(
+            np.append(self.input.support, self.family.from_link(self.link_at(np.zeros(1))))
+        )
+        return self.input.distribution == "loguniform" or bool(min(ends) > middle / 10)
 
     def _refusal(self, problem: str) -> InvalidRequest:
         return InvalidRequest(f"inputs: input `{self.input.name}`: {problem}")
@@ -142,6 +145,8 @@ class Continuous(_Marginal):
 
 class Discrete(_Marginal):
     """Each value has an interval of probabilities, in rising order, and goes back to its middle."""
+
+    is_flat = True
 
     def __init__(self, one: Input) -> None:
         super().__init__(one)

@@ -234,6 +234,21 @@ def test_surrogates(page, client):
     np.testing.assert_allclose(traces(card(page, "Sensitivity"))[0]["y"], [2**0.5 * np.pi, 0], atol=0.05)
 
 
+def test_a_surrogate_of_named_inputs(page, client):
+    inputs = {
+        _MARKUP: {"distribution": "lognormal", "log_mean": 0, "log_sd": 0.3, "unit": "kN"},
+        "bolts": {"distribution": "discrete", "values": [4, 2]},
+        "gap": {"lower": 0, "upper": 1},
+    }
+    named = {"inputs": inputs, "correlation": [["bolts", "gap", 0.3]]}
+    x = client.post("/v1/points", json={"generator": "sobol", "n": 16, "seed": 1, **named}).json()["points"]
+    body = {"family": "polynomial", "x": x, "values": np.sum(x, axis=1).tolist(), **named}
+    page.goto(f"/#/surrogates/{finished(client, body, '/v1/surrogates')['result']['id']}")
+    assert traces(card(page, "Slices"), 1)[2]["x"] == [2, 4]
+    expect(card(page, "Slices")).to_contain_text(f"{_MARKUP} (kN)")
+    expect(card(page, "Sensitivity").locator(".xtick")).to_have_text([_MARKUP, "bolts + gap"])
+
+
 @pytest.mark.parametrize("outputs", [1, MAX_REPORTED_OUTPUTS + 1])
 def test_a_surrogate_of_any_points(page, client, outputs):
     x = np.random.default_rng(0).uniform([1, 4], [3, 5], (24, 2))

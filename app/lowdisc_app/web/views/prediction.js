@@ -4,13 +4,36 @@ import { post } from "../api.js";
 
 // The service takes a million JSON values in a request.
 const MOST_VALUES = 900_000;
+export const SAMPLES = 128;
 
 /** The distribution of the inputs: the design's or, with no design, uniform on the box of the points. */
 export const domain = ({ design, lower, upper, dimension }) =>
   design ?? { measure: "uniform", lower, upper, dimension };
 
+/** The surrogate, with a `sample` of its named inputs' points if it has such inputs. */
+export async function withSample(surrogate, signal) {
+  const { inputs, correlation } = surrogate;
+  if (!inputs) return surrogate;
+  const design = { generator: "sobol", n: SAMPLES, seed: 0, inputs, correlation };
+  return { ...surrogate, sample: (await post("/v1/points", design, signal)).points };
+}
+
+const sorted = (surrogate, j) => surrogate.sample.map((row) => row[j]).sort((a, b) => a - b);
+
+/** What to call input j, from 0, on an axis. */
+export function label({ inputs }, j) {
+  if (!inputs) return `input ${j + 1}`;
+  const { name, unit } = inputs[j];
+  return unit ? `${name} (${unit})` : name;
+}
+
+/** A typical value of input j: its median, or the middle of its range. */
+export const centre = (surrogate, j) =>
+  surrogate.sample ? sorted(surrogate, j)[SAMPLES / 2] : range(surrogate, j).reduce((a, b) => (a + b) / 2);
+
 /** The interval to look at for input j, from 0. For an unbounded measure, three standard deviations. */
 export function range(surrogate, j) {
+  if (surrogate.sample) return [0, -1].map((end) => sorted(surrogate, j).at(end));
   const { measure, lower, upper, dimension } = domain(surrogate);
   if (measure === "uniform") return [lower[j] ?? lower[0], upper[j] ?? upper[0]];
   const reach = { chebyshev: 1, normal: 3, brownian: 3 / Math.sqrt(dimension) }[measure];

@@ -3,14 +3,13 @@
 import { points } from "../api.js";
 import { attempt, card, fill, h, note } from "../dom.js";
 import { count } from "../format.js";
-import { colour, plot, upTo } from "../plot.js";
-import { domain, ofOutput, predict, range } from "./prediction.js";
+import { colour, literal, plot, upTo } from "../plot.js";
+import { SAMPLES, domain, ofOutput, predict, range } from "./prediction.js";
 
 const MOST_BARS = 20;
-const SAMPLES = 128;
 
 /** Bars for the inputs that are largest in the last of the series, each of which is [name, values, intervals]. */
-function bars(series, title, explanation) {
+function bars(series, names, title, explanation) {
   const ranked = series.at(-1)[1];
   const inputs = upTo(ranked.length)
     .sort((i, j) => ranked[j - 1] - ranked[i - 1])
@@ -19,7 +18,7 @@ function bars(series, title, explanation) {
   const traces = series.map(([name, values, intervals]) => ({
     name,
     type: "bar",
-    x: inputs.map(String),
+    x: inputs.map((j) => literal(names?.[j - 1]) ?? String(j)),
     y: inputs.map((j) => values[j - 1]),
     error_y: intervals && {
       array: inputs.map((j) => intervals[j - 1][1] - values[j - 1]),
@@ -43,30 +42,36 @@ function sobolIndices(surrogate, output) {
   const pooled = outputs > 1 && !Array.isArray(sensitivity.main[0]);
   const own = (field) => (pooled ? sensitivity[field] : ofOutput(surrogate, sensitivity[field], output));
   const series = ["main", "total"].map((name) => [name, own(name), own(`${name}_interval`)]);
-  return bars(series, "share of the variance", [
+  return bars(series, sensitivity.names, "share of the variance", [
     "Sobol' indices: each input alone, and with all its interactions.",
     own("total_interval") && " The whiskers are 95% intervals.",
     pooled && ` They are shares of the summed variance of all ${count(outputs)} outputs.`,
   ]);
 }
 
-async function slopes(surrogate, output, signal) {
+/** Points from the distribution of inputs that have no names. */
+async function samplePoints(surrogate, ranges, signal) {
   const { measure, construction, dimension } = domain(surrogate);
   const numbers = await points(
     { generator: "sobol", n: SAMPLES, dimension, seed: 0, measure, construction },
     signal,
   );
-  const ranges = upTo(dimension).map((j) => range(surrogate, j - 1));
   const place = (value, [low, high]) => (measure === "uniform" ? low + (high - low) * value : value);
-  const x = upTo(SAMPLES).map((row) =>
+  return upTo(SAMPLES).map((row) =>
     ranges.map((ends, j) => place(numbers[(row - 1) * dimension + j], ends)),
   );
+}
+
+async function slopes(surrogate, output, signal) {
+  const ranges = upTo(surrogate.dimension).map((j) => range(surrogate, j - 1));
+  const x = surrogate.sample ?? (await samplePoints(surrogate, ranges, signal));
   const { gradient } = await predict(surrogate, x, { gradient: true }, output, signal);
   const sizes = ranges.map(
     ([low, high], j) => ((high - low) * Math.hypot(...gradient.map((row) => row[j]))) / Math.sqrt(SAMPLES),
   );
   return bars(
     [[undefined, sizes]],
+    surrogate.inputs?.map(({ name }) => name),
     "slope × range",
     `Each input's root mean square slope at ${SAMPLES} points, times its range.`,
   );

@@ -4,14 +4,14 @@ import { card, fill, h, note } from "../dom.js";
 import { live } from "../form.js";
 import { numbers, positions } from "../numbers.js";
 import { colour, plot, upTo } from "../plot.js";
-import { predict, range } from "./prediction.js";
+import { centre, label, predict, range } from "./prediction.js";
 
 const STEPS = 80;
 const MOST_SLICES = 12;
 
 function anchor(surrogate, text) {
   const { dimension } = surrogate;
-  if (!text) return upTo(dimension).map((j) => range(surrogate, j - 1).reduce((low, high) => (low + high) / 2));
+  if (!text) return upTo(dimension).map((j) => centre(surrogate, j - 1));
   const given = numbers(text, "Through the point");
   if (given.length === 1) return Array(dimension).fill(given[0]);
   if (given.length !== dimension)
@@ -38,7 +38,9 @@ async function draw(surrogate, output, values, place, signal) {
   const slices = [];
   for (const j of inputs) {
     const [low, high] = range(surrogate, j - 1);
-    const along = upTo(STEPS + 1).map((step) => low + ((high - low) * (step - 1)) / STEPS);
+    const along =
+      surrogate.inputs?.[j - 1].values?.toSorted((a, b) => a - b) ??
+      upTo(STEPS + 1).map((step) => low + ((high - low) * (step - 1)) / STEPS);
     slices.push({
       j,
       along,
@@ -56,7 +58,7 @@ async function draw(surrogate, output, values, place, signal) {
   const margin = (top - bottom || Math.abs(top) || 1) / 20;
   const panel = (slice) =>
     plot(traces(slice), {
-      x: { title: `input ${slice.j}` },
+      x: { title: label(surrogate, slice.j - 1) },
       y: { range: [bottom - margin, top + margin] },
       shape: "small",
       hovermode: "x",

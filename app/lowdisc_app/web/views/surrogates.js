@@ -9,7 +9,7 @@ import { plot } from "../plot.js";
 import { listing } from "../table.js";
 import { downloads } from "../transfer.js";
 import { launcher } from "../watch.js";
-import { ofOutput } from "./prediction.js";
+import { ofOutput, withSample } from "./prediction.js";
 import { sensitivity } from "./sensitivity.js";
 import { slices } from "./slices.js";
 
@@ -92,7 +92,7 @@ function usage(one) {
     path: url(`/v1/surrogates/${one.id}/export`, { format }),
     file: `${one.id}.${format}`,
   });
-  const { request, history, ...result } = one;
+  const { request, history, sample, ...result } = one;
   return card(
     "Use it",
     note("The file predicts without the service."),
@@ -105,7 +105,7 @@ function usage(one) {
 }
 
 export async function surrogate(signal, id) {
-  const one = await get(`/v1/surrogates/${id}`, signal);
+  const one = await withSample(await get(`/v1/surrogates/${id}`, signal), signal);
   const fields = [
     { name: "output", label: `Output, of ${one.outputs}`, value: "1", when: () => one.outputs > 1 },
   ];

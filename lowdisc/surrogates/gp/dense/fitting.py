@@ -18,11 +18,14 @@ from lowdisc.surrogates.gp.dense.likelihood import LOG_NUGGET_FLOOR
 from lowdisc.surrogates.gp.dense.process import DenseProcess
 from lowdisc.surrogates.gp.dense.runs import Runs
 from lowdisc.surrogates.gp.dense.search import Plan
+from lowdisc.surrogates.polynomials import is_bounded
 
 # The variance is averaged over so many new points.
 _PROBES = 512
 # Errors at about so many runs go together.
 _DEPENDENCE = 1.5
+# With unbounded inputs, the mean square error is at least this share of the calibrated variance.
+_LEAST_SHARE = 0.5
 
 
 def _rows(data: Observations, most: int) -> tuple[Floats, Floats, Floats | None]:
@@ -43,7 +46,7 @@ def _rows(data: Observations, most: int) -> tuple[Floats, Floats, Floats | None]
     return x, data.values[rows, 0], None if data.noise is None else data.noise[rows, 0]
 
 
-def _error(fitted: Fitted, probes: Array) -> tuple[float, float]:
+def _error(fitted: Fitted, probes: Array, bounded: bool) -> tuple[float, float]:
     """The error at new points, and its degrees of freedom for each run.
 
     On a poor lattice the neighbours of a point that is left out hide what the design never sees. So the
@@ -51,6 +54,8 @@ def _error(fitted: Fitted, probes: Array) -> tuple[float, float]:
     """
     ensemble, checked = fitted.ensemble, fitted.checked
     factor, detail, mean_square = ensemble.calibration
+    if not bounded:  # One run far in a tail can have most of the variance, and then decides `mean_square`.
+        mean_square = max(mean_square, _LEAST_SHARE * factor)
     variance = ensemble.moments(probes)[1].mean() / factor
     # Noise moves the integral by its own size over √n, however small the error that it leaves.
     noise = np.mean(checked.noises + (1 - detail) * checked.nuggets)
@@ -107,7 +112,7 @@ def fit_dense(
     unit = Design(generator="sobol", n=_PROBES, dimension=data.domain.dimension, seed=_PROBES).points()
     probes = data.backend.xp.asarray(coordinates.of_unit(unit))
     fitted = fit_ensemble(runs.in_units_of(size), probes, plan.in_units_of(size), progress)
-    error, share = _error(fitted, probes)
+    error, share = _error(fitted, probes, bool(is_bounded(data.domain.measure, x.shape[1]).all()))
     if not calibrated:
         fitted = fitted._replace(ensemble=replace(fitted.ensemble, calibration=Calibration(detail=0)))
     model = DenseProcess(coordinates, fitted.ensemble, size, data.backend)
