@@ -177,7 +177,8 @@ def surrogates(seeds: int) -> None:
             )
         (error, ratio), (whole, upper, holds) = np.median(rows, axis=0)[:2], np.mean(rows, axis=0)[2:]
         print(
-            f"| {n} | {error:.1e} | {ratio:.2f} | {whole:.0%} | {upper:.0%} | {holds * seeds:.0f} of {seeds} |"
+            f"| {n} | {error:.1e} | {ratio:.2f} | {whole:.0%} | {upper:.0%} |",
+            f"{holds * seeds:.0f} of {seeds} |",
         )
 
 

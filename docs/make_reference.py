@@ -13,7 +13,7 @@ import lowdisc
 
 PAGE = Path(__file__).with_name("reference.md")
 SECTIONS = {
-    "Points": ["Design"],
+    "Points": ["Design", "Input", "Inputs", "read_inputs"],
     "Surrogates": ["fit", "load", "BaseSurrogate", "Surrogate", "FitResult", "Prediction"],
     "Summaries": ["summarize", "Summary"],
     "Integrals": ["integrate", "Integral", "StoppingRule", "distribution", "Distribution"],

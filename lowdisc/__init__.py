@@ -55,6 +55,8 @@ __all__ = [
     "Forbidden",
     "GeneratorRequest",
     "GpRequest",
+    "Input",
+    "Inputs",
     "Integral",
     "IntegralRequest",
     "InvalidRequest",
@@ -94,6 +96,7 @@ __all__ = [
     "integrate",
     "load",
     "read_generator",
+    "read_inputs",
     "summarize",
     "write_lddata",
 ]
@@ -104,12 +107,14 @@ if TYPE_CHECKING:
     from lowdisc.client.surrogate import RemoteSurrogate
     from lowdisc.construction.build import construct, evaluate
     from lowdisc.formats.generator_files import read_generator, write_lddata
+    from lowdisc.formats.input_files import read_inputs
     from lowdisc.generators import DigitalNet, Lattice, PolynomialLattice
     from lowdisc.integration.integrate import integrate
     from lowdisc.integration.requests import DistributionRequest, IntegralRequest
     from lowdisc.integration.results import Distribution, Integral
     from lowdisc.integration.stopping import StoppingRule
     from lowdisc.points.design import Design
+    from lowdisc.points.inputs import Input, Inputs
     from lowdisc.spaces.requests import EvaluateRequest, Evaluation, GeneratorRequest
     from lowdisc.studies.requests import StudyRequest
     from lowdisc.studies.results import Study
@@ -140,6 +145,8 @@ else:
             "FitResult": "surrogates.results",
             "GeneratorRequest": "spaces.requests",
             "GpRequest": "surrogates.requests",
+            "Input": "points.inputs",
+            "Inputs": "points.inputs",
             "Integral": "integration.results",
             "IntegralRequest": "integration.requests",
             "Job": "client.answers",
@@ -163,6 +170,7 @@ else:
             "load": "surrogates.loading",
             "read_generator": "formats.generator_files",
             "summarize": "summaries.summarize",
+            "read_inputs": "formats.input_files",
             "write_lddata": "formats.generator_files",
         },
     )

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from lowdisc.common.arrays import Floats
+from lowdisc.errors import PastLimit
 
 Correlation = tuple[tuple[float, ...], ...]
+MAX_WITH_CORRELATION = 300
 
 # A computed matrix is symmetric, and has ones on its diagonal, only up to rounding.
 _ROUNDING = 1e-9
@@ -71,6 +73,8 @@ def _is_possible(matrix: Floats) -> bool:
 
 def check_correlation(given: Any, names: list[str]) -> Correlation | None:
     """The matrix, or None if it is the identity. A `ValueError` names the inputs at fault."""
+    if len(names) > MAX_WITH_CORRELATION:
+        raise PastLimit(f"it takes up to {MAX_WITH_CORRELATION} inputs, not {len(names)}")
     matrix = _as_matrix(given, names)
     diagonal = np.eye(len(names), dtype=bool)
     for bad, problem in (

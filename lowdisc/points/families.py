@@ -151,9 +151,12 @@ class Beta(Family):
         self.alpha, self.beta = alpha, beta
 
     def quantile(self, p: Array, q: Array) -> Array:
-        return _log_beta_quantile(self.alpha, self.beta, p, q) - _log_beta_quantile(
-            self.beta, self.alpha, q, p
-        )
+        # Of s and 1 − s the smaller is found, since it has the digits of both.
+        a, b, t = self.alpha, self.beta, np.empty_like(p)
+        below, above = self.tails(np.array(0.5))
+        low = p < below if below < above else q > above
+        t[low], t[~low] = _beta_logit(a, b, p[low], q[low]), -_beta_logit(b, a, q[~low], p[~low])
+        return t
 
     def tails(self, s: Floats) -> tuple[Floats, Floats]:
         return special.betainc(self.alpha, self.beta, s), special.betainc(self.beta, self.alpha, 1 - s)
@@ -170,10 +173,10 @@ def _from_nearer_tail(lower: Any, upper: Any, shapes: tuple[float, ...], p: Floa
     return out
 
 
-def _log_beta_quantile(a: float, b: float, p: Floats, q: Floats) -> Floats:
+def _beta_logit(a: float, b: float, p: Floats, q: Floats) -> Floats:
     s = _from_nearer_tail(special.betaincinv, special.betainccinv, (a, b), p, q)
     leading = (np.log(a) + special.betaln(a, b) - _minus_log(p, q)) / a
-    return np.where(leading < np.log(_TINY), leading, np.log(s))
+    return np.where(leading < np.log(_TINY), leading, np.log(s) - np.log1p(-s))
 
 
 class _Shaped(Family):

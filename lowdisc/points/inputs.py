@@ -30,6 +30,7 @@ from lowdisc.points.correlation import Correlation, check_correlation, copula_fa
 
 MAX_INPUTS = 1000
 MAX_DISCRETE_VALUES = 10_000
+_LARGEST_VALUE = 1e150
 RUN_COLUMN = "run"
 """The column that a table of points has beside the inputs."""
 
@@ -98,8 +99,8 @@ class Input(Model):
     log_mean: float | None = Field(None, ge=-600, le=600)
     """The mean of the natural logarithm."""
     log_sd: float | None = Field(None, gt=0)
-    alpha: float | None = Field(None, gt=0)
-    beta: float | None = Field(None, gt=0)
+    alpha: float | None = Field(None, ge=1e-6, le=1e9)
+    beta: float | None = Field(None, ge=1e-6, le=1e9)
     shape: float | None = Field(None, gt=0)
     scale: float | None = Field(None, gt=0)
     rate: float | None = Field(None, gt=0)
@@ -201,6 +202,8 @@ def _discrete_problem(values: tuple[float, ...], probabilities: tuple[float, ...
     value, count = Counter(values).most_common(1)[0]
     if count > 1:
         return f"values has {value:g} more than once; give it once, with its probability"
+    if max(map(abs, values)) > _LARGEST_VALUE:
+        return f"values must lie within ±{_LARGEST_VALUE:g}"
     if probabilities is None:
         return None
     if len(probabilities) != len(values):

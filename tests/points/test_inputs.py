@@ -152,6 +152,8 @@ def test_float32_points_stay_in_range():
             {"distribution": "normal", "mean": 0, "sd": 1, "lower": 50},
             "its truncation, 50 to inf, keeps too little",
         ),
+        ({"distribution": "beta", "alpha": 1e17, "beta": 1}, "alpha: Input should be less"),
+        ({"distribution": "discrete", "values": [1e300]}, "values must lie within"),
         ({"distribution": "discrete", "values": [1, 1]}, "values has 1 more than once"),
         ({"distribution": "discrete", "values": [1, 2], "probabilities": [1]}, "it has 2 values but 1"),
         (
@@ -202,6 +204,8 @@ def test_impossible_designs_are_refused(fields, message):
 def test_too_many_inputs_are_past_the_limit():
     with pytest.raises(PastLimit, match="1001"):
         parse(Inputs, {"inputs": [{}] * 1001})
+    with pytest.raises(PastLimit, match="correlation: it takes up to 300 inputs"):
+        parse(Inputs, {"inputs": {f"x{j}": {"lower": 0, "upper": 1} for j in range(301)}, "correlation": []})
 
 
 def test_dumps_have_only_what_was_given_and_read_back():
