@@ -10,7 +10,7 @@ from types import ModuleType
 from typing import Any, ClassVar, Literal
 
 import numpy as np
-from scipy import special
+import scipy
 
 from lowdisc.backend import Array
 from lowdisc.common.arrays import Floats
@@ -24,7 +24,7 @@ _TINY = 1e-30
 
 def normal_score(p: Floats, q: Floats) -> Floats:
     """Φ⁻¹(p), from the smaller of p and q = 1 − p."""
-    return np.asarray(np.copysign(special.ndtri(np.minimum(p, q)), p - q))
+    return np.asarray(np.copysign(scipy.special.ndtri(np.minimum(p, q)), p - q))
 
 
 def _minus_log(p: Floats, q: Floats) -> Floats:
@@ -123,7 +123,7 @@ class Normal(Family):
         return self.spread * normal_score(p, q)
 
     def tails(self, s: Floats) -> tuple[Floats, Floats]:
-        return special.ndtr(s), special.ndtr(-s)
+        return scipy.special.ndtr(s), scipy.special.ndtr(-s)
 
     def log_density(self, s: Floats) -> Floats:
         return np.asarray(-(s**2 + np.log(2 * np.pi)) / 2)
@@ -159,11 +159,13 @@ class Beta(Family):
         return t
 
     def tails(self, s: Floats) -> tuple[Floats, Floats]:
-        return special.betainc(self.alpha, self.beta, s), special.betainc(self.beta, self.alpha, 1 - s)
+        return scipy.special.betainc(self.alpha, self.beta, s), scipy.special.betainc(
+            self.beta, self.alpha, 1 - s
+        )
 
     def log_density(self, s: Floats) -> Floats:
-        powers = special.xlogy(self.alpha - 1, s) + special.xlog1py(self.beta - 1, -s)
-        return np.asarray(powers - special.betaln(self.alpha, self.beta))
+        powers = scipy.special.xlogy(self.alpha - 1, s) + scipy.special.xlog1py(self.beta - 1, -s)
+        return np.asarray(powers - scipy.special.betaln(self.alpha, self.beta))
 
 
 def _from_nearer_tail(lower: Any, upper: Any, shapes: tuple[float, ...], p: Floats, q: Floats) -> Floats:
@@ -174,8 +176,8 @@ def _from_nearer_tail(lower: Any, upper: Any, shapes: tuple[float, ...], p: Floa
 
 
 def _beta_logit(a: float, b: float, p: Floats, q: Floats) -> Floats:
-    s = _from_nearer_tail(special.betaincinv, special.betainccinv, (a, b), p, q)
-    leading = (np.log(a) + special.betaln(a, b) - _minus_log(p, q)) / a
+    s = _from_nearer_tail(scipy.special.betaincinv, scipy.special.betainccinv, (a, b), p, q)
+    leading = (np.log(a) + scipy.special.betaln(a, b) - _minus_log(p, q)) / a
     return np.where(leading < np.log(_TINY), leading, np.log(s) - np.log1p(-s))
 
 
@@ -189,16 +191,16 @@ class Gamma(_Shaped):
     link = "exp"
 
     def quantile(self, p: Array, q: Array) -> Array:
-        s = _from_nearer_tail(special.gammaincinv, special.gammainccinv, (self.shape,), p, q)
+        s = _from_nearer_tail(scipy.special.gammaincinv, scipy.special.gammainccinv, (self.shape,), p, q)
         return np.where(
-            s > _TINY, np.log(s), (special.gammaln(self.shape + 1) - _minus_log(p, q)) / self.shape
+            s > _TINY, np.log(s), (scipy.special.gammaln(self.shape + 1) - _minus_log(p, q)) / self.shape
         )
 
     def tails(self, s: Floats) -> tuple[Floats, Floats]:
-        return special.gammainc(self.shape, s), special.gammaincc(self.shape, s)
+        return scipy.special.gammainc(self.shape, s), scipy.special.gammaincc(self.shape, s)
 
     def log_density(self, s: Floats) -> Floats:
-        return np.asarray(special.xlogy(self.shape - 1, s) - s - special.gammaln(self.shape))
+        return np.asarray(scipy.special.xlogy(self.shape - 1, s) - s - scipy.special.gammaln(self.shape))
 
 
 class Weibull(_Shaped):
@@ -213,7 +215,7 @@ class Weibull(_Shaped):
         return -np.expm1(-(s**self.shape)), np.exp(-(s**self.shape))
 
     def log_density(self, s: Floats) -> Floats:
-        return np.asarray(np.log(self.shape) + special.xlogy(self.shape - 1, s) - s**self.shape)
+        return np.asarray(np.log(self.shape) + scipy.special.xlogy(self.shape - 1, s) - s**self.shape)
 
 
 class Gumbel(Family):
@@ -241,10 +243,10 @@ class Student(_Shaped):
         return np.copysign(np.arcsinh(np.sqrt(self.shape) * np.exp(-odds / 2)), p - q)
 
     def tails(self, s: Floats) -> tuple[Floats, Floats]:
-        return special.stdtr(self.shape, s), special.stdtr(self.shape, -s)
+        return scipy.special.stdtr(self.shape, s), scipy.special.stdtr(self.shape, -s)
 
     def log_density(self, s: Floats) -> Floats:
-        constant = np.log(self.shape) / 2 + special.betaln(self.shape / 2, 0.5)
+        constant = np.log(self.shape) / 2 + scipy.special.betaln(self.shape / 2, 0.5)
         return np.asarray(-(self.shape + 1) / 2 * np.log1p(s**2 / self.shape) - constant)
 
 

@@ -274,7 +274,9 @@ class Inputs(MayHaveInputs):
         ((0, 2), (1,))
     """
 
-    model_config = ConfigDict(json_schema_extra={"description": "Named inputs, with their correlation."})
+    model_config = ConfigDict(
+        json_schema_extra={"description": "Named inputs, with their correlation."}, defer_build=True
+    )
 
     inputs: InputList
 

@@ -7,7 +7,7 @@ which the copula's Cholesky factor mixes. So a coordinate of a correlated group 
 from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtr
+import scipy
 
 from lowdisc.backend import Array, Backend
 from lowdisc.common.arrays import Floats
@@ -80,7 +80,7 @@ class JointDistribution:
     def invert(self, x: Floats) -> Floats:
         unit = np.stack([one.tails(x[..., j])[0] for j, one in enumerate(self.marginals)], axis=-1)
         if self.correlated:
-            unit[..., self.correlated] = ndtr(self._independent_scores(x))
+            unit[..., self.correlated] = scipy.special.ndtr(self._independent_scores(x))
         return unit
 
     def pull_back(self, x: Floats, gradient: Floats) -> Floats:

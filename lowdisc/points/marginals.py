@@ -1,10 +1,10 @@
 """One input's distribution: from probabilities or normal scores to its values, and back."""
 
 from functools import cache, cached_property, lru_cache
-from math import isfinite
+from math import erfc, isfinite
 
 import numpy as np
-from scipy.special import ndtr
+import scipy
 
 from lowdisc.backend import Array, Backend
 from lowdisc.common.arrays import Floats
@@ -17,12 +17,12 @@ from lowdisc.points.score_table import REACH, look_up, tabulate
 _LEAST_MASS = 1e-270
 # And at least this share of the tail that it is cut from, or rounding would make its values steps.
 _LEAST_SHARE = 1e-9
-_EXTREMES = ndtr(np.array([-REACH, REACH]))
+_EXTREMES = np.array([erfc(REACH / 2**0.5) / 2, 1])
 
 
 @cache
 def _normal_probabilities() -> Floats:
-    return tabulate(ndtr)
+    return tabulate(scipy.special.ndtr)
 
 
 class _Marginal:
@@ -108,7 +108,7 @@ class Continuous(_Marginal):
     def link_at(self, z: Floats) -> Floats:
         """The family's t at normal scores, from the definition."""
         with np.errstate(all="ignore"):
-            return np.asarray(self._link(ndtr(z), ndtr(-z)))
+            return np.asarray(self._link(scipy.special.ndtr(z), scipy.special.ndtr(-z)))
 
     def from_unit(self, backend: Backend, u: Array) -> Array:
         return self.family.from_link(self._link(u, 1 - u), backend.xp)
