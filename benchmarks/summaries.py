@@ -2,7 +2,8 @@
 
     python -m benchmarks.summaries [coverage] [placement] [--seeds 1] [--peer-runs 0]
 
-With `--peer-runs 128`, `PFGPCI` gets up to so many runs. It needs QMCPy and GPyTorch, and takes minutes.
+With `--peer-runs 128`, `PFGPCI` gets up to so many runs. It needs QMCPy and GPyTorch up to 1.15.1,
+and takes minutes.
 """
 
 import argparse
@@ -13,6 +14,7 @@ from time import process_time
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import log_ndtr
 
 import lowdisc
 from benchmarks.reliability import LIMIT_STATES, LimitState
@@ -71,10 +73,8 @@ class Step(NamedTuple):
     estimate: float
     lower: float
     upper: float
-
-    @property
-    def is_done(self) -> bool:
-        return max(self.upper - self.estimate, self.estimate - self.lower) < TOLERANCE * self.estimate
+    is_done: bool
+    """Whether the interval says that the tolerance is met."""
 
 
 def first_runs(state: LimitState) -> int:
@@ -88,14 +88,19 @@ def our_steps(state: LimitState, seed: int) -> list[Step]:
         found = lowdisc.summarize(model, quantiles=[], thresholds=[threshold], bins=1, seed=seed).exceedance[
             0
         ]
-        steps.append(Step(model.runs, found.estimate / GOAL, found.lower / GOAL, found.upper / GOAL))
+        done = max(found.upper - found.estimate, found.estimate - found.lower) < TOLERANCE * found.estimate
+        steps.append(Step(model.runs, found.estimate / GOAL, found.lower / GOAL, found.upper / GOAL, done))
         if steps[-1].is_done or model.runs >= MOST_RUNS:
             return steps
         model = model.extend(state, x=place_runs(model, threshold, BATCH, seed=seed))
 
 
 def peer_steps(state: LimitState, seed: int, most_runs: int) -> list[Step]:
-    """With our first runs' number and confidence, and a new fit for each batch. Its defaults otherwise."""
+    """With our confidence, batches of 16 and a new fit for each. Its defaults otherwise: 64 first runs.
+
+    It mostly stops at once, sure of a wrong answer, so it is made to go on. Its own rejection sampler would
+    then take for ever, so each batch is drawn from the same density by resampling 2^19 points.
+    """
     import gpytorch  # type: ignore[import-not-found]
     import qmcpy  # type: ignore[import-not-found]
     import torch  # type: ignore[import-not-found]
@@ -103,15 +108,20 @@ def peer_steps(state: LimitState, seed: int, most_runs: int) -> list[Step]:
     def on_cube(unit: Floats) -> Floats:
         return state.on_cube(unit.reshape(-1, state.dimension)).reshape(unit.shape[:-1])
 
+    class Resampling:
+        def suggest(self, n: int, d: int, gp: Any, rng: np.random.Generator, **_: Any) -> Floats:
+            mean, sd = gp.predict(unit := rng.random((1 << 19, d)))
+            return unit[np.argsort(log_ndtr(-abs(mean) / sd) + rng.gumbel(size=len(unit)))[-n:]]
+
     torch.set_num_threads(1)
     noise = gpytorch.constraints.Interval(1e-12, 1e-8)
     rule = qmcpy.PFGPCI(
         qmcpy.CustomFun(qmcpy.Uniform(qmcpy.DigitalNetB2(state.dimension, seed=seed)), on_cube),
         failure_threshold=reference(state)[2][-1],
         failure_above_threshold=True,
-        abs_tol=TOLERANCE * GOAL,
+        abs_tol=-1,
+        batch_sampler=Resampling(),
         alpha=0.05,
-        n_init=first_runs(state),
         n_batch=2 * BATCH,
         n_limit=most_runs,
         n_ref_approx=0,
@@ -122,7 +132,7 @@ def peer_steps(state: LimitState, seed: int, most_runs: int) -> list[Step]:
     with warnings.catch_warnings(action="ignore"):
         data = rule.integrate(seed=seed, refit=True)[1]
     columns = data.n_sum, data.solutions / GOAL, data.ci_low / GOAL, data.ci_high / GOAL
-    return [Step(*row) for row in zip(*columns, strict=True)]
+    return [Step(*row) for row in zip(*columns, data.error_bounds <= TOLERANCE * GOAL, strict=True)]
 
 
 def _row(state: LimitState, method: str, trials: list[list[Step]], seconds: float) -> str:
@@ -132,17 +142,18 @@ def _row(state: LimitState, method: str, trials: list[list[Step]], seconds: floa
         return next((step.runs for step in steps if step.runs > max(wrong, default=0)), np.inf)
 
     most = max(steps[-1].runs for steps in trials)
-    done = [steps[-1].runs if steps[-1].is_done else np.inf for steps in trials]
+    stops = [next((step for step in steps if step.is_done), steps[-1]) for steps in trials]
+    done = [step.runs if step.is_done else np.inf for step in stops]
     medians = np.median(done), np.median([accurate(steps) for steps in trials])
     runs = " | ".join(f"{one:.0f}" if one < np.inf else f"over {most}" for one in medians)
-    last = "{:.2f} ({:.2f} to {:.2f})".format(*np.median([steps[-1][1:] for steps in trials], axis=0))
+    last = "{:.2f} ({:.2f} to {:.2f})".format(*np.median([step[1:4] for step in stops], axis=0))
     hits = [step.lower <= 1 <= step.upper for steps in trials for step in steps]
     covered = f"{sum(hits)} of {len(hits)}"
     return f"| {state.name} | {method} | {runs} | {last} | {covered} | {seconds / len(trials):.0f} |"
 
 
 def placement(seeds: range, peer_runs: int) -> Iterator[str]:
-    yield "| function | method | runs to ±10% | to an error of 10% | last P ÷ 1e-4 | cover | seconds |"
+    yield "| function | method | says ±10% at | is within 10% from | P ÷ 1e-4 then | cover | seconds |"
     yield "|---|---|---|---|---|---|---|"
     for state in LIMIT_STATES[:-1]:
         reference(state)

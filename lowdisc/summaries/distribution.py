@@ -58,7 +58,7 @@ class _Curve:
             for f in np.exp([-_WINDOW, _WINDOW])
         ]
         first, last = self.values[np.clip(np.array(ends) - 1, 0, len(self.values) - 1)]
-        return np.asarray(np.maximum(abs(last - first) / 2, 1e-9 * np.ptp(self.values) + 1e-100))
+        return np.asarray(np.maximum(abs(last - first) / 2, 1e-9 * np.ptp(self.values) + 1e-290))
 
     def density(self, t: Floats, window: Floats) -> Floats:
         (below, above), (next_below, next_above) = self.tails(t - window), self.tails(t + window)
@@ -92,7 +92,7 @@ def distribution_of_surrogate(
             estimate, lower, upper = draws.share(abs(draws.values - level) <= window)
             sampling = (upper - estimate) / (2 * window) if estimate else 0
             # The surrogate's error changes the density in about the ratio in which it changes the tail.
-            density, tail = estimate / (2 * window), max(min(curve.tails(level)), 1e-100)
+            density, tail = estimate / (2 * window), max(min(curve.tails(level)), estimate / 2, 1e-100)
             errors[1, i] = np.hypot(sampling, density * (errors[0, i] / tail + _WINDOW_BIAS))
     cdf_error, pdf_error = (np.exp(np.interp(t, anchors, np.log(one + 1e-300))) / z for one in errors)
     below, above = curve.tails(t)

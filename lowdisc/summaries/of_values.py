@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Any, Literal
 
 import numpy as np
+from scipy.special import chdtri, ndtri
 
 from lowdisc.common.arrays import Floats
 from lowdisc.errors import InvalidRequest
@@ -24,10 +25,12 @@ from lowdisc.summaries.requests import SummaryOptions
 
 # With fewer points, the Bayesian interval is no shorter than that for independent ones.
 _FEWEST_BAYESIAN_POINTS = 256
+# Fewer squares say little of their own spread, so the sd's upper end is at least that for normal values.
+_FEW_VALUES = 64
 
 
 def _means(columns: Floats, points: PointSet, confidence: float, tick: Progress) -> Floats:
-    """The estimate, lower and upper end, (3, columns), for the integrals of the columns.
+    """The lower and the upper ends, (2, columns), for the integrals of the columns.
 
     They come from the replications, from a fast Gaussian process, or else as if the points were independent.
     """
@@ -43,7 +46,12 @@ def _means(columns: Floats, points: PointSet, confidence: float, tick: Progress)
     estimator = Estimator(Accuracy(method=method, confidence=confidence), "none")
     estimator.add(columns.reshape(layers, -1, columns.shape[1]), points, tick)
     found = estimator.result(points, tick)
-    return np.array([found.estimate, found.lower, found.upper])
+    # Student's interval falls short on the long side of skewed values: Cornish and Fisher's term, doubled
+    # because a sample shows too little of the skewness.
+    gaps, z = columns - columns.mean(axis=0), ndtri((1 + confidence) / 2)
+    skewness = (gaps**3).sum(axis=0) / np.maximum((gaps**2).sum(axis=0) ** 1.5, 1e-300)
+    shift = np.array(found.standard_error) * skewness * (2 * z * z + 1) / 3
+    return np.array([found.lower + np.minimum(shift, 0), found.upper + np.maximum(shift, 0)])
 
 
 def _moments(values: Floats, points: PointSet, confidence: float, tick: Progress) -> tuple[Bounds, Bounds]:
@@ -53,12 +61,14 @@ def _moments(values: Floats, points: PointSet, confidence: float, tick: Progress
     known = gaps[~failed]
     columns = [np.where(failed, fill, gaps) for fill in ([known.min(), known.max()] if failed.any() else [0])]
     columns += [np.where(failed, fill, gaps**2) for fill in ([0, 1] if failed.any() else [0])]
-    _, lower, upper = _means(np.column_stack(columns), points, confidence, tick)
+    lower, upper = _means(np.column_stack(columns), points, confidence, tick)
     half = len(columns) // 2
     mean = centre + size * np.array([0, lower[:half].min(), upper[:half].max()])
     # The squares are taken about the estimate, and exceed the variance by the square of its error.
     bias = min(-lower[:half].min(), upper[:half].max()) ** 2
     variances = [np.mean(known**2), max(lower[half:].min() - bias, 0), upper[half:].max()]
+    if len(known) < _FEW_VALUES:
+        variances[2] = max(variances[2], known @ known / chdtri(len(known) - 1, (1 + confidence) / 2))
     return Bounds(*mean.tolist()), Bounds(*(size * np.sqrt(np.array(variances))).tolist())
 
 

@@ -64,6 +64,14 @@ def _candidates(scout: Scout, threshold: float, least: int) -> tuple[Floats, Flo
     return scout.z[rows], counts / counts.sum()
 
 
+def _distinct(x: Floats, importance: Floats, pending: Floats) -> tuple[Floats, Floats]:
+    """With equal points merged, and without the pending ones."""
+    x, copies = np.unique(np.vstack([x, pending]), axis=0, return_inverse=True)
+    own, waiting = np.split(copies.ravel(), [len(importance)])
+    rows = np.setdiff1d(own, waiting)
+    return x[rows], np.bincount(own, importance, len(x))[rows].astype(float)
+
+
 def _observe(correlation: Floats, row: int) -> None:
     """Condition, in place, on the value at this row."""
     column = correlation[:, row] / np.sqrt(max(correlation[row, row], 0) + _JITTER)
@@ -135,14 +143,13 @@ def place_runs(
     random = np.random.default_rng([seed, model.runs, len(waiting)])
     response = Response.of(model, output)
     with blas_threads():
-        z, importance = _candidates(
-            Scout(response, 4 * ROUND, random, lambda _: progress(0)), threshold, count
-        )
-        x = to_points(model, z)
-        # Discrete inputs make equal points of different draws.
-        _, first, copies = np.unique(x, axis=0, return_index=True, return_inverse=True)
-        x, importance = x[first], np.bincount(copies.ravel(), importance).astype(float)
+        scout = Scout(response, 4 * ROUND, random, lambda _: progress(0))
+        z, importance = _candidates(scout, threshold, count)
+        x, importance = _distinct(to_points(model, z), importance, waiting)
+        if len(x) < count:  # Discrete inputs have few points near the threshold, so any others join them.
+            others = to_points(model, scout.z[: 4 * MAX_BATCH])
+            x, importance = _distinct(np.vstack([x, others]), np.r_[importance, np.full(len(others), 1e-9)], waiting)
         if len(x) < count:
-            raise InvalidRequest(f"count: only {len(x)} different points bear on this threshold, not {count}")
+            raise InvalidRequest(f"count: the inputs have only {len(x)} further points, not {count}")
         correlation = response.correlation(np.vstack([x, waiting[-_MOST_PENDING:]]))
         return np.asarray(x[_choose(correlation, importance, count, progress)])

@@ -28,6 +28,8 @@ MOST_ROUNDS = 32
 """Of a scout, in all its searches."""
 ROUND = 2048
 
+# Rounds are added until the replications agree, which favours chance agreement. So intervals take less risk.
+_RISK = 0.6
 # A round's proposal is fitted to so many of the most extreme points.
 _ELITE = 200
 # Up to this dimension, a part of each round goes in all directions, to find regions that begin far out.
@@ -77,7 +79,7 @@ class WeightedSample:
 
     def draws(self, values: Floats, confidence: float) -> Draws:
         """For one value at each point."""
-        return Draws(values, self.weights, self.replication, self.replications, confidence)
+        return Draws(values, self.weights, self.replication, self.replications, 1 - _RISK * (1 - confidence))
 
     def add(self, proposal: Mixture, count: int) -> None:
         """One more round."""
