@@ -30,10 +30,17 @@ class Ensemble:
     def mean(self, y: Array) -> Floats:
         return np.asarray(self.weights @ [one.mean(y) for one in self.posteriors])
 
+    def _straightening(self, means: Floats) -> Floats:
+        """The sd that is due to a warping's straight ends, given each posterior's mean as a row."""
+        total = np.zeros(means.shape[1])
+        for weight, one, mean in zip(self.weights, self.posteriors, means, strict=True):
+            total += weight * one.warping.straightening(mean) if one.warping else 0
+        return total
+
     def moments(self, y: Array) -> tuple[Floats, Floats]:
         each = np.array([one.moments(y, self.calibration.detail) for one in self.posteriors])
         mean, variance = mixture(self.weights, each[:, 0], each[:, 1])
-        return mean, self.calibration.factor * variance
+        return mean, self.calibration.factor * variance + self._straightening(each[:, 0]) ** 2
 
     def covariance(self, y: Array) -> Floats:
         means = np.array([one.mean(y) for one in self.posteriors])
@@ -41,7 +48,8 @@ class Ensemble:
         matrix = (gaps.T * self.weights) @ gaps
         for weight, one in zip(self.weights, self.posteriors, strict=True):
             matrix += weight * one.covariance(y, self.calibration.detail)
-        return np.asarray(self.calibration.factor * (matrix + matrix.T) / 2)
+        bent = self._straightening(means)
+        return np.asarray(self.calibration.factor * (matrix + matrix.T) / 2 + np.outer(bent, bent))
 
     def gradient(self, y: Array) -> Floats:
         return np.tensordot(self.weights, [one.gradient(y) for one in self.posteriors], 1)
@@ -53,11 +61,22 @@ class Fitted(NamedTuple):
     log_likelihood: float
 
 
+def _trusted(posterior: Posterior, error: float) -> Posterior:
+    """With its warping's reach set by its leave-one-out error."""
+    if posterior.warping is None:
+        return posterior
+    trusted = replace(posterior, warping=posterior.warping.trusted(error))
+    vars(trusted).update({name: part for name, part in vars(posterior).items() if name == "factor"})
+    return trusted
+
+
 def _search(runs: Runs, probes: Array, plan: Plan, progress: Progress) -> Fitted:
     search = Search(runs, plan, progress)
     solutions, weights = search.solve(search.hypotheses())
     checked = averaged(weights, [one.checked for one in solutions])
-    ensemble = Ensemble([one.posterior for one in solutions], weights, Calibration())
+    ensemble = Ensemble(
+        [_trusted(one.posterior, one.checked.error) for one in solutions], weights, Calibration()
+    )
     calibration = calibrate(checked, ensemble.moments(probes)[1])
     return Fitted(replace(ensemble, calibration=calibration), checked, solutions[0].log_likelihood)
 

@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from lowdisc.surrogates.onnx_graph import Tensor
 
 _COMPLEX_STEP = 1e-30
-# From this factor beyond the runs' w on, the inverse is a straight line, so that it has no pole.
-_REACH = 4
+# The `reach` is this number over the relative error of the fit, within these limits.
+_TRUST, _REACHES = 0.04, (4, 1e6)
 
 
 def _box_cox(logs: Any, power: Any) -> Any:
@@ -38,6 +38,8 @@ class Warping:
     power: float
     """λ. At 0 the warping is a logarithm, and at 1 it changes nothing."""
     log_gap: float
+    reach: float = _REACHES[0]
+    """From this factor beyond the runs' w on, the inverse is a straight line, so that it has no pole."""
 
     @classmethod
     def start(cls, values: Floats) -> Self | None:
@@ -70,6 +72,10 @@ class Warping:
     def at(self, parameters: Floats) -> Self:
         return replace(self, power=float(parameters[0]), log_gap=float(parameters[1]))
 
+    def trusted(self, error: float) -> Self:
+        """For a fit with this relative error. The smaller that is, the further the warping is believed."""
+        return replace(self, reach=float(np.clip(_TRUST / max(error, 1e-100), *_REACHES)))
+
     def prior(self) -> Prior:
         # The likelihood grows without bound as the gap closes, so it is held near the usual one.
         usual = self._usual_gap
@@ -94,7 +100,7 @@ class Warping:
     @cached_property
     def _curved(self) -> tuple[float, float]:
         """The range of z in which the inverse is the true one."""
-        logs = np.array([self.log_gap - np.log(self._size * _REACH), np.log(_REACH)])
+        logs = np.array([self.log_gap - np.log(self._size * self.reach), np.log(self.reach)])
         # With λ > 0, w^λ must also stay clear of the rounding in 1 + λz.
         low, high = _box_cox(np.maximum(logs, -30 / max(self.power, 0.01)), self.power).tolist()
         return low, high
@@ -105,6 +111,16 @@ class Warping:
         logs = np.log1p(self.power * inside) / self.power if self.power else inside
         slope = np.exp((1 - self.power) * logs)
         return self._values(np.exp(logs) + slope * (z - inside)), self.sign * self._size * slope
+
+    def straightening(self, values: Floats) -> Floats:
+        """For results of `inverse`, how far the curve would have taken them beyond the straight line."""
+        ends, slopes = self.inverse(curved := np.array(self._curved))
+        past = (values[:, None] - ends) / slopes * [-1, 1]
+        if not (past > 0).any():
+            return np.zeros(len(values))
+        z = curved[past.argmax(axis=1)] + np.maximum(past, 0) @ [-1, 1]
+        further = replace(self, reach=4 * self.reach).inverse(z)[0]
+        return np.where((past > 0).any(axis=1), further - values, 0)
 
     def onnx_inverse(self, z: "Tensor") -> "Tensor":
         graph, inside = z.graph, z.clip(*self._curved)
