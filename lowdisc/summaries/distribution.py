@@ -37,7 +37,7 @@ class _Curve:
 
     def __init__(self, values: Floats, weights: Floats) -> None:
         order = np.argsort(values)
-        self.values, weights = values[order], weights[order] / weights.sum()
+        self.values, weights = values[order], weights[order]
         self._below = np.r_[0, np.cumsum(weights)]
         self._above = np.r_[np.cumsum(weights[::-1])[::-1], 0]
 
@@ -94,11 +94,14 @@ def distribution_of_surrogate(
             # The surrogate's error changes the density in about the ratio in which it changes the tail.
             density, tail = estimate / (2 * window), max(min(curve.tails(level)), estimate / 2, 1e-100)
             errors[1, i] = np.hypot(sampling, density * (errors[0, i] / tail + _WINDOW_BIAS))
-    cdf_error, pdf_error = (np.exp(np.interp(t, anchors, np.log(one + 1e-300))) / z for one in errors)
     below, above = curve.tails(t)
+    # Errors are close to powers of the tail. The rank keeps apart thresholds that have the same one.
+    scale = np.log((below + 1e-15) / (above + 1e-15)) + 1e-6 * np.unique(t, return_inverse=True)[1]
+    known = scale[(t == anchors[:, None]).argmax(axis=1)]
+    cdf_error, pdf_error = (np.exp(np.interp(scale, known, np.log(one + 1e-300))) / z for one in errors)
     return Distribution(
         t=thresholds,
-        cdf=np.where(below < above, below, 1 - above).tolist(),
+        cdf=np.where(below < above, np.minimum(below, 0.5), np.maximum(1 - above, 0.5)).tolist(),
         pdf=curve.density(t, curve.window(t)).tolist(),
         cdf_standard_error=cdf_error.tolist(),
         pdf_standard_error=pdf_error.tolist(),

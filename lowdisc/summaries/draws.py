@@ -114,7 +114,8 @@ class Draws:
         hit[order[: rank(tail) + 1]] = True
         size, risk = self._size(hit)[1], (1 - self.confidence) / 2
         fewest, misses = _least_hits(tail, size, risk), _least_hits(1 - tail, size, risk)
-        far, near = rank(max(fewest, 0) / size), rank((size - misses - 1) / size) + 1
+        most = size - misses - 1
+        far, near = rank(max(fewest, 0) / size), rank(most / size) + (most >= 0)
         estimate = sign * float(self.values[order[min(rank(tail), last)]])
         outer = sign * float(self.values[order[min(far, last)]]) if fewest >= 0 else np.inf
         inner = sign * float(self.values[order[min(near, last)]]) if misses >= 0 else -np.inf

@@ -16,7 +16,7 @@ from lowdisc.summaries.figures import Figures, edges_between
 from lowdisc.summaries.requests import SummaryOptions
 from lowdisc.summaries.response import Response
 from lowdisc.summaries.sampling import MOST_ROUNDS, ROUND, Scout, Tail, WeightedSample
-from lowdisc.summaries.uncertainty import TYPICAL_ERROR, ErrorModel, Figure, mean_correlation
+from lowdisc.summaries.uncertainty import ErrorModel, Figure, mean_correlation
 from lowdisc.surrogates.base import Surrogate
 from lowdisc.surrogates.error_size import check_error_is_known
 from lowdisc.surrogates.options import Cost
@@ -82,7 +82,7 @@ class SurrogateOutput:
 
     def draws(self) -> Draws:
         """The output as estimates have it: the prediction, with typical errors."""
-        return self.sample.draws(self.sample.mean + TYPICAL_ERROR * self.sample.errors, self._confidence)
+        return self.sample.draws(self.sample.mean + self.sample.typical_errors, self._confidence)
 
     def _level(self, probability: float) -> float:
         return self.sample.draws(self.sample.mean, self._confidence).quantile(probability).estimate
@@ -128,7 +128,7 @@ class SurrogateOutput:
     def _refine(self, levels: list[float]) -> None:
         scout, regions = self._scout, []
         for level in levels:
-            above = scout.mean + TYPICAL_ERROR * scout.errors > level
+            above = scout.mean + scout.typical_errors > level
             region = min(scout.weights * above, scout.weights * ~above, key=np.sum)
             if 0 < region.sum() < _UNCOMMON:
                 regions.append(region)

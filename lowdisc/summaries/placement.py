@@ -148,7 +148,9 @@ def place_runs(
         x, importance = _distinct(to_points(model, z), importance, waiting)
         if len(x) < count:  # Discrete inputs have few points near the threshold, so any others join them.
             others = to_points(model, scout.z[: 4 * MAX_BATCH])
-            x, importance = _distinct(np.vstack([x, others]), np.r_[importance, np.full(len(others), 1e-9)], waiting)
+            x, importance = _distinct(
+                np.vstack([x, others]), np.r_[importance, np.full(len(others), 1e-9)], waiting
+            )
         if len(x) < count:
             raise InvalidRequest(f"count: the inputs have only {len(x)} further points, not {count}")
         correlation = response.correlation(np.vstack([x, waiting[-_MOST_PENDING:]]))

@@ -37,6 +37,9 @@ _WIDE_DIMENSION, _WIDE_SHARE = 12, 0.15
 # A polynomial kernel's variance grows like exp(z²) in any one input, as no simulator's error does. So the sd
 # is held below so many of the output's own, plus this share of the prediction's distance from the median.
 _MOST_SPREADS, _MOST_SHARE = 1.5, 0.4
+# A calibrated sd is cautious, so errors are typically this share of it. One that is larger than at 95% of the
+# points says only that the surrogate does not know, which should widen an interval and not move an estimate.
+_TYPICAL = 0.5
 
 
 class Tail(NamedTuple):
@@ -77,6 +80,11 @@ class WeightedSample:
         """A draw of the surrogate's error at each point, independent of the others."""
         return self.sd * self.z[:, -1]
 
+    @property
+    def typical_errors(self) -> Floats:
+        """The part of `errors` that estimates allow for, since a surrogate's mean flattens peaks."""
+        return _TYPICAL * np.minimum(self.sd, self._checked_sd) * self.z[:, -1]
+
     def draws(self, values: Floats, confidence: float) -> Draws:
         """For one value at each point."""
         return Draws(values, self.weights, self.replication, self.replications, 1 - _RISK * (1 - confidence))
@@ -91,6 +99,7 @@ class WeightedSample:
         mean, sd = self.response.moments(z, self._tick)
         if not self._rounds:
             self._median, self._spread = np.median(mean), max(np.std(mean), np.median(sd))
+            self._checked_sd = float(np.quantile(sd, 0.95))
         sd = np.minimum(sd, _MOST_SPREADS * self._spread + _MOST_SHARE * abs(mean - self._median))
         self._rounds.append((count, proposal))
         earlier = np.logaddexp(self._log_density, np.log(count) + proposal.log_ratio(self.z))

@@ -27,8 +27,6 @@ _CORRELATED_POINTS = 192
 _CORRELATION_FACTOR, _LEAST_CORRELATION = 1.25, 1.5
 # Beyond every run nothing has checked the variance. Errors grow by so much for each decade of rarity.
 _EXTRAPOLATION = 0.15
-TYPICAL_ERROR = 0.5
-"""Of a calibrated sd, which is cautious: the size of the errors that estimates allow for."""
 
 
 class Figure(NamedTuple):
@@ -91,7 +89,7 @@ class ErrorModel(NamedTuple):
             return of(sample.draws(sample.mean + errors, confidence))
 
         common, separate = self.common * sample.sd, self.separate * sample.errors
-        central = given(TYPICAL_ERROR * separate)
+        central = given(self.separate * sample.typical_errors)
         low, high = (
             min(given(-common), given(separate - common)),
             max(given(common), given(separate + common)),
