@@ -26,6 +26,7 @@ from lowdisc.surrogates.interface import BaseSurrogate
 _CONFIDENCE = 0.95
 # Standard errors are found at up to so many thresholds, and interpolated between them.
 _ANCHORS = 32
+_NO_TAIL = 1e-15
 # A density is the slope of the CDF over a window that holds this share of the nearer tail, on each side.
 _WINDOW = 0.12
 # The relative bias of that slope.
@@ -95,15 +96,18 @@ def distribution_of_surrogate(
             density, tail = estimate / (2 * window), max(min(curve.tails(level)), estimate / 2, 1e-100)
             errors[1, i] = np.hypot(sampling, density * (errors[0, i] / tail + _WINDOW_BIAS))
     below, above = curve.tails(t)
-    # Errors are close to powers of the tail. The rank keeps apart thresholds that have the same one.
-    scale = np.log((below + 1e-15) / (above + 1e-15)) + 1e-6 * np.unique(t, return_inverse=True)[1]
-    known = scale[(t == anchors[:, None]).argmax(axis=1)]
-    cdf_error, pdf_error = (np.exp(np.interp(scale, known, np.log(one + 1e-300))) / z for one in errors)
+    # Between anchors, errors go as the root of the tail (or of its error, if that is more), from the
+    # neighbour that gives the larger one.
+    ratios = errors / z / np.sqrt(np.maximum(np.minimum(*curve.tails(anchors)), errors[0]) + _NO_TAIL)
+    before, after = np.searchsorted(anchors, t, "right") - 1, np.searchsorted(anchors, t)
+    least = np.minimum(errors[0, before], errors[0, after])
+    root = np.sqrt(np.maximum(np.minimum(below, above), least) + _NO_TAIL)
+    cdf_error, pdf_error = np.maximum(ratios[:, before], ratios[:, after]) * root
     return Distribution(
         t=thresholds,
         cdf=np.where(below < above, np.minimum(below, 0.5), np.maximum(1 - above, 0.5)).tolist(),
         pdf=curve.density(t, curve.window(t)).tolist(),
-        cdf_standard_error=cdf_error.tolist(),
+        cdf_standard_error=np.minimum(cdf_error, 1 / z).tolist(),
         pdf_standard_error=pdf_error.tolist(),
         n=model.runs,
         replications=1,
