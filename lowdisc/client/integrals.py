@@ -1,7 +1,7 @@
 """`Client.integrate`. A function is evaluated on this machine, and the service stores the integral."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
 import numpy as np
 import numpy.typing as npt
@@ -13,9 +13,9 @@ from lowdisc.client.session import MAX_UPLOAD, check_upload, plain
 from lowdisc.client.surrogate import stored_id
 from lowdisc.common.arrays import Floats
 from lowdisc.common.keywords import spell_out, stated
-from lowdisc.generators import BUILT_IN_NAMES
+from lowdisc.generators import BUILT_IN_NAMES, Generator, find_generator
 from lowdisc.integration.keywords import Call, IntegralKeywords, Integrand, in_batches
-from lowdisc.integration.requests import Accuracy, IntegralOptions, Periodization
+from lowdisc.integration.requests import IntegralOptions, Periodization
 from lowdisc.model import Progress
 from lowdisc.observations.batches import keeping
 from lowdisc.points.design import MEASURE_FIELDS, ResolvedDesign
@@ -68,22 +68,33 @@ def _submit(client: "Client", options: IntegralOptions, values: Any, more: dict[
 
 
 def _to_tolerance(client: "Client", function: Function, call: Call, job: dict[str, Any]) -> StoredIntegral:
-    """A `StoppingRule` runs here. The service judges all its values once more, alike, and stores that."""
+    """A `StoppingRule` runs here. The service judges its values once more, alike, and stores that.
+
+    With `expensive`, those are the last stage's, and the learned generator is stored with them.
+    """
     from lowdisc.integration.stopping import StoppingRule  # It loads Numba.
 
     keywords, name = call.rule_keywords, plain(call.options.generator)
     if name is not None and name not in BUILT_IN_NAMES:
         keywords = keywords | {"generator": client.generator(name)}
     rule, found = StoppingRule(**keywords), np.empty(0)
+    columns = 2 if call.options.expensive else 1  # The residuals are sent too.
     with bar("evaluating", client.transport.progress) as progress:
-        while not rule.done and 2 * found.size <= MAX_UPLOAD:
+        while not rule.done and 2 * columns * found.size <= MAX_UPLOAD:
             with keeping(found):
                 new = _step(rule, function, call.batch, progress)
                 found = np.concatenate([found, new], axis=-2) if found.size else new
-    accuracy = rule.options.model_dump(include=set(Accuracy.model_fields))
+            if not rule.done and not rule.n:  # A surrogate has taken these values, and a new stage begins.
+                found = np.empty(0)
     with keeping(found):
-        options = IntegralOptions(**accuracy, design=rule.design(rule.result.n), sequential=True)
-        result = _submit(client, options, found, job)
+        options, values = rule.as_request(found)
+        design = rule.design(rule.n)
+        if options.surrogate_control and name is None:
+            generator = client.import_generator(cast(Generator, find_generator(design.generator)))
+            options = options.model_copy(
+                update={"design": design.model_copy(update={"generator": generator.id})}
+            )
+        result = _submit(client, options, values, job)
     if not rule.done:
         limit = "the service takes no more values; lowdisc.integrate has no such limit"
         return result.with_note(f"The tolerance is not met at n = {result.n}, and {limit}.")
@@ -93,7 +104,7 @@ def _to_tolerance(client: "Client", function: Function, call: Call, job: dict[st
 def _step(rule: "StoppingRule", function: Function, batch: int | None, progress: Progress) -> Floats:
     """Take one step, and return its values in the shape [replications ×] count × outputs."""
     layers = rule.options.replications
-    rows = (layers or 1) * (rule.result.n if rule.history else rule.sizes[0])
+    rows = (layers or 1) * (rule.n or rule.sizes[0])
     check_upload(rows)
     batched, parts = in_batches(function, batch or max(_SMALLEST_BATCH, rows // _BATCHES)), []
 

@@ -29,6 +29,11 @@ class Batch(NamedTuple):
     """Of shape (replications, rows)."""
 
 
+def check_same_outputs(outputs: int, before: int) -> None:
+    if outputs != before:
+        raise InvalidRequest(f"values: there are {outputs} outputs, but earlier ones had {before}")
+
+
 def _terms(backend: Backend, batch: Batch) -> Array:
     """The values times their Jacobians, as (outputs, replications, rows), laid out for summing the rows."""
     values = batch.values.transpose(2, 0, 1)
@@ -73,8 +78,7 @@ class Accumulator:
             # The lower median is one of the values, so the deviations on a plateau are exactly 0.
             first = np.sort(host(values[0, :CENTRE_ROWS]), axis=0)
             self._start(Extremes(first[(len(first) - 1) // 2].copy()))
-        elif outputs != (before := len(self._extremes.centre)):
-            raise InvalidRequest(f"values: there are {outputs} outputs, but earlier ones had {before}")
+        check_same_outputs(outputs, len(self._extremes.centre))
         terms = _terms(self._backend, batch)
         if self._independent:
             self._add_scatter(terms.reshape(outputs, -1))

@@ -41,6 +41,9 @@ class Evidence:
     terms: Floats | None = None
     """For the Bayesian method, every value times its Jacobian."""
     progress: Progress = no_progress
+    controlled: tuple[bool, ...] | None = None
+    """For which columns a surrogate has been a control variate."""
+    earlier_evaluations: int = 0
 
     @cached_property
     def root(self) -> Floats | None:
@@ -122,6 +125,13 @@ class Conclusion:
     def met(self) -> Any:
         return np.isinf(self.allowed) | (self.trusted & (self.errors <= self.allowed))
 
+    @property
+    def shortfall(self) -> float:
+        """The largest error, as a multiple of what its tolerance allows."""
+        demanded = np.isfinite(self.allowed)
+        with np.errstate(over="ignore"):
+            return float((self.errors[demanded] / np.maximum(self.allowed[demanded], 1e-300)).max())
+
     def integral(self, periodization: Periodization) -> Integral:
         accuracy, summary, verdict = self.evidence.accuracy, self.evidence.summary, self.outputs
         n, outputs, notes = summary.count // summary.replications, len(verdict.estimate), [*verdict.notes]
@@ -144,13 +154,14 @@ class Conclusion:
             confidence=accuracy.confidence,
             n=n,
             replications=summary.replications,
-            evaluations=summary.count,
+            evaluations=summary.count + self.evidence.earlier_evaluations,
             converged=n >= FEWEST_POINTS and bool(self.met.all()) if accuracy.has_tolerance else None,
             method=accuracy.method,
             generator=self.evidence.points.design.generator,
             periodization=periodization,
             covariance=self._covariance(),
             ratios=ratios or None,
+            controlled=self.evidence.controlled and self.evidence.controlled[:outputs],
             notes=notes,
         )
 

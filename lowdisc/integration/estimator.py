@@ -9,11 +9,12 @@ from lowdisc.common.arrays import Floats
 from lowdisc.errors import InvalidRequest
 from lowdisc.integration import safeguards
 from lowdisc.integration.accumulator import Accumulator
-from lowdisc.integration.conclusion import Evidence
+from lowdisc.integration.conclusion import Conclusion, Evidence
 from lowdisc.integration.evaluation import value_batches
-from lowdisc.integration.requests import Accuracy, Periodization
+from lowdisc.integration.requests import Accuracy, Periodization, SurrogateControl
 from lowdisc.integration.results import Integral
 from lowdisc.integration.summary import Summary
+from lowdisc.integration.surrogate_control import apply_control
 from lowdisc.model import Progress, no_progress
 from lowdisc.points.point_set import PointSet
 from lowdisc.problems.models import AnyProblem
@@ -29,10 +30,18 @@ class Estimator:
         accuracy: The method, the confidence and the tolerances.
         periodization: The change of variables between the design's points and the integrand's.
         sequential: Whether the results decide when the values end, which needs a wider margin.
+        controlled: Whether the outputs' columns are followed by as many of a surrogate's residuals.
     """
 
-    def __init__(self, accuracy: Accuracy, periodization: Periodization, sequential: bool = False) -> None:
+    def __init__(
+        self,
+        accuracy: Accuracy,
+        periodization: Periodization,
+        sequential: bool = False,
+        controlled: bool = False,
+    ) -> None:
         self.accuracy, self.periodization, self._sequential = accuracy, periodization, sequential
+        self._controlled = controlled
         self._summary: Summary | None = None
         self._terms: tuple[Floats, ...] = ()
         """For the Bayesian method, every value times its Jacobian, in pieces of shape (rows, outputs)."""
@@ -50,7 +59,8 @@ class Estimator:
         accumulator = Accumulator(points, self._summary, keep_terms=self.accuracy.method == "bayesian")
         for batch in value_batches(integrand, points, self.periodization, progress):
             if not (batch.replication or batch.row):
-                self.accuracy.check_outputs(batch.values.shape[-1], points.generator.independent)
+                outputs = batch.values.shape[-1] // (1 + self._controlled)
+                self.accuracy.check_outputs(outputs, points.generator.independent)
             accumulator.add(batch)
         self._summary, self._terms = accumulator.finish(), (*self._terms, *accumulator.terms)
         if isinstance(integrand, AnyProblem):
@@ -58,13 +68,19 @@ class Estimator:
 
     def result(self, points: PointSet, progress: Progress = no_progress) -> Integral:
         """The integral. `points` are those of all values so far; for Student's interval a slice will do."""
+        return self.conclude(points, progress).integral(self.periodization)
+
+    def conclude(
+        self, points: PointSet, progress: Progress = no_progress, control: SurrogateControl | None = None
+    ) -> Conclusion:
+        """The same in arrays. A `control` goes with the residuals of a `controlled` estimator."""
         if self._terms:
             self._terms = (np.concatenate(self._terms),)
         accuracy, summary = self.accuracy, self.summary
         doubts = safeguards.assess(summary, accuracy, self._known_constant)
         terms = self._terms[0] if self._terms else None
         evidence = Evidence(accuracy, self._sequential, summary, doubts, points, terms, progress)
-        return evidence.conclude().integral(self.periodization)
+        return (evidence if control is None else apply_control(evidence, control)).conclude()
 
     def to_arrays(self) -> dict[str, Any]:
         """All that the estimator knows of the values, as named arrays."""

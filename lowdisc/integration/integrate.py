@@ -13,7 +13,8 @@ from lowdisc.integration.keywords import Call, IntegralKeywords, Integrand, in_b
 from lowdisc.integration.of_surrogate import integral_of_surrogate
 from lowdisc.integration.requests import IntegralOptions, IntegralRequest, Tolerance
 from lowdisc.integration.results import Integral
-from lowdisc.integration.stopping import StoppingRule, carrying
+from lowdisc.integration.saved_state import carrying
+from lowdisc.integration.stopping import StoppingRule
 from lowdisc.model import NO_CHECKPOINTS, Checkpoints, Device, Progress, no_progress
 from lowdisc.observations.samples import Local, Source, gather_on, localize
 from lowdisc.points.design import Design
@@ -49,6 +50,8 @@ def integrate(
         rel_tol: The same, relative to the integral. Each output must meet one of the two.
         ratios: Pairs [numerator, denominator] of outputs, numbered from 0, whose quotients are wanted.
         control_means: The known means of the last outputs, which then serve as control variates.
+        expensive: Spend seconds of computing to save evaluations: learn a lattice and a control variate from
+            the first runs. Then `replications` is 8 and `min_n` is 32 by default.
         method: `replications` (the default) for a Student interval, or `bayesian` for a Gaussian process's.
         confidence: Of the interval, from 0.5 to 0.999999; by default 0.95.
         periodization: A change of variables that makes the integrand periodic, for a lattice. The
@@ -139,6 +142,8 @@ def rule_for(request: IntegralRequest, source: Source) -> StoppingRule:
     if request.generator is not None:
         options["generator"] = carrying(request.generator, source.generator(request.generator))
     periodic, outputs = (problem.law == "periodic", problem.outputs or 1) if problem else (False, 1)
+    if request.expensive and problem and problem.law == "lognormal":
+        options["measure"] = "normal"  # The surrogate is smooth in the problem's own variables.
     return StoppingRule(**options, periodic=periodic, outputs=outputs, device=request.device)
 
 
@@ -151,7 +156,9 @@ def checked_points(options: IntegralOptions, design: Design, source: Source, dev
 
 
 def _on_design(options: IntegralOptions, integrand: Any, points: PointSet, progress: Progress) -> Integral:
-    estimator = Estimator(options, options.given_periodization, options.sequential)
+    control = options.surrogate_control
+    estimator = Estimator(options, options.given_periodization, options.sequential, control is not None)
     share = 0.5 if options.method == "bayesian" else 1.0
     estimator.add(integrand, points, lambda fraction: progress(share * fraction))
-    return estimator.result(points, lambda fraction: progress(share + (1 - share) * fraction))
+    found = estimator.conclude(points, lambda fraction: progress(share + (1 - share) * fraction), control)
+    return found.integral(options.given_periodization)

@@ -32,6 +32,7 @@ class RuleKeywords(TypedDict, total=False):
     rel_tol: float | Sequence[float | None] | None
     ratios: Sequence[Sequence[int]] | None
     control_means: ArrayLike | None
+    expensive: bool | None
     method: Method | None
     confidence: float | None
     periodization: Literal["auto"] | Periodization | None

@@ -23,6 +23,7 @@ from lowdisc.observations.upload import MAX_MAGNITUDE
 from lowdisc.observations.values import Given, ProblemValues, Sample, Values
 from lowdisc.points.design import Design, ResolvedDesign
 from lowdisc.problems.models import AnyProblem, Problem
+from lowdisc.surrogates.gp.families import MAX_DENSE_DIMENSION
 from lowdisc.surrogates.options import Cost, DataShape
 from lowdisc.surrogates.spectral.options import fast_cost
 
@@ -36,10 +37,12 @@ BAYESIAN_PARTS = 32
 """The Bayesian method finds how the outputs' errors go together from so many parts of its point set."""
 MAX_THRESHOLDS = 10_000
 # In more dimensions, the Jacobian of a smooth transform adds more variance than its smoothness removes.
-_SMOOTH_DIMENSION = 4
+SMOOTH_DIMENSION = 4
 MAX_JACOBIAN_DIMENSION = 10
 MAX_COVARIANCE = 128
 """With more outputs, a result has no covariance."""
+MAX_TRAINING = 4096
+"""With `expensive`, the surrogate is fitted to at most so many runs."""
 MAX_RATIOS, MAX_CONTROLS = 1024, 64
 MAX_COMBINED = 2048
 """The most outputs, controls included, beside `ratios` or `control_means`."""
@@ -54,8 +57,9 @@ _ByOutput = Annotated[
     | Annotated[tuple[PositiveFloat | None, ...], Field(min_length=1, fail_fast=True), Tag("list")],
     Discriminator(lambda value: "list" if _is_list(value) else "number"),
 ]
+_Number = Annotated[float, Field(ge=-MAX_MAGNITUDE, le=MAX_MAGNITUDE)]
 _Means = Annotated[
-    tuple[Annotated[float, Field(ge=-MAX_MAGNITUDE, le=MAX_MAGNITUDE)], ...],
+    tuple[_Number, ...],
     Field(min_length=1, max_length=MAX_CONTROLS),
     BeforeValidator(lambda value: value if _is_list(value) else [value]),
 ]
@@ -178,13 +182,15 @@ class Tolerance(Accuracy):
     """The options of the stopping rule."""
 
     dimension: int | None = Field(None, ge=1)
+    expensive: bool = False
+    """Spend computing to save evaluations: learn the points, and a control variate, from the first runs."""
     seed: int = Field(0, ge=0, lt=1 << 64)
     min_n: int | None = Field(None, ge=FEWEST_POINTS, le=1 << 40)
-    """The points of a replication at the first step; by default 256, or 4096 for `bayesian`."""
+    """A replication's points at the first step: by default 256, 32 if `expensive`, 4096 for `bayesian`."""
     max_n: int | None = Field(None, ge=2, le=1 << 40)
     """The budget: no replication gets more points than this, or than the generator has. By default 2^20."""
     replications: int | None = Field(None, ge=8, le=1024)
-    """For the method `replications`; by default 16."""
+    """For the method `replications`; by default 16, or 8 if `expensive`."""
     generator: str | None = Field(None, min_length=1, max_length=200)
     """An extensible generator; by default `lattice` or `sobol`, whichever should be faster."""
 
@@ -204,11 +210,19 @@ class Tolerance(Accuracy):
         check_periodization(self.periodization, self.dimension)
         if self.method == "bayesian" and self.replications is not None:
             raise InvalidRequest("replications: method = bayesian takes one point set; leave it out")
+        if self.expensive and self.method == "bayesian":
+            raise InvalidRequest(
+                "expensive: its interval comes from replications; leave out method = bayesian"
+            )
+        if self.expensive and self.dimension > MAX_DENSE_DIMENSION:
+            raise PastLimit(
+                f"expensive: it takes up to {MAX_DENSE_DIMENSION} variables, not {self.dimension}"
+            )
 
     def chosen_generator(self, periodic: bool) -> str:
         """The generator's name. `periodic` says that the integrand is periodic as it stands."""
         if self.periodization == "auto":
-            lattice = periodic or (self.dimension or 0) <= _SMOOTH_DIMENSION
+            lattice = periodic or ((self.dimension or 0) <= SMOOTH_DIMENSION and not self.expensive)
         else:
             lattice = periodic or self.periodization != "none"
         return self.generator or ("lattice" if lattice else "sobol")
@@ -219,7 +233,8 @@ class Tolerance(Accuracy):
             return self.periodization
         if periodic or not generator.prefers_periodic:
             return "none"
-        return "c1sin" if (self.dimension or 0) <= _SMOOTH_DIMENSION else "tent"
+        # A pilot's points should be spread as the variables are, for the surrogate to learn from.
+        return "c1sin" if (self.dimension or 0) <= SMOOTH_DIMENSION and not self.expensive else "tent"
 
     def sizes(self, generator: AnyGenerator, outputs: int = 1) -> list[int]:
         """n at each step."""
@@ -229,19 +244,47 @@ class Tolerance(Accuracy):
                 f"generator: it was built for n = {generator.n} alone, so n cannot double; "
                 "construct a lattice with n_min, or give a design in place of the tolerance"
             )
-        # The Bayesian method keeps every value, so by default many outputs get fewer points.
-        most = self.max_n or max(
-            least, min(1 << 20, (1 << 24) // outputs if self.method == "bayesian" else 1 << 20)
-        )
+        if self.expensive and generator.independent:
+            raise InvalidRequest("generator: expensive needs quasi-random points; leave one of the two out")
+        # These two hold all values, or those of a step, so by default many outputs get fewer points.
+        numbers = 1 << 24 if self.method == "bayesian" else 1 << 22 if self.expensive else outputs << 20
+        most = self.max_n or max(least, FEWEST_POINTS, min(1 << 20, numbers // outputs))
         if least > most:
             raise InvalidRequest(f"max_n: this generator starts at n = {least}; allow at least that")
         last = min(most, generator.n).bit_length() - 1
-        wanted = self.min_n or (4096 if self.method == "bayesian" else 256)
+        wanted = self.min_n or (
+            4096 if self.method == "bayesian" else FEWEST_POINTS if self.expensive else 256
+        )
         first = min((max(wanted, least) - 1).bit_length(), last)
         return [1 << level for level in range(first, last + 1)]
 
 
 _RULE_FIELDS = Tolerance.model_fields.keys() - Accuracy.model_fields.keys()
+
+
+class SurrogateControl(Model):
+    """A surrogate g as a control variate. The values have the outputs f, and then as many columns f − g."""
+
+    integrals: tuple[tuple[_Number, ...], ...] = Field(fail_fast=True)
+    """For each replication, an independent estimate of g's integral for each output."""
+    allowances: tuple[Annotated[_Number, Field(ge=0)], ...] = Field(fail_fast=True)
+    """For each output, what those may all miss of a heavy tail."""
+    earlier_evaluations: int = Field(0, ge=0, le=1 << 50)
+    """The runs that g cost."""
+
+    def check_shape(self, replications: int, columns: int) -> None:
+        lengths = {2 * len(row) for row in (*self.integrals, self.allowances)}
+        if len(self.integrals) != replications or lengths != {columns}:
+            raise InvalidRequest(
+                f"surrogate_control: it needs integrals for each of the {replications} replications, and one "
+                f"number for each output; the {columns} columns of the values are those and their residuals"
+            )
+
+    def as_if_exact(self) -> Self:
+        """With the replications' mean for each of them."""
+        means = tuple(sum(column) / len(column) for column in zip(*self.integrals, strict=True))
+        exact = {"integrals": (means,) * len(self.integrals), "allowances": (0.0,) * len(means)}
+        return self.model_copy(update=exact)
 
 
 class IntegralOptions(Tolerance):
@@ -250,12 +293,21 @@ class IntegralOptions(Tolerance):
     design: Design | None = None
     sequential: bool = False
     """With a design: the result decides whether more values follow, so it needs a wider margin."""
+    surrogate_control: SurrogateControl | None = None
+    """With a design: how the client stores the last stage of an `expensive` integration."""
+
+    def check_design(self, generator: AnyGenerator, design: ResolvedDesign) -> None:
+        super().check_design(generator, design)
+        if self.surrogate_control and (generator.independent or self.method == "bayesian"):
+            raise InvalidRequest("surrogate_control: it needs replications of quasi-random points")
 
     @model_validator(mode="after")
     def _check_one_source_of_points(self) -> Self:
         for field in sorted(_RULE_FIELDS) if self.design is not None else ():
             if getattr(self, field) != Tolerance.model_fields[field].default:
                 raise InvalidRequest(f"{field}: the design settles the points; leave out one of the two")
+        if self.surrogate_control is not None and self.design is None:
+            raise InvalidRequest("surrogate_control: it needs a design; to a tolerance, say expensive")
         return self
 
 
@@ -298,6 +350,8 @@ class IntegralRequest(IntegralOptions, Request):
             self.check_tolerance()
             self.problem.check_dimension(self.dimension or 1)
         if self.problem is not None:
+            if self.surrogate_control is not None:
+                raise InvalidRequest("surrogate_control: a problem has no residuals; give values")
             self.check_outputs(self.problem.outputs or 1)
         return self
 

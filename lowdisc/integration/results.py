@@ -34,7 +34,7 @@ class Integral(Model):
     """The points of one replication."""
     replications: int
     evaluations: int
-    """n × replications."""
+    """n × replications, and with `expensive` also the runs that the surrogate was fitted to."""
     converged: bool | None
     """Whether every output and ratio meets its tolerance; null if none was asked for."""
     method: Literal["replications", "bayesian", "surrogate"]
@@ -44,6 +44,8 @@ class Integral(Model):
     """Of the outputs' estimates, for up to 128 outputs. Its diagonal is the square of `standard_error`."""
     ratios: tuple[Ratio, ...] | None = None
     """One for each pair in the request's `ratios`."""
+    controlled: tuple[bool, ...] | None = None
+    """With `expensive`, once there is a surrogate: for each output, whether it is a control variate."""
     columns: Columns | None = None
     """For values from a file, what each of its columns was taken for."""
     exact: float | None = None

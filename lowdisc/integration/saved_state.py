@@ -3,15 +3,21 @@
 | name | content |
 |---|---|
 | `header` | UTF-8 JSON with `format`, `version`, and the fields of `Header` |
-| the fields of `summary.Summary` | The statistics of the values so far; absent before the first |
+| the fields of `summary.Summary` | The statistics of the values so far; absent before the first. |
 | `terms` | For the Bayesian method, every value times its Jacobian |
+| `x`, `values` | With `expensive`, the runs that its fits use |
+| `earlier`, `gain` | With `expensive`, the evaluations before the last fit, and what that gained |
+| `model.*`, `integral.*` | Its surrogate, as an export has it, and the `Summary` of that one's own values |
+
+With `expensive`, the `Summary` is of the values since the last fit, and of their residuals.
 
 A file is these arrays as an npz. Points are not saved, since the options give the same ones everywhere.
 """
 
 import os
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
@@ -20,13 +26,15 @@ from pydantic import ValidationError
 from pydantic_core import from_json
 
 from lowdisc.errors import InvalidRequest
-from lowdisc.generators import Generator
+from lowdisc.generators import AnyGenerator, Generator
+from lowdisc.generators.registry import GeneratorName
+from lowdisc.integration.requests import Periodization
 from lowdisc.integration.results import Integral
 from lowdisc.integration.summary import TAIL_SIZE, Summary
 from lowdisc.model import Model
 
 FORMAT = "lowdisc stopping rule"
-VERSION = 1
+VERSION = 2
 """Raise it when an earlier release could not go on from a saved state, and keep reading the earlier ones."""
 
 _NOT_A_STATE = "this is not a saved stopping rule, or it is damaged; give a file that StoppingRule.save wrote"
@@ -42,6 +50,28 @@ class Header(Model):
     generator: Generator | None
     """Unless it is built in."""
     history: tuple[Integral, ...]
+    learned: tuple[str, Periodization] | None = None
+    """With `expensive`, after the first fit: the name of the generator, and the periodisation."""
+
+    def named(self, name: str | None) -> str | None:
+        """The name of the saved generator, as text that carries it unless it is built in."""
+        return name if name is None or self.generator is None else carrying(name, self.generator)
+
+
+def carrying(name: str, generator: AnyGenerator) -> GeneratorName:
+    """A generator's own name in a store or a saved state, as text that carries the generator."""
+    carrier = GeneratorName(name)
+    carrier.generator = generator
+    return carrier
+
+
+@contextmanager
+def undamaged() -> Iterator[None]:
+    """Arrays that are missing or misshapen raise `InvalidRequest`."""
+    try:
+        yield
+    except (KeyError, TypeError):
+        raise InvalidRequest(_NOT_A_STATE) from None
 
 
 def pack(header: Header, arrays: Mapping[str, Any]) -> dict[str, Any]:
@@ -71,15 +101,16 @@ def header_of(arrays: Mapping[str, Any]) -> Header:
 
 def _fits(arrays: Mapping[str, Any], result: Integral) -> bool:
     """Whether these are all the arrays of the values that gave this result."""
-    try:
+    earlier = int(arrays.get("earlier", 0))
+    if earlier == result.evaluations:  # A fit has followed it.
+        return "count" not in arrays
+    with undamaged():
         summary = Summary.from_arrays(arrays)
-    except (KeyError, TypeError):
-        return False
     shapes = [summary.extremes.shape, summary.ties.shape, summary.tail.shape]
     outputs = summary.outputs
     return (
         shapes == [(2, outputs), (2, outputs), (outputs, TAIL_SIZE)]
-        and summary.count == result.evaluations
+        and summary.count + earlier == result.evaluations
         and (result.method != "bayesian" or "terms" in arrays)
     )
 

@@ -1,25 +1,27 @@
 """The state of an integration to a tolerance: ask for points, tell their values, save and resume."""
 
 from collections.abc import Mapping
-from copy import copy
 from math import log
 from os import PathLike
 from typing import Any, Self, Unpack
 
 from numpy.typing import ArrayLike
 
-from lowdisc.backend import Array, get_backend
+from lowdisc.backend import Array
+from lowdisc.common.arrays import Floats
 from lowdisc.common.keywords import spell_out, stated
 from lowdisc.common.validation import parse
 from lowdisc.errors import InvalidRequest
-from lowdisc.generators import BUILT_IN_NAMES, STORED_KINDS, AnyGenerator, find_generator
-from lowdisc.generators.registry import GeneratorName
+from lowdisc.generators import BUILT_IN_NAMES, STORED_KINDS, find_generator
 from lowdisc.integration import saved_state
 from lowdisc.integration.estimator import Estimator
 from lowdisc.integration.evaluation import function_inputs
+from lowdisc.integration.expensive.learner import Learner
 from lowdisc.integration.keywords import RuleKeywords
-from lowdisc.integration.requests import FEWEST_POINTS, Tolerance
+from lowdisc.integration.requests import FEWEST_POINTS, Accuracy, IntegralOptions, Tolerance
 from lowdisc.integration.results import Integral
+from lowdisc.integration.saved_state import carrying as carrying
+from lowdisc.integration.stage import Stage
 from lowdisc.model import NO_CHECKPOINTS, Checkpoints, Device, Progress, no_progress
 from lowdisc.observations.functions import checked_values
 from lowdisc.points.batches import batch_rows, sweep
@@ -27,13 +29,6 @@ from lowdisc.points.design import MEASURE_FIELDS, Design
 from lowdisc.points.point_set import PointSet
 from lowdisc.problems.models import AnyProblem
 from lowdisc.surrogates.keywords import Function
-
-
-def carrying(name: str, generator: AnyGenerator) -> GeneratorName:
-    """A generator's own name in a store or a saved state, as text that carries the generator."""
-    carrier = GeneratorName(name)
-    carrier.generator = generator
-    return carrier
 
 
 class StoppingRule:
@@ -50,6 +45,8 @@ class StoppingRule:
         rel_tol: The same, relative to the integral. Each output must meet one of the two.
         ratios: Pairs [numerator, denominator] of outputs, numbered from 0, whose quotients are wanted.
         control_means: The known means of the last outputs, which then serve as control variates.
+        expensive: Spend seconds of computing to save evaluations: learn a lattice and a control variate from
+            the first runs. Then `replications` is 8 and `min_n` is 32 by default.
         method: `replications` (the default) for a Student interval, or `bayesian` for a Gaussian process's.
         confidence: Of the interval, from 0.5 to 0.999999; by default 0.95.
         periodization: A change of variables that makes the integrand periodic; by default `auto`.
@@ -70,7 +67,7 @@ class StoppingRule:
 
     Attributes:
         history: The result after each step so far.
-        sizes: n after each step that the budget allows.
+        sizes: Each n that the budget allows. With `expensive`, n starts again after each fit.
 
     Example:
         >>> import numpy as np
@@ -92,29 +89,40 @@ class StoppingRule:
         options = parse(Tolerance, given)
         options.check_tolerance()
         name = options.chosen_generator(periodic)
-        self._generator, self._device = find_generator(name), device
-        self.sizes = options.sizes(self._generator, max(1, outputs))
+        generator, self._device = find_generator(name), device
+        periodization = options.chosen_periodization(generator, periodic)
+        self.sizes = options.sizes(generator, max(1, outputs))
         self.history: list[Integral] = []
-        settled = {
-            "generator": str(name),
-            "periodization": options.chosen_periodization(self._generator, periodic),
+        replications = options.replications or (8 if options.expensive else 16)
+        settled: dict[str, Any] = {
             "min_n": max(self.sizes[0], FEWEST_POINTS),
             "max_n": self.sizes[-1],
-            "replications": None if options.method == "bayesian" else options.replications or 16,
+            "replications": None if options.method == "bayesian" else replications,
         }
+        if not options.expensive:
+            settled["generator"] = name
+        if periodic or not options.expensive:
+            settled["periodization"] = periodization
         self.options = options.model_copy(update=settled)
-        """The options, with every default settled."""
+        """The options, with every default settled but those that `expensive` learns."""
         shared = self.options.model_dump(include={"dimension", "seed", "replications"})
-        self._design = parse(Design, shared | {"generator": name} | measure)
+        design = parse(Design, shared | {"generator": name} | measure)
+        self._stage = Stage(design, Estimator(options, periodization, sequential=True))
+        self._learner = Learner(self.options) if options.expensive else None
+        self._spent = False
         for n in (self.sizes[0], self.sizes[-1]):
-            options.check_design(self._generator, self.design(n).resolve(self._generator))
+            options.check_design(generator, self.design(n).resolve(generator))
         self.points(self.sizes[0], device="cpu")  # It checks the measure.
-        self._estimator = Estimator(options, self.options.given_periodization, sequential=True)
 
     @property
     def done(self) -> bool:
         """Whether the tolerance is met or the budget spent."""
-        return len(self.history) == len(self.sizes) or bool(self.history and self.history[-1].converged)
+        return self._spent or bool(self.history and self.history[-1].converged)
+
+    @property
+    def n(self) -> int:
+        """How many rows of each replication of `design` have values."""
+        return self._stage.n
 
     @property
     def result(self) -> Integral:
@@ -128,10 +136,7 @@ class StoppingRule:
 
         They are periodised and in the measure, so the function takes them as they are.
         """
-        points, periodization = self._next_points(), self.options.given_periodization
-        rows = batch_rows(points.backend, points.design.dimension)
-        batches = sweep(points, rows, lambda unit: function_inputs(points, periodization, unit)[0])
-        return points.backend.xp.concatenate([x for _, x in batches])
+        return self._function_inputs(self._next_points())
 
     def tell(self, values: ArrayLike) -> Integral:
         """Take the values at the rows of `ask`, in their order, and return the integral so far.
@@ -155,7 +160,7 @@ class StoppingRule:
                 the doublings that the budget allows.
         """
         points, first, last = self._next_points(), self.sizes[0], self.sizes[-1]
-        start, count = points.design.start, points.design.count
+        start, count = self._earlier(self._learner) + points.design.start, points.design.count
         return self._advance(
             integrand,
             points,
@@ -176,14 +181,31 @@ class StoppingRule:
         return self.result
 
     def design(self, n: int) -> Design:
-        """The design that the steps up to this n make together, before periodising."""
-        return self._design.model_copy(update={"n": n})
+        """The design that the steps up to this n make together, before periodising.
+
+        With `expensive`, that is of the steps since the surrogate's last fit.
+        """
+        return self._stage.design.model_copy(update={"n": n})
 
     def points(self, n: int, start: int = 0, device: Device | None = None) -> PointSet:
         """The rows of `design(n)` from `start` on, by default on the rule's device."""
-        design = self._design.model_copy(update={"n": n, "start": start})
-        size = (n - start) * (design.replications or 1) * (design.dimension or 1)
-        return PointSet(self._generator, design, get_backend(device or self._device, size))
+        return self._stage.points(n, start, device or self._device)
+
+    def as_request(self, values: Floats) -> tuple[IntegralOptions, Floats]:
+        """The options and the values of a request that has this rule's result.
+
+        Args:
+            values: Those on `design(n)`, of shape [replications ×] n × outputs.
+        """
+        stage, learner = self._stage, self._learner
+        accuracy = self.options.model_dump(include=set(Accuracy.model_fields))
+        accuracy["periodization"] = stage.estimator.periodization
+        control = learner.control() if learner else None
+        if learner and control:
+            rows, outputs = self._function_inputs(self.points(stage.n, device="cpu")), values.shape[-1]
+            values = learner.columns(rows, values.reshape(-1, outputs)).reshape(*values.shape[:-1], -1)
+        design = self.design(stage.n)
+        return IntegralOptions(**accuracy, design=design, sequential=True, surrogate_control=control), values
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the state to a file, wholly or not at all. It is an npz with nothing pickled."""
@@ -196,39 +218,83 @@ class StoppingRule:
 
     def to_arrays(self) -> dict[str, Any]:
         """The state as named NumPy arrays, in the format of `saved_state`."""
-        generator, rule = self._generator, None
-        if self.options.generator not in BUILT_IN_NAMES:
+        stage, rule = self._stage, None
+        generator, name = stage.generator, stage.design.generator
+        if name not in BUILT_IN_NAMES:
             rule = STORED_KINDS[generator.kind](**generator.model_dump(include=set(generator.point_fields)))
-        options = self.options.model_dump() | self._design.model_dump(include=set(MEASURE_FIELDS))
-        header = saved_state.Header(options=options, generator=rule, history=tuple(self.history))
-        return saved_state.pack(header, self._estimator.to_arrays())
+        header = saved_state.Header(
+            options=self.options.model_dump() | stage.design.model_dump(include=set(MEASURE_FIELDS)),
+            generator=rule,
+            history=tuple(self.history),
+            learned=(name, stage.estimator.periodization) if self._earlier(self._learner) else None,
+        )
+        learned = self._learner.to_arrays() if self._learner else {}
+        return saved_state.pack(header, stage.estimator.to_arrays() | learned)
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Any], *, device: Device = "cpu") -> Self:
         """The rule whose `to_arrays` these are."""
         header = saved_state.header_of(arrays)
-        options = dict(header.options)
-        if header.generator is not None:
-            options["generator"] = carrying(options["generator"], header.generator)
+        options: dict[str, Any] = header.options | {"generator": header.named(header.options["generator"])}
         rule = cls(**options, device=device)
-        if header.history:
-            rule.history = list(header.history)
-            rule._estimator.restore(arrays)
+        if not header.history:
+            return rule
+        stage, learner = rule._stage, rule._learner
+        if header.learned:
+            design = stage.design.model_copy(update={"generator": header.named(header.learned[0])})
+            stage = Stage(design, Estimator(rule.options, header.learned[1]))
+        with saved_state.undamaged():
+            if learner:
+                learner, stage = learner.restored(arrays, stage)
+            stage = stage.restored(arrays) if "count" in arrays else stage
+        rule.history, rule._stage, rule._learner = list(header.history), stage, learner
+        rule._spent = bool(stage.n) and rule._limit(stage, learner) is not None
         return rule
+
+    def _function_inputs(self, points: PointSet) -> Array:
+        rows, name = batch_rows(points.backend, points.design.dimension), self._stage.estimator.periodization
+        batches = sweep(points, rows, lambda unit: function_inputs(points, name, unit)[0])
+        return points.backend.xp.concatenate([x for _, x in batches])
 
     def _next_points(self) -> PointSet:
         if self.done:
             raise InvalidRequest("the rule has stopped; read its `result`")
-        return self.points(self.sizes[len(self.history)], self.history[-1].n if self.history else 0)
+        return self.points(2 * self._stage.n or self.sizes[0], self._stage.n)
+
+    def _earlier(self, learner: Learner | None) -> int:
+        """What the stages before the present one have taken of each replication's budget."""
+        return learner.earlier // (self.options.replications or 1) if learner else 0
+
+    def _limit(self, stage: Stage, learner: Learner | None) -> str | None:
+        """Why no step can follow this stage's last, if none can."""
+        if 2 * stage.n > stage.generator.n:
+            return "the generator has no more points"
+        if self._earlier(learner) + 2 * stage.n > self.sizes[-1]:
+            return "max_n allows no more"
+        if learner and learner.is_stuck(stage):
+            return "the surrogate's own integral needs more points than max_n allows"
+        return None
 
     def _advance(self, integrand: Any, points: PointSet, progress: Progress = no_progress) -> Integral:
         """The rule changes only in the last lines, after all that can fail or be interrupted."""
-        estimator, n = copy(self._estimator), points.design.n
-        estimator.add(integrand, points, progress)
-        whole = self.points(n) if self.options.method == "bayesian" else points
-        result = estimator.result(whole, lambda _: progress(1))
-        if n == self.sizes[-1] and not result.converged:
-            limit = "the generator has no more points" if n == self._generator.n else "max_n allows no more"
+        stage, learner, n = self._stage, self._learner, points.design.n
+
+        def waiting(_: float) -> None:
+            progress(1)
+
+        if learner is None:
+            stage = stage.grown(integrand, points, progress)
+            found = stage.estimator.conclude(
+                self.points(n) if self.options.method == "bayesian" else points, waiting
+            )
+        else:
+            learner, stage = learner.grown(stage, integrand, points, progress)
+            learner, found, ideal = learner.conclude(stage, self._limit(stage, learner) is not None, waiting)
+        result, limit = found.integral(stage.estimator.periodization), self._limit(stage, learner)
+        if limit and not result.converged:
             result = result.with_note(f"The tolerance is not met at n = {n}, and {limit}.")
-        self._estimator, self.history = estimator, [*self.history, result]
+        elif learner and not result.converged and learner.wants_fit(ideal):
+            learner, stage = learner.refitted(stage, ideal, waiting)
+        self._stage, self._learner, self._spent = stage, learner, limit is not None
+        self.history = [*self.history, result]
         return result

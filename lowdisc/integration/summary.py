@@ -76,6 +76,12 @@ class Summary:
         """How many independent estimates there are: the replications, or all terms of independent points."""
         return self.replications if self.scatter is None else self.count
 
+    def of(self, outputs: Any) -> "Summary":
+        """That of some outputs, by their numbers, on points that are not independent."""
+        by_row = (array[outputs] for array in (self.centre, self.tail, self.sample))
+        by_column = (array[..., outputs] for array in (self.block_sums, self.extremes, self.ties))
+        return Summary(self.count, *by_column, *by_row)
+
     def root(self) -> Floats | None:
         """A matrix (any, outputs) whose Gram matrix is the covariance of the estimates, if that is known."""
         if self.scatter is None:

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from functools import reduce
 from math import lgamma
 from operator import or_
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import numpy.typing as npt
-from pydantic import Discriminator, Field, NonNegativeFloat, Tag
+from pydantic import Discriminator, Field, NonNegativeFloat, Tag, model_validator
 
 from lowdisc.common.arrays import Floats
 from lowdisc.errors import InvalidRequest
@@ -155,6 +155,49 @@ class Regularity(Model):
     """For periodic approximation: product weights in place of the SPOD weights of the proof."""
     norm: Literal["hilbert", "supremum"] = "hilbert"
     """For the periodic model: `supremum` proves the rate 1/p, but errs more at practical n."""
+
+
+class Learned(Model):
+    """Product weights from a surrogate's Sobol' indices, for inputs in any order of importance."""
+
+    type: Literal["learned"] = "learned"
+    surrogate: str | None = Field(None, min_length=1, max_length=200)
+    """The id of a `gp`. The library and the client also take the surrogate itself."""
+    output: int | None = Field(None, ge=0)
+    """The output to learn from, numbered from 0. By default all of them."""
+    gamma: _Numbers | None = None
+    """The weights, in place of `surrogate`. A constructed generator's request shows them."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _learn(cls, fields: Any) -> Any:
+        surrogate = fields.get("surrogate") if isinstance(fields, dict) else None
+        if not hasattr(surrogate, "learned_weights"):
+            return fields
+        checked = cls.model_validate(fields | {"surrogate": "given"})
+        return dict(surrogate.learned_weights(checked.output))  # type: ignore[union-attr]
+
+    @model_validator(mode="after")
+    def _check_source(self) -> Self:
+        if (self.surrogate is None) == (self.gamma is None) or (self.gamma and self.output is not None):
+            raise ValueError(
+                "give either a surrogate, perhaps with its output, or the gamma learned from one"
+            )
+        return self
+
+    def known_gamma(self) -> tuple[float, ...]:
+        if self.gamma is None:
+            raise InvalidRequest(
+                "weights.surrogate: only a service knows an id; here give what fit or load returns"
+            )
+        return self.gamma
+
+    def logs(self, dimension: int) -> LogWeights:
+        """Until the surrogate is read, equal weights stand in, so that a request can be checked."""
+        gamma = self.gamma or (1 / dimension,) * dimension
+        if len(gamma) < dimension:
+            raise InvalidRequest(f"dimension: the surrogate has {len(gamma)} inputs, not {dimension}")
+        return LogWeights(log(gamma[:dimension])[:, None])
 
 
 _Explicit = Product | OrderDependent | Pod | Spod

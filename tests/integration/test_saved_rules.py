@@ -85,7 +85,7 @@ def test_other_files_are_refused(tmp_path):
         return arrays | {"header": np.frombuffer(json.dumps(header | changes).encode(), np.uint8)}
 
     for content, words in [
-        (with_header(version=2), "version 2 .* upgrade"),
+        (with_header(version=3), "version 3 .* upgrade"),
         (with_header(format="other"), "not a saved"),
         (with_header(history=header["history"][:1]), "damaged"),
         ({name: array for name, array in arrays.items() if name != "tail"}, "damaged"),

@@ -166,6 +166,17 @@ def test_integrate(served):
     assert float(done.stdout) == pytest.approx(x[:, 1].mean(), rel=1e-14)
 
 
+def test_functions_of_integrals_and_expensive(alone):
+    x = points("sobol", n=64, dimension=2, seed=4, replications=4).reshape(-1, 2)
+    np.savetxt("y.csv", np.column_stack([np.exp(x * x[:, ::-1] + x), x.prod(axis=1)]), delimiter=",")
+    options = "--replications 4 --ratio 1/0 --control-means 0.25 --abs-tol ,,0.1"
+    found = json.loads(alone(f"integrate y.csv -g sobol {DESIGN} {options}").stdout)
+    assert (len(found["estimate"]), found["ratios"][0]["estimate"]) == (2, pytest.approx(1, abs=0.01))
+    assert (
+        alone("integrate --problem keister -d 2 --abs-tol 1 --expensive --get evaluations").stdout == "256\n"
+    )
+
+
 def test_jobs(served):
     id_ = served(["construct", "--request", json.dumps(endless()), "--no-wait", "--get", "id"]).stdout.strip()
     assert served("jobs --kind generator --limit 1").stdout.split()[:2] == [id_, "generator"]

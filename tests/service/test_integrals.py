@@ -152,3 +152,26 @@ def test_the_service_judges_a_hard_function_as_the_rule_did(api):
     assert (found.n, found.converged, found.notes) == (expected.n, True, expected.notes)
     assert found.n > 32
     assert found.upper == pytest.approx(expected.upper, rel=1e-12)
+
+
+def test_ratios_controls_and_tolerances_by_output(client):
+    values = np.exp(points(**DESIGN | {"dimension": 3}))
+    options = {"ratios": [[1, 0]], "control_means": [np.e - 1], "abs_tol": [None, 1, 0.1]}
+    job = finished(client, {"design": DESIGN, "values": values.tolist()} | options, PATH)
+    expected = integrate(values, design=DESIGN, **options).model_dump(mode="json")
+    for name in ("estimate", "covariance", "ratios", "converged"):
+        assert job["result"][name] == expected[name]
+    assert finished(client, job["result"]["request"], PATH)["id"] == job["id"]
+    other = job["result"]["request"] | {"ratios": [[0, 1]]}
+    assert finished(client, other, PATH)["result"]["ratios"] != expected["ratios"]
+    refused(client.post(PATH, json=other | {"ratios": [[2, 0]]}), 422, "from 0 to 1")
+    control = {"integrals": [[1.0]], "allowances": [0]}
+    refused(client.post(PATH, json=other | {"surrogate_control": control}), 422, "surrogate_control")
+
+
+def test_an_expensive_problem(client):
+    body = {"values": {"problem": {"name": "algebraic", "model": "affine"}}, "dimension": 5, "abs_tol": 1e-7}
+    plain, result = (finished(client, body | more, PATH)["result"] for more in ({}, {"expensive": True}))
+    assert (result["converged"], result["controlled"]) == (True, [True])
+    assert result["estimate"] == pytest.approx(result["exact"], abs=2e-7)
+    assert 5 * result["evaluations"] < plain["evaluations"]

@@ -14,6 +14,7 @@ commands = typer.Typer()
 
 _OF_TOLERANCE = {"dimension", "seed", "replications"}
 _ABS_TOL = "The half-width that is wanted, or one for each output and ratio, such as 1e-3,,1e-5."
+_EXPENSIVE = "For a problem without -n: learn the points and a control variate, to save evaluations."
 _RATIO = "Also the quotient of two outputs, numbered from 0, such as 1/0. It may be repeated."
 _CONTROL_MEANS = "The known means of the last outputs, which then serve as control variates."
 
@@ -51,6 +52,7 @@ def integrate(
     rel_tol: Annotated[str | None, option("The same, relative to the estimate.", metavar="NUMBERS")] = None,
     ratio: Annotated[list[str] | None, option(_RATIO, metavar="I/J")] = None,
     control_means: Annotated[str | None, option(_CONTROL_MEANS, metavar="NUMBERS")] = None,
+    expensive: Annotated[bool, option(_EXPENSIVE, "--expensive")] = False,
     max_n: Annotated[int | None, counted("The budget, for a problem without -n.")] = None,
     method: Annotated[str | None, option("replications (the default) or bayesian.")] = None,
     confidence: Confidence = None,
@@ -65,7 +67,9 @@ def integrate(
     The exit status is 8 if it is not.
     """
     fields = stated(abs_tol=_numbers(abs_tol), rel_tol=_numbers(rel_tol), max_n=max_n, method=method)
-    fields |= stated(confidence=confidence, control_means=_numbers(control_means))
+    fields |= stated(
+        confidence=confidence, control_means=_numbers(control_means), expensive=expensive or None
+    )
     fields |= stated(ratios=[pair.replace("/", ",").split(",") for pair in ratio] if ratio else None)
     to_tolerance = not values.values and design.keys() <= _OF_TOLERANCE
     to_tolerance &= bool(abs_tol or rel_tol) or not values.generator

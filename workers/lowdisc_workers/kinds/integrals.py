@@ -8,6 +8,7 @@ from pydantic_core import to_json
 from lowdisc.integration import bayesian, extremes, integrate, preintegration
 from lowdisc.integration.of_surrogate import integral_of_surrogate
 from lowdisc.integration.requests import (
+    MAX_TRAINING,
     Accuracy,
     DistributionRequest,
     IntegralRequest,
@@ -23,8 +24,8 @@ from lowdisc.summaries.distribution import check_distribution, distribution_of_s
 from lowdisc.summaries.of_surrogate import sampling_cost
 from lowdisc.surrogates.base import Surrogate
 from lowdisc.surrogates.error_size import check_error_is_known
-from lowdisc.surrogates.gp.families import MAX_CENTRES, SEPARATE_OUTPUTS
-from lowdisc.surrogates.options import Cost
+from lowdisc.surrogates.gp.families import MAX_CENTRES, SEPARATE_OUTPUTS, dense_cost
+from lowdisc.surrogates.options import Cost, DataShape
 from lowdisc_workers.jobs.records import Order
 from lowdisc_workers.kinds.base import Context, Kind, job_kind
 from lowdisc_workers.store import catalogue, surrogates
@@ -45,7 +46,9 @@ _WARMERS = (generate.warm, evaluate.warm)
 def _draft(ref: Ref, result: Model, brief: set[str], request: dict[str, Any]) -> Draft:
     """A result holds all its numbers, so it does not keep its inputs from being deleted."""
     fields = result.model_dump(
-        exclude={name for name in ("exact", "columns", "ratios") if dict(result).get(name) is None}
+        exclude={
+            name for name in ("exact", "columns", "ratios", "controlled") if dict(result).get(name) is None
+        }
     )
     summary = {name: fields[name] for name in brief if not isinstance(fields[name], tuple)}
     return Draft(ref, summary, {DOCUMENT: to_json(fields | {"request": request})})
@@ -110,7 +113,10 @@ def order_integral(store: Store, request: IntegralRequest) -> Order:
         assert pinned.points is not None
         request, points = request.model_copy(update={"design": pinned.sample.design}), pinned.points
         request.check_design(points.generator, points.design)
-        request.check_outputs(pinned.outputs, points.generator.independent)
+        if control := request.surrogate_control:
+            control.check_shape(points.design.replications or 1, pinned.outputs)
+            meaning.append(control.model_dump())
+        request.check_outputs(pinned.outputs // (2 if control else 1), points.generator.independent)
         meaning += [pinned.meaning, request.given_periodization, request.sequential]
         if pinned.data and pinned.data.columns:  # The result names them, so it serves no other file.
             meaning.append(pinned.data.columns.model_dump())
@@ -121,7 +127,7 @@ def order_integral(store: Store, request: IntegralRequest) -> Order:
         rule = integrate.rule_for(request, source)
         points, outputs = rule.points(rule.sizes[-1], device="cpu"), (problem and problem.outputs) or 1
         meaning += [points.design.model_dump(mode="json"), request.model_dump(mode="json")["values"]]
-        meaning += [rule.sizes[0], rule.options.periodization]
+        meaning += [rule.sizes[0], rule.options.periodization, request.expensive, request.generator]
         # Most tolerances are met long before the budget ends, and a quick worker hands on the others.
         dependencies, expected = catalogue.stored_refs(request.generator), min(rule.sizes[-1], 1 << 14)
     design = points.design
@@ -136,6 +142,11 @@ def order_integral(store: Store, request: IntegralRequest) -> Order:
     if request.method == "bayesian":
         memory += bayesian_cost(points.generator, design, max(outputs, len(request.ratios or ()))).memory
     passes = problem.cost(design.dimension) // design.dimension if problem else 4 + outputs
+    if request.expensive:
+        fit = dense_cost(DataShape(MAX_TRAINING, design.dimension, outputs), Cost(0, 0, 0))
+        # A step's values are held twice, and it has half of the points.
+        memory += fit.memory + 8 * prod(design.shape[:-1]) * outputs
+        size, passes = fit.size, fit.passes
     return integral.order(
         request, meaning, size=size, passes=passes, memory=memory, dependencies=dependencies
     )

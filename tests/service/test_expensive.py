@@ -1,0 +1,34 @@
+import numpy as np
+import pytest
+
+import lowdisc
+
+pytestmark = pytest.mark.xdist_group("service")
+
+
+@pytest.fixture
+def remote(running, client):
+    with lowdisc.Client(running.url, "") as found:
+        yield found
+
+
+def test_the_client_stores_the_result_of_the_library(remote):
+    def function(u):
+        return 1 / (1 + u @ [0.01, 0.5, 0.1, 0.02, 0.2])
+
+    options = {"dimension": 5, "rel_tol": 1e-6, "expensive": True, "seed": 3}
+    stored, local = remote.integrate(function, **options), lowdisc.integrate(function, **options)
+    assert (stored.converged, stored.controlled, stored.evaluations) == (True, (True,), local.evaluations)
+    assert (stored.lower, stored.upper) == pytest.approx((local.lower, local.upper), rel=1e-12)
+    assert remote.generator(stored.generator).dimension == 5
+    assert remote.get("integrals", stored.id)["evaluations"] == local.evaluations
+
+
+def test_the_client_takes_ratios_and_controls_to_a_tolerance(remote):
+    def function(u):
+        return np.column_stack([np.exp(u[:, 0] * u[:, 1]), 1 + u[:, 0], (u[:, 0] * u[:, 1]) ** 2])
+
+    options = {"dimension": 2, "rel_tol": [None, None, 1e-5], "ratios": [[0, 1]], "control_means": 1 / 9}
+    stored, local = remote.integrate(function, **options), lowdisc.integrate(function, **options)
+    assert stored.ratios[0].upper == pytest.approx(local.ratios[0].upper, rel=1e-12)
+    assert (stored.converged, len(stored.covariance)) == (True, 2)
