@@ -22,8 +22,6 @@ from lowdisc.surrogates.polynomials import is_bounded
 
 # The variance is averaged over so many new points.
 _PROBES = 512
-# Errors at about so many runs go together.
-_DEPENDENCE = 1.5
 # With unbounded inputs, the mean square error is at least this share of the calibrated variance.
 _LEAST_SHARE = 0.5
 
@@ -59,7 +57,7 @@ def _error(fitted: Fitted, probes: Array, bounded: bool) -> tuple[float, float]:
     variance = ensemble.moments(probes)[1].mean() / factor
     # Noise moves the integral by its own size over √n, however small the error that it leaves.
     noise = np.mean(checked.noises + (1 - detail) * checked.nuggets)
-    return float(np.sqrt(mean_square * variance)), float(variance / (_DEPENDENCE * variance + noise))
+    return float(np.sqrt(mean_square * variance)), float(variance / (variance + noise))
 
 
 def _fields(fitted: Fitted, size: float) -> dict[str, Any]:

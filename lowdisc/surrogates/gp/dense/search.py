@@ -12,6 +12,7 @@ import numpy as np
 from lowdisc.backend import Backend
 from lowdisc.common.arrays import Floats
 from lowdisc.model import Progress
+from lowdisc.observations.domain import Measures
 from lowdisc.surrogates.gp.dense.likelihood import Hypothesis, Likelihood, maximise
 from lowdisc.surrogates.gp.dense.posterior import kernel_class
 from lowdisc.surrogates.gp.dense.runs import Runs
@@ -32,7 +33,7 @@ class Plan(NamedTuple):
     """What to search."""
 
     families: Sequence[str]
-    measure: str
+    measure: Measures
     backend: Backend
     thorough: bool = True
     """If not, each family has one start and no warping, which takes a third of the time."""
