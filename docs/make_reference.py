@@ -13,13 +13,13 @@ import lowdisc
 
 PAGE = Path(__file__).with_name("reference.md")
 SECTIONS = {
-    "Points": ["Design", "Input", "Inputs", "read_inputs"],
+    "Points": ["Design", "Input", "Inputs", "read_inputs", "Engine"],
     "Surrogates": ["fit", "load", "BaseSurrogate", "Surrogate", "FitResult", "Prediction"],
     "Summaries": ["summarize", "Summary"],
     "Integrals": ["integrate", "Integral", "StoppingRule", "distribution", "Distribution"],
     "Generators": [
         *("construct", "evaluate", "Evaluation", "Lattice", "PolynomialLattice", "DigitalNet"),
-        *("read_generator", "write_lddata"),
+        *("PrimeNet", "read_generator", "write_lddata"),
     ],
     "The service": ["Client", "RemoteSurrogate", "Job", "Study"],
 }

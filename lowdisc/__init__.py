@@ -47,6 +47,7 @@ __all__ = [
     "Distribution",
     "DistributionRequest",
     "DnnRequest",
+    "Engine",
     "EvaluateRequest",
     "Evaluation",
     "FileNeedsFormat",
@@ -74,6 +75,7 @@ __all__ = [
     "PolynomialLattice",
     "Prediction",
     "PredictionTooLarge",
+    "PrimeNet",
     "RemoteSurrogate",
     "StillNeeded",
     "StoppingRule",
@@ -108,12 +110,13 @@ if TYPE_CHECKING:
     from lowdisc.construction.build import construct, evaluate
     from lowdisc.formats.generator_files import read_generator, write_lddata
     from lowdisc.formats.input_files import read_inputs
-    from lowdisc.generators import DigitalNet, Lattice, PolynomialLattice
+    from lowdisc.generators import DigitalNet, Lattice, PolynomialLattice, PrimeNet
     from lowdisc.integration.integrate import integrate
     from lowdisc.integration.requests import DistributionRequest, IntegralRequest
     from lowdisc.integration.results import Distribution, Integral
     from lowdisc.integration.stopping import StoppingRule
     from lowdisc.points.design import Design
+    from lowdisc.points.engine import Engine
     from lowdisc.points.inputs import Input, Inputs
     from lowdisc.spaces.requests import EvaluateRequest, Evaluation, GeneratorRequest
     from lowdisc.studies.requests import StudyRequest
@@ -140,6 +143,7 @@ else:
             "Distribution": "integration.results",
             "DistributionRequest": "integration.requests",
             "DnnRequest": "surrogates.requests",
+            "Engine": "points.engine",
             "EvaluateRequest": "spaces.requests",
             "Evaluation": "spaces.requests",
             "FitResult": "surrogates.results",
@@ -154,6 +158,7 @@ else:
             "Lattice": "generators",
             "PolynomialLattice": "generators",
             "Prediction": "surrogates.results",
+            "PrimeNet": "generators",
             "RemoteSurrogate": "client.surrogate",
             "StoppingRule": "integration.stopping",
             "Study": "studies.results",

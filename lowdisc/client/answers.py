@@ -9,7 +9,7 @@ from typing import Any, Literal, Self, cast, get_args
 
 from pydantic import ConfigDict, Field, ValidationError
 
-from lowdisc.generators import KINDS, DigitalNet, Iid, Lattice, PolynomialLattice
+from lowdisc.generators import KINDS, DigitalNet, Iid, Lattice, PolynomialLattice, PrimeNet
 from lowdisc.integration.results import Distribution, Integral
 from lowdisc.model import Model
 from lowdisc.spaces.requests import Evaluation
@@ -86,6 +86,10 @@ class StoredDigitalNet(DigitalNet, Catalogued):
     pass
 
 
+class StoredPrimeNet(PrimeNet, Catalogued):
+    pass
+
+
 class StoredIid(Iid, Catalogued):
     n_min: None = None
 
@@ -114,7 +118,7 @@ class StoredStudy(Study, Stored):
     """The path of the SVG."""
 
 
-StoredGenerator = StoredLattice | StoredPolynomialLattice | StoredDigitalNet | StoredIid
+StoredGenerator = StoredLattice | StoredPolynomialLattice | StoredDigitalNet | StoredPrimeNet | StoredIid
 
 _GENERATORS = {cls.model_fields["kind"].default: cls for cls in get_args(StoredGenerator)}
 

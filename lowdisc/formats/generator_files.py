@@ -16,7 +16,7 @@ from lowdisc.formats.generators.lattices import read_lattice, read_plattice
 from lowdisc.formats.generators.matrices import read_bare_matrices, read_dnet
 from lowdisc.formats.generators.rows import LineError, Sheet, read_sheet
 from lowdisc.formats.text import decode
-from lowdisc.generators import INDEX_BITS, Generator, Lattice, PolynomialLattice
+from lowdisc.generators import INDEX_BITS, Generator, Lattice, PolynomialLattice, PrimeNet
 from lowdisc.generators.binary_net import BinaryNet
 from lowdisc.generators.interlacing import interlace
 
@@ -25,6 +25,7 @@ MAX_FILE_BYTES = 64 << 20
 
 _QMCPY_BITS = 63
 """QMCPy fails on a net with more rows, unless it is told to expect them."""
+_MATRICES = "# one matrix on each line, by columns, top row most significant"
 
 # JSON allows no comment or fence above it, but its own parser gives the clearer message.
 _JSON_START = re.compile(r"(?:\s*+(?://|#|```).*+)*+\s*+[{\[]")
@@ -170,6 +171,9 @@ def write_lddata(generator: Generator, *, id: str | None = None, names: Sequence
     sizes = [f"{generator.dimension} # dimensions", f"{generator.n} # points"]
     if isinstance(generator, Lattice):
         return _file(["# lattice", *notes, *sizes, "# the generating vector, from j = 1"], generator.z)
+    if isinstance(generator, PrimeNet):
+        header = [f"{generator.base} # base", *sizes, f"{generator.digits} # digits in a column"]
+        return _file(["# dnet", *notes, *header, _MATRICES], generator.matrices)
     if not isinstance(generator, BinaryNet):
         raise InvalidRequest(f"format: LDData has no file for a {generator.kind}; export it as json")
     factor = generator.matrices_per_coordinate
@@ -184,7 +188,7 @@ def write_lddata(generator: Generator, *, id: str | None = None, names: Sequence
         notes.append(f"# These are the first {_QMCPY_BITS} of {bits} rows; a double holds 53.")
         bits = _QMCPY_BITS
     header = ["# dnet", *notes, "2 # base", *sizes, f"{bits} # bits in a column"]
-    header.append("# one matrix on each line, by columns, top row most significant")
+    header.append(_MATRICES)
     return _file(header, words.T >> np.uint64(64 - bits))
 
 

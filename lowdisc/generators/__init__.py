@@ -6,9 +6,14 @@ The compiled loops are in `sampling`, which is loaded only when points are made.
 
 from lowdisc.generators.base import INDEX_BITS, BaseGenerator
 from lowdisc.generators.digital_net import DigitalNet
+from lowdisc.generators.faure import Faure
+from lowdisc.generators.halton import Halton
 from lowdisc.generators.iid import Iid
+from lowdisc.generators.kronecker import Kronecker
+from lowdisc.generators.latin import Latin
 from lowdisc.generators.lattice import Lattice
 from lowdisc.generators.polynomial_lattice import PolynomialLattice
+from lowdisc.generators.prime_net import PrimeNet
 from lowdisc.generators.registry import (
     BUILT_IN_NAMES,
     CONSTRUCTED_KINDS,
@@ -29,10 +34,15 @@ __all__ = [
     "AnyGenerator",
     "BaseGenerator",
     "DigitalNet",
+    "Faure",
     "Generator",
+    "Halton",
     "Iid",
+    "Kronecker",
+    "Latin",
     "Lattice",
     "PolynomialLattice",
+    "PrimeNet",
     "builtin",
     "find_generator",
 ]

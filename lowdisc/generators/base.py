@@ -91,9 +91,18 @@ class BaseGenerator(Model):
         return 1
 
     @property
+    def why_fixed(self) -> str:
+        """For messages: why n cannot grow, if `doubles_from` is None."""
+        return f"{self.noun} has other points for another n"
+
+    @property
     def number_count(self) -> int:
         """How many integers define it, as a measure of its memory."""
         return 0
+
+    def size_for(self, rows: int) -> int:
+        """The least n with so many rows, among the sizes that a growing design may take."""
+        return rows
 
     def check_size(self, n: int) -> None:
         """Raise `InvalidRequest`, with the remedy, unless it has a point set of size `n`."""

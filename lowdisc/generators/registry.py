@@ -11,13 +11,18 @@ from pydantic import Field
 
 from lowdisc.errors import NotFound
 from lowdisc.generators.digital_net import DigitalNet
+from lowdisc.generators.faure import Faure
+from lowdisc.generators.halton import Halton
 from lowdisc.generators.iid import Iid
+from lowdisc.generators.kronecker import Kronecker
+from lowdisc.generators.latin import Latin
 from lowdisc.generators.lattice import Lattice
 from lowdisc.generators.polynomial_lattice import PolynomialLattice
+from lowdisc.generators.prime_net import PrimeNet
 from lowdisc.generators.rule import Rule, VectorRule
 
-_AnyRule = Lattice | PolynomialLattice | DigitalNet
-AnyGenerator = _AnyRule | Iid
+_AnyRule = Lattice | PolynomialLattice | DigitalNet | PrimeNet
+AnyGenerator = _AnyRule | Iid | Halton | Faure | Kronecker | Latin
 """A generator of any kind."""
 
 Generator = Annotated[_AnyRule, Field(discriminator="kind")]

@@ -58,6 +58,13 @@ class Rule(BaseGenerator):
     def doubles_from(self) -> int | None:
         return self.n_min
 
+    @property
+    def why_fixed(self) -> str:
+        return f"it was built for n = {self.n} alone"
+
+    def size_for(self, rows: int) -> int:
+        return 1 << (rows - 1).bit_length()
+
     def check_size(self, n: int) -> None:
         super().check_size(n)
         if n == self.n:
@@ -68,7 +75,7 @@ class Rule(BaseGenerator):
                 "construct one for that n, or take some of its rows with count"
             )
         if n.bit_count() > 1 or n < self.n_min:
-            enough = max(self.n_min, 1 << (n - 1).bit_length())
+            enough = max(self.n_min, self.size_for(n))
             raise InvalidRequest(
                 f"n: this generator serves the powers of 2 from {self.n_min} to {self.n}, not {n}; "
                 f"ask for n={enough}, with count={n} if only that many rows will do"

@@ -13,7 +13,7 @@ from pydantic import (
 )
 
 from lowdisc.errors import InvalidRequest, PastLimit
-from lowdisc.generators import BUILT_IN_NAMES, INDEX_BITS, find_generator
+from lowdisc.generators import BUILT_IN_NAMES, INDEX_BITS, builtin, find_generator
 from lowdisc.generators import AnyGenerator as AnyGenerator
 from lowdisc.generators.base import PointOrder, Randomization
 from lowdisc.generators.registry import GeneratorName, name_of
@@ -210,7 +210,8 @@ class Design(MayHaveInputs):
 
     def resolve(self, generator: AnyGenerator) -> "ResolvedDesign":
         """This design with its defaults filled in, or `InvalidRequest` if `generator` cannot serve it."""
-        if self.generator in BUILT_IN_NAMES and (self.n is None or self.dimension is None):
+        built_in = self.generator in BUILT_IN_NAMES and generator is builtin(self.generator)
+        if built_in and (self.n is None or self.dimension is None):
             missing = " and ".join(field for field in ("n", "dimension") if getattr(self, field) is None)
             raise InvalidRequest(f"{missing}: required for the built-in generator `{self.generator}`")
         n = self.n or min(generator.n, 1 << INDEX_BITS)
@@ -251,7 +252,9 @@ class Design(MayHaveInputs):
 
     def _check_lengths(self, generator: AnyGenerator, dimension: int) -> None:
         if self.shift is not None and "shift" not in generator.randomizations:
-            raise InvalidRequest(f"shift: only lattices take one; give {generator.noun} a seed")
+            raise InvalidRequest(
+                f"shift: only lattices and `kronecker` take one; give {generator.noun} a seed"
+            )
         if self.shift is not None and len(self.shift) != dimension:
             raise InvalidRequest(
                 f"shift: needs {dimension} numbers, one per dimension, not {len(self.shift)}"

@@ -103,3 +103,5 @@ def warm(device: Device = "cpu") -> None:
     small("sobol", randomize="owen", measure="chebyshev")
     small("iid", inputs=[{"name": "x", "distribution": "exponential", "rate": 1}])
     small("iid", transform="tent", upper=2)
+    for name in ("halton", "kronecker", "latin"):
+        small(name)

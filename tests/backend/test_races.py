@@ -91,6 +91,9 @@ def make_points(gpu, monkeypatch):
         {"generator": "sobol", "randomize": "owen", "measure": "chebyshev"},
         {"generator": "iid", "measure": "brownian", "construction": "bridge"},
         {"generator": "iid", "dimension": 17, "count": 2},
+        {"generator": "halton", "n": 30},
+        {"generator": "kronecker"},
+        {"generator": "latin", "n": 50},
         {"generator": "iid", "n": 1024, "count": 250, "measure": "normal"},
         {"generator": "sobol", "dimension": 4, "inputs": inputs, "correlation": [["a", "c", 0.5]]},
     ]:

@@ -63,7 +63,7 @@ REFUSALS = [
     ("1\n1.2345679e+08\n", {"n": 2**31 - 1}, "line 2: 1.2345679e+08 may have been rounded"),
     ("1\n" + "9" * 10**5, {"n": 13}, "line 2: '99999999999999999999'… is too long"),
     ("# lmscramble\n2\n1\n2\n2 1\n", {}, "line 1: lmscramble is a randomisation"),
-    (DNET.replace("t\n2", "t\n3"), {}, "line 2: the base is 3"),
+    (DNET.replace("t\n2", "t\n4"), {}, "line 2: the base is 4"),
     (DNET.replace("\n8\n", "\n16\n"), {}, "line 6: this matrix has 3 columns, but line 4 says 16"),
     (DNET.replace("12", "16"), {}, "line 7: matrix 2 has a column that does not fit in 4 bits"),
     (DNET.replace("\n4\n", "\n257\n"), {}, "line 5: bits = 257 must lie between 1 and 256"),

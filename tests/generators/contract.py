@@ -34,6 +34,8 @@ class Example(NamedTuple):
     """Whether each coordinate has one point in each of n equal cells."""
     large: bool = False
     """Whether to test it with 2^15 points too."""
+    nested: bool = True
+    """Whether more dimensions keep the earlier ones."""
 
 
 class Case(NamedTuple):
@@ -124,6 +126,7 @@ class GeneratorContract:
             blocks = point_set(**design).blocks(size)
             assert b"".join(backend.to_host(block).tobytes() for block in blocks) == get(**design).tobytes()
 
+    @only(lambda case: case.example.nested)
     def test_more_dimensions_keep_the_earlier_ones(self, get):
         np.testing.assert_array_equal(get(dimension=3)[:, :2], get(dimension=2))
         np.testing.assert_array_equal(get(dimension=37)[:, :3], get(dimension=3))
@@ -154,10 +157,10 @@ class GeneratorContract:
     @only(lambda case: case.example.stratified)
     def test_each_coordinate_has_one_point_per_cell(self, case, get):
         x = np.sort(get(), axis=0)
-        if len(x) != 1024:
+        if len(x) != 1024 and case.generator.fast_transform:
             np.testing.assert_allclose(np.diff(x, axis=0), 1 / len(x), rtol=1e-11)
         else:
-            assert (np.floor(x * 1024) == np.arange(1024)[:, None]).all()
+            assert (np.floor(x * len(x) + 1e-12) == np.arange(len(x))[:, None]).all()
 
     @pytest.mark.parametrize("dtype", ["float64", "float32"])
     def test_points_lie_in_the_unit_cube(self, case, get, dtype):

@@ -5,11 +5,20 @@ import sys
 
 import pytest
 
-from lowdisc.generators import BUILT_IN_NAMES, KINDS, DigitalNet, Lattice, PolynomialLattice
+from lowdisc.generators import BUILT_IN_NAMES, KINDS, DigitalNet, Lattice, PolynomialLattice, PrimeNet
 from lowdisc.points.design import Design
 from lowdisc.points.point_set import PointSet
 from tests.generators.contract import Example, GeneratorContract, cases_of
-from tests.points.definitions import iid_coordinate, lattice_coordinate, net_coordinate
+from tests.points.definitions import (
+    faure_coordinate,
+    halton_coordinate,
+    iid_coordinate,
+    kronecker_coordinate,
+    latin_coordinate,
+    lattice_coordinate,
+    net_coordinate,
+    prime_net_coordinate,
+)
 from tests.points.golden import GOLDEN
 
 EMBEDDED = Lattice(n=2**31, n_min=1, dimension=37, z=tuple(pow(1234567891, j, 2**31) for j in range(37)))
@@ -26,6 +35,13 @@ IMPORTED = DigitalNet(
     bits=64,
     matrices=tuple(tuple((pow(3, 99 + j + c, 2**64) | 2**63) >> c for c in range(10)) for j in range(37)),
 )
+
+
+def prime_net(base, digits, columns):
+    """Its matrices are lower triangular, with no 0 on the diagonal."""
+    tops = [base ** (digits - 1 - c) for c in range(columns)]
+    matrices = [[top + pow(7, 99 + j, top * (base - 1)) for top in tops] for j in range(37)]
+    return PrimeNet(n=base**columns, dimension=37, base=base, digits=digits, matrices=matrices)
 
 
 class TestLattice(GeneratorContract):
@@ -58,6 +74,34 @@ class TestDigitalNet(GeneratorContract):
 class TestIid(GeneratorContract):
     examples = (Example("iid", "iid", stratified=False, large=True),)
     definition = iid_coordinate
+
+
+class TestHalton(GeneratorContract):
+    examples = (Example("halton", "halton", n=1000, stratified=False, large=True),)
+    definition = halton_coordinate
+
+
+class TestFaure(GeneratorContract):
+    examples = (Example("faure", "faure", n=3**7, nested=False),)
+    definition = faure_coordinate
+
+
+class TestPrimeNet(GeneratorContract):
+    examples = (
+        Example("base11", prime_net(11, 4, 3), n=11**3),
+        Example("base3", prime_net(3, 40, 8), n=3**7),
+    )
+    definition = prime_net_coordinate
+
+
+class TestKronecker(GeneratorContract):
+    examples = (Example("kronecker", "kronecker", n=1000, stratified=False, large=True),)
+    definition = kronecker_coordinate
+
+
+class TestLatin(GeneratorContract):
+    examples = (Example("latin", "latin", large=True), Example("latin1025", "latin", n=1025))
+    definition = latin_coordinate
 
 
 def all_cases():
@@ -93,6 +137,7 @@ def test_no_two_kinds_claim_one_built_in_name():
         (Lattice, {"z"}),
         (PolynomialLattice, {"z", "modulus", "interlacing"}),
         (DigitalNet, {"bits", "matrices"}),
+        (PrimeNet, {"base", "digits", "matrices"}),
     ],
 )
 def test_the_fields_of_a_stored_id_never_change(kind, own):

@@ -72,7 +72,7 @@ def contradicted_n(stated: int, n: int | None) -> str:
     return f"the file is for n = {stated}, but the request says n = {n}; leave n out of the request"
 
 
-def split_header(rows: Rows, layout: Layout) -> Parts:
+def split_header(rows: Rows, layout: Layout, any_base: bool = False) -> Parts:
     """Take the header off the rows, and check the values that every format shares."""
     header = dict(zip(layout, rows, strict=False))
     expected = f"the header is {', '.join(layout)}, one on each line"
@@ -82,7 +82,7 @@ def split_header(rows: Rows, layout: Layout) -> Parts:
     if len(header) < len(layout):
         raise LineError.at(rows[-1].line, f"the file ends before {layout[len(header)]}; {expected}; {RESEND}")
     parts = Parts(header, rows.between(len(layout)))
-    if parts.value("base", 2) != 2:
+    if parts.value("base", 2) != 2 and not any_base:
         raise parts.fault("base", f"the base is {parts.value('base')}, but only 2 is supported; {expected}")
     for name, limit in (("dimension", MAX_DIMENSION), ("interlacing", MAX_INTERLACING)):
         if not 1 <= parts.value(name, 1) <= limit:
@@ -102,7 +102,9 @@ def layouts(sheet: Sheet, has_base: bool | None, *last: str) -> list[Layout]:
     return [(*base, *size, *last) for size in sizes for base in bases]
 
 
-def first_that_fits(rows: Rows, choices: Sequence[Layout], read: Callable[[Parts], _T]) -> tuple[Parts, _T]:
+def first_that_fits(
+    rows: Rows, choices: Sequence[Layout], read: Callable[[Parts], _T], any_base: bool = False
+) -> tuple[Parts, _T]:
     """Read the rows with the first layout that leaves no contradiction.
 
     If none does, the layout that held for most lines is the likeliest, so its error is raised.
@@ -110,7 +112,7 @@ def first_that_fits(rows: Rows, choices: Sequence[Layout], read: Callable[[Parts
     errors = []
     for layout in choices:
         try:
-            parts = split_header(rows, layout)
+            parts = split_header(rows, layout, any_base)
         except LineError as error:
             errors.append((0, error))
             continue

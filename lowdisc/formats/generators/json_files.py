@@ -7,9 +7,10 @@ from lowdisc.errors import InvalidRequest, PastLimit
 from lowdisc.formats.generators import checks
 from lowdisc.formats.generators.headers import contradicted_n
 from lowdisc.formats.generators.misreading import refuse_misread
+from lowdisc.formats.generators.odd_bases import refuse_crowded
 from lowdisc.formats.generators.rows import MAX_EXACT_FLOAT, MAX_NUMBERS
 from lowdisc.formats.text import parse_json
-from lowdisc.generators import STORED_KINDS, Generator
+from lowdisc.generators import STORED_KINDS, Generator, PrimeNet
 
 _MAX_CONTAINERS = 1_000_000
 _EXAMPLE = 'a lattice is written {"n": 13, "z": [1, 5]}'
@@ -19,7 +20,8 @@ _FIELDS = {kind: cls.model_fields for kind, cls in STORED_KINDS.items()}
 def read_json(text: str, n: int | None) -> Generator:
     """The generator of the defining integers. What else the document claims is not taken over."""
     document = _parse(text)
-    implied = "digital_net" if "matrices" in document else "lattice"
+    net = "prime_net" if "base" in document else "digital_net"
+    implied = net if "matrices" in document else "lattice"
     kind = document.get("kind", "polynomial_lattice" if "modulus" in document else implied)
     if not isinstance(kind, str) or kind not in _FIELDS:
         raise InvalidRequest(f"kind: must be one of {', '.join(_FIELDS)}")
@@ -40,7 +42,7 @@ def read_json(text: str, n: int | None) -> Generator:
 
 
 def _build(kind: str, document: dict[str, Any], n: int | None) -> Generator:
-    components = "matrices" if kind == "digital_net" else "z"
+    components = "matrices" if "matrices" in _FIELDS[kind] else "z"
 
     def fault(place: str | int, problem: str) -> InvalidRequest:
         return InvalidRequest(f"{place if isinstance(place, str) else f'{components}[{place}]'}: {problem}")
@@ -58,7 +60,8 @@ def _build(kind: str, document: dict[str, Any], n: int | None) -> Generator:
         interlacing = _integer(document.get("interlacing", 1), "interlacing")
         return checks.polynomial_lattice(z, modulus, interlacing, fault)
     cls = STORED_KINDS[kind]
-    return parse(cls, {field: document[field] for field in cls.point_fields & document.keys()})
+    rule = parse(cls, {field: document[field] for field in cls.point_fields & document.keys()})
+    return refuse_crowded(rule, fault) if isinstance(rule, PrimeNet) else rule
 
 
 def _parse(text: str) -> dict[str, Any]:

@@ -10,8 +10,10 @@ from lowdisc.errors import FileNeedsFormat
 from lowdisc.formats.generators import checks
 from lowdisc.formats.generators.headers import Parts, first_that_fits, layouts
 from lowdisc.formats.generators.misreading import SAMPLED_MATRICES, refuse_misread, top_row_is_lowest_bit
+from lowdisc.formats.generators.odd_bases import read_prime_net
 from lowdisc.formats.generators.rows import MARK_TITLE, LineError, Sheet
-from lowdisc.generators import DigitalNet
+from lowdisc.generators import DigitalNet, PrimeNet
+from lowdisc.generators.primes import MAX_BASE, is_base
 
 _TWO_NUMBERS = re.compile(r'(^|[ ,;"])[0-9]+[ ,;"]+[0-9]+($|[ ,;"])')
 _REVERSED_BYTES = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
@@ -19,29 +21,38 @@ _LOWEST_FIRST = "give format col if the top row is the lowest bit, as in Dirk Nu
 _HIGHEST_FIRST = "give format dnet-msb if the top row is the highest bit, as in LDData"
 
 
-def read_dnet(sheet: Sheet, n: int | None, has_base: bool | None) -> DigitalNet:
+def read_dnet(sheet: Sheet, n: int | None, has_base: bool | None) -> DigitalNet | PrimeNet:
     """Matrices below a header. `has_base` is None if no comment tells whether it starts with the base."""
     has_scrambling = any(note.startswith("columns of original gen") for note in sheet.notes.values())
 
-    def read(parts: Parts) -> tuple[Parts, DigitalNet]:
-        count = parts.value("dimension") * parts.value("interlacing", 1)
+    def read(parts: Parts) -> tuple[Parts, DigitalNet | PrimeNet]:
+        count, base = parts.value("dimension") * parts.value("interlacing", 1), parts.value("base", 2)
+        if base != 2 and not is_base(base):
+            raise parts.fault("base", f"the base is {base}, but it must be a prime up to {MAX_BASE}")
         if has_scrambling:
             # LatNet Builder lists the original matrices, the scrambling ones, and then their products.
             if len(parts.body) != 3 * count:
                 raise parts.fault("", f"expected three lists of {count} matrices; {checks.RESEND}")
             parts = Parts(parts.header, parts.body.between(2 * count))
-        if parts.body and parts.value("k") not in (columns := len(parts.body[0].values), 1 << columns):
+        if parts.body and parts.value("k") not in (
+            columns := len(parts.body[0].values),
+            base ** min(columns, 64),
+        ):
             raise parts.fault(
                 0,
                 f"this matrix has {columns} columns, but line {parts.header['k'].line} says "
-                f"{parts.value('k')}, which is neither that k nor 2^k; "
+                f"{parts.value('k')}, which is neither that k nor {base}^k; "
                 f"{checks.ONE_LINE}, or correct that line",
             )
         parts.check_count()
+        if base != 2:
+            return parts, read_prime_net(parts)
         return parts, checks.digital_net(_matrices(parts), parts.value("bits"), parts.fault)
 
-    _, (parts, net) = first_that_fits(sheet.rows, layouts(sheet, has_base, "k", "bits"), read)
+    _, (parts, net) = first_that_fits(sheet.rows, layouts(sheet, has_base, "k", "bits"), read, any_base=True)
     parts.check_n("k", net.n, n)
+    if isinstance(net, PrimeNet):
+        return net
     refuse_misread(net, parts.fault)
     # LatNet Builder writes the matrices before interlacing, and leaves that to the reader.
     return checks.interlaced(net, parts.value("interlacing", 1))

@@ -24,6 +24,8 @@ class Purpose(IntEnum):
     LMS = 2
     OWEN = 3
     IID = 4
+    LATIN_CELLS = 5
+    LATIN_INSIDE = 6
 
 
 def to_unit(words: Array) -> Array:
@@ -67,13 +69,17 @@ class IidPoints:
 
     uses_scratch: ClassVar[bool] = True
 
-    def __init__(self, randomness: Randomness, dimension: int, count: int) -> None:
-        self._randomness = randomness
+    def __init__(
+        self, randomness: Randomness, dimension: int, count: int, purpose: Purpose = Purpose.IID
+    ) -> None:
+        self._randomness, self._purpose = randomness, purpose
         self._segments = segments = Segments(randomness.backend, dimension, count, least=2)
         places = randomness.backend.xp.arange(segments.width)
         self._places = places.reshape(2, -1, dimension).swapaxes(0, 1).ravel()
 
     def fill(self, out: Array, start: int) -> None:
         segments, (_, count, dimension) = self._segments, out.shape
-        words = self._randomness.draw(Purpose.IID, segments.covering(start, count), segments.fold, dimension)
+        words = self._randomness.draw(
+            self._purpose, segments.covering(start, count), segments.fold, dimension
+        )
         segments.launch(kernels.iid_points, out, start, words.reshape(-1), self._places, dimension)

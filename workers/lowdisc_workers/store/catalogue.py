@@ -21,6 +21,8 @@ _SUMMARY_FIELDS = {"kind", "n", "n_min", "dimension", "interlacing", "criterion_
 _ID = re.compile(r"[0-9a-f]{32}")
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
 _CACHED_NUMBERS = 1 << 21
+_NEVER_GIVEN = ("lattice", "sobol", "iid")
+"""An older store may have given any other built-in name to a generator, whose URLs keep their points."""
 
 _ADAPTER: TypeAdapter[Generator] = TypeAdapter(Generator)
 
@@ -56,10 +58,12 @@ def stored_refs(*ids: str | None) -> tuple[Ref, ...]:
 
 def resolve(store: Store, id_or_name: str) -> str:
     """The id for an id or a name, even of a deleted generator. A built-in generator's id is its name."""
-    if id_or_name in BUILT_IN_NAMES or _ID.fullmatch(id_or_name):
+    if id_or_name in _NEVER_GIVEN or _ID.fullmatch(id_or_name):
         return id_or_name
     if _NAME.fullmatch(id_or_name) and (owner := store.named(GENERATORS, id_or_name)):
         return owner
+    if id_or_name in BUILT_IN_NAMES:
+        return id_or_name
     raise NotFound(
         f"generator: there is none with the id or name {id_or_name[:100]!r}; "
         f"GET /v1/generators lists them, and {', '.join(BUILT_IN_NAMES)} are built in"
