@@ -1,6 +1,6 @@
 """`Client`: one method for each thing that the service does."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal, Unpack, cast
 
@@ -29,6 +29,7 @@ from lowdisc.generators import BUILT_IN_NAMES, AnyGenerator, Generator, builtin
 from lowdisc.integration.requests import DISTRIBUTION_DESIGN, DistributionRequest
 from lowdisc.model import Device, Model, Request
 from lowdisc.points.design import Design
+from lowdisc.points.inputs import InputsLike
 from lowdisc.problems.models import AnyProblem
 from lowdisc.spaces.regularity import Prescription
 from lowdisc.spaces.requests import EvaluateRequest, GeneratorRequest
@@ -36,6 +37,8 @@ from lowdisc.surrogates.interface import BaseSurrogate
 from lowdisc.surrogates.keywords import FitKeywords, ValuesLike
 
 if TYPE_CHECKING:
+    from lowdisc.campaigns.settings import Goal
+    from lowdisc.client.campaign import RemoteCampaign
     from lowdisc.client.engine import Engine
     from lowdisc.studies.requests import StudyRequest
 
@@ -202,6 +205,40 @@ class Client(Session):
             )
         with fit_fields(RemoteSite(self), values, keywords) as fields:
             return RemoteSurrogate(self, self.run("surrogates", recompute=recompute, **fields))
+
+    def campaign(
+        self,
+        id: str | None = None,
+        *,
+        inputs: InputsLike | None = None,
+        outputs: Sequence[str] | None = None,
+        correlation: npt.ArrayLike | None = None,
+        seed: int | None = None,
+        goal: "Goal | Mapping[str, Any] | None" = None,
+        name: str | None = None,
+    ) -> "RemoteCampaign":
+        """Start a campaign on the service, or open one by its id. The keywords are those of `Campaign`.
+
+        Example:
+            >>> campaign = Client().campaign(inputs={"gap": {"lower": 0, "upper": 4}}, outputs=["flow"])
+            >>> [one.run for one in campaign.ask(3)], Client().campaign(campaign.id).status().pending
+            ([0, 1, 2], 3)
+        """
+        from lowdisc.client.campaign import RemoteCampaign
+
+        fields = stated(
+            inputs=inputs, outputs=outputs, correlation=correlation, seed=seed, goal=goal, name=name
+        )
+        if id is None:
+            body = encode(fields)
+            return RemoteCampaign(
+                self, self.transport.json("POST", path("campaigns"), None, body, repeatable=False)
+            )
+        if fields:
+            raise InvalidRequest(
+                f"{next(iter(fields))}: a campaign's settings never change; give only its id"
+            )
+        return RemoteCampaign(self, self.get("campaigns", id))
 
     def surrogate(self, id: str) -> RemoteSurrogate:
         """A surrogate that was fitted before, by its id."""

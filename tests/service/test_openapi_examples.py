@@ -40,5 +40,9 @@ def test_every_example_runs(client):
         assert response.status_code in (200, 201, 204), f"{method} {url}: {response.text}"
         if "202" in operation["responses"]:
             assert response.json()["state"] == "succeeded", f"{method} {url}: {response.text}"
+        if (method, path) == ("post", "/v1/campaigns"):
+            ids["campaigns"] = response.json()["id"]
+        if (method, path) == ("post", "/v1/campaigns/{id}/reports"):
+            ids["reports"] = response.json()["result"]["id"]
         if (method, path) == ("post", "/v1/predictions"):
             ids["predictions"] = response.json()["result"]["id"]

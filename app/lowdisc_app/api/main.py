@@ -25,6 +25,7 @@ from lowdisc_app.api.middleware.guard import Guard
 from lowdisc_app.api.middleware.metrics import RequestMetrics
 from lowdisc_app.api.routes import (
     arrays,
+    campaigns,
     generators,
     health,
     integrals,
@@ -78,7 +79,19 @@ def create_app(redis_url: str, public: bool = False) -> FastAPI:
     app.add_middleware(umbridge.Dialect)
     app.add_middleware(RequestMetrics)
     errors.install(app)
-    for module in (points, generators, arrays, surrogates, summaries, integrals, jobs, health, umbridge, web):
+    for module in (
+        points,
+        generators,
+        arrays,
+        campaigns,
+        surrogates,
+        summaries,
+        integrals,
+        jobs,
+        health,
+        umbridge,
+        web,
+    ):
         app.include_router(module.router)
     app.include_router(metrics)
     describe = app.openapi

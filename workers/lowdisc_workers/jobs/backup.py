@@ -1,7 +1,7 @@
 """Backups: a zip file of JSON and plain bytes, which depends on no version of Redis.
 
-The service can go on meanwhile. Resources never change, so each is copied whole or, if it is deleted
-first, not at all; and jobs are copied first, so that the result of each finished one is there.
+The service can go on meanwhile. Each resource is copied whole or, if it is deleted first, not at all, and a
+campaign as of one revision. Jobs are copied first, so that the result of each finished one is there.
 """
 
 import time
@@ -21,7 +21,7 @@ from lowdisc.errors import Conflict, InvalidRequest, NotFound
 from lowdisc.model import Model
 from lowdisc_workers.jobs.record_store import ENDED, RECORD_SECONDS, RecordStore, index_member
 from lowdisc_workers.jobs.records import Record
-from lowdisc_workers.store import keys
+from lowdisc_workers.store import campaigns, keys
 from lowdisc_workers.store.database import FORMAT, RESTORING, key
 from lowdisc_workers.store.drafts import CHUNK, OVERHEAD, Manifest, Ref, chunk_keys
 from lowdisc_workers.store.keys import Entry
@@ -29,6 +29,7 @@ from lowdisc_workers.store.names import Name, bind
 from lowdisc_workers.store.resources import Store, add_dependent, register
 
 _HEADER = "lowdisc.json"
+_RUNS = "runs.jsonl"
 
 
 class _Version(BaseModel):
@@ -72,6 +73,9 @@ def _jobs(record_store: RecordStore) -> Iterator[_Job]:
 
 
 def _copy(store: Store, manifest: Manifest, archive: ZipFile) -> None:
+    if manifest.ref.collection == campaigns.CAMPAIGNS:
+        with archive.open(f"resources/{manifest.ref}/{_RUNS}", "w", force_zip64=True) as file:
+            manifest = campaigns.back_up_runs(store, manifest, file)
     about = _Resource(manifest=manifest, owners=store.owners(manifest.ref))
     archive.writestr(f"resources/{manifest.ref}.json", about.model_dump_json())
     for part in manifest.sizes:
@@ -126,6 +130,9 @@ def _restore_resource(redis: Redis, about: _Resource, archive: ZipFile) -> None:
         with archive.open(f"resources/{manifest.ref}/{part}") as file:
             for name in chunk_keys(manifest.upload, part, size):
                 redis.set(name, file.read(CHUNK))
+    if manifest.ref.collection == campaigns.CAMPAIGNS:
+        with archive.open(f"resources/{manifest.ref}/{_RUNS}") as lines:
+            campaigns.restore_runs(redis, manifest, lines)
     with redis.pipeline() as pipe:
         register(pipe, manifest, about.owners)  # Its lifetime, if it has one, begins again.
         pipe.execute()

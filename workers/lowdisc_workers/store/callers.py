@@ -33,5 +33,7 @@ def require_owner(owners: Collection[str], thing: object) -> Caller:
     caller = require_writer()
     if caller.role != "admin" and caller.name not in owners:
         names = ", ".join(sorted(filter(None, owners))) or "nobody with a key"
-        raise Forbidden(f"{thing} belongs to {names}; only an owner or an admin may cancel or delete it")
+        raise Forbidden(
+            f"{thing} belongs to {names}; only an owner or an admin may change, cancel or delete it"
+        )
     return caller

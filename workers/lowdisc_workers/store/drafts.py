@@ -5,8 +5,11 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from operator import not_
 from typing import Any, NamedTuple
 from uuid import uuid4
+
+from pydantic import Field
 
 from lowdisc.model import Model
 from lowdisc_workers.store.database import key
@@ -53,6 +56,9 @@ class Draft:
     lifetime: timedelta | None = None
     """If set, it expires this long after it was last stored, unless something depends on it."""
     upload: str = field(default_factory=lambda: uuid4().hex)
+    tables: tuple[str, ...] = ()
+    state: dict[str, Any] | None = None
+    """With `tables`, for a resource that grows. `Manifest` describes them."""
 
     @property
     def sizes(self) -> dict[str, int]:
@@ -89,10 +95,20 @@ class Manifest(Model):
     sizes: dict[str, int]
     dependencies: tuple[Ref, ...]
     lifetime: timedelta | None = None
+    tables: tuple[str, ...] = Field((), exclude_if=not_)
+    """Of a resource that grows, as a campaign does: the names of its hashes and sets in Redis."""
+    grown: int = Field(0, exclude_if=not_)
+    """The bytes in them."""
+    state: dict[str, Any] | None = Field(None, exclude_if=not_)
+    """What else changes in it."""
 
     @property
     def size(self) -> int:
-        return sum(self.sizes.values()) + OVERHEAD
+        return sum(self.sizes.values()) + OVERHEAD + self.grown
+
+    def table(self, name: str) -> str:
+        """The Redis key of one of its `tables`."""
+        return key("table", self.upload, name)
 
     def chunks(self) -> list[str]:
         return [name for part, size in self.sizes.items() for name in chunk_keys(self.upload, part, size)]

@@ -1,7 +1,7 @@
-"""Storing, reading and deleting resources: the immutable things that users keep, such as generators.
+"""Storing, reading and deleting resources: the things that users keep, such as generators.
 
 A resource belongs to a collection, and consists of a manifest and named parts, which are stored in chunks.
-Redis also keeps its owners, its names, and what depends on it.
+Redis also keeps its owners, its names, and what depends on it. Only a campaign ever changes.
 """
 
 import time
@@ -80,7 +80,9 @@ def register(pipe: Pipeline, manifest: Manifest, owners: Collection[str]) -> Non
 
 def _remove(pipe: Pipeline, manifest: Manifest) -> None:
     ref = manifest.ref
-    pipe.unlink(key("resource", *ref), key("owners", *ref), *manifest.chunks())
+    pipe.unlink(
+        key("resource", *ref), key("owners", *ref), *manifest.chunks(), *map(manifest.table, manifest.tables)
+    )
     pipe.zrem(key("index", ref.collection), manifest.position)
     pipe.zrem(EXPIRING, str(ref))
     pipe.decrby(USED, manifest.size)
@@ -146,6 +148,8 @@ class Store:
             sizes=draft.sizes,
             dependencies=draft.dependencies,
             lifetime=draft.lifetime,
+            tables=draft.tables,
+            state=draft.state,
         )
         pipe.multi()
         for chunk_name, chunk in chunks.items():

@@ -1,0 +1,180 @@
+"""What is computed from a campaign's runs: the surrogate, the report, and runs that are placed for a goal."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from lowdisc.campaigns.failures import find_cluster
+from lowdisc.campaigns.ledger import Entry, Ledger, State, as_of
+from lowdisc.campaigns.report import Failures, Gain, GoalReport, OutputReport, Report
+from lowdisc.campaigns.report_text import region_text
+from lowdisc.campaigns.settings import CampaignSettings, ReportRequest
+from lowdisc.common.arrays import Floats
+from lowdisc.common.validation import parse
+from lowdisc.errors import Conflict
+from lowdisc.model import Device, Progress, no_progress
+from lowdisc.observations.samples import Local
+from lowdisc.summaries.placement import place_runs
+from lowdisc.summaries.results import OutputSummary
+from lowdisc.summaries.summarize import of_surrogate
+from lowdisc.surrogates.base import Surrogate
+from lowdisc.surrogates.requests import GpRequest
+from lowdisc.surrogates.steps import fit_request
+
+VERSION = 1
+"""Raised when a fix changes reports, so that stored ones are not reused."""
+FEWEST_RUNS = 4
+
+# From so many runs on, a sequence with gaps is still fitted as a design, which the fast family needs.
+_MANY_RUNS = 1024
+# The first half of fewer runs than this says nothing of how the error falls.
+_FEWEST_FOR_GAIN = 16
+# Doubling the runs is never promised to divide the error by more.
+_BEST_GAIN = 4
+
+
+def check_enough(state: State) -> None:
+    """Refuse a report on too few runs."""
+    if (done := state.counts["done"]) < FEWEST_RUNS:
+        raise Conflict(
+            f"a report needs at least {FEWEST_RUNS} runs with all their outputs, and there are {done} "
+            f"({state.counts['pending']} pending, {state.counts['failed']} failed); send more results"
+        )
+
+
+def fit_request_of(
+    settings: CampaignSettings, state: State, entries: Sequence[Entry], device: Device
+) -> GpRequest:
+    """The fit to the finished runs among these: on their stage's design, if they fill its first rows."""
+    finished = [entry for entry in entries if entry.y]
+    fields: dict[str, Any] = {"x": np.array([entry.x for entry in finished]), **settings.distribution()}
+    stage = finished[0].source
+    if isinstance(stage, int) and all(entry.source == stage for entry in finished):
+        rows = [entry for entry in entries[: finished[-1].run + 1] if entry.source == stage]
+        if len(rows) == len(finished) or len(finished) >= max(_MANY_RUNS, len(rows) / 2):
+            fields, finished = {"design": state.stages[stage].design(settings, 0, len(rows))}, rows
+    absent = [None] * len(settings.outputs)
+    values = np.array([entry.y or absent for entry in finished], float)
+    return parse(GpRequest, {**fields, "values": values, "device": device})
+
+
+def _part(progress: Progress, begin: float, end: float) -> Progress:
+    return lambda done: progress(begin + (end - begin) * done)
+
+
+def _errors(model: Surrogate) -> list[float]:
+    return list(np.ravel(model.result.estimated_error).tolist())
+
+
+def _gains(
+    settings: CampaignSettings, state: State, entries: Sequence[Entry], model: Surrogate, progress: Progress
+) -> Sequence[Gain | None]:
+    """From a fit to the first half of the runs. The next doubling is taken to gain as the last did."""
+    done = [entry.run for entry in entries if entry.state == "done"]
+    # Placed runs do not aim at the error over all the inputs' range.
+    if len(done) < _FEWEST_FOR_GAIN or any(entry.source == "placed" and entry.y for entry in entries):
+        return [None] * model.outputs
+    half = len(done) // 2
+    request = fit_request_of(settings, state, entries[: done[half - 1] + 1], model.backend.name)
+    earlier = _errors(fit_request(request, Local(), progress=progress))
+    return [
+        Gain(
+            fewer_runs=half,
+            error_at_fewer=then,
+            more_runs=2 * len(done),
+            error_at_more=now * (min(1, max(now / then, 1 / _BEST_GAIN)) if then else 1),
+        )
+        for then, now in zip(earlier, _errors(model), strict=True)
+    ]
+
+
+def _sensitivity(model: Surrogate, output: int) -> dict[str, Any]:
+    found = model.result["sensitivity"]
+    if model.outputs == 1:
+        return dict(found)
+    return {name: part if name == "names" else part[output] for name, part in found.items()}
+
+
+def _goal(settings: CampaignSettings, summaries: Sequence[OutputSummary]) -> GoalReport | None:
+    if (goal := settings.goal) is None:
+        return None
+    summary = summaries[settings.goal_output]
+    side = summary.exceedance if goal.side == "above" else summary.non_exceedance
+    found = next(one for one in side if one.threshold == goal.threshold)
+    reach = max(found.upper - found.estimate, found.estimate - found.lower)
+    fields = dict(goal) | {"output": settings.outputs[settings.goal_output], "pilot": settings.pilot}
+    return GoalReport(**fields, probability=found, met=0 < found.estimate >= reach / goal.rel_tol)
+
+
+def _notes(failures: Failures, finished: int) -> list[str]:
+    if not failures.clustered:
+        return []
+    return [
+        f"Failures cluster where {region_text(failures.model_dump()['region'])}: "
+        f"{failures.failed_inside} of {failures.runs_inside} runs failed there, and "
+        f"{failures.count - failures.failed_inside} of {finished - failures.runs_inside} elsewhere. "
+        "The surrogate can only extrapolate there, so every figure may be biased beyond its interval. "
+        "Make those runs work, or narrow the inputs."
+    ]
+
+
+def make_report(
+    ledger: Ledger, state: State, request: ReportRequest, progress: Progress = no_progress
+) -> tuple[Report, Surrogate, GpRequest]:
+    """The report on the results that a campaign had in `state`, its surrogate, and the request for that.
+
+    The report's `surrogate` is None, until the caller has stored the model.
+    """
+    settings, options = ledger.settings, request.summary_options(ledger.settings)
+    check_enough(state)
+    entries = as_of(ledger.scan(), state.results_revision)
+    fitting = fit_request_of(settings, state, entries, request.device)
+    model = fit_request(fitting, Local(), progress=_part(progress, 0, 0.4))
+    summaries = of_surrogate(model, options, _part(progress, 0.4, 0.75)).outputs
+    gains = _gains(settings, state, entries, model, _part(progress, 0.75, 1)) if request.gain else None
+    finished = [entry for entry in entries if entry.y]
+    failed = np.array([entry.state == "failed" for entry in finished])
+    failures = find_cluster(np.array([entry.x for entry in finished]), failed, settings.names)
+    outputs = {
+        name: OutputReport(
+            **dict(summaries[j]),
+            estimated_error=_errors(model)[j],
+            sensitivity=_sensitivity(model, j),
+            gain=gains[j] if gains else None,
+        )
+        for j, name in enumerate(settings.outputs)
+    }
+    report = Report(
+        name=settings.name,
+        done=len(finished) - failures.count,
+        failed=failures.count,
+        confidence=request.confidence,
+        surrogate=None,
+        outputs=outputs,
+        failures=failures,
+        goal=_goal(settings, summaries),
+        notes=_notes(failures, len(finished)),
+    )
+    return report, model, fitting
+
+
+def place(
+    ledger: Ledger, state: State, count: int, device: Device = "cpu", progress: Progress = no_progress
+) -> Floats:
+    """The points of the next runs for a campaign's goal, as of `state`, away from failed and pending ones."""
+    settings, entries = ledger.settings, as_of(ledger.scan(), state.revision)
+    assert settings.goal is not None
+    request = fit_request_of(settings, state, entries, device)
+    output = settings.goal_output
+    request = request.model_copy(update={"values": np.asarray(request.values)[:, [output]]})
+    model = fit_request(request, Local(), progress=_part(progress, 0, 0.6))
+    taken = [entry.x for entry in entries if entry.y is None or entry.y[output] is None]
+    return place_runs(
+        model,
+        settings.goal.threshold,
+        count,
+        pending=taken,
+        seed=settings.seed,
+        progress=_part(progress, 0.6, 1),
+    )

@@ -1,0 +1,71 @@
+"""Finding a run's outputs in what its program wrote."""
+
+import re
+from collections.abc import Sequence
+
+from lowdisc.errors import InvalidRequest
+from lowdisc.formats.value_cells import Cell, parse_cell
+from lowdisc.observations.upload import MAX_MAGNITUDE, plain_name
+
+# Up to a blank or a separator. A comma between digits stays, so that `1,5` is not taken for 1.
+_VALUE = r"""["']?((?:[^\s,;}"']|,(?=\d))*)"""
+_UNIT = r"(?:[ \t]*[(\[][^)\]\n]{0,30}[)\]])?"
+# A name that begins a line or a field is surer than one that follows a word, as in `max flow = 3`.
+_BEFORE_NAME = (r"(?:^|[,;{])[ \t]{0,200}+", r"(?<![\w.-])")
+
+
+def _named(text: str, name: str) -> str | None:
+    """What follows the last `name =` or `name:`."""
+    for before in _BEFORE_NAME:
+        pattern = rf"""{before}["']?{re.escape(name)}["']?{_UNIT}[ \t]*+[=:][ \t]*+{_VALUE}"""
+        if found := re.findall(pattern, text, re.MULTILINE):
+            return str(found[-1])
+    return None
+
+
+def _cells(line: str) -> list[str]:
+    bare = line.strip().lstrip("#%[").rstrip("]").strip()
+    separator = next((mark for mark in ";\t," if mark in bare), None)
+    return [cell.strip().strip('"') for cell in bare.rstrip(";,").split(separator)]
+
+
+def _in_last_line(lines: list[str], names: Sequence[str]) -> list[str] | None:
+    """The last line's cells under these names of a header, or all its cells if there are just so many."""
+    last, wanted = _cells(lines[-1]), [plain_name(name) for name in names]
+    for line in reversed(lines[:-1]):
+        if wanted[0] in line.casefold() and len(header := _cells(line)) == len(last):
+            for spelled, own in ((header, names), ([plain_name(cell) for cell in header], wanted)):
+                if all(spelled.count(name) == 1 for name in own):
+                    return [last[spelled.index(name)] for name in own]
+    return last if len(last) == len(names) else None
+
+
+def _number(cell: str, name: str) -> float:
+    kind, value = parse_cell(cell)
+    if kind not in (Cell.NUMBER, Cell.FLAG) or not abs(value) <= MAX_MAGNITUDE:
+        raise InvalidRequest(f"it has {cell[:40]!r} for {name}, which is not a finite number")
+    return value
+
+
+def read_outputs(text: str, names: Sequence[str]) -> list[float]:
+    """Each output's value: after the last `name =` or `name:`, or else from the last line.
+
+    Example:
+        >>> read_outputs("step 1: mass = 2\\nmass = 1.5D+02 kg\\ndrag: 0.25\\ndone", ["drag", "mass"])
+        [0.25, 150.0]
+        >>> read_outputs("time,mass,drag\\n0,1,2\\n9,3,4\\n", ["drag", "mass"])
+        [4.0, 3.0]
+    """
+    named = [_named(text, name) for name in names]
+    cells = [cell for cell in named if cell is not None]
+    if len(cells) < len(names):
+        lacking, lines = names[named.index(None)], [line for line in text.split("\n") if line.strip()]
+        if not lines:
+            raise InvalidRequest("it is empty")
+        if (found := None if cells else _in_last_line(lines, names)) is None:
+            raise InvalidRequest(
+                f"it has no `{lacking} = NUMBER`, and its last line, {lines[-1].strip()[:80]!r}, is not just "
+                f"the numbers for {', '.join(names)}"
+            )
+        cells = found
+    return [_number(cell, name) for cell, name in zip(cells, names, strict=True)]

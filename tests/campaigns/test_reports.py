@@ -1,0 +1,116 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy.stats import norm
+
+from lowdisc.campaigns import analysis, rules
+from lowdisc.campaigns.campaign import Campaign
+from lowdisc.campaigns.folder import FolderLedger
+from lowdisc.campaigns.ledger import as_of
+from lowdisc.campaigns.settings import ReportRequest
+from lowdisc.errors import Conflict, InvalidRequest
+from tests.campaigns.support import BEAM, add, ask, beam, moments, points, tell
+
+NORMAL = {"distribution": "normal", "mean": 0, "sd": 1}
+
+
+def holds(interval, true):
+    return interval.lower <= true <= interval.upper
+
+
+def test_a_report_from_results_with_gaps_failures_and_added_runs(tmp_path, monkeypatch):
+    campaign = Campaign(tmp_path, inputs={"a": NORMAL, "b": NORMAL}, outputs=["sum", "square"])
+    runs = campaign.ask(44)
+    with pytest.raises(Conflict, match=r"at least 4 runs.*44 pending"):
+        campaign.report()
+
+    def results(a, b):
+        return {"sum": a + 2 * b, "square": b * b} if a < 1 else {"sum": None, "square": None}
+
+    campaign.tell([{"run": one.run, **results(**one.x)} for one in runs[2:]])
+    campaign.add({"a": 0, "b": 3, **results(0, 3)})
+    with pytest.raises(InvalidRequest, match="thresholds: must be one of the outputs"):
+        campaign.report(thresholds={"summ": [1]})
+    report = campaign.report(thresholds={"sum": [5]}, quantiles=np.array([0.9]))
+    total, square = report.outputs.values()
+    assert report.done + report.failed == 43
+    assert not square.exceedance
+    assert total.exceedance[0].estimate == pytest.approx(norm.sf(5**0.5), rel=0.1)
+    assert square.mean.estimate == pytest.approx(1, rel=0.02)
+    assert total.sensitivity["names"] == ["a", "b"]
+    assert total.sensitivity["total"] == pytest.approx([0.2, 0.8], abs=0.02)
+    assert square.sensitivity["main"] == pytest.approx([0, 1], abs=0.02)
+    assert total.gain.more_runs == 2 * report.done
+    assert total.gain.error_at_more <= total.estimated_error
+    assert report.model.predict([[0.5, 1]]).mean[0] == pytest.approx([2.5, 1], abs=0.02)
+    assert [part.input for part in report.failures.region] == ["a"]
+    assert "WARNING: Failures cluster where a ≥ 1." in str(report)
+    assert "P(sum > 5)" in str(report)
+
+    # More runs that are only pending change nothing, so nothing is computed.
+    campaign.ask(5)
+    monkeypatch.setattr(analysis, "make_report", lambda *_: pytest.fail("computed"))
+    again = campaign.report(thresholds={"sum": [5]}, quantiles=[0.9])
+    assert again.model_dump() == report.model_dump()
+    assert Path(again.surrogate).is_file()
+    campaign.tell({"run": 0, **results(0, 0)})
+    with pytest.raises(pytest.fail.Exception):
+        campaign.report(thresholds={"sum": [5]}, quantiles=[0.9])
+
+
+def test_a_report_sees_only_the_results_of_its_revision(tmp_path):
+    ledger = FolderLedger(tmp_path, beam())
+    results = moments(ask(ledger, 14))
+    tell(ledger, results[:12])
+    state = rules.current(ledger)
+    tell(ledger, [{"run": run, "moment": 0} for run in range(14)], correction=True)
+    report, _, _ = analysis.make_report(ledger, state, ReportRequest())
+    assert report.done == 12
+    assert report.outputs["moment"].gain is None
+    assert report.outputs["moment"].mean.estimate == pytest.approx(28, rel=0.02)
+
+
+def test_each_value_is_fitted_at_its_own_point(tmp_path, monkeypatch):
+    monkeypatch.setattr(analysis, "_MANY_RUNS", 8)
+    ledger = FolderLedger(tmp_path, beam())
+
+    def fitted():
+        state = rules.current(ledger)
+        request = analysis.fit_request_of(ledger.settings, state, as_of(ledger.scan(), state.revision), "cpu")
+        x, values = request.design.points() if request.design else request.x, request.values[:, 0]
+        assert np.array_equal(x.prod(axis=1)[~np.isnan(values)], values[~np.isnan(values)])
+        return request.design is not None, len(x), int(np.isnan(values).sum())
+
+    results = moments(ask(ledger, 20))
+    for part, expected in [
+        (slice(5), (True, 5, 0)),
+        (slice(6, 8), (False, 7, 0)),
+        (slice(9, 12), (True, 12, 2)),
+    ]:
+        tell(ledger, results[part])
+        assert fitted() == expected
+    add(ledger, "load,span,moment\n7,3,21\n")
+    assert fitted() == (False, 11, 0)
+
+
+def test_a_goal_is_met_by_runs_near_its_threshold(tmp_path):
+    goal = {"threshold": -5, "side": "below", "pilot": 12}
+    campaign = Campaign(tmp_path, inputs={"a": NORMAL, "b": NORMAL}, outputs="margin", goal=goal)
+    for count in (12, 4):
+        runs = campaign.ask(count)
+        campaign.tell([{"run": one.run, "margin": one.x["a"] + one.x["b"]} for one in runs])
+    assert np.abs(points(runs).sum(axis=1) + 5).max() < 1
+    assert [one.source for one in campaign.runs()][11:] == ["sequence"] + 4 * ["placed"]
+    found = campaign.report().goal
+    assert found.met
+    assert found.probability.estimate == pytest.approx(norm.cdf(-5 / 2**0.5), rel=0.1)
+
+
+def test_an_output_that_never_changes(tmp_path):
+    campaign = Campaign(tmp_path, **BEAM, goal={"threshold": 9})
+    campaign.tell([{"run": one.run, "moment": 0} for one in campaign.ask(16)])
+    report = campaign.report()
+    assert holds(report.outputs["moment"].mean, 0)
+    assert not report.goal.met
+    assert "not yet within the goal" in str(report)

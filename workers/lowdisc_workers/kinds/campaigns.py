@@ -1,0 +1,98 @@
+"""Reporting on a campaign, and placing its next runs.
+
+An order names the revision that it saw, and the job reads the campaign as of that, whatever has come since.
+"""
+
+from datetime import timedelta
+from typing import Any
+
+from pydantic_core import to_json
+
+from lowdisc.campaigns import analysis, rules
+from lowdisc.campaigns.ledger import State
+from lowdisc.campaigns.settings import CampaignSettings, ReportRequest
+from lowdisc.generators import find_generator
+from lowdisc.model import Request
+from lowdisc.surrogates.fitting import warm
+from lowdisc.surrogates.gp.families import MAX_DENSE_DIMENSION, MAX_DENSE_RUNS
+from lowdisc.surrogates.gp.options import GpOptions
+from lowdisc.surrogates.options import DataShape
+from lowdisc_workers.jobs.records import Order
+from lowdisc_workers.kinds.base import Context, job_kind
+from lowdisc_workers.store import surrogates
+from lowdisc_workers.store.campaigns import PLACEMENTS, REPORTS, RedisLedger
+from lowdisc_workers.store.drafts import DOCUMENT, Draft, Ref, digest
+from lowdisc_workers.store.resources import Store
+
+# A placement's result only records what was done: the runs themselves are in the campaign.
+_PLACEMENT_LIFETIME = timedelta(days=1)
+# A run that has been read takes so many bytes, and so many more for each of its numbers.
+_RUN_BYTES, _NUMBER_BYTES = 2048, 96
+_SUMMARY_BYTES = 512 << 20
+
+
+class ReportJob(Request):
+    campaign: str
+    state: State
+    report: ReportRequest
+
+
+class PlacementJob(Request):
+    campaign: str
+    state: State
+    count: int
+
+
+@job_kind("report", ReportJob, analysis.VERSION, warm)
+def reporting(job: ReportJob, context: Context) -> Draft:
+    store, request = context.store, job.report.model_copy(update={"device": job.device})
+    ledger = RedisLedger(store, job.campaign)
+    report, model, fitted = analysis.make_report(ledger, job.state, request, context.progress)
+    # Reports on the same results share their surrogate.
+    seen = digest([analysis.VERSION, GpOptions.version, job.campaign, job.state.results_revision])
+    surrogate = surrogates.draft(model, fitted, seen, (), campaign=job.campaign)
+    store.put(surrogate)
+    document = report.model_dump(mode="json") | {"surrogate": seen, "request": request.meaning()}
+    summary = {"campaign": job.campaign} | {name: document.pop(name) for name in ("name", "done", "failed")}
+    return Draft(Ref(REPORTS, context.key), summary, {DOCUMENT: to_json(document)}, (surrogate.ref,))
+
+
+@job_kind("placement", PlacementJob, 1, warm)
+def placing(job: PlacementJob, context: Context) -> Draft:
+    ledger = RedisLedger(context.store, job.campaign)
+    points = analysis.place(ledger, job.state, job.count, job.device, context.progress)
+    rules.plan(ledger, points, job.state.revision)
+    summary = {"campaign": job.campaign, "count": job.count}
+    return Draft(Ref(PLACEMENTS, context.key), summary, {DOCUMENT: b"{}"}, lifetime=_PLACEMENT_LIFETIME)
+
+
+def _cost(settings: CampaignSettings, state: State, outputs: int) -> dict[str, Any]:
+    """Of fitting and summarising so many outputs, from the counts alone."""
+    stage, dimension = state.stages[-1], len(settings.inputs)
+    shape = DataShape(state.counts["done"] + state.counts["failed"], dimension, outputs)
+    only_fast = shape.runs > MAX_DENSE_RUNS or dimension > MAX_DENSE_DIMENSION
+    if only_fast and stage.used == state.total and 2 * shape.runs >= stage.used:
+        generator = find_generator(stage.generator)
+        shape = DataShape.of_design(
+            generator, stage.design(settings, 0, stage.used).resolve(generator), outputs
+        )
+    size, passes, memory = GpOptions().estimate_cost(shape)
+    runs = state.total * (_RUN_BYTES + _NUMBER_BYTES * (dimension + len(settings.outputs)))
+    return {"size": size, "passes": 3 * passes, "memory": memory * 5 // 4 + runs + _SUMMARY_BYTES}
+
+
+def order_report(store: Store, id_: str, request: ReportRequest) -> Order:
+    ledger = RedisLedger(store, id_)
+    settings, state = ledger.settings, ledger.state
+    figures = request.summary_options(settings).model_dump(mode="json")
+    analysis.check_enough(state)
+    return reporting.order(
+        ReportJob(campaign=id_, state=state, report=request, device=request.device),
+        [GpOptions.version, id_, state.results_revision, figures, request.gain],
+        **_cost(settings, state, len(settings.outputs)),
+    )
+
+
+def order_placement(ledger: RedisLedger, due: rules.PlacementDue) -> Order:
+    job = PlacementJob(campaign=ledger.ref.id, state=due.state, count=due.count)
+    return placing.order(job, [job.campaign, due.state.revision], **_cost(ledger.settings, due.state, 1))
