@@ -58,12 +58,12 @@ class LedgerContract:
         ask(ledger, 2)
         assert counts(tell(ledger, "run,a,b\n0,1,\n1,NA,NA\n")) == (0, 0, 2)
         assert counts(tell(ledger, "run,a,b\n0,1,2\n1,3,4\n1,,\n")) == (0, 2, 0)
-        with pytest.raises(Conflict, match="row 1 .* repeats a run"):
+        with pytest.raises(Conflict, match=r"row 1 .* repeats a run"):
             tell(ledger, "run,a,b\n0,1,2\n0,1,3\n", correction=True)
 
     def test_a_run_that_was_never_handed_out_is_refused(self, ledger):
         ask(ledger, 2)
-        with pytest.raises(InvalidRequest, match="run 2 was never handed out.* 0 to 1"):
+        with pytest.raises(InvalidRequest, match=r"run 2 was never handed out.* 0 to 1"):
             tell(ledger, "run,moment\n1,5\n2,6\n")
         assert not outputs(ledger)
 

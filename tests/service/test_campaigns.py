@@ -140,3 +140,9 @@ def test_the_command_stops_at_its_goal_or_its_budget(rel_tol, runs, status, tmp_
     fields = {"inputs": {"a": NORMAL}, "outputs": ["y"], "goal": goal, "program": {"command": ["echo"]}}
     Path("a.json").write_text(json.dumps(fields))
     assert invoke("run a.json -n 18 --get done", None, status=status).stdout == f"{runs}\n"
+
+
+def test_the_tutorial_shows_the_example():
+    page = (BOREHOLE.parents[1] / "docs" / "tutorial.md").read_text()
+    assert (BOREHOLE / "borehole.py").read_text() in page
+    assert (BOREHOLE / "borehole.toml").read_text().partition("\n")[2] in page
