@@ -69,9 +69,10 @@ def test_a_request_costs_the_same_in_a_large_campaign(ledger, store):
 def test_a_lost_reply_hands_out_no_more_runs(ledger, monkeypatch):
     execute = Pipeline._execute_transaction
 
-    def lose(*arguments):
+    def lose(pipe, *arguments):
         monkeypatch.undo()
-        execute(*arguments)
+        execute(pipe, *arguments)
+        pipe.watching = True  # As it is until the reply has been read.
         raise RedisConnectionError
 
     monkeypatch.setattr(Pipeline, "_execute_transaction", lose)

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from lowdisc import Campaign, Client, Conflict
+from lowdisc import Client, Conflict
+from lowdisc.campaigns.campaign import Campaign
 from tests.campaigns.support import BEAM, moments, points
 from tests.service.support import finished, refused
 from tests.service.test_commands import invoke

@@ -19,10 +19,10 @@ from lowdisc_app.cli.groups import counted, option
 from lowdisc_app.cli.running import Get, Group, NotConverged, Output, command, note, read, show, writing
 
 if TYPE_CHECKING:
-    from lowdisc.campaigns.campaign_file import CampaignFile
+    from lowdisc.campaigns.programs.campaign_file import CampaignFile
     from lowdisc.campaigns.interface import BaseCampaign
     from lowdisc.campaigns.report import Report
-    from lowdisc.campaigns.runner import Events
+    from lowdisc.campaigns.programs.runner import Events
 
 commands = typer.Typer()
 
@@ -47,7 +47,7 @@ class _Place:
 
     @cached_property
     def content(self) -> "CampaignFile":
-        from lowdisc.campaigns.campaign_file import read_campaign_file
+        from lowdisc.campaigns.programs.campaign_file import read_campaign_file
 
         return read_campaign_file(self.file)
 
@@ -106,7 +106,7 @@ def _progress(runs: int, quiet: bool) -> Iterator["Events"]:
 
     from lowdisc.campaigns.answers import Status
     from lowdisc.campaigns.report_text import goal_text
-    from lowdisc.campaigns.runner import Events
+    from lowdisc.campaigns.programs.runner import Events
 
     due, drawn = 0.0, sys.stderr.isatty() and not quiet
 
@@ -187,8 +187,8 @@ def run(
     The same command resumes after Ctrl-C or a crash, and a larger --runs adds more.
     The exit status is 8 if a goal is not met.
     """
-    from lowdisc.campaigns.program import Program
-    from lowdisc.campaigns.runner import Runner
+    from lowdisc.campaigns.programs.program import Program
+    from lowdisc.campaigns.programs.runner import Runner
 
     content = place.content
     if content.program is None:
@@ -210,7 +210,7 @@ def run(
 def ask(
     *,
     place: Place,
-    count: Annotated[int, counted("How many runs.", "--count", "-n")] = 1,
+    count: Annotated[int | None, counted("How many runs; by default 1.", "--count", "-n")] = None,
     again: Annotated[bool, option("Only runs that never came back, the oldest first.", "--again")] = False,
     older_than: Annotated[float, option("With --again: only those out for so many seconds.")] = 0,
     sequence: Annotated[
@@ -225,7 +225,7 @@ def ask(
 
     campaign = place.open(create=True)
     with writing(output) as file:  # First, so that no run is handed out to a file that cannot be written.
-        runs = campaign.ask(count, again=again, older_than=older_than, place=not sequence, holder=holder)
+        runs = campaign.ask(1 if count is None else count, again=again, older_than=older_than, place=not sequence, holder=holder)
         if as_json or (output and output.suffix.lower() == ".json"):
             file.write(json.dumps({"runs": [one.model_dump() for one in runs]}).encode() + b"\n")
         else:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from lowdisc.campaigns.program import ProgramSettings
+from lowdisc.campaigns.programs.program import ProgramSettings
 from lowdisc.campaigns.settings import MAX_RUNS, CampaignSettings, ReportRequest
 from lowdisc.common.validation import parse
 from lowdisc.errors import InvalidRequest

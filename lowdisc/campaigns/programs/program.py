@@ -18,7 +18,7 @@ import psutil
 from pydantic import Field, field_validator
 
 from lowdisc.campaigns.answers import Run
-from lowdisc.campaigns.program_output import read_outputs
+from lowdisc.campaigns.programs.output import read_outputs
 from lowdisc.campaigns.settings import CampaignSettings
 from lowdisc.errors import InvalidRequest
 from lowdisc.formats.text import decode

@@ -18,7 +18,7 @@ from filelock import FileLock, Timeout
 from lowdisc.campaigns.answers import Run, Status
 from lowdisc.campaigns.folder import write_whole
 from lowdisc.campaigns.interface import BaseCampaign
-from lowdisc.campaigns.program import Outcome, Program
+from lowdisc.campaigns.programs.program import Outcome, Program
 from lowdisc.campaigns.report import Report
 from lowdisc.campaigns.rules import MAX_PLACED
 from lowdisc.errors import Conflict, LowdiscError
