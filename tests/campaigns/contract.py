@@ -92,7 +92,7 @@ class LedgerContract:
         )
         with pytest.raises(Conflict, match="run 2 has moment"):
             add(ledger, own.replace("24.5", "25"))
-        with pytest.raises(InvalidRequest, match="`span` is 5.0, outside its range"):
+        with pytest.raises(InvalidRequest, match=r"`span` is 5\.0, outside its range"):
             add(ledger, own.replace("3.5", "5"))
         # The sequence goes on where it was, and they do not count towards `up_to`.
         (run,) = ask(ledger, 9, up_to=3)

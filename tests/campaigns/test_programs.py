@@ -11,8 +11,8 @@ import pytest
 from lowdisc.campaigns.answers import Run
 from lowdisc.campaigns.campaign import Campaign
 from lowdisc.campaigns.programs.campaign_file import read_campaign_file
-from lowdisc.campaigns.programs.program import Program, ProgramSettings
 from lowdisc.campaigns.programs.output import read_outputs
+from lowdisc.campaigns.programs.program import Program, ProgramSettings
 from lowdisc.campaigns.programs.runner import AllRunsFail, Runner
 from lowdisc.common.validation import parse
 from lowdisc.errors import InvalidRequest, Unavailable

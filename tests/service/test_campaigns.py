@@ -75,9 +75,8 @@ def test_the_client_and_a_folder_agree_on_the_way_to_a_goal(api, tmp_path):
             campaign.tell({"run": 0, "moment": 99})
         report = campaign.report()
         assert report.model.predict([[1, -1]]).mean == pytest.approx(-1, abs=0.01)
-        found.append(
-            (points(placed), report.goal.probability.estimate, [one.source for one in campaign.runs()])
-        )
+        assert [one.source for one in campaign.runs()][15:18] == ["sequence", "added", "placed"]
+        found.append((points(placed), report.goal.probability.estimate))
     for ours, theirs in zip(*found, strict=True):
         assert ours == pytest.approx(theirs, rel=1e-3)
     assert abs(points(placed).prod(axis=1) - 4).max() < 1

@@ -19,10 +19,10 @@ from lowdisc_app.cli.groups import counted, option
 from lowdisc_app.cli.running import Get, Group, NotConverged, Output, command, note, read, show, writing
 
 if TYPE_CHECKING:
-    from lowdisc.campaigns.programs.campaign_file import CampaignFile
     from lowdisc.campaigns.interface import BaseCampaign
-    from lowdisc.campaigns.report import Report
+    from lowdisc.campaigns.programs.campaign_file import CampaignFile
     from lowdisc.campaigns.programs.runner import Events
+    from lowdisc.campaigns.report import Report
 
 commands = typer.Typer()
 
@@ -105,8 +105,8 @@ def _progress(runs: int, quiet: bool) -> Iterator["Events"]:
     from tqdm import tqdm
 
     from lowdisc.campaigns.answers import Status
-    from lowdisc.campaigns.report_text import goal_text
     from lowdisc.campaigns.programs.runner import Events
+    from lowdisc.campaigns.report_text import goal_text
 
     due, drawn = 0.0, sys.stderr.isatty() and not quiet
 
@@ -225,7 +225,13 @@ def ask(
 
     campaign = place.open(create=True)
     with writing(output) as file:  # First, so that no run is handed out to a file that cannot be written.
-        runs = campaign.ask(1 if count is None else count, again=again, older_than=older_than, place=not sequence, holder=holder)
+        runs = campaign.ask(
+            1 if count is None else count,
+            again=again,
+            older_than=older_than,
+            place=not sequence,
+            holder=holder,
+        )
         if as_json or (output and output.suffix.lower() == ".json"):
             file.write(json.dumps({"runs": [one.model_dump() for one in runs]}).encode() + b"\n")
         else:
