@@ -18,7 +18,8 @@ SECTIONS = {
     "Summaries": ["summarize", "Summary"],
     "Integrals": ["integrate", "Integral", "StoppingRule", "distribution", "Distribution"],
     "Generators": [
-        *("construct", "evaluate", "Evaluation", "Lattice", "PolynomialLattice", "DigitalNet"),
+        *("construct", "evaluate", "Evaluation", "rank", "Ranking"),
+        *("Lattice", "PolynomialLattice", "DigitalNet"),
         *("PrimeNet", "read_generator", "write_lddata"),
     ],
     "The service": ["Client", "RemoteSurrogate", "Job", "Study"],

@@ -76,6 +76,8 @@ __all__ = [
     "Prediction",
     "PredictionTooLarge",
     "PrimeNet",
+    "RankRequest",
+    "Ranking",
     "RemoteSurrogate",
     "StillNeeded",
     "StoppingRule",
@@ -97,6 +99,7 @@ __all__ = [
     "fit",
     "integrate",
     "load",
+    "rank",
     "read_generator",
     "read_inputs",
     "summarize",
@@ -108,6 +111,7 @@ if TYPE_CHECKING:
     from lowdisc.client.client import Client
     from lowdisc.client.surrogate import RemoteSurrogate
     from lowdisc.construction.build import construct, evaluate
+    from lowdisc.construction.ranking import rank
     from lowdisc.formats.generator_files import read_generator, write_lddata
     from lowdisc.formats.input_files import read_inputs
     from lowdisc.generators import DigitalNet, Lattice, PolynomialLattice, PrimeNet
@@ -118,7 +122,8 @@ if TYPE_CHECKING:
     from lowdisc.points.design import Design
     from lowdisc.points.engine import Engine
     from lowdisc.points.inputs import Input, Inputs
-    from lowdisc.spaces.requests import EvaluateRequest, Evaluation, GeneratorRequest
+    from lowdisc.spaces.requests import EvaluateRequest, GeneratorRequest, RankRequest
+    from lowdisc.spaces.results import Evaluation, Ranking
     from lowdisc.studies.requests import StudyRequest
     from lowdisc.studies.results import Study
     from lowdisc.summaries.distribution import distribution
@@ -145,7 +150,7 @@ else:
             "DnnRequest": "surrogates.requests",
             "Engine": "points.engine",
             "EvaluateRequest": "spaces.requests",
-            "Evaluation": "spaces.requests",
+            "Evaluation": "spaces.results",
             "FitResult": "surrogates.results",
             "GeneratorRequest": "spaces.requests",
             "GpRequest": "surrogates.requests",
@@ -159,6 +164,8 @@ else:
             "PolynomialLattice": "generators",
             "Prediction": "surrogates.results",
             "PrimeNet": "generators",
+            "RankRequest": "spaces.requests",
+            "Ranking": "spaces.results",
             "RemoteSurrogate": "client.surrogate",
             "StoppingRule": "integration.stopping",
             "Study": "studies.results",
@@ -173,6 +180,7 @@ else:
             "fit": "surrogates.fitting",
             "integrate": "integration.integrate",
             "load": "surrogates.loading",
+            "rank": "construction.ranking",
             "read_generator": "formats.generator_files",
             "summarize": "summaries.summarize",
             "read_inputs": "formats.input_files",

@@ -15,6 +15,11 @@ def no_progress(fraction: float) -> None:
     """The default `Progress`, which ignores it."""
 
 
+def part_of(progress: Progress, start: float, end: float) -> Progress:
+    """The progress of a part of the work, which goes from `start` to `end` of the whole."""
+    return lambda fraction: progress(start + fraction * (end - start))
+
+
 class Checkpoints(Protocol):
     """Where long work keeps its state, as named NumPy arrays, so that it can resume on any device."""
 

@@ -12,7 +12,7 @@ from pydantic import ConfigDict, Field, ValidationError
 from lowdisc.generators import KINDS, DigitalNet, Iid, Lattice, PolynomialLattice, PrimeNet
 from lowdisc.integration.results import Distribution, Integral
 from lowdisc.model import Model
-from lowdisc.spaces.requests import Evaluation
+from lowdisc.spaces.results import Evaluation, Ranking
 from lowdisc.studies.results import Study
 from lowdisc.summaries.results import Summary
 
@@ -97,6 +97,10 @@ class StoredIid(Iid, Catalogued):
 class StoredEvaluation(Evaluation, Stored):
     generator: str
     """An id always means the same points, so this stays true if the generator is deleted."""
+
+
+class StoredRanking(Ranking, Stored):
+    pass
 
 
 class StoredIntegral(Integral, Stored):

@@ -8,16 +8,24 @@ import numpy as np
 import numpy.typing as npt
 
 from lowdisc.client.answers import (
+    StoredDigitalNet,
     StoredDistribution,
     StoredEvaluation,
     StoredGenerator,
     StoredLattice,
     StoredPolynomialLattice,
+    StoredRanking,
     StoredStudy,
     as_generator,
 )
 from lowdisc.client.integrals import integrate
-from lowdisc.client.keywords import ConstructKeywords, DistributionKeywords, EvaluateKeywords, PointKeywords
+from lowdisc.client.keywords import (
+    ConstructKeywords,
+    CriterionKeywords,
+    DistributionKeywords,
+    EvaluateKeywords,
+    PointKeywords,
+)
 from lowdisc.client.samples import RemoteSite
 from lowdisc.client.session import File, Session, content, encode, id_of, plain
 from lowdisc.client.summaries import summarize
@@ -32,7 +40,7 @@ from lowdisc.points.design import Design
 from lowdisc.points.inputs import InputsLike
 from lowdisc.problems.models import AnyProblem
 from lowdisc.spaces.regularity import Prescription
-from lowdisc.spaces.requests import EvaluateRequest, GeneratorRequest
+from lowdisc.spaces.requests import EvaluateRequest, GeneratorRequest, RankRequest
 from lowdisc.surrogates.interface import BaseSurrogate
 from lowdisc.surrogates.keywords import FitKeywords, ValuesLike
 
@@ -107,7 +115,7 @@ class Client(Session):
         name: str | None = None,
         recompute: bool = False,
         **keywords: Unpack[ConstructKeywords],
-    ) -> StoredLattice | StoredPolynomialLattice:
+    ) -> StoredLattice | StoredPolynomialLattice | StoredDigitalNet:
         """Construct a generator, and store it in the catalogue.
 
         Args:
@@ -122,7 +130,7 @@ class Client(Session):
         """
         fields = _fields(request, {**keywords, "name": name})
         found = as_generator(self.run("generators", recompute=recompute, **fields))
-        return cast(StoredLattice | StoredPolynomialLattice, found)
+        return cast(StoredLattice | StoredPolynomialLattice | StoredDigitalNet, found)
 
     def weights(self, **fields: Any) -> Prescription:
         """The explicit weights, the space and the proven rate that `regularity` weights stand for."""
@@ -170,7 +178,7 @@ class Client(Session):
         recompute: bool = False,
         **keywords: Unpack[EvaluateKeywords],
     ) -> StoredEvaluation:
-        """A generator's worst-case error, in any space and for any weights.
+        """A generator's worst-case error for any weights, its t-value or its spectral test.
 
         Args:
             generator: A built-in name, or a stored generator or its id or name.
@@ -180,6 +188,34 @@ class Client(Session):
         """
         call = path("generators", id_of(generator), "evaluate").removeprefix(f"{path()}/")
         return StoredEvaluation.read(self.run(call, recompute=recompute, **_fields(request, keywords)))
+
+    @spell_out
+    def rank(
+        self,
+        generators: Sequence[Known] | None = None,
+        request: RankRequest | None = None,
+        *,
+        recompute: bool = False,
+        **keywords: Unpack[CriterionKeywords],
+    ) -> StoredRanking:
+        """Rank the catalogue's generators for given weights and n, the best first.
+
+        Args:
+            generators: Stored generators, ids or names. By default all that serve this n and dimension.
+            request: The keywords as one object.
+            recompute: Compute even if the result is stored.
+            **keywords: As for `lowdisc.rank`.
+
+        Example:
+            >>> found = Client().rank(["sobol"], n=1024, dimension=4, criterion="t_value")
+            >>> found.ranking[0].criterion_value
+            2.0
+        """
+        listed = (
+            generators if generators is None or isinstance(generators, str) else list(map(id_of, generators))
+        )
+        fields = _fields(request, {**keywords, "generators": listed})
+        return StoredRanking.read(self.run("rankings", recompute=recompute, **fields))
 
     @spell_out
     def fit(

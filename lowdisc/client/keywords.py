@@ -1,6 +1,6 @@
 """The keywords of the client's calls that have a twin in the library, whose docstring describes them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
 from numpy.typing import ArrayLike
@@ -10,8 +10,10 @@ from lowdisc.generators.base import PointOrder, Randomization
 from lowdisc.model import Device
 from lowdisc.points.design import Dtype, MeasureName, PathConstruction, PointFormat
 from lowdisc.points.inputs import InputsLike
-from lowdisc.spaces.setting import Criterion, Kind, Space
-from lowdisc.spaces.weights import Weights
+from lowdisc.spaces.figures import Figure
+from lowdisc.spaces.projections import RuleWeights
+from lowdisc.spaces.requests import ConstructedKind, SearchName
+from lowdisc.spaces.setting import Criterion, Space
 
 
 class _DesignKeywords(TypedDict, total=False):
@@ -43,20 +45,29 @@ class DistributionKeywords(_DesignKeywords, total=False):
     generator: AnyGenerator | str | None
 
 
-class EvaluateKeywords(TypedDict, total=False):
+class CriterionKeywords(TypedDict, total=False):
     n: int | None
     dimension: int | None
-    weights: Weights | Mapping[str, Any] | None
+    weights: RuleWeights | Mapping[str, Any] | None
     space: Space | None
     alpha: int | None
-    criterion: Criterion | None
+    criterion: Criterion | Figure | None
+    anchor: float | None
+    interlacing: int | None
+    orders: Sequence[int] | None
     device: Device | None
 
 
-class ConstructKeywords(EvaluateKeywords, total=False):
-    kind: Kind | None
+class EvaluateKeywords(CriterionKeywords, total=False):
+    worst: int | None
+
+
+class ConstructKeywords(CriterionKeywords, total=False):
+    kind: ConstructedKind | None
     n_min: int | None
-    interlacing: int | None
+    search: SearchName | None
+    tries: int | None
+    seed: int | None
     modulus: int | None
     extend: AnyGenerator | str | None
     distinct: bool | None

@@ -1,5 +1,6 @@
 """Polynomials over GF(2), written as integers: bit i is the coefficient of x^i."""
 
+from collections.abc import Iterable
 from functools import lru_cache
 from itertools import count
 from typing import Any
@@ -40,3 +41,14 @@ def is_irreducible(polynomial: int) -> bool:
 @lru_cache(maxsize=64)
 def smallest_irreducible(degree: int) -> int:
     return next(filter(is_irreducible, count((1 << degree) + 1, 2)))
+
+
+def echelon(vectors: Iterable[int]) -> list[int]:
+    """A basis of the span of these bit vectors, no two of which have the same highest bit."""
+    basis: dict[int, int] = {}
+    for vector in vectors:
+        while vector.bit_length() in basis:
+            vector ^= basis[vector.bit_length()]
+        if vector:
+            basis[vector.bit_length()] = vector
+    return list(basis.values())

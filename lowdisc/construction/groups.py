@@ -285,5 +285,16 @@ class PolynomialGroup(ResidueGroup):
             scores[1:] += scores[0]
 
 
+class NetGroup(PolynomialGroup):
+    """The points of any digital net, in their own order. Each component has its own table of them."""
+
+    def __init__(self, backend: Backend, n: int) -> None:
+        self.row_modulus = n  # The one row starts at 0, which every component leaves in place.
+        ResidueGroup.__init__(self, backend, n, [(n, 0, [Axis(1, n)], 1)])
+
+    def _enumerate(self, level: GroupLevel) -> None:
+        self.residues[:] = self.backend.xp.arange(self.n, dtype=np.int32)
+
+
 GROUPS: dict[str, type[ResidueGroup]] = {"lattice": IntegerGroup, "polynomial_lattice": PolynomialGroup}
 """The group of each kind of generator that can be constructed."""

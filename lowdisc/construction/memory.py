@@ -26,7 +26,7 @@ def peak_memory(setting: Setting, recurrence: Recurrence, n: int, *, searching: 
     each = (
         8 + 8 * len(recurrence.registers(float_bits(n))) + 4 * sum(limbs_of(share, limbs) for share in shares)
     )
-    each += 32 if recurrence.omega.varies else 8
+    each += 32 if recurrence.omega.varies or recurrence.omega.by_component else 8
     total = each * stored + recurrence.host_bytes(limbs * LIMB_BITS)
     if searching:
         # Arrays as long as a transform: those kept for every level, and those of a level at work.

@@ -11,8 +11,6 @@ from lowdisc.model import Model
 
 if TYPE_CHECKING:
     from lowdisc.backend import Array, Backend
-    from lowdisc.spaces.requests import EvaluateRequest
-    from lowdisc.spaces.setting import Setting
 
 INDEX_BITS = 63
 """Rows are numbered with signed 64-bit integers."""
@@ -129,10 +127,6 @@ class BaseGenerator(Model):
         if randomize is not None:
             raise InvalidRequest(f"seed: randomize={randomize} needs one, such as seed=0")
         return None
-
-    def evaluation_setting(self, request: "EvaluateRequest") -> "Setting":
-        """The space and criterion in which to evaluate it, or `InvalidRequest` if that cannot be done."""
-        raise InvalidRequest(f"only a lattice or a polynomial_lattice can be evaluated, not a {self.kind}")
 
     @abstractmethod
     def table(self, design: CubeDesign) -> npt.NDArray[Any]:

@@ -9,11 +9,9 @@ import numpy as np
 import numpy.typing as npt
 from pydantic import Field, model_validator
 
-from lowdisc.errors import InvalidRequest
 from lowdisc.generators.base import CubeDesign, PointOrder, Sampler, choose_option
 from lowdisc.generators.rule import VectorRule
-from lowdisc.spaces.requests import MAX_POINTS, EvaluateRequest, GeneratorRequest
-from lowdisc.spaces.setting import Setting
+from lowdisc.spaces.requests import MAX_POINTS, GeneratorRequest
 
 if TYPE_CHECKING:
     from lowdisc.backend import Backend
@@ -64,12 +62,6 @@ class Lattice(VectorRule):
         if n.bit_count() > 1:
             return choose_option("order", order, ("linear",), f"n = {n}, which is no power of 2,")
         return super().choose_order(order, n)
-
-    def evaluation_setting(self, request: EvaluateRequest) -> Setting:
-        dimension = self._evaluated_dimension(request)
-        if request.n and self.n % request.n:
-            raise InvalidRequest(f"n = {request.n} must divide the generator's {self.n}")
-        return request.setting_for(self.kind, None, dimension)
 
     def table(self, design: CubeDesign) -> npt.NDArray[np.uint32]:
         """The generating vector of the design's n and dimension."""

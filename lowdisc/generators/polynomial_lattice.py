@@ -10,8 +10,7 @@ from lowdisc.common import gf2
 from lowdisc.errors import InvalidRequest
 from lowdisc.generators.binary_net import BinaryNet
 from lowdisc.generators.rule import VectorRule
-from lowdisc.spaces.requests import MAX_POINTS, EvaluateRequest, GeneratorRequest
-from lowdisc.spaces.setting import Setting
+from lowdisc.spaces.requests import GeneratorRequest
 
 
 class PolynomialLattice(BinaryNet, VectorRule):
@@ -41,7 +40,7 @@ class PolynomialLattice(BinaryNet, VectorRule):
 
     @classmethod
     def placeholder(cls, request: GeneratorRequest, base: Self | None = None) -> Self:
-        n, dimension, factor = request.n, request.dimension, request.setting().interlacing
+        n, dimension, factor = request.n, request.dimension, request.matrices_per_coordinate
         modulus = base.modulus if base else request.modulus or gf2.smallest_irreducible(n.bit_length() - 1)
         z = (1,) * (factor * dimension)
         return cls(n=n, dimension=dimension, modulus=modulus, interlacing=factor, z=z, request=request)
@@ -67,19 +66,9 @@ class PolynomialLattice(BinaryNet, VectorRule):
 
     def check_extension(self, request: GeneratorRequest) -> None:
         super().check_extension(request)
-        if self.interlacing != request.setting().interlacing:
+        if self.interlacing != request.matrices_per_coordinate:
             raise InvalidRequest(f"interlacing must be {self.interlacing}, that of the generator to extend")
         if request.modulus not in (None, self.modulus):
             raise InvalidRequest(f"modulus must be {self.modulus}, that of the generator to extend")
         if not gf2.is_irreducible(self.modulus):
             raise InvalidRequest(f"extend: that generator's modulus {self.modulus} is reducible")
-
-    def evaluation_setting(self, request: EvaluateRequest) -> Setting:
-        dimension = self._evaluated_dimension(request)
-        if request.n not in (None, self.n):
-            raise InvalidRequest(f"n: this polynomial_lattice has only its own {self.n} points")
-        if self.n > MAX_POINTS or not gf2.is_irreducible(self.modulus):
-            raise InvalidRequest(
-                "only a rule with an irreducible modulus of degree up to 31 can be evaluated"
-            )
-        return request.setting_for(self.kind, self.interlacing, dimension)

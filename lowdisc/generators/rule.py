@@ -9,7 +9,7 @@ from pydantic import Field, ValidationError, model_validator
 
 from lowdisc.errors import InvalidRequest
 from lowdisc.generators.base import BaseGenerator
-from lowdisc.spaces.requests import MAX_DIMENSION, EvaluateRequest, GeneratorRequest
+from lowdisc.spaces.requests import MAX_DIMENSION, GeneratorRequest
 
 
 class Rule(BaseGenerator):
@@ -117,9 +117,3 @@ class VectorRule(Rule):
             raise InvalidRequest(f"dimension must exceed the {self.dimension} of the generator to extend")
         if self.n != request.n:
             raise InvalidRequest(f"n must be {self.n}, that of the generator to extend")
-
-    def _evaluated_dimension(self, request: EvaluateRequest) -> int:
-        dimension = request.dimension or self.dimension
-        if dimension > self.dimension:
-            raise InvalidRequest(f"dimension = {dimension} exceeds the generator's {self.dimension}")
-        return dimension

@@ -5,7 +5,7 @@ docs/choosing-a-rule.md gives the formulas and the papers.
 """
 
 from dataclasses import dataclass
-from math import comb, e, factorial, floor, pi, sqrt
+from math import comb, e, factorial, floor, inf, pi, sqrt
 from typing import Any, Literal
 
 import numpy as np
@@ -73,6 +73,13 @@ class _Derivation:
         if 1 / self.p - lost >= highest:
             self.p = 1 / (highest - _DELTA + lost)
             self.notes.append(f"p was raised to {self.p:.4g}, to suit {what}.")
+
+    def given_lambda(self, alpha: int) -> float | None:
+        """The λ that the user gave, if the bound of a space of this smoothness has it."""
+        lam = self.given.lambda_
+        if lam is not None and 2 * alpha * lam <= 1:
+            raise InvalidRequest(f"weights.lambda must exceed {1 / (2 * alpha):.4g} where alpha = {alpha}")
+        return lam
 
     def order(self, power: float) -> Factorials:
         # A network's loss is a square, which turns |ν|! into (|ν| + 1)!.
@@ -151,7 +158,9 @@ def _lognormal(derivation: _Derivation, lam: float) -> tuple[Floats, dict[str, A
 
 def _first_order(derivation: _Derivation) -> dict[str, Any]:
     """The affine and lognormal models with a randomly shifted rule: POD weights."""
-    lam = derivation.p / (2 - derivation.p) if derivation.p > 2 / 3 else 1 / (2 - 2 * _DELTA)
+    lam = derivation.given_lambda(1) or (
+        derivation.p / (2 - derivation.p) if derivation.p > 2 / 3 else 1 / (2 - 2 * _DELTA)
+    )
     polynomial = derivation.choices.kind == "polynomial_lattice"
     if derivation.given.model == "lognormal":
         log_gamma, own = _lognormal(derivation, lam)
@@ -197,9 +206,13 @@ def _periodic_supremum(derivation: _Derivation) -> dict[str, Any]:
 
 def _periodic(derivation: _Derivation) -> dict[str, Any]:
     """The periodic model in a Korobov space: SPOD weights, or their serendipitous product form."""
-    alpha = derivation.choices.alpha or min(floor(1 / derivation.p + 0.5), MAX_ALPHA)
-    derivation.limit_rate(alpha, 0.5, f"alpha = {alpha}")
-    lam, rate = derivation.p / (2 - derivation.p), 1 / derivation.p - 0.5
+    if lam := derivation.given.lambda_:
+        alpha, rate = derivation.choices.alpha or min(floor(1 / (2 * lam)) + 1, MAX_ALPHA), 1 / (2 * lam)
+        derivation.given_lambda(alpha)
+    else:
+        alpha = derivation.choices.alpha or min(floor(1 / derivation.p + 0.5), MAX_ALPHA)
+        derivation.limit_rate(alpha, 0.5, f"alpha = {alpha}")
+        lam, rate = derivation.p / (2 - derivation.p), 1 / derivation.p - 0.5
     rho = 2 * scipy.special.zeta(2 * alpha * lam)
     fields: dict[str, Any] = {"space": "korobov", "alpha": alpha, "lambda_": lam, "rate": rate}
     if derivation.given.goal == "approximation":
@@ -235,7 +248,13 @@ def prescribe(given: Regularity, choices: Choices, dimension: int) -> Prescripti
     _refuse_without_theory(given, choices)
     log_b = log_sequence(given.b, dimension, "b")
     notes: list[str] = []
-    derivation = _Derivation(given, choices, log_b, _exponent(given, notes), notes)
+    try:
+        p = _exponent(given, notes)
+    except InvalidRequest:
+        if given.lambda_ is None:
+            raise
+        p = inf  # A given λ needs no p.
+    derivation = _Derivation(given, choices, log_b, p, notes)
     if given.model == "periodic":
         fields = _periodic_supremum(derivation) if given.norm == "supremum" else _periodic(derivation)
     elif (
@@ -247,7 +266,16 @@ def prescribe(given: Regularity, choices: Choices, dimension: int) -> Prescripti
     else:
         fields = _first_order(derivation)
     fields = {"criterion": "integration", "criterion_bounds": "squared_error"} | fields
-    if given.goal == "dnn":
+    if given.lambda_ is not None:
+        if fields["criterion_bounds"] == "error":
+            raise InvalidRequest(
+                "weights.lambda: interlaced and `supremum` weights have none; give weights.p"
+            )
+        needed = 2 * given.lambda_ / (1 + given.lambda_)
+        if p > needed * (1 + 1e-12):
+            notes.append(f"No rate is proven: this λ needs Σ b_j^p < ∞ for p = {needed:.4g}.")
+            fields["rate"], derivation.p = None, needed
+    if given.goal == "dnn" and fields["rate"] is not None:
         notes.append(
             f"The loss is integrated at the rate {fields['rate']:.4g}; its square root at half of it."
         )

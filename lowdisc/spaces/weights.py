@@ -150,11 +150,15 @@ class Regularity(Model):
     b: Sequence
     p: float | None = Field(None, gt=0, lt=1)
     """An exponent with Σ b_j^p < ∞. Left out, it is taken from the decay of b."""
+    lambda_: float | None = Field(None, gt=0, le=1, alias="lambda", exclude_if=lambda given: given is None)
+    """The exponent of the CBC bound that the weights are fitted to. Left out, it follows from p."""
     goal: Literal["integration", "approximation", "dnn"] = "integration"
     serendipitous: bool = False
     """For periodic approximation: product weights in place of the SPOD weights of the proof."""
     norm: Literal["hilbert", "supremum"] = "hilbert"
     """For the periodic model: `supremum` proves the rate 1/p, but errs more at practical n."""
+
+    model_config = Model.model_config | {"serialize_by_alias": True, "validate_by_name": True}
 
 
 class Learned(Model):

@@ -112,6 +112,20 @@ def construct_rules(gpu, monkeypatch):
         assert found.z == lowdisc.construct(dimension=3, weights=POD, device="cpu", **fields).z
 
 
+def search_rules(gpu, monkeypatch):
+    construct_rules(gpu, monkeypatch)
+    for fields in [
+        {"search": "korobov"},
+        {"criterion": "spectral"},
+        {"kind": "sobol", "criterion": "t_value"},
+    ]:
+        gpu.watched.clear()
+        found, wanted = (
+            lowdisc.construct(n=32, dimension=3, weights=POD, device=on, **fields) for on in ("gpu", "cpu")
+        )
+        assert found.model_dump(include=found.point_fields) == wanted.model_dump(include=wanted.point_fields)
+
+
 def solve_problems(gpu, monkeypatch):
     design = Design(generator="iid", n=70, dimension=2, seed=0)
     for problem in [Keister(), Elliptic(cells=3)]:
@@ -141,7 +155,7 @@ def fit_surrogates(gpu, monkeypatch):
 
 WORKLOADS = {
     ("generators/", "points/"): (make_points, 20),
-    ("construction/",): (construct_rules, 6),
+    ("construction/",): (search_rules, 6),
     ("problems/",): (solve_problems, 2),
     ("surrogates/",): (fit_surrogates, 2),
 }

@@ -11,6 +11,7 @@ import typer
 from lowdisc.client.bars import bar
 from lowdisc.common.keywords import stated
 from lowdisc.errors import InvalidRequest, NotFound
+from lowdisc_app.cli.criteria import CriterionFields, require_weights
 from lowdisc_app.cli.groups import (
     BUILT_IN,
     DesignFields,
@@ -30,19 +31,6 @@ commands = typer.Typer()
 _Name = Annotated[str | None, option("Give it this name in the catalogue.")]
 _TABLES = {".csv": "csv", ".json": "json", ".npy": "npy", ".raw": "raw", ".bin": "raw"}
 _EXPORTS = {".json": "json", ".txt": "lddata", ".npz": "npz", ".onnx": "onnx"}
-
-
-def _weights(
-    weights: str | None, decay: float | None, scale: float | None, model: str | None, goal: str | None
-) -> dict[str, Any] | None:
-    sequence, regularity = stated(decay=decay, scale=scale), stated(model=model, goal=goal)
-    if weights is not None and (sequence or regularity):
-        raise InvalidRequest("--weights: it stands in place of --decay, --scale, --model and --goal")
-    if weights is not None:
-        return parse_json(weights, "--weights")  # type: ignore[no-any-return]
-    if regularity:
-        return {"type": "regularity", **regularity, **stated(b=sequence or None)}
-    return {"type": "product", "gamma": sequence} if sequence else None
 
 
 def _construct_here(body: dict[str, Any], shown: bool | None) -> dict[str, Any]:
@@ -80,19 +68,12 @@ def _as_lddata(fields: dict[str, Any]) -> bytes:
 @command
 def construct(
     *,
-    n: Annotated[int | None, counted("The number of points, such as 65536 or 2^16.", "-n", "--n")] = None,
-    dimension: Annotated[int | None, counted("The number of inputs.", "--dimension", "-d")] = None,
-    decay: Annotated[float | None, option("Product weights, or with --model b_j: scale · j^-decay.")] = None,
-    scale: Annotated[float | None, option("By default 1.")] = None,
-    model: Annotated[str | None, option("Weights from theory: affine, periodic or lognormal.")] = None,
-    goal: Annotated[str | None, option("With --model: integration, approximation or dnn.")] = None,
-    weights: Annotated[str | None, option("Any other weights.", metavar="JSON")] = None,
-    kind: Annotated[str | None, option("lattice (the default) or polynomial_lattice.")] = None,
-    space: Annotated[str | None, option("korobov or sobolev.")] = None,
-    alpha: Annotated[int | None, option("The smoothness, from 1 to 4.")] = None,
-    criterion: Annotated[str | None, option("integration or approximation.")] = None,
+    fields: CriterionFields,
+    kind: Annotated[str | None, option("lattice (the default), polynomial_lattice or sobol.")] = None,
     n_min: Annotated[int | None, counted("Embed it: good at every power of 2 from here to n.")] = None,
-    interlacing: Annotated[int | None, option("The order of a polynomial lattice rule.")] = None,
+    search: Annotated[str | None, option("cbc (the default) or korobov.")] = None,
+    tries: Annotated[int | None, counted("Random candidates, where there is no fast search.")] = None,
+    seed: Annotated[int | None, option("Decides those candidates.")] = None,
     extend: Annotated[str | None, option("Keep the components of this id, name or file.")] = None,
     name: _Name = None,
     format: Annotated[str | None, option("json (the default), or lddata, as for a .txt output.")] = None,
@@ -109,11 +90,8 @@ def construct(
     format = format or ("lddata" if format_of(output, _EXPORTS) == "lddata" else "json")
     if format not in ("json", "lddata") or (format == "lddata" and (get or job.no_wait)):
         raise InvalidRequest("--format: it is json or lddata, and json with --get or --no-wait")
-    fields = stated(n=n, dimension=dimension, weights=_weights(weights, decay, scale, model, goal), kind=kind)
-    fields |= stated(space=space, alpha=alpha, criterion=criterion, n_min=n_min, interlacing=interlacing)
-    body = job.body(fields | stated(extend=extend))
-    if "weights" not in body:
-        raise InvalidRequest("weights: give --decay, such as --decay 2, or --weights")
+    fields |= stated(kind=kind, n_min=n_min, search=search, tries=tries, seed=seed, extend=extend)
+    body = require_weights(job.body(fields))
     base = str(body.get("extend") or "")
     needs = {"--name": name, "--no-wait": job.no_wait, "--extend with an id": base and not is_file(base)}
     remote = service.is_used(local, next((need for need in needs if needs[need]), None))

@@ -16,7 +16,7 @@ import typer
 
 from lowdisc import __version__
 from lowdisc.errors import InvalidRequest, Unavailable
-from lowdisc_app.cli import admin, campaigns, generators, integrals, jobs, summaries, surrogates
+from lowdisc_app.cli import admin, campaigns, generators, integrals, jobs, quality, summaries, surrogates
 from lowdisc_app.cli.options import DATA_DIR, DataDir, RedisUrl, reporting, size
 
 main = typer.Typer(
@@ -28,6 +28,7 @@ main = typer.Typer(
 )
 main.add_typer(campaigns.commands)
 main.add_typer(generators.commands)
+main.add_typer(quality.commands)
 main.add_typer(surrogates.commands)
 main.add_typer(summaries.commands)
 main.add_typer(integrals.commands)

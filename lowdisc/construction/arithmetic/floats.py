@@ -82,6 +82,11 @@ class FloatMachine(Machine):
     def _store(self, register: int, values: Array) -> None:
         self._register(register)[0] = values
 
+    def tables(self) -> Array:
+        """A copy of the first step's tables, one in each row."""
+        self.catch_up()
+        return self._backend.xp.concatenate([self._register(one) for one in TABLE[: self._recurrence.tables]])
+
     def _advance(self, code: Code, z: int) -> None:
         totals = self._run(code, z, self.step.signals, self.step.signals)
         self._squares = self._by_level(totals.sum(axis=(0, 1)))

@@ -81,7 +81,7 @@ class Machine(ABC):
         self._dropped = self._points * self._recurrence.dropped(bits)
         self._allocate()
         self._steps = self._recurrence.steps(bits)
-        self._taken = -1
+        self._taken = self._table_of = -1
         self._instructions = 0
         self._spectra: dict[tuple[int, int], Array] = {}
 
@@ -156,24 +156,35 @@ class Machine(ABC):
             )
         return backend.to_host(totals)
 
+    def _load_table(self, j: int) -> None:
+        """Make the tables those of the coordinate j, or of the component j if each has its own."""
+        if j != self._table_of:
+            omega, self._table_of = self._recurrence.omega, j
+            values, program = omega.table(self._group, j)
+            self._store(TABLE[0], values)
+            del values
+            self._run(encode(program + self._recurrence.further_tables()))
+            self._spectra.clear()
+            self._table_sums = self._points * omega.mean(j, self._points)
+
+    @property
+    def constants(self) -> ByLevel:
+        """The part of T that is the same for every rotation of the table."""
+        return self.step.constant * self._table_sums
+
     def catch_up(self) -> None:
         """Apply the components that were chosen meanwhile, and read out the next step."""
         components, omega = self._workspace.components, self._recurrence.omega
         while self._taken < len(components):
             update, z = (self.step.update, components[self._taken]) if self._taken >= 0 else (_NOTHING, 1)
+            if omega.by_component and self._taken >= 0:
+                self._load_table(z)
             self.step = next(self._steps)
             self._taken += 1
             self._instructions += len(update) + len(self.step.readout)
             self._advance(np.concatenate([update, self.step.readout]), z)
-            if self._taken == 0 or omega.varies:
-                values, program = omega.table(self._group, self.step.coordinate)
-                self._store(TABLE[0], values)
-                del values
-                self._run(encode(program + self._recurrence.further_tables()))
-                self._spectra.clear()
-                self._table_sums = self._points * omega.mean(self.step.coordinate, self._points)
-            self.constants: ByLevel = self.step.constant * self._table_sums
-            """The part of T that is the same for every candidate."""
+            if not omega.by_component:
+                self._load_table(self.step.coordinate if omega.varies else 0)
 
     def _by_level(self, totals: Floats) -> Floats:
         """Totals by block, as totals by level, each point as often as it occurs."""
@@ -187,6 +198,8 @@ class Machine(ABC):
 
     def score(self, z: int) -> tuple[ByLevel, ByLevel]:
         """T(z), summed directly, and its error."""
+        if self._recurrence.omega.by_component:
+            self._load_table(z)
         sums = self._sum_products(self._run(_NOTHING, z, ROTATED, self.step.signals))[self._workspace.levels]
         return self.constants + self.step.weight * sums, self.errors()
 

@@ -6,6 +6,7 @@ e² ≤ (Σ_{u≠∅} γ_u^λ ρ(λ)^|u| / candidates)^(1/λ)   for every λ in 
 import numpy as np
 
 from lowdisc.common.arrays import Floats
+from lowdisc.construction.criteria.anchored import anchor_constant
 from lowdisc.construction.criteria.omega import Omega
 from lowdisc.spaces.orders import Orders, log_sum, mass_bounds
 from lowdisc.spaces.setting import Setting
@@ -19,6 +20,8 @@ _GRID, _ROUNDS = 8, 3
 def _log_gamma(setting: Setting, omega: Omega, exponents: Floats) -> Floats:
     """log γ_{j,ν}^λ ρ(λ), by j, ν and λ. SPOD weights are raised term by term."""
     log_rho = np.stack([np.atleast_1d(omega.log_rho(exponent)) for exponent in exponents], axis=1)
+    if setting.anchor is not None:
+        log_rho = np.logaddexp(log_rho, exponents * log(anchor_constant(setting.anchor)))
     if setting.interlacing > 1:
         log_rho = log(np.expm1(setting.interlacing * np.logaddexp(0, log_rho)))
     return setting.weights.gamma[:, :, None] * exponents + log_rho[:, None, :]

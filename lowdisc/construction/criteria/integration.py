@@ -1,13 +1,14 @@
 """The criteria for integration: the worst-case error of a plain or of an interlaced rule."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 from math import log
 
 import numpy as np
 
 from lowdisc.common.arrays import Floats
-from lowdisc.construction.criteria.omega import WalshOmega
+from lowdisc.construction.criteria.listed import ListedTerms
+from lowdisc.construction.criteria.omega import Omega, WalshOmega
 from lowdisc.construction.criteria.recurrence import Recurrence, Step, fractions, row
 from lowdisc.construction.program import (
     BLOCK_PRODUCT,
@@ -20,6 +21,7 @@ from lowdisc.construction.program import (
     grow,
 )
 from lowdisc.spaces.orders import Orders, log_sum
+from lowdisc.spaces.projections import Listed
 from lowdisc.spaces.weights import LogWeights
 
 
@@ -31,6 +33,21 @@ class IntegrationCriterion(Recurrence):
 
     _factor = ROTATED[0]
 
+    def __init__(self, omega: Omega, weights: LogWeights, log_peak: Floats, listed: Listed) -> None:
+        super().__init__(omega, weights, log_peak)
+        self._listed = None
+        if listed:
+            self._listed = ListedTerms(listed, float(log_peak), self._factor, row(len(self._shares)))
+            self.log_largest = float(np.logaddexp(self.log_largest, self._listed.log_largest))
+
+    def registers(self, bits: float) -> dict[int, float]:
+        return super().registers(bits) | dict.fromkeys(self._listed.registers if self._listed else (), 0.0)
+
+    def _order_factors(self, orders: Orders) -> Callable[[range], Floats]:
+        """From some coordinates to the log Γ that each order reaches with each ν."""
+        reached = orders.log_order[orders.reached]
+        return lambda coordinates: reached
+
     def _log_parts(self, kernel: Floats, signal: Floats) -> Floats:
         return signal
 
@@ -38,11 +55,15 @@ class IntegrationCriterion(Recurrence):
         return SIGNAL[:1] if orders > 2 else ()
 
     def steps(self, bits: float) -> Iterator[Step]:
+        steps = self._spod_steps(bits)
+        return map(self._listed.add_to, steps) if self._listed else steps
+
+    def _spod_steps(self, bits: float) -> Iterator[Step]:
         orders = Orders(self.weights, self.orders(bits))
-        reached, rows = orders.log_order[orders.reached], [row(order) for order in range(1, orders.count)]
+        reached, rows = self._order_factors(orders), [row(order) for order in range(1, orders.count)]
         lone = len(rows) == 1  # A lone row serves as it stands.
         for batch in self._batches(orders, self._factor):
-            logs = batch.masses + log_sum(reached + batch.directions[:, None], 2)
+            logs = batch.masses + log_sum(reached(batch.coordinates) + batch.directions[:, None], 2)
             parts, log_sizes = fractions(logs.T, 0)
             readout = [] if lone else combine(SIGNAL[0], zip(parts[1:], rows, strict=True))
             readouts, rests = encode_steps(readout, len(logs)), parts[1:].sum(axis=0).tolist()
@@ -69,11 +90,11 @@ class InterlacedCriterion(IntegrationCriterion):
 
     _factor = BLOCK_PRODUCT
 
-    def __init__(self, weights: LogWeights, interlacing: int) -> None:
-        omega = WalshOmega(interlacing)
+    def __init__(self, omega: WalshOmega, weights: LogWeights, listed: Listed) -> None:
+        interlacing = omega.decay
         self._peak = float(np.exp(omega.log_peak))
         self._sizes = [(1 + self._peak) ** i - 1 for i in range(interlacing + 1)]
-        super().__init__(omega, weights, np.log(self._sizes[-1]))
+        super().__init__(omega, weights, np.log(self._sizes[-1]), listed)
         self.length *= interlacing
 
     def _working_registers(self, orders: int) -> tuple[int, ...]:

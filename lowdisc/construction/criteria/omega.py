@@ -4,12 +4,15 @@ Each has mean 0 and Fourier (or Walsh) coefficients that are not negative.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from fractions import Fraction
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
+import numpy.typing as npt
 import scipy
 
+from lowdisc.common import gf2
 from lowdisc.common.arrays import Floats
 from lowdisc.construction.program import ONE, SPARE, TABLE, TEMP, Instruction, Program, combine, polynomial
 from lowdisc.spaces.weights import log
@@ -21,12 +24,23 @@ if TYPE_CHECKING:
 MAX_BITS = 896
 """The finest precision that the search will use."""
 
+Matrices: TypeAlias = Callable[[int], npt.NDArray[np.uint64]]
+"""From the number of a generating matrix to its columns, as words."""
+
+_DIGITS = 52
+_EXPONENT_BITS = 0x7FF << 52
+
 
 class Omega(ABC):
     """The one-dimensional reproducing kernel ω of a space, less its constant, for each coordinate j."""
 
     varies = False
     """Whether the table differs between coordinates."""
+    by_component = False
+    """Whether each component has a table of its own, in place of a rotation of the common one.
+
+    The j of `table` and `mean` is then the component.
+    """
     stepwise = False
     """Whether the table has only a few distinct values."""
     gain = 0.0
@@ -110,9 +124,47 @@ class WalshOmega(Omega):
     def log_rho(self, exponent: float) -> Floats:
         return log(self.scale**exponent / (2 ** (self.decay * exponent) - 2))
 
-    def table(self, group: "ResidueGroup", j: int) -> tuple["Array", Program]:
-        # The first digit 1 of residue / modulus is worth t / 2, where t = 2^bit_length(residue) / n.
+    def _leading_digits(self, group: "ResidueGroup", j: int) -> "Array":
+        """At each point, twice what the first digit 1 is worth."""
+        # For residue / modulus that is 2^bit_length(residue) / n.
         xp = group.backend.xp
-        t = xp.ldexp((group.residues > 0) / group.n, xp.frexp(group.residues.astype(np.float64))[1])
+        return xp.ldexp((group.residues > 0) / group.n, xp.frexp(group.residues.astype(np.float64))[1])
+
+    def table(self, group: "ResidueGroup", j: int) -> tuple["Array", Program]:
         coefficients = [1.0, *[0.0] * (self.decay - 2), -(2**self.decay - 1) / 2 ** (self.decay - 1)]
-        return t, [*combine(SPARE, [(1, TABLE[0])]), *polynomial(TABLE[0], coefficients, SPARE)]
+        program = [*combine(SPARE, [(1, TABLE[0])]), *polynomial(TABLE[0], coefficients, SPARE)]
+        return self._leading_digits(group, j), program
+
+
+class NetOmega(WalshOmega):
+    """The Walsh kernel at the points of any digital net. A component is the number of one of `matrices`.
+
+    The first 52 digits of a coordinate count.
+    """
+
+    by_component = True
+
+    def __init__(self, order: int, scale: float, matrices: Matrices) -> None:
+        super().__init__(order, scale)
+        self._matrices = matrices
+
+    def _columns(self, j: int) -> list[int]:
+        return [column >> 64 - _DIGITS for column in self._matrices(j).tolist()]
+
+    def _leading_digits(self, group: "ResidueGroup", j: int) -> "Array":
+        xp, columns = group.backend.xp, self._columns(j)
+        digits = xp.zeros(group.n, np.int64)
+        for c, column in enumerate(columns):
+            xp.bitwise_xor(digits[: 1 << c], column, out=digits[1 << c : 2 << c])
+        doubled = digits * 2.0 ** (1 - _DIGITS)
+        bits = doubled.view(np.int64)
+        bits &= _EXPONENT_BITS
+        return doubled
+
+    def mean(self, j: int, points: Floats) -> Floats:
+        # In echelon form, each column is the highest term of as many points as all lower ones make.
+        columns, power = self._columns(j), self.decay - 1
+        lengths = sorted(row.bit_length() for row in gf2.echelon(columns))
+        moment = sum(1 << rank + power * length for rank, length in enumerate(lengths))
+        whole = 1 << len(lengths) + power * (_DIGITS + 1)
+        return np.full_like(points, (whole - (2**self.decay - 1) * moment) / whole)

@@ -51,6 +51,8 @@ class Step(NamedTuple):
     the same way in every step, so such errors add up."""
     mean_order: float
     """How many tables a term of the signals holds, on average."""
+    log_alone: float = -inf
+    """Beside T, z adds exp(log_alone) times the mean of u_0. It has no say in the choice."""
 
 
 class CoordinateBatch(NamedTuple):

@@ -105,18 +105,27 @@ class Search:
         self._fast.catch_up()
         return self._fast.step
 
-    def add(self, z: int | None = None, objective: ComponentObjective = _PLAIN) -> None:
-        """Take the component z, or else the one that the tie rule finds for the objective."""
+    def add(
+        self, z: int | None = None, objective: ComponentObjective = _PLAIN, among: Integers | None = None
+    ) -> None:
+        """Take the component z, or else the one that the tie rule finds for the objective.
+
+        Candidates that are given, as `among`, are summed one by one. By default all are scanned.
+        """
         step = self.next_step()
         if self.limbs:
             self._reduce_limbs()
         found = None
         if z is None and step.log_size == -inf:
-            z = int(np.setdiff1d(self._group.backend.to_host(self._group.candidates), self._excluded)[0])
+            candidates = self._group.backend.to_host(self._group.candidates) if among is None else among
+            z = int(np.setdiff1d(candidates, self._excluded)[0])
         elif z is None:
-            found = self._choose(objective)
+            found = self._choose(objective, among)
             z = int(found.z[0])
         self._add_to_criterion(z, found, exp(step.log_size + step.log_weight) / self.points)
+        if step.log_alone > -inf:
+            alone = exp(step.log_alone) * self._workspace.recurrence.omega.mean(z, 1.0 * self.points)
+            self.criterion = self.criterion._replace(totals=self.criterion.totals + alone)
         self._take(z)
 
     def _take(self, z: int) -> None:
@@ -179,9 +188,12 @@ class Search:
             found = narrow(self._score(self._fast, found.z), objective, self.points)
         return found
 
-    def _choose(self, objective: ComponentObjective) -> Shortlist:
+    def _choose(self, objective: ComponentObjective, among: Integers | None) -> Shortlist:
         """Raise the precision until one candidate is left."""
-        found = self._first_list(objective)
+        if among is None:
+            found = self._first_list(objective)
+        else:
+            found = narrow(self._score(self._fast, among), objective, self.points)
         while len(found.z) > 1:
             size, error = self._size(found), _of_largest_rule(found.errors)
             if error <= FINEST_TOLERANCE * size:
@@ -189,7 +201,7 @@ class Search:
                     raise CoarseObjective
                 return narrow(found._replace(errors=0 * found.errors), objective, self.points)
             machine = self._machine(min(self._aim * size, _GAIN * error))
-            if len(found.z) <= _SHORT:
+            if len(found.z) <= _SHORT or among is not None:
                 found = self._score(machine, found.z)
             else:
                 found = self._scan(machine, objective, min(SCAN_TOLERANCE * size, _GAIN * error))

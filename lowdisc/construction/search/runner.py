@@ -13,7 +13,7 @@ from lowdisc.construction.arithmetic.machine import ByLevel
 from lowdisc.construction.criteria.recurrence import Recurrence
 from lowdisc.construction.groups import ResidueGroup
 from lowdisc.construction.search.cbc import SIX_DIGITS, CriterionValue, Search
-from lowdisc.construction.search.selection import ComponentObjective
+from lowdisc.construction.search.selection import ComponentObjective, Integers
 from lowdisc.errors import PastLimit
 from lowdisc.model import Checkpoints, Device, Progress
 
@@ -98,8 +98,12 @@ class SearchRunner:
         distinct: bool = False,
         levels: ByLevel = -1,
         objective: Callable[[Search], ComponentObjective] = lambda _: ComponentObjective(),
+        candidates: Callable[[int], Integers | None] = lambda _: None,
     ) -> SearchState:
-        """Compute the criterion of the components that `run` has, and choose the rest."""
+        """Compute the criterion of the components that `run` has, and choose the rest.
+
+        `candidates` gives those of a component, from its place. By default all are scanned.
+        """
         search = Search(group, self._recurrence, self._heartbeat, levels, tolerance, distinct)
         share = self._rate * (group.n + _STEP_COST)
         if run.history:
@@ -110,7 +114,7 @@ class SearchRunner:
             if index < len(run.components):
                 search.add(run.components[index])
             else:
-                search.add(objective=objective(search))
+                search.add(objective=objective(search), among=candidates(index))
             with self._lock:
                 run.components += search.components[len(run.components) :]
                 run.history.append(search.criterion)

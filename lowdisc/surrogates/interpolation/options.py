@@ -25,6 +25,8 @@ class _WeightedOptions(FitOptions):
     def space(self, generator: AnyGenerator, dimension: int) -> tuple[Any, LogWeights]:
         """The smoothness, and the weights of ω_α on a lattice or of K̃_α on a net."""
         built = getattr(generator, "request", None)
+        if built and (built.figure or built.setting().listed):  # These give no kernel.
+            built = None
         lattice = generator.fast_transform == "fourier"
         if isinstance(self.weights, Regularity):
             common = self.alpha if isinstance(self.alpha, int) else None

@@ -1,12 +1,16 @@
-"""Constructing and evaluating generators."""
+"""Constructing, evaluating and ranking generators."""
 
 from dataclasses import replace
+from itertools import islice
+from typing import Any
 
 from pydantic_core import to_json
 
 from lowdisc.construction.build import ALGORITHM_VERSION, construct, evaluate, warm
 from lowdisc.construction.plan import plan_construction, plan_evaluation
-from lowdisc.spaces.requests import EvaluateRequest, GeneratorRequest
+from lowdisc.construction.ranking import built_in_rules, plan_ranking, rank_labelled
+from lowdisc.errors import PastLimit
+from lowdisc.spaces.requests import MAX_RANKED, EvaluateRequest, GeneratorRequest, RankRequest
 from lowdisc_workers.jobs.records import Order
 from lowdisc_workers.kinds.base import Context, job_kind
 from lowdisc_workers.store import catalogue
@@ -14,6 +18,7 @@ from lowdisc_workers.store.drafts import DOCUMENT, Draft, Ref
 from lowdisc_workers.store.resources import Store
 
 EVALUATIONS = "evaluations"
+RANKINGS = "rankings"
 
 
 @job_kind("generator", GeneratorRequest, ALGORITHM_VERSION, warm)
@@ -35,7 +40,7 @@ def order_construction(store: Store, request: GeneratorRequest, name: str | None
         request,
         request.meaning(),
         size=plan.size,
-        passes=request.dimension,
+        passes=plan.passes,
         memory=plan.memory,
         dependencies=catalogue.stored_refs(request.extend),
     )
@@ -46,7 +51,9 @@ def order_construction(store: Store, request: GeneratorRequest, name: str | None
 def evaluation(request: EvaluateRequest, context: Context) -> Draft:
     id_ = context.inputs["generator"]
     found = evaluate(catalogue.load_rule(context.store, id_), request, context.progress)
-    summary = found.model_dump(exclude={"criterion_by_dimension", "request"}) | {"generator": id_}
+    summary = found.model_dump(include={"n", "dimension", "criterion_value", "error_bound"}) | {
+        "generator": id_
+    }
     document = to_json(found.model_dump(exclude_none=True) | summary)
     return Draft(Ref(EVALUATIONS, context.key), summary, {DOCUMENT: document})
 
@@ -54,13 +61,60 @@ def evaluation(request: EvaluateRequest, context: Context) -> Draft:
 def order_evaluation(store: Store, id_or_name: str, request: EvaluateRequest) -> Order:
     id_ = catalogue.resolve(store, id_or_name)
     plan = plan_evaluation(request, catalogue.load_rule(store, id_))
-    dimension = plan.setting.dimension
     return evaluation.order(
         request,
-        [plan.size, dimension, plan.setting.meaning()],
-        size=plan.size,
-        passes=dimension,
+        plan.meaning(),
+        size=plan.subject.n,
+        passes=plan.passes,
         memory=plan.memory,
         inputs={"generator": id_},
         dependencies=catalogue.stored_refs(id_),
+    )
+
+
+def _names(store: Store, ids: tuple[str, ...]) -> dict[str, list[str]]:
+    found = store.names_and_owners(Ref(catalogue.GENERATORS, id_) for id_ in ids)
+    return {id_: names for id_, (names, _) in zip(ids, found, strict=True)}
+
+
+@job_kind("ranking", RankRequest, ALGORITHM_VERSION, warm)
+def ranking(request: RankRequest, context: Context) -> Draft:
+    ids = request.generators or ()
+    generators = ((id_, catalogue.load(context.store, id_)) for id_ in ids)
+    found = rank_labelled(generators, len(ids), request, context.progress)
+    names = _names(context.store, ids)
+    named = tuple(one.model_copy(update={"names": tuple(names[one.generator])}) for one in found.ranking)
+    summary = {"n": request.n, "dimension": request.dimension, "best": named[0].generator if named else None}
+    document = to_json(found.model_copy(update={"ranking": named}).model_dump(exclude_none=True))
+    return Draft(Ref(RANKINGS, context.key), summary, {DOCUMENT: document})
+
+
+def _may_serve(summary: dict[str, Any], request: RankRequest) -> bool:
+    """Whether a stored generator has the request's n and dimension."""
+    n, least = request.n, summary["n_min"]
+    has_n = n == summary["n"] or (least is not None and least <= n < summary["n"] and n.bit_count() == 1)
+    return has_n and summary["dimension"] >= request.dimension
+
+
+def _whole_catalogue(store: Store, request: RankRequest) -> list[str]:
+    stored = (one.ref.id for one in store.scan(catalogue.GENERATORS) if _may_serve(one.summary, request))
+    ids = [*built_in_rules(), *sorted(islice(stored, MAX_RANKED + 1))]
+    if len(ids) > MAX_RANKED:
+        raise PastLimit(f"generators: more than {MAX_RANKED} serve this n and dimension; list those to rank")
+    return ids
+
+
+def order_ranking(store: Store, request: RankRequest) -> Order:
+    plans = plan_ranking(request)
+    given = [catalogue.resolve(store, one) for one in request.generators or ()]
+    ids = tuple(dict.fromkeys(given or _whole_catalogue(store, request)))
+    for ref in catalogue.stored_refs(*given):
+        store.manifest(ref)
+    return ranking.order(
+        request.model_copy(update={"generators": ids}),
+        [list(_names(store, ids).items()), [plan.meaning() for plan in plans]],
+        size=request.n,
+        passes=len(ids) * max(plan.passes for plan in plans),
+        memory=max(plan.memory for plan in plans),
+        dependencies=catalogue.stored_refs(*ids),
     )

@@ -1,4 +1,4 @@
-"""The catalogue: constructing, importing, finding, naming, evaluating and deleting generators."""
+"""The catalogue: constructing, importing, finding, naming, evaluating, ranking and deleting generators."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -7,16 +7,22 @@ from fastapi import Query, Request, Response
 from fastapi.responses import PlainTextResponse
 from pydantic import Field
 
-from lowdisc.client.answers import Catalogued, StoredEvaluation, StoredGenerator
+from lowdisc.client.answers import Catalogued, StoredEvaluation, StoredGenerator, StoredRanking
 from lowdisc.formats.generator_files import FORMATS, read_generator, write_lddata
 from lowdisc.generators import BUILT_IN_NAMES, STORED_KINDS, builtin
 from lowdisc.spaces.regularity import Prescription
-from lowdisc.spaces.requests import EvaluateRequest, GeneratorRequest, WeightsRequest
+from lowdisc.spaces.requests import EvaluateRequest, GeneratorRequest, RankRequest, WeightsRequest
 from lowdisc_app.api.deps import TheService
 from lowdisc_app.api.resources import add_collection, resource, summaries, upload
 from lowdisc_app.api.routing import Cursor, Json, Limit, Page, example, new_router, page, respond
 from lowdisc_app.api.submission import JOB_ROUTE, Submit
-from lowdisc_workers.kinds.generators import EVALUATIONS, order_construction, order_evaluation
+from lowdisc_workers.kinds.generators import (
+    EVALUATIONS,
+    RANKINGS,
+    order_construction,
+    order_evaluation,
+    order_ranking,
+)
 from lowdisc_workers.store import catalogue
 from lowdisc_workers.store.catalogue import GENERATORS
 from lowdisc_workers.store.drafts import Manifest, Ref
@@ -151,8 +157,16 @@ def name_generator(service: TheService, id: str, name: str) -> Response:
 
 @router.post("/generators/{id}/evaluate", openapi_extra=example({"weights": _PRODUCT}), **JOB_ROUTE)
 async def evaluate_generator(id: str, request: Json[EvaluateRequest], submit: Submit) -> Response:
-    """The generator's criterion, in any space and for any weights."""
+    """The generator's error for any weights, its t-value or its spectral test, and its worst projections."""
     return await submit(lambda store: order_evaluation(store, id, request))
+
+
+@router.post(
+    "/rankings", openapi_extra=example({"n": 1024, "dimension": 10, "weights": _PRODUCT}), **JOB_ROUTE
+)
+async def rank_generators(request: Json[RankRequest], submit: Submit) -> Response:
+    """The catalogue's generators, or those that are listed, from the best to the worst for these weights."""
+    return await submit(lambda store: order_ranking(store, request))
 
 
 @router.post(
@@ -164,3 +178,4 @@ def explain_weights(request: Json[WeightsRequest]) -> Response:
 
 
 add_collection(router, EVALUATIONS, StoredEvaluation)
+add_collection(router, RANKINGS, StoredRanking)

@@ -91,7 +91,7 @@ export async function generator(signal, idOrName) {
     Dimension: count(one.dimension),
     Interlacing: one.interlacing > 1 && one.interlacing,
     Modulus: one.modulus?.toString(),
-    Weights: words(one.request?.weights.type),
+    Weights: words(one.request?.weights?.type),
     "Worst-case error": figure(one.error_bound),
     Criterion: figure(one.criterion_value),
     "Bound on the criterion": figure(one.theoretical_bound),

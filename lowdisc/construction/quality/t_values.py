@@ -1,0 +1,100 @@
+"""The t-value of a digital net in base 2, whole and by projection.
+
+The *strength* m − t of a net of 2^m points is the largest ρ for which the first q_j rows of each
+matrix j are linearly independent together, whenever Σ q_j = ρ (Niederreiter, 1987).
+"""
+
+from math import comb
+
+import numpy as np
+import numpy.typing as npt
+
+from lowdisc.backend import Array, Backend, kernel, lane, lanes
+from lowdisc.common.arrays import Floats
+from lowdisc.errors import PastLimit
+from lowdisc.model import Progress
+
+MAX_WHOLE_STEPS = 1 << 31
+"""The most rows that are reduced for the t-value of a whole net."""
+
+_PLACE, _VECTOR = 0, 1
+
+
+@kernel
+def _find_strengths(
+    first: int, last: int, rows: Array, projections: Array, openers: int, stack: Array, strengths: Array
+) -> None:
+    """Lower each of `strengths` to that of its projection, by a depth-first walk over the choices of rows.
+
+    The walk takes one row at each depth: the next of the same matrix, or the first of a later one. It
+    begins only with the first `openers` matrices. `stack` has each depth's matrix and reduced row.
+    """
+    width = projections.shape[1]
+    for item in range(first + lane(), last, lanes()):
+        strength = strengths[item]
+        depth, place, row = 0 * strength, 0 * strength, 0 * strength  # Zeros of one type on either device.
+        while True:
+            if depth >= strength or place >= width or (depth == 0 and place >= openers):
+                if depth == 0:
+                    break
+                depth -= 1
+                place, row = stack[item, _PLACE, depth] + 1, 0 * row
+                continue
+            vector = rows[projections[item, place], row]
+            for below in range(depth):
+                # Of the two, the smaller lacks the highest bit of that row.
+                vector = min(vector, vector ^ stack[item, _VECTOR, np.uint64(below)])
+            if vector == 0:
+                strength = depth
+            elif depth + 1 == strength:
+                place, row = place + 1, 0 * row
+            else:
+                stack[item, _PLACE, depth], stack[item, _VECTOR, depth] = place, vector
+                depth, row = depth + 1, row + 1
+        strengths[item] = strength
+
+
+class TValues:
+    """The t-values of projections of some generating matrices, given as words of shape (matrices, m)."""
+
+    def __init__(self, backend: Backend, matrices: npt.NDArray[np.uint64]) -> None:
+        self._backend, self._digits = backend, matrices.shape[1]
+        shifts = np.arange(63, 63 - self._digits, -1, dtype=np.uint64)
+        rows = np.zeros(matrices.shape, np.int64)
+        for c in range(self._digits):
+            rows |= (matrices[:, c, None] >> shifts & 1).astype(np.int64) << c
+        self._rows = backend.xp.asarray(rows)
+
+    def _strengths(
+        self, projections: npt.NDArray[np.int64], openers: int, most: int
+    ) -> npt.NDArray[np.int64]:
+        xp, (count, width) = self._backend.xp, projections.shape
+        stack, strengths = xp.empty((count, 2, self._digits), np.int64), xp.full(count, most, np.int64)
+        arguments = self._rows, xp.asarray(np.ascontiguousarray(projections)), openers, stack, strengths
+        self._backend.launch(_find_strengths, count, *arguments, cost=min(10 * comb(most + width, most), 1e9))
+        return self._backend.to_host(strengths)
+
+    def values(self, projections: npt.NDArray[np.int64]) -> Floats:
+        """The t-value of each row of `projections`, which holds numbers of matrices."""
+        strengths = self._strengths(projections, projections.shape[1], self._digits)
+        return np.asarray(self._digits - strengths, float)
+
+    def details(self, projections: npt.NDArray[np.int64]) -> list[dict[str, object]]:
+        return [{}] * len(projections)
+
+    def by_dimension(self, progress: Progress) -> list[float]:
+        """The t-value of the first 1, 2, … matrices. Each step tries only the choices with its own."""
+        count, strength, steps = len(self._rows), self._digits, 0
+        backwards, found = np.arange(count)[None, ::-1].copy(), list[float]()
+        for j in range(count):
+            progress(j / count)
+            steps += comb(strength + j, j + 1)
+            if steps > MAX_WHOLE_STEPS:
+                raise PastLimit(
+                    f"dimension: this net's whole t-value takes more than the limit of {MAX_WHOLE_STEPS:.1e} "
+                    f"steps beyond {j} coordinates, where it is {found[-1]:.0f}; take a smaller dimension "
+                    "or n, or give `orders` for the t-values of projections alone"
+                )
+            strength = int(self._strengths(backwards[:, count - 1 - j :], 1, strength)[0])
+            found.append(float(self._digits - strength))
+        return found
