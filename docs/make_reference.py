@@ -15,6 +15,7 @@ PAGE = Path(__file__).with_name("reference.md")
 SECTIONS = {
     "Points": ["Design", "Input", "Inputs", "read_inputs", "Engine"],
     "Surrogates": ["fit", "load", "BaseSurrogate", "Surrogate", "FitResult", "Prediction"],
+    "Campaigns": ["Campaign", "BaseCampaign", "Goal", "Run", "Status", "Report"],
     "Summaries": ["summarize", "Summary"],
     "Integrals": ["integrate", "Integral", "StoppingRule", "distribution", "Distribution"],
     "Generators": [
@@ -22,7 +23,7 @@ SECTIONS = {
         *("Lattice", "PolynomialLattice", "DigitalNet"),
         *("PrimeNet", "read_generator", "write_lddata"),
     ],
-    "The service": ["Client", "RemoteSurrogate", "Job", "Study"],
+    "The service": ["Client", "RemoteSurrogate", "RemoteCampaign", "Job", "Study"],
 }
 """Requests and errors find their sections by themselves."""
 
@@ -33,7 +34,13 @@ is `None` counts as left out. `python docs/make_reference.py` writes this page f
 examples the tests run.
 """
 _HEADING = re.compile(r"^(Args|Attributes|Returns|Raises|Examples?):\n", re.MULTILINE)
-_WITH_METHODS = {"Design": ["points"], "BaseSurrogate": None, "StoppingRule": None, "Client": None}
+_WITH_METHODS = {
+    "Design": ["points"],
+    "BaseSurrogate": None,
+    "BaseCampaign": None,
+    "StoppingRule": None,
+    "Client": None,
+}
 """The classes whose methods are described: those named, or all."""
 
 

@@ -39,7 +39,9 @@ from lowdisc.errors import (
 __version__ = "0.1.0"
 
 __all__ = [
+    "BaseCampaign",
     "BaseSurrogate",
+    "Campaign",
     "Client",
     "Conflict",
     "Design",
@@ -55,6 +57,7 @@ __all__ = [
     "FitResult",
     "Forbidden",
     "GeneratorRequest",
+    "Goal",
     "GpRequest",
     "Input",
     "Inputs",
@@ -78,7 +81,11 @@ __all__ = [
     "PrimeNet",
     "RankRequest",
     "Ranking",
+    "RemoteCampaign",
     "RemoteSurrogate",
+    "Report",
+    "Run",
+    "Status",
     "StillNeeded",
     "StoppingRule",
     "StoreFull",
@@ -107,7 +114,13 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from lowdisc.campaigns.answers import Run, Status
+    from lowdisc.campaigns.campaign import Campaign
+    from lowdisc.campaigns.interface import BaseCampaign
+    from lowdisc.campaigns.report import Report
+    from lowdisc.campaigns.settings import Goal
     from lowdisc.client.answers import Job
+    from lowdisc.client.campaign import RemoteCampaign
     from lowdisc.client.client import Client
     from lowdisc.client.surrogate import RemoteSurrogate
     from lowdisc.construction.build import construct, evaluate
@@ -141,7 +154,9 @@ else:
     __getattr__ = lazy_names(
         __name__,
         {
+            "BaseCampaign": "campaigns.interface",
             "BaseSurrogate": "surrogates.interface",
+            "Campaign": "campaigns.campaign",
             "Client": "client.client",
             "Design": "points.design",
             "DigitalNet": "generators",
@@ -153,6 +168,7 @@ else:
             "Evaluation": "spaces.results",
             "FitResult": "surrogates.results",
             "GeneratorRequest": "spaces.requests",
+            "Goal": "campaigns.settings",
             "GpRequest": "surrogates.requests",
             "Input": "points.inputs",
             "Inputs": "points.inputs",
@@ -166,7 +182,11 @@ else:
             "PrimeNet": "generators",
             "RankRequest": "spaces.requests",
             "Ranking": "spaces.results",
+            "RemoteCampaign": "client.campaign",
             "RemoteSurrogate": "client.surrogate",
+            "Report": "campaigns.report",
+            "Run": "campaigns.answers",
+            "Status": "campaigns.answers",
             "StoppingRule": "integration.stopping",
             "Study": "studies.results",
             "StudyRequest": "studies.requests",

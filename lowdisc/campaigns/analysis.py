@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from lowdisc.campaigns.failures import find_cluster
-from lowdisc.campaigns.ledger import Entry, Ledger, State, as_of
+from lowdisc.campaigns.ledger import Entry, Ledger, RunState, State, as_of
 from lowdisc.campaigns.report import Failures, Gain, GoalReport, OutputReport, Report
 from lowdisc.campaigns.report_text import region_text
 from lowdisc.campaigns.settings import CampaignSettings, ReportRequest
@@ -96,26 +96,37 @@ def _sensitivity(model: Surrogate, output: int) -> dict[str, Any]:
     return {name: part if name == "names" else part[output] for name, part in found.items()}
 
 
-def _goal(settings: CampaignSettings, summaries: Sequence[OutputSummary]) -> GoalReport | None:
+def _goal(
+    settings: CampaignSettings, summaries: Sequence[OutputSummary], entries: Sequence[Entry]
+) -> GoalReport | None:
     if (goal := settings.goal) is None:
         return None
-    summary = summaries[settings.goal_output]
-    side = summary.exceedance if goal.side == "above" else summary.non_exceedance
+    output = settings.goal_output
+    side = summaries[output].exceedance if goal.side == "above" else summaries[output].non_exceedance
     found = next(one for one in side if one.threshold == goal.threshold)
     reach = max(found.upper - found.estimate, found.estimate - found.lower)
-    fields = dict(goal) | {"output": settings.outputs[settings.goal_output], "pilot": settings.pilot}
-    return GoalReport(**fields, probability=found, met=0 < found.estimate >= reach / goal.rel_tol)
+    # A surrogate can be sure of a region that no run has checked, and wrong.
+    sides = {y > goal.threshold for entry in entries if entry.y and (y := entry.y[output]) is not None}
+    met = len(sides) == 2 and found.estimate > 0 and reach <= goal.rel_tol * found.estimate
+    fields = dict(goal) | {"output": settings.outputs[output], "pilot": settings.pilot}
+    return GoalReport(**fields, probability=found, met=met)
 
 
-def _notes(failures: Failures, finished: int) -> list[str]:
-    if not failures.clustered:
+def _cluster(settings: CampaignSettings, entries: Sequence[Entry], state: RunState) -> Failures:
+    """Whether, among these runs, those in this state cluster."""
+    chosen = np.array([entry.state == state for entry in entries])
+    return find_cluster(np.array([entry.x for entry in entries]), chosen, settings.names)
+
+
+def _warning(found: Failures, runs: int, what: str, remedy: str) -> list[str]:
+    if not found.clustered:
         return []
     return [
-        f"Failures cluster where {region_text(failures.model_dump()['region'])}: "
-        f"{failures.failed_inside} of {failures.runs_inside} runs failed there, and "
-        f"{failures.count - failures.failed_inside} of {finished - failures.runs_inside} elsewhere. "
+        f"{what} cluster where {region_text(found.model_dump()['region'])}: "
+        f"{found.failed_inside} of {found.runs_inside} runs there, against "
+        f"{found.count - found.failed_inside} of {runs - found.runs_inside} elsewhere. "
         "The surrogate can only extrapolate there, so every figure may be biased beyond its interval. "
-        "Make those runs work, or narrow the inputs."
+        f"{remedy}"
     ]
 
 
@@ -134,8 +145,12 @@ def make_report(
     summaries = of_surrogate(model, options, _part(progress, 0.4, 0.75)).outputs
     gains = _gains(settings, state, entries, model, _part(progress, 0.75, 1)) if request.gain else None
     finished = [entry for entry in entries if entry.y]
-    failed = np.array([entry.state == "failed" for entry in finished])
-    failures = find_cluster(np.array([entry.x for entry in finished]), failed, settings.names)
+    failures = _cluster(settings, finished, "failed")
+    notes = _warning(failures, len(finished), "Failures", "Make those runs work, or narrow the inputs.")
+    # Runs that are slow in some region bias the figures as failures do. Placed runs cluster on purpose.
+    spread = [entry for entry in entries if isinstance(entry.source, int)]
+    late = _cluster(settings, spread, "pending")
+    notes += _warning(late, len(spread), "Pending runs", "Wait for them, or hand them out again.")
     outputs = {
         name: OutputReport(
             **dict(summaries[j]),
@@ -153,8 +168,8 @@ def make_report(
         surrogate=None,
         outputs=outputs,
         failures=failures,
-        goal=_goal(settings, summaries),
-        notes=_notes(failures, len(finished)),
+        goal=_goal(settings, summaries, finished),
+        notes=notes,
     )
     return report, model, fitting
 

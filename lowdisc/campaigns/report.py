@@ -60,6 +60,7 @@ class GoalReport(Goal):
 
     probability: Probability
     met: bool
+    """Whether the interval lies within `rel_tol`, and runs lie on both sides of the threshold."""
 
 
 class Report(Model):

@@ -89,8 +89,8 @@ def goal_text(goal: Json) -> str:
     """One sentence on how near the goal is."""
     event = f"P({goal['output']} {'>' if goal['side'] == 'above' else '≤'} {goal['threshold']:.12g})"
     estimate, interval = _figure(goal["probability"])
-    verdict = "within" if goal["met"] else "not yet within"
-    return f"{event} = {estimate} ({interval}), which is {verdict} the goal of ±{100 * goal['rel_tol']:g}%."
+    verdict = "meets" if goal["met"] else "does not yet meet"
+    return f"{event} = {estimate} ({interval}), which {verdict} the goal of ±{100 * goal['rel_tol']:g}%."
 
 
 def as_text(report: Json) -> str:

@@ -71,10 +71,14 @@ def _column(table: Upload, settings: CampaignSettings, name: str) -> int | None:
     for prefix in _OUTPUT_PREFIXES if name in settings.outputs else _INPUT_PREFIXES:
         # A spreadsheet's apostrophe keeps a name from being read as a formula.
         places = table.find(prefix + name) or table.find(f"'{prefix}{name}")
+        if not places:
+            continue
+        exact = [place for place in places if table.names[place] == prefix + name]
+        if len(exact) == 1:
+            return exact[0]
         # Case does not count, except between two of the campaign's own names, such as `R` and `r`.
         others = {prefix + other for other in (*settings.names, *settings.outputs)} - {prefix + name}
         headers = [table.names[place].partition("(")[0].partition("[")[0].strip() for place in places]
-        exact = [place for place in places if table.names[place] == prefix + name]
         places = exact or [
             place for place, header in zip(places, headers, strict=True) if header not in others
         ]

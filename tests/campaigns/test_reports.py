@@ -95,9 +95,11 @@ def test_each_value_is_fitted_at_its_own_point(tmp_path, monkeypatch):
 
 
 def test_a_goal_is_met_by_runs_near_its_threshold(tmp_path):
-    goal = {"threshold": -5, "side": "below", "pilot": 12}
+    goal = {"threshold": -5, "side": "below", "pilot": 12, "rel_tol": 1e6}
     campaign = Campaign(tmp_path, inputs={"a": NORMAL, "b": NORMAL}, outputs="margin", goal=goal)
     for count in (12, 4):
+        if count == 4:  # However narrow the interval is, no run has passed the threshold.
+            assert not campaign.report().goal.met
         runs = campaign.ask(count)
         campaign.tell([{"run": one.run, "margin": one.x["a"] + one.x["b"]} for one in runs])
     assert np.abs(points(runs).sum(axis=1) + 5).max() < 1
@@ -107,10 +109,18 @@ def test_a_goal_is_met_by_runs_near_its_threshold(tmp_path):
     assert found.probability.estimate == pytest.approx(norm.cdf(-5 / 2**0.5), rel=0.1)
 
 
+def test_runs_that_never_come_back_from_a_region_are_reported(tmp_path):
+    campaign = Campaign(tmp_path, **BEAM)
+    campaign.tell(moments([one for one in campaign.ask(32) if one.x["span"] < 3.75]))
+    (note,) = campaign.report(gain=False).notes
+    assert note.startswith("Pending runs cluster where span ≥ 3.7")
+    assert "8 of 8 runs there, against 0 of 24" in note
+
+
 def test_an_output_that_never_changes(tmp_path):
     campaign = Campaign(tmp_path, **BEAM, goal={"threshold": 9})
     campaign.tell([{"run": one.run, "moment": 0} for one in campaign.ask(16)])
     report = campaign.report()
     assert holds(report.outputs["moment"].mean, 0)
     assert not report.goal.met
-    assert "not yet within the goal" in str(report)
+    assert "does not yet meet the goal" in str(report)

@@ -7,8 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from lowdisc import Client, Conflict
-from lowdisc.campaigns.campaign import Campaign
+from lowdisc import Campaign, Client, Conflict
 from tests.campaigns.support import BEAM, moments, points
 from tests.service.support import finished, refused
 from tests.service.test_commands import invoke
@@ -133,7 +132,7 @@ def test_ask_and_tell_as_commands(on_service, client, running, tmp_path, monkeyp
     assert "seed: " in invoke("ask beam.json", None, status=4).stderr
 
 
-@pytest.mark.parametrize(("rel_tol", "runs", "status"), [(0.5, 12, 0), (1e-9, 18, 8)])
+@pytest.mark.parametrize(("rel_tol", "runs", "status"), [(0.5, 16, 0), (1e-9, 18, 8)])
 def test_the_command_stops_at_its_goal_or_its_budget(rel_tol, runs, status, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     goal = {"threshold": 3, "pilot": 12, "rel_tol": rel_tol}

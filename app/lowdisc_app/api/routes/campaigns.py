@@ -46,6 +46,11 @@ class StoredReport(Report, Stored):
     campaign: str
 
 
+class RunsBody(RunsRequest):
+    format: Literal["json", "csv"] | None = None
+    """As the parameter of that name."""
+
+
 class Runs(Model):
     runs: list[Run]
 
@@ -82,7 +87,7 @@ async def hand_out_runs(
     request: Request,
     service: TheService,
     id: str,
-    body: Json[RunsRequest],
+    body: Json[RunsBody],
     format: Format = None,
     wait: Wait = 120,
 ) -> Response:
@@ -92,7 +97,7 @@ async def hand_out_runs(
 
     def hand_out() -> Response:
         runs = rules.ask(ledger, body)
-        if _wants_csv(request, format):
+        if _wants_csv(request, format or body.format):
             return Response(runs_csv(runs, ledger.settings), media_type=_CSV)
         return respond({"runs": runs})
 
