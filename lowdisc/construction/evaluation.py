@@ -57,14 +57,16 @@ class _ErrorTerms:
     """Measures a projection by its own term of the criterion for integration, with the weight 1."""
 
     def __init__(self, setting: Setting, subject: Subject, group: ResidueGroup) -> None:
-        self._setting, self._group = setting, group
+        self._setting, self._group, self._base = setting, group, subject.base
         self._matrices = None if subject.vector else subject.matrices.__getitem__
         self._components = np.reshape(_components(subject), (subject.dimension, -1))
 
     def values(self, projections: Coordinates) -> Floats:
         size = projections.shape[1]
         weights = LogWeights(np.zeros((size, 1)), log([1] + [0] * (size - 1) + [1]))
-        recurrence = make_criterion(replace(self._setting, weights=weights, listed={}), self._matrices)
+        recurrence = make_criterion(
+            replace(self._setting, weights=weights, listed={}), self._matrices, self._base
+        )
         found = []
         for projection in projections:
             search = Search(self._group, recurrence, lambda: None)
@@ -92,7 +94,7 @@ def _error(plan: EvaluationPlan, progress: Progress) -> dict[str, Any]:
     assert setting is not None
     assert recurrence is not None
     if subject.vector is None:
-        recurrence = make_criterion(setting, subject.matrices.__getitem__)
+        recurrence = make_criterion(setting, subject.matrices.__getitem__, subject.base)
     share = subject.dimension / plan.passes
     runner = SearchRunner(
         recurrence, subject.n, plan.memory, plan.request.device, part_of(progress, 0, share), NO_CHECKPOINTS
@@ -112,7 +114,7 @@ def _figure(plan: EvaluationPlan, progress: Progress) -> dict[str, Any]:
     if plan.request.figure == "spectral":
         measure = SpectralTest(backend, np.array(subject.vector), subject.n)
     else:
-        measure = TValues(backend, subject.interlaced_matrices)
+        measure = TValues(backend, subject.interlaced_matrices, subject.base)
         if plan.whole:
             values = measure.by_dimension(part_of(progress, 0, 0.5))
     fields = {}

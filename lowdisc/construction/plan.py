@@ -196,7 +196,7 @@ def _plan_figure(request: EvaluateRequest, figure: Figure, subject: Subject) -> 
     check_steps(choice.total(steps), "take a smaller dimension, or lower orders")
     # The whole t-value's work is not known beforehand. It is seldom above this.
     work = 10 * choice.total(steps) + whole * subject.dimension * (subject.n + _SEARCH_STEPS)
-    memory = choice.memory + 2048 * (subject.dimension * (subject.interlacing or 1) + (request.worst or 0))
+    memory = choice.memory + 8192 * (subject.dimension * (subject.interlacing or 1) + (request.worst or 0))
     named = choice if choice.counts() else None
     return EvaluationPlan(request, subject, memory, 1 + work // subject.n, None, None, whole, named, steps)
 

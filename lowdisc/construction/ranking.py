@@ -6,7 +6,7 @@ from typing import Any, cast
 from lowdisc.construction.build import as_generator, as_request, given_fields
 from lowdisc.construction.evaluation import run_evaluation
 from lowdisc.construction.plan import EvaluationPlan, plan_evaluation, plan_subject
-from lowdisc.construction.subject import Subject
+from lowdisc.construction.subject import Evaluable, Subject
 from lowdisc.errors import InvalidRequest
 from lowdisc.generators import BUILT_IN_NAMES, AnyGenerator, Lattice, builtin
 from lowdisc.generators.binary_net import BinaryNet
@@ -25,7 +25,7 @@ _NET: Kind = "polynomial_lattice"
 
 def built_in_rules() -> list[str]:
     """The names of the built-in generators that can be evaluated."""
-    return [name for name in BUILT_IN_NAMES if isinstance(builtin(name), Lattice | BinaryNet)]
+    return [name for name in BUILT_IN_NAMES if isinstance(builtin(name), Evaluable)]
 
 
 def common_request(request: RankRequest) -> tuple[EvaluateRequest, list[Kind]]:
@@ -72,7 +72,7 @@ def rank_labelled(
     ranked, skipped = [], {}
     for done, (label, generator) in enumerate(generators):
         try:
-            if isinstance(generator, Lattice | BinaryNet):
+            if isinstance(generator, Evaluable):
                 _check_comparable(generator, common, kinds)
             plan = plan_evaluation(common, generator)
             if plan.whole:
@@ -95,7 +95,7 @@ def rank_labelled(
     return Ranking(ranking=ranked, skipped=skipped, space=setting and setting.space, request=request)
 
 
-def _check_comparable(generator: Lattice | BinaryNet, common: EvaluateRequest, kinds: Sequence[Kind]) -> None:
+def _check_comparable(generator: Evaluable, common: EvaluateRequest, kinds: Sequence[Kind]) -> None:
     """Raise `InvalidRequest` unless a design could use it, and its criterion is that of the others."""
     if ("lattice" if isinstance(generator, Lattice) else _NET) not in kinds:
         raise InvalidRequest(f"{generator.noun} does not have this space or criterion")

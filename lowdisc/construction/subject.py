@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
+from math import log
 
 import numpy as np
 import numpy.typing as npt
@@ -11,16 +12,22 @@ from lowdisc.common import gf2
 from lowdisc.errors import InvalidRequest, PastLimit
 from lowdisc.generators import AnyGenerator, Lattice, PolynomialLattice
 from lowdisc.generators.binary_net import BinaryNet
+from lowdisc.generators.faure import Faure
 from lowdisc.generators.interlacing import interlace
+from lowdisc.generators.prime_net import PrimeNet
+from lowdisc.generators.primes import precisions
 from lowdisc.spaces.requests import MAX_POINTS, EvaluateRequest
 from lowdisc.spaces.setting import Kind
+
+Evaluable = Lattice | BinaryNet | PrimeNet | Faure
+"""The kinds that can be evaluated: lattices, and digital nets in one base."""
 
 
 @dataclass(frozen=True)
 class Subject:
-    """A lattice or a digital net in base 2, with the n, dimension and interlacing to evaluate."""
+    """A lattice or a digital net, with the n, dimension and interlacing to evaluate."""
 
-    generator: Lattice | BinaryNet
+    generator: Evaluable
     n: int
     dimension: int
     interlacing: int | None
@@ -30,6 +37,20 @@ class Subject:
     def kind(self) -> Kind:
         """The kind whose spaces it has."""
         return "lattice" if self.interlacing is None else "polynomial_lattice"
+
+    @cached_property
+    def base(self) -> int:
+        """A net's base."""
+        return (
+            int(self.generator.bases(self.dimension)[0])
+            if isinstance(self.generator, PrimeNet | Faure)
+            else 2
+        )
+
+    @property
+    def digits(self) -> int:
+        """The m of a net's base^m points."""
+        return round(log(self.n, self.base))
 
     @cached_property
     def vector(self) -> list[int] | None:
@@ -43,9 +64,16 @@ class Subject:
 
     @cached_property
     def matrices(self) -> npt.NDArray[np.uint64]:
-        """A net's generating matrices before interlacing, as words of shape (matrices, log2(n))."""
-        assert isinstance(self.generator, BinaryNet)
-        return self.generator.columns(self.dimension * (self.interlacing or 1), self.n).T
+        """A net's generating matrices before interlacing, as columns of shape (matrices, m).
+
+        A column is a word in base 2, and otherwise a whole number of `precisions(base)` digits.
+        """
+        net = self.generator
+        assert not isinstance(net, Lattice)
+        if isinstance(net, BinaryNet):
+            return net.columns(self.dimension * (self.interlacing or 1), self.n).T
+        columns = net.columns(net.bases(self.dimension), self.digits).astype(np.uint64)
+        return columns if self.base > 2 else columns << np.uint64(64 - precisions(2))
 
     @property
     def interlaced_matrices(self) -> npt.NDArray[np.uint64]:
@@ -55,13 +83,15 @@ class Subject:
     def repeated_components(self) -> list[list[int]]:
         """The groups of coordinates, from 1, that are equal, or in a lattice mirror one another.
 
-        Coordinates of a net count as equal if their first log2(n) digits are.
+        Coordinates of a net count as equal if their first m digits are.
         """
         keys: list[object]
         if isinstance(self.generator, Lattice):
             keys = [min(z, self.n - z) for z in self.vector or ()]
         else:
-            keys = [row.tobytes() for row in self.interlaced_matrices >> np.uint64(65 - self.n.bit_length())]
+            held = 64 if self.base == 2 else int(precisions(self.base))
+            last = np.uint64(self.base ** (held - self.digits))
+            keys = [row.tobytes() for row in self.interlaced_matrices // last]
         groups = defaultdict(list)
         for j, key in enumerate(keys, 1):
             groups[key].append(j)
@@ -70,14 +100,16 @@ class Subject:
 
 def subject_of(generator: AnyGenerator, request: EvaluateRequest) -> Subject:
     """What the request evaluates of the generator, or `InvalidRequest` if that cannot be done."""
-    if not isinstance(generator, Lattice | BinaryNet):
+    if not isinstance(generator, Evaluable):
         raise InvalidRequest(
-            f"generator: only a lattice or a digital net in base 2 can be evaluated, not {generator.kind}"
+            f"generator: only a lattice or a digital net in one base can be evaluated, not {generator.kind}"
         )
     n = request.n or generator.n
     if n > MAX_POINTS:
         raise PastLimit(f"n: give one, such as n=1024; at most 2^31 of this generator's {n} can be evaluated")
-    if generator.n % n:
+    if isinstance(generator, PrimeNet | Faure):
+        generator.check_size(n)
+    elif generator.n % n:
         raise InvalidRequest(f"n = {n} must divide the generator's {generator.n}")
     if isinstance(generator, PolynomialLattice) and n != generator.n:
         raise InvalidRequest(f"n: this polynomial_lattice has only its own {generator.n} points")
@@ -90,4 +122,9 @@ def subject_of(generator: AnyGenerator, request: EvaluateRequest) -> Subject:
         raise InvalidRequest(
             f"alpha = {request.alpha} must equal a net's interlacing, which is 1 unless given"
         )
-    return Subject(generator, n, dimension, interlacing)
+    subject = Subject(generator, n, dimension, interlacing)
+    if (power := subject.base ** max(subject.digits, 1)) != n:
+        raise InvalidRequest(
+            f"n: this net is evaluated at a power of its base {subject.base}, such as {power}"
+        )
+    return subject

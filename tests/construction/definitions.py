@@ -3,12 +3,13 @@
 from fractions import Fraction
 from functools import reduce
 from itertools import combinations, product
-from math import gcd, prod
+from math import gcd, log, prod
 from operator import xor
 
 import numpy as np
 
 from lowdisc import DigitalNet, Lattice
+from lowdisc.generators.primes import precisions
 from tests.construction.oracle import subset_weight, subsets
 
 HERMITE = {1: 1, 2: (4 / 3) ** (1 / 2), 3: 2 ** (1 / 3), 4: 2 ** (1 / 2), 5: 8 ** (1 / 5)}
@@ -58,6 +59,34 @@ def net_kernels(points, interlacing=1):
     ]
 
 
+def prime_net_points(net, n, dimension):
+    """As `net_points`, in any prime base."""
+    base = int(net.bases(dimension)[0])
+    count, held = round(log(n, base)), int(precisions(base))
+    indices = np.arange(n)[:, None] // base ** np.arange(count) % base
+    places = base ** np.arange(held)[::-1]
+    return [
+        [Fraction(int(x), base**held) for x in indices @ (columns[:, None] // places % base) % base @ places]
+        for columns in net.columns(net.bases(dimension), count)
+    ]
+
+
+def shifted_kernel(x, base):
+    """The Sobolev kernel at two points whose digits differ by those of x, averaged over digital shifts.
+
+    The kernel is B_2(|s − t|) / 2 + (s − ½)(t − ½). Its mean is 1/6 − E|s − t| / 2, and the first digits that
+    differ decide the order of s and t.
+    """
+    if x == 0:
+        return Fraction(1, 6)
+    place = next(place for place in range(1, 53) if x * base**place >= 1)
+    digit = int(x * base**place)
+    distance = Fraction(
+        sum(abs((shift + digit) % base - shift) for shift in range(base)), base ** (place + 1)
+    )
+    return Fraction(1, 6) - distance / 2
+
+
 def lattice_kernels(n, z):
     """B_2, the kernel of the Sobolev space."""
     return [[(x := Fraction(k * one % n, n)) ** 2 - x + Fraction(1, 6) for k in range(n)] for one in z]
@@ -82,14 +111,16 @@ def squared_error(kernels, weights, anchor=None):
     return float(sum(gamma * term(kernels, u, constant) for gamma, u in weighted if gamma))
 
 
-def t_value(points):
-    """The least t for which every dyadic box of volume 2^(t − m) holds 2^t points."""
-    digits = len(points[0]).bit_length() - 1
-    cells = np.array([[int(x * 2**digits) for x in column] for column in points])
+def t_value(points, base=2):
+    """The least t for which every elementary box of volume base^(t − m) holds base^t points."""
+    digits = round(log(len(points[0]), base))
+    cells = np.array([[int(x * base**digits) for x in column] for column in points])
 
     def fair(split, t):
-        boxes = reduce(lambda box, j: box << split[j] | cells[j] >> digits - split[j], range(len(split)), 0)
-        return (np.bincount(boxes, minlength=1 << digits - t) == 1 << t).all()
+        boxes = 0
+        for column, q in zip(cells, split, strict=True):
+            boxes = boxes * base**q + column // base ** (digits - q)
+        return (np.bincount(boxes, minlength=base ** (digits - t)) == base**t).all()
 
     for t in range(digits + 1):
         splits = (

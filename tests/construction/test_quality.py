@@ -1,5 +1,8 @@
 """`evaluate` and `rank`, against the definitions and against values that LatNet Builder publishes."""
 
+from fractions import Fraction
+from itertools import product
+
 import numpy as np
 import pytest
 
@@ -8,6 +11,7 @@ from lowdisc.construction.build import construct, evaluate
 from lowdisc.construction.plan import plan_evaluation
 from lowdisc.construction.ranking import rank
 from lowdisc.generators import builtin
+from lowdisc.generators.prime_net import PrimeNet
 from lowdisc.generators.sobol import joe_kuo, sobol_columns
 from lowdisc.spaces.requests import EvaluateRequest
 from tests.construction import definitions as slow
@@ -104,6 +108,51 @@ def test_t_values_whole_and_by_projection(backend, seed):
     assert {one.coordinates: one.value for one in found.worst_projections} == expected
     assert [one.value for one in found.worst_projections] == sorted(expected.values(), reverse=True)
     assert found.criterion_value == max(expected.values())
+
+
+@pytest.mark.parametrize(("base", "count", "digits"), [(3, 4, 4), (3, 3, 30), (5, 3, 5), (101, 1, 2)])
+def test_nets_in_an_odd_base(backend, base, count, digits):
+    matrices = np.random.default_rng(digits).integers(base**digits, size=(4, count)).tolist()
+    net = PrimeNet(n=base**count, dimension=4, base=base, digits=digits, matrices=matrices)
+    points = slow.prime_net_points(net, net.n, 4)
+    found = evaluate(net, criterion="t_value", device=backend.name)
+    assert found.criterion_by_dimension == tuple(slow.t_value(points[:j], base) for j in range(1, 5))
+    for one in found.worst_projections:
+        assert one.value == slow.t_value([points[j - 1] for j in one.coordinates], base)
+    kernels = [[slow.shifted_kernel(x, base) for x in column] for column in points]
+    for weights in (POD, LISTED):
+        found = evaluate(net, weights=weights, device=backend.name)
+        assert found.criterion_value == pytest.approx(slow.squared_error(kernels, weights), rel=1e-6)
+
+
+def test_faures_points():
+    for n, dimension in [(1024, 2), (3**8, 3), (11**4, 10)]:
+        assert evaluate("faure", n=n, dimension=dimension, criterion="t_value").criterion_value == 0
+    assert evaluate("faure", n=5, dimension=4, criterion="t_value").repeated_components == ((1, 2, 3, 4),)
+    # In two dimensions they are Sobol's.
+    faure, sobol = (evaluate(name, n=256, dimension=2, weights=POD) for name in ("faure", "sobol"))
+    assert faure.criterion_value == pytest.approx(sobol.criterion_value)
+    with pytest.raises(InvalidRequest, match="its base 5, such as 125"):
+        evaluate("faure", n=128, dimension=4, weights=POD)
+    assert rank(n=125, dimension=4, weights=POD).ranking[0].generator == "faure"
+
+
+def test_an_odd_base_keeps_six_digits():
+    # Hammersley's net has two coordinates whose first digits are the last and the first of the index.
+    base, count = 3, 11
+    ascending = [base**c for c in range(count)]
+    net = PrimeNet(n=base**count, dimension=2, base=base, digits=count, matrices=[ascending, ascending[::-1]])
+    # The points with i zeros and then a digit in one, and k in the other, are counted, not listed.
+    ends = [
+        (i, slow.shifted_kernel(Fraction(d, base ** (i + 1)), base)) for i in range(count) for d in (1, 2)
+    ]
+    total = Fraction(1, 36)
+    for (i, one), (k, other) in product(ends, ends):
+        total += (
+            one * other * (base ** (count - i - k - 2) if i + k < count - 1 else Fraction(i + k < count, 2))
+        )
+    found = evaluate(net, weights={"type": "order_dependent", "order": [0, 1]}).criterion_value
+    assert found == pytest.approx(float(total / net.n), rel=1e-6, abs=0)
 
 
 def test_the_t_value_is_that_of_the_interlaced_points():

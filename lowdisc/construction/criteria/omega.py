@@ -25,7 +25,7 @@ MAX_BITS = 896
 """The finest precision that the search will use."""
 
 Matrices: TypeAlias = Callable[[int], npt.NDArray[np.uint64]]
-"""From the number of a generating matrix to its columns, as words."""
+"""From the number of a generating matrix to its columns: words, or in an odd base whole numbers."""
 
 _DIGITS = 52
 _EXPONENT_BITS = 0x7FF << 52
@@ -63,6 +63,15 @@ class Omega(ABC):
         """The log of the sum of ω's coefficients, each raised to `exponent`."""
 
 
+def one_minus(factor: Fraction) -> Program:
+    """`TEMP` ← 1 − factor · `TABLE[0]`, at any precision: the factor is written as a sum of floats."""
+    terms = []
+    while abs(factor) > 2.0**-MAX_BITS:
+        terms.append((-float(factor), TABLE[0]))
+        factor -= Fraction(float(factor))
+    return combine(TEMP, [*terms[::-1], (1, ONE)])
+
+
 # B_2α(x) / B_2α(0) as a polynomial in 4x(1 − x). The coefficients are exact in binary.
 _BERNOULLI = {
     1: [1, -6 / 4],
@@ -86,14 +95,10 @@ class KorobovOmega(Omega):
         return log(2 * scipy.special.zeta(self.decay * exponent) * self.scale**exponent)
 
     def table(self, group: "ResidueGroup", j: int) -> tuple["Array", Program]:
-        # 2k/n = (k / 2^e) · (2^(e+1) / n), with the second factor as a sum of floats.
+        # 2k/n = (k / 2^e) · (2^(e+1) / n)
         unit = 1 << (group.n // 2 - 1).bit_length()
-        rest, terms = Fraction(2 * unit, group.n), []
-        while abs(rest) > 2.0**-MAX_BITS:
-            terms.append((-float(rest), TABLE[0]))
-            rest -= Fraction(float(rest))
         program = [
-            *combine(TEMP, [*terms[::-1], (1, ONE)]),
+            *one_minus(Fraction(2 * unit, group.n)),
             Instruction(SPARE, TEMP, TEMP),
             *combine(SPARE, [(1, ONE)], keep=-1),
             *polynomial(TABLE[0], _BERNOULLI[self.alpha], SPARE),

@@ -1,6 +1,6 @@
-"""The t-value of a digital net in base 2, whole and by projection.
+"""The t-value of a digital net, whole and by projection.
 
-The *strength* m − t of a net of 2^m points is the largest ρ for which the first q_j rows of each
+The *strength* m − t of a net of b^m points is the largest ρ for which the first q_j rows of each
 matrix j are linearly independent together, whenever Σ q_j = ρ (Niederreiter, 1987).
 """
 
@@ -9,25 +9,47 @@ from math import comb
 import numpy as np
 import numpy.typing as npt
 
-from lowdisc.backend import Array, Backend, kernel, lane, lanes
+from lowdisc.backend import Array, Backend, formula, kernel, lane, lanes
 from lowdisc.common.arrays import Floats
 from lowdisc.errors import PastLimit
+from lowdisc.generators.primes import precisions
 from lowdisc.model import Progress
 
 MAX_WHOLE_STEPS = 1 << 31
 """The most rows that are reduced for the t-value of a whole net."""
 
-_PLACE, _VECTOR = 0, 1
+_PLACE, _VECTOR, _DIGITS = range(3)
+
+
+@formula
+def _reduce_digits(rows: Array, matrix: int, row: int, base: int, stack: Array, item: int, depth: int) -> int:
+    """In an odd base, reduce a row onto the stack. Returns 1 + its first column that is not 0, or else 0."""
+    for c in range(rows.shape[2]):
+        stack[item, depth, _DIGITS + c] = rows[matrix, row, c]
+    for below in range(depth):
+        pivot = _DIGITS + stack[item, below, _VECTOR] - 1
+        own, other = stack[item, depth, pivot], stack[item, below, pivot]
+        for c in range(_DIGITS, stack.shape[2]):
+            stack[item, depth, c] = (
+                stack[item, depth, c] * other + (base - own) * stack[item, below, c]
+            ) % base
+    found = 0 * depth
+    for c in range(rows.shape[2] - 1, -1, -1):
+        if stack[item, depth, _DIGITS + c] != 0:
+            found = 0 * depth + c + 1
+    return found
 
 
 @kernel
 def _find_strengths(
-    first: int, last: int, rows: Array, projections: Array, openers: int, stack: Array, strengths: Array
-) -> None:
+    first: int, last: int, rows: Array, base: int, projections: Array, openers: int, stack: Array,
+    strengths: Array,
+) -> None:  # fmt: skip
     """Lower each of `strengths` to that of its projection, by a depth-first walk over the choices of rows.
 
     The walk takes one row at each depth: the next of the same matrix, or the first of a later one. It
     begins only with the first `openers` matrices. `stack` has each depth's matrix and reduced row.
+    A row is one integer in base 2, and otherwise its digits.
     """
     width = projections.shape[1]
     for item in range(first + lane(), last, lanes()):
@@ -38,39 +60,60 @@ def _find_strengths(
                 if depth == 0:
                     break
                 depth -= 1
-                place, row = stack[item, _PLACE, depth] + 1, 0 * row
+                place, row = stack[item, depth, _PLACE] + 1, 0 * row
                 continue
-            vector = rows[projections[item, place], row]
-            for below in range(depth):
-                # Of the two, the smaller lacks the highest bit of that row.
-                vector = min(vector, vector ^ stack[item, _VECTOR, np.uint64(below)])
+            if base == 2:
+                vector = rows[projections[item, place], row, 0]
+                for below in range(depth):
+                    # Of the two, the smaller lacks the highest bit of that row.
+                    vector = min(vector, vector ^ stack[item, np.uint64(below), _VECTOR])
+            else:
+                vector = _reduce_digits(rows, projections[item, place], row, base, stack, item, depth)
             if vector == 0:
                 strength = depth
             elif depth + 1 == strength:
                 place, row = place + 1, 0 * row
             else:
-                stack[item, _PLACE, depth], stack[item, _VECTOR, depth] = place, vector
+                stack[item, depth, _PLACE], stack[item, depth, _VECTOR] = place, vector
                 depth, row = depth + 1, row + 1
         strengths[item] = strength
 
 
-class TValues:
-    """The t-values of projections of some generating matrices, given as words of shape (matrices, m)."""
+def _first_rows(matrices: npt.NDArray[np.uint64], base: int) -> npt.NDArray[np.int64]:
+    """The first m rows of each matrix, in the shape (matrices, m, 1) in base 2, and else (matrices, m, m)."""
+    count = matrices.shape[1]
+    if base > 2:
+        places = base ** (precisions(base) - 1 - np.arange(count))
+        return np.asarray(matrices.astype(np.int64, order="C")[:, None, :] // places[:, None] % base)
+    shifts, rows = np.arange(63, 63 - count, -1, dtype=np.uint64), np.zeros(matrices.shape, np.int64)
+    for c in range(count):
+        rows |= (matrices[:, c, None] >> shifts & 1).astype(np.int64) << c
+    return rows.reshape(-1, count, 1)
 
-    def __init__(self, backend: Backend, matrices: npt.NDArray[np.uint64]) -> None:
-        self._backend, self._digits = backend, matrices.shape[1]
-        shifts = np.arange(63, 63 - self._digits, -1, dtype=np.uint64)
-        rows = np.zeros(matrices.shape, np.int64)
-        for c in range(self._digits):
-            rows |= (matrices[:, c, None] >> shifts & 1).astype(np.int64) << c
-        self._rows = backend.xp.asarray(rows)
+
+class TValues:
+    """The t-values of projections of some generating matrices, given as columns of shape (matrices, m)."""
+
+    def __init__(self, backend: Backend, matrices: npt.NDArray[np.uint64], base: int = 2) -> None:
+        self._backend, self._base, self._digits = backend, base, matrices.shape[1]
+        self._rows = backend.xp.asarray(_first_rows(matrices, base))
+        self._length = 0 if base == 2 else self._digits
+        """The digits that a row takes on the stack."""
 
     def _strengths(
         self, projections: npt.NDArray[np.int64], openers: int, most: int
     ) -> npt.NDArray[np.int64]:
         xp, (count, width) = self._backend.xp, projections.shape
-        stack, strengths = xp.empty((count, 2, self._digits), np.int64), xp.full(count, most, np.int64)
-        arguments = self._rows, xp.asarray(np.ascontiguousarray(projections)), openers, stack, strengths
+        stack = xp.empty((count, self._digits, _DIGITS + self._length), np.int64)
+        strengths = xp.full(count, most, np.int64)
+        arguments = (
+            self._rows,
+            self._base,
+            xp.asarray(np.ascontiguousarray(projections)),
+            openers,
+            stack,
+            strengths,
+        )
         self._backend.launch(_find_strengths, count, *arguments, cost=min(10 * comb(most + width, most), 1e9))
         return self._backend.to_host(strengths)
 
@@ -88,7 +131,7 @@ class TValues:
         backwards, found = np.arange(count)[None, ::-1].copy(), list[float]()
         for j in range(count):
             progress(j / count)
-            steps += comb(strength + j, j + 1)
+            steps += comb(strength + j, j + 1) * (1 + 2 * self._length)
             if steps > MAX_WHOLE_STEPS:
                 raise PastLimit(
                     f"dimension: this net's whole t-value takes more than the limit of {MAX_WHOLE_STEPS:.1e} "
