@@ -25,7 +25,7 @@ function errors({ criterion_by_dimension: y }) {
     note(
       "The criterion that the construction minimised, for the first 1, 2, … coordinates. Where it levels off, further coordinates cost little.",
     ),
-    plot([trace], { x, y: { title: "criterion", type: "log" }, shape: "large" }),
+    plot([trace], { x, y: { title: "criterion", type: y.includes(0) ? "linear" : "log" }, shape: "large" }),
   );
 }
 
