@@ -36,7 +36,7 @@ def _stored(session: Session, file: Any) -> Any:
 
 
 def given(session: Session, values: Any, replications: int | None = None) -> Any:
-    """The `values`, the `x` or the `noise` of a request."""
+    """The `values`, the `x`, the `noise` or the `gradients` of a request."""
     if isinstance(values, AnyProblem):
         return {"problem": plain(values)}
     if isinstance(values, Mapping) and "array" in values:
@@ -59,7 +59,7 @@ def staged(session: Session, fields: Mapping[str, Any], replications: int | None
     design = plain(fields.get("design"))
     replications = design.get("replications") if isinstance(design, dict) else replications
     body = dict(fields)
-    for name in ("values", "x", "noise"):
+    for name in ("values", "x", "noise", "gradients"):
         if fields.get(name) is not None:
             try:
                 body[name] = given(session, fields[name], None if name == "x" else replications)
@@ -67,6 +67,8 @@ def staged(session: Session, fields: Mapping[str, Any], replications: int | None
                 raise type(error)(f"{name}: {str(error).removeprefix(f'{name}: ')}") from None
     if isinstance(fields.get("validation"), Mapping):
         body["validation"] = staged(session, fields["validation"])
+    if isinstance(levels := fields.get("fidelities"), list):
+        body["fidelities"] = [staged(session, one) if isinstance(one, Mapping) else one for one in levels]
     return body
 
 

@@ -85,14 +85,16 @@ def read_values(file: bytes | str | PathLike[str]) -> Upload:
 
 
 def open_files(fields: Mapping[str, Any]) -> dict[str, Any]:
-    """A request's fields, with each path under `values`, `x` or `noise` read, for `localize`.
+    """A request's fields, with each path under `values`, `x`, `noise` or `gradients` read, for `localize`.
 
     A path may also stand for the id in `{"array": …, "columns": […]}`. A file is read once.
     """
     read = cache(read_values)
 
     def opened(key: str, value: Any) -> Any:
-        if key in ("values", "x", "noise", "array") and isinstance(value, str | bytes | PathLike):
+        if key in ("values", "x", "noise", "gradients", "array") and isinstance(
+            value, str | bytes | PathLike
+        ):
             if (
                 key == "array"
                 and isinstance(value, str)
@@ -104,6 +106,8 @@ def open_files(fields: Mapping[str, Any]) -> dict[str, Any]:
                 return read(value if isinstance(value, bytes) else Path(value).resolve())
             except OSError as error:
                 raise InvalidRequest(f"{key}: cannot read {value!r}: {error.strerror}") from None
+        if key == "fidelities" and isinstance(value, list):
+            return [opened("", one) for one in value]
         return {k: opened(k, v) for k, v in value.items()} if isinstance(value, Mapping) else value
 
     return {key: opened(key, value) for key, value in fields.items()}

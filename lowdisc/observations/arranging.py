@@ -12,7 +12,7 @@ from lowdisc.observations.columns import ColumnChoice, Columns
 from lowdisc.observations.matching import Rows, match_rows
 from lowdisc.observations.run_numbers import RunNumbers, run_header
 from lowdisc.observations.upload import Upload
-from lowdisc.observations.values import ArrayRef, Given, Sample, check_finite
+from lowdisc.observations.values import ArrayRef, Given, Sample, check_finite, gradients_in
 
 Files = Callable[[str], Upload]
 """Gives the file for an array's id."""
@@ -24,6 +24,8 @@ class Arranged(NamedTuple):
     values: Floats
     noise: Floats | None
     columns: Columns | None
+    gradients: Floats | None
+    """Of shape (runs, outputs, dimension)."""
 
 
 def _as_rows(numbers: Floats, leading: tuple[int, ...], field: str) -> Floats:
@@ -163,7 +165,7 @@ class _Values:
             return
         if len(table.rows) != prod(leading) and len(leading) > 1:
             table = table.with_rows(leading[0])
-        for name, part in (("x", sample.x), ("noise", sample.noise)):
+        for name, part in (("x", sample.x), ("noise", sample.noise), ("gradients", gradients_in(sample))):
             if isinstance(part, ArrayRef) and part.array == given.array and part.columns is None:
                 raise InvalidRequest(f"{prefix}{name}: it is the file of the values; say which `columns`")
             parts.append(_chosen(part, table, prefix + name, given.array) or ())
@@ -219,7 +221,37 @@ class _Values:
             )
         return None
 
-    def arranged(self, order: Rows | None, failed_runs: bool) -> Arranged:
+    def _gradients(self, outputs: int, dimension: int) -> Floats | None:
+        """Row for row with the values as they were given."""
+        given, field, rows = gradients_in(self.sample), f"{self.prefix}gradients", prod(self.leading)
+        if given is None:
+            return None
+        if isinstance(given, ArrayRef):
+            table, values = _open(given, self.files, rows), self.sample.values
+            places = list(range(table.width))
+            if not _is_bare(table, given):
+                choice = ColumnChoice(table, field, _chosen(given, table, field))
+                places, runs = choice.data, self.choice.runs if self.choice else RunNumbers()
+                apart = not isinstance(values, ArrayRef) or values.array != given.array
+                if apart and choice.runs.places and not np.array_equal(choice.order, runs.order):  # type: ignore[arg-type]
+                    raise InvalidRequest(
+                        f"{field}: its run numbers are in another order than the values; put both in one "
+                        "file, or in the same order"
+                    )
+            given = _take(table, places, field, missing=True)
+        if (
+            given.shape[0] not in (rows, self.leading[0])
+            or given.size != rows * outputs * dimension
+            or (given.ndim == 3 and given.shape[-1] not in (dimension, outputs * dimension))
+        ):
+            each = f"{outputs} outputs × " * (outputs > 1)
+            raise InvalidRequest(
+                f"{field}: the shape is {given.shape}, not {rows} runs × {each}{dimension} inputs; "
+                "a derivative that is not known is NaN, null or NA"
+            )
+        return np.asarray(given.reshape(rows, outputs, dimension))
+
+    def arranged(self, order: Rows | None, failed_runs: bool, dimension: int) -> Arranged:
         if self.choice is None:
             numbers = np.asarray(self.numbers)
             check_finite(numbers, self.field, missing=failed_runs)
@@ -232,9 +264,12 @@ class _Values:
                 f"{self.field}: every run has failed: each row lacks a value; give some{hint}"
             )
         noise = noise_of(self.sample, values, self.leading, self.files, self.prefix)
+        gradients = self._gradients(values.shape[1], dimension)
         if order is not None:
             values, noise = values[order], None if noise is None else noise[order]
-        return Arranged(np.ascontiguousarray(values), noise, self.choice.report() if self.choice else None)
+            gradients = None if gradients is None else gradients[order]
+        columns = self.choice.report() if self.choice else None
+        return Arranged(np.ascontiguousarray(values), noise, columns, gradients)
 
 
 def arrange_on_design(
@@ -250,7 +285,7 @@ def arrange_on_design(
     values = _Values(sample, leading, files, prefix)
     if sample.x is None:
         values.locate(points, dimension, designed=True)
-        return values.arranged(values.own_order(), failed_runs)
+        return values.arranged(values.own_order(), failed_runs, dimension)
     x = _points(sample.x, files, field, dimension, prod(leading))
     numbers = _in_dimension(x.numbers, dimension, field)
     if len(numbers) != prod(leading):
@@ -259,7 +294,7 @@ def arrange_on_design(
         )
     x_order = match_rows(numbers, points(), field)
     values.locate(points, dimension, designed=True)
-    return values.arranged(values.beside(x, x_order, designed=True), failed_runs)
+    return values.arranged(values.beside(x, x_order, designed=True), failed_runs, dimension)
 
 
 def arrange_scattered(
@@ -272,4 +307,4 @@ def arrange_scattered(
     points = np.ascontiguousarray(x.numbers.reshape(prod(leading), -1))
     values = _Values(sample, leading, files, prefix)
     values.locate(lambda: points, points.shape[1], designed=False)
-    return points, values.arranged(values.beside(x, None, designed=False), failed_runs)
+    return points, values.arranged(values.beside(x, None, designed=False), failed_runs, points.shape[1])

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from pydantic import Field
 
 from lowdisc.common.arrays import Floats
 from lowdisc.errors import InvalidRequest
@@ -30,6 +31,7 @@ class Columns(Model):
     run: tuple[int | str, ...] = ()
     """Run numbers."""
     noise: tuple[int | str, ...] = ()
+    gradients: tuple[int | str, ...] = Field((), exclude_if=lambda labels: not labels)
     unused: tuple[int | str, ...] = ()
 
 
@@ -42,6 +44,7 @@ class ColumnChoice:
         chosen: The places that the request asks for, if it does.
         x: The places that it gives as the points.
         noise: The places that it gives as the noise.
+        gradients: Those that it gives as derivatives.
     """
 
     def __init__(
@@ -51,15 +54,17 @@ class ColumnChoice:
         chosen: list[int] | None = None,
         x: Sequence[int] = (),
         noise: Sequence[int] = (),
+        gradients: Sequence[int] = (),
     ) -> None:
         self.table, self.field, self.chosen, self.x, self.noise = table, field, chosen, list(x), list(noise)
-        if both := sorted({*(chosen or ())} & {*x, *noise}):
+        self.gradients, taken = list(gradients), {*x, *noise, *gradients}
+        if both := sorted({*(chosen or ())} & taken):
+            role = "gradients" if both[0] in gradients else "x or noise"
             raise InvalidRequest(
-                f"{field}.columns: {table.label(both[0])!r} is given as x or noise too; leave it out of one"
+                f"{field}.columns: {table.label(both[0])!r} is given as {role} too; leave it out of one"
             )
         empty = np.isnan(table.rows[0])
         empty[empty] = np.isnan(table.rows[:, empty]).all(axis=0)
-        taken = {*x, *noise}
         self._free = [j for j in range(table.width) if j not in taken and (j in table.text or not empty[j])]
         wanted = set(chosen or ())
         countable = [j for j in self._free if j not in wanted and table.kind(j) in ("numbers", "labels")]
@@ -181,6 +186,7 @@ class ColumnChoice:
         if self.table.names is None and self.data == list(range(self.table.width)):
             return None
         roles = {"outputs": self.data, "x": self.x, "run": self.runs.places, "noise": self.noise}
+        roles["gradients"] = self.gradients
         used = {place for places in roles.values() for place in places}
         roles["unused"] = [j for j in range(self.table.width) if j not in used]
         return Columns(**{role: self._labels(places) for role, places in roles.items()})

@@ -7,7 +7,7 @@ import numpy as np
 
 from lowdisc.errors import InvalidRequest
 from lowdisc.observations.upload import Upload
-from lowdisc.observations.values import ArrayRef, Given, Sample
+from lowdisc.observations.values import ArrayRef, Given, Sample, gradients_in
 from lowdisc.points.inputs import Inputs
 
 
@@ -61,6 +61,13 @@ def with_named_points(sample: Sample, files: Callable[[str], Upload], prefix: st
     inputs = sample.design.input_set if sample.design else sample.input_set
     if inputs is None:
         return sample
+    if isinstance(gradients := gradients_in(sample), ArrayRef) and gradients.array != getattr(
+        sample.values, "array", None
+    ):
+        named = by_name(gradients, inputs, files, f"{prefix}gradients")
+        # Among other numbers, the inputs' names head the points and not the derivatives.
+        if files(gradients.array).width < 2 * len(inputs.inputs):
+            sample = sample.model_copy(update={"gradients": named})
     if sample.x is not None:
         return sample.model_copy(update={"x": by_name(sample.x, inputs, files, f"{prefix}x")})
     x = points_among(sample.values, inputs, files, f"{prefix}values")

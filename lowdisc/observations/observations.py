@@ -1,6 +1,6 @@
 """A function's runs, checked and in arrays: what every fit takes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -31,15 +31,24 @@ class Observations:
     """The variance of each value's noise, in the shape of `values`, if it is known."""
     columns: Columns | None = None
     """What the columns of the user's file were taken for, if the values come from one."""
+    gradients: Floats | None = None
+    """With respect to x, of shape (runs, outputs, dimension), with NaN where one is not known."""
+    cheaper: tuple["Observations", ...] = ()
+    """The runs of cheaper models of the same function."""
 
     @classmethod
     def on_design(
-        cls, points: PointSet, values: Floats, noise: Floats | None = None, columns: Columns | None = None
+        cls,
+        points: PointSet,
+        values: Floats,
+        noise: Floats | None = None,
+        columns: Columns | None = None,
+        gradients: Floats | None = None,
     ) -> Self:
         """For values of shape ([replications,] count, outputs), in the design's row order."""
         rows = values.reshape(-1, values.shape[-1])
         noise = None if noise is None else noise.reshape(rows.shape)
-        return cls(points, rows, Domain.of_design(points.design), points.backend, noise, columns)
+        return cls(points, rows, Domain.of_design(points.design), points.backend, noise, columns, gradients)
 
     @classmethod
     def scattered(
@@ -61,6 +70,16 @@ class Observations:
             )
         domain = Domain.of_inputs(inputs)
         return cls(domain.check(x), values, domain, backend, noise, columns)
+
+    def output(self, i: int) -> Self:
+        """The same runs with only this output."""
+        return replace(
+            self,
+            values=self.values[:, [i]],
+            noise=None if self.noise is None else self.noise[:, [i]],
+            gradients=None if self.gradients is None else self.gradients[:, [i]],
+            cheaper=tuple(one.output(i) for one in self.cheaper),
+        )
 
     @property
     def layers(self) -> Floats:

@@ -1,7 +1,7 @@
 """`gather`: from a request's `Sample` to `Observations`, with the generators and files that it names."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from math import prod
 from typing import Any, Protocol, cast
@@ -62,6 +62,8 @@ def localize(fields: dict[str, Any]) -> tuple[dict[str, Any], Local]:
             name = next((known for known, upload in arrays.items() if upload is value), name)
             arrays[name] = value
             return name if key == "array" else {"array": name}
+        if key == "fidelities" and isinstance(value, list):
+            return [named("", one) for one in value]
         return {k: named(k, v) for k, v in value.items()} if isinstance(value, dict) else value
 
     return named("", fields), Local(generators, arrays)
@@ -121,8 +123,9 @@ def gather(
     if sample.design is None:
         files = cache(source.array)
         sample = with_named_points(sample, files, prefix)
-        x, (values, noise, columns) = arrange_scattered(sample, files, prefix, failed_runs)
-        return Observations.scattered(x, values, backend, noise, columns, sample.input_set)
+        x, (values, noise, columns, gradients) = arrange_scattered(sample, files, prefix, failed_runs)
+        data = Observations.scattered(x, values, backend, noise, columns, sample.input_set)
+        return replace(data, gradients=gradients)
     points = PointSet(source.generator(sample.design.generator), sample.design, backend)
     if not isinstance(sample.values, ProblemValues):
         return gather_on(points, sample, source, prefix, failed_runs=failed_runs)

@@ -207,3 +207,29 @@ class Sample(MayHaveInputs):
         elif self.design is None and self.x is None and self.inputs is None:
             raise ValueError("design: give the design on which the values were computed, or the points as x")
         return self
+
+
+Gradients = Annotated[
+    _WithGaps | _Stored,
+    Discriminator(lambda value: "stored" if isinstance(value, ArrayRef | dict) else "inline"),
+]
+"""Derivatives that the user has, of which any may be missing."""
+
+
+class GradientSample(Sample):
+    """A function's runs, which may have given its derivatives too."""
+
+    gradients: Gradients | None = None
+    """Of shape n [× outputs] × dimension, row for row with `values`, with respect to the points' own
+    coordinates. `null` is a derivative that is not known."""
+
+    @model_validator(mode="after")
+    def _check_gradients(self) -> Self:
+        if self.gradients is not None and isinstance(self.values, ProblemValues):
+            raise ValueError("gradients: a built-in problem has none; give your own values with them")
+        return self
+
+
+def gradients_in(sample: Sample) -> Any:
+    """A sample's `gradients`, or None."""
+    return sample.gradients if isinstance(sample, GradientSample) else None

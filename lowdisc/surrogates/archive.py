@@ -8,8 +8,11 @@ import numpy as np
 import numpy.typing as npt
 
 from lowdisc.errors import InvalidRequest
-from lowdisc.generators import BUILT_IN_NAMES, KINDS
+from lowdisc.generators import BUILT_IN_NAMES, KINDS, AnyGenerator
+from lowdisc.generators.registry import GeneratorName
 from lowdisc.observations.domain import Domain
+from lowdisc.points.design import ResolvedDesign
+from lowdisc.points.inputs import Inputs
 from lowdisc.surrogates.training_set import TrainingSet
 
 FORMAT = 2
@@ -22,6 +25,17 @@ Arrays = Mapping[str, npt.NDArray[Any]]
 
 RUNS = "runs."
 """The prefix of the arrays that hold the runs."""
+
+
+def stored_design(fields: dict[str, Any], generator: AnyGenerator | None = None) -> ResolvedDesign:
+    """A stored design was valid once, and stays so whatever later releases ask of a new one."""
+    fields = {name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()}
+    if "inputs" in fields:
+        fields |= dict(Inputs(inputs=fields["inputs"], correlation=fields.get("correlation")))
+    if generator is not None:
+        fields["generator"] = GeneratorName(fields["generator"])
+        fields["generator"].generator = generator
+    return ResolvedDesign.model_construct(**fields)
 
 
 def _kept(training: TrainingSet | None) -> tuple[dict[str, Any] | None, Arrays]:

@@ -20,16 +20,17 @@ from lowdisc.generators.registry import name_of
 from lowdisc.model import Model, Request
 from lowdisc.observations.batches import keeping
 from lowdisc.observations.functions import refuse_points
+from lowdisc.observations.gradient_functions import joined_function, split_columns
 from lowdisc.observations.named_columns import in_input_order
-from lowdisc.observations.values import Noise, Sample, as_numbers
+from lowdisc.observations.values import GradientSample, Noise, Sample, as_numbers
 from lowdisc.points.design import Design, ResolvedDesign
 from lowdisc.points.inputs import Inputs, MayHaveInputs
 from lowdisc.problems.models import AnyProblem
-from lowdisc.surrogates.designs import inputs_of, next_rows, with_default_generator
+from lowdisc.surrogates.designs import inputs_of, next_rows, with_default_generator, with_level_points
 from lowdisc.surrogates.gp.names import with_numbered_groups
 from lowdisc.surrogates.methods import request_type
 from lowdisc.surrogates.options import DataShape, FitOptions
-from lowdisc.surrogates.queries import Count
+from lowdisc.surrogates.queries import Count, check_extensible
 from lowdisc.surrogates.results import FitResult
 
 Fields = dict[str, Any]
@@ -57,6 +58,7 @@ class _AllButValues(Request, MayHaveInputs):
     noise: Noise | None = None
     validation: Sample | None = None
     count: Count | None = None
+    fidelities: tuple[GradientSample, ...] | None = None
 
 
 def _sample_fields(values: Any, keywords: Mapping[str, Any]) -> Fields:
@@ -139,39 +141,106 @@ def _staged_validation(site: Site, fields: Fields, batch: int | None) -> Fields:
 
 def _planned(site: Site, fields: Fields) -> tuple[ResolvedDesign | Floats, DataShape]:
     """Where the function is to be called, and the shape of the data that will come of it."""
-    design = _check_rest(site, {name: fields[name] for name in fields.keys() - {"validation"}}).design
+    design = _check_rest(
+        site, {name: fields[name] for name in fields.keys() - {"validation", "fidelities"}}
+    ).design
     if design is None:
         inputs = inputs_of(fields)
         x = _points(fields["x"], len(inputs.inputs) if inputs else None)
         if inputs:
             _check_in_range(inputs, x)
-        return x, DataShape(*x.shape)
+        return x, DataShape(*x.shape, gradients="gradients" in fields)
     refuse_points(fields)
     generator = site.generator(design.generator)
     resolved = design.resolve(generator)
-    return resolved, DataShape.of_design(generator, resolved)
+    return resolved, replace(DataShape.of_design(generator, resolved), gradients="gradients" in fields)
+
+
+def _with_gradients(fields: Fields) -> Fields:
+    """Without `gradients=False`. Only a function can give derivatives in the same call, or in another."""
+    given = fields.get("gradients")
+    if (given is True or callable(given)) and not callable(fields["values"]):
+        raise InvalidRequest("gradients: the values are no function, so give these as an array or a file")
+    return {name: value for name, value in fields.items() if value is not False or name != "gradients"}
+
+
+@contextmanager
+def _evaluated(
+    site: Site, fields: Fields, where: ResolvedDesign | Floats, batch: int | None, failed_runs: bool
+) -> Iterator[Fields]:
+    """The fields with what their functions give. An exception within the block carries that."""
+    function, gradients = fields["values"], fields.get("gradients")
+    design = where if isinstance(where, ResolvedDesign) else None
+    together = gradients is True or callable(gradients)
+    found = site.evaluate(
+        joined_function(function, gradients) if together else function, where, batch, failed_runs
+    )
+    with keeping(found, design):
+        dimension = where.dimension if isinstance(where, ResolvedDesign) else where.shape[1]
+        yield fields | (split_columns(found, dimension) if together else {"values": found})
+
+
+def _levels(fields: Fields) -> list[Fields]:
+    """The `fidelities`, each with the fields of a sample, though its values may still be a function."""
+    levels = fields["fidelities"]
+    if not isinstance(levels, list | tuple) or not all(isinstance(one, Mapping | Sample) for one in levels):
+        raise InvalidRequest('fidelities: give a list with {"values": …, "design": …} for each cheaper model')
+    found = []
+    for i, level in enumerate(
+        with_level_points(fields | {"fidelities": list(map(dict, levels))})["fidelities"]
+    ):
+        with _within(f"fidelities[{i}]"):
+            level = _with_gradients(_with_design(_sample_fields(level.pop("values", None), level)))
+            found.append(_with_ordered_points(level, inputs_of(level)))
+    return found
+
+
+@contextmanager
+def _within(place: str) -> Iterator[None]:
+    """Puts this place in the request before the field that a refusal names."""
+    try:
+        yield
+    except InvalidRequest as error:
+        error.args = (f"{place}.{error}",)
+        raise
+
+
+def _planned_levels(site: Site, levels: list[Fields]) -> dict[int, tuple[ResolvedDesign | Floats, DataShape]]:
+    """As `_planned`, by the level's number, for those that are functions."""
+    plans = {}
+    for i, level in enumerate(levels):
+        if callable(level["values"]):
+            with _within(f"fidelities[{i}]"):
+                plans[i] = _planned(site, level)
+    return plans
 
 
 @contextmanager
 def fit_fields(site: Site, values: Any, keywords: Mapping[str, Any]) -> Iterator[Fields]:
     """The fields of a fit's request. An exception within the block carries a function's values."""
     fields: Fields = {"method": "gp"} | _with_design(_sample_fields(values, keywords))
-    fields = with_numbered_groups(_with_ordered_points(fields, inputs_of(fields)))
+    fields = with_numbered_groups(_with_ordered_points(_with_gradients(fields), inputs_of(fields)))
     batch, kind = fields.pop("batch", None), request_type(fields["method"])
     data = kind.model_fields.keys() - kind.options_type.model_fields.keys()
     options = parse(kind.options_type, {name: fields[name] for name in fields if name not in data})
+    levels = _levels(fields) if "fidelities" in fields else []
+    plans = _planned_levels(site, levels)
     if callable(values):
         where, shape = _planned(site, fields)
-        options.estimate_cost(replace(shape, noisy="noise" in fields))
+        cheaper = tuple(plan[1] for plan in plans.values()) if len(plans) == len(levels) else ()
+        options.estimate_cost(replace(shape, noisy="noise" in fields, cheaper=cheaper))
+    for i, (points, _) in plans.items():
+        with _within(f"fidelities[{i}]"), _evaluated(site, levels[i], points, batch, True) as whole:
+            levels[i] = whole
+    fields |= {"fidelities": levels} if "fidelities" in fields else {}
     if "validation" in fields:
         fields["validation"] = _staged_validation(site, fields, batch)
     if not callable(values):
         yield site.stage(fields)
         return
     _check_rest(site, fields)
-    found = site.evaluate(values, where, batch, kind.takes_failed_runs)
-    with keeping(found, where if isinstance(where, ResolvedDesign) else None):
-        yield site.stage(fields | {"values": found})
+    with _evaluated(site, fields, where, batch, kind.takes_failed_runs) as whole:
+        yield site.stage(whole)
 
 
 @contextmanager
@@ -184,6 +253,7 @@ def extension_fields(
     result: FitResult,
 ) -> Iterator[Fields]:
     """As `fit_fields`, for an extension of the surrogate that has these options, design and result."""
+    check_extensible(result)
     inputs = inputs_of(result)
     fields = _with_ordered_points(_sample_fields(values, keywords), inputs)
     batch = fields.pop("batch", None)
@@ -209,6 +279,5 @@ def extension_fields(
         where = next_rows(design, generator, count)
         fields["count"] = where.count
         options.estimate_cost(shape.continued(where))
-    found = site.evaluate(values, where, batch, request_type(options.method).takes_failed_runs)
-    with keeping(found, where if isinstance(where, ResolvedDesign) else None):
-        yield site.stage(fields | {"values": found})
+    with _evaluated(site, fields, where, batch, request_type(options.method).takes_failed_runs) as whole:
+        yield site.stage(whole)

@@ -28,6 +28,7 @@ from lowdisc.problems.models import AnyProblem
 from lowdisc.surrogates import archive
 from lowdisc.surrogates.interface import BaseSurrogate
 from lowdisc.surrogates.keywords import DesignLike, ExtendKeywords, ValuesLike
+from lowdisc.surrogates.queries import check_extensible
 from lowdisc.surrogates.results import Prediction
 from lowdisc.surrogates.training_set import TrainingSet
 
@@ -159,6 +160,7 @@ class Surrogate(BaseSurrogate):
 
     def training_set(self) -> TrainingSet:
         """What an extension starts from."""
+        check_extensible(self.result)
         if self.training is None:
             raise InvalidRequest(
                 "this surrogate's file does not keep its runs, as those of networks, of large fits and of "

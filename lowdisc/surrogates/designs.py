@@ -74,3 +74,36 @@ def next_rows(
 def joined(design: ResolvedDesign, following: ResolvedDesign) -> ResolvedDesign:
     """The design of both, where the second is what `next_rows` gives."""
     return following.model_copy(update={"start": design.start, "count": design.count + following.count})
+
+
+def with_level_points(fields: dict[str, Any]) -> dict[str, Any]:
+    """A fit's fields, where each of its `fidelities` says which points it has.
+
+    A level with `n` has so many points of the fit's own design, so that the two are nested. One with
+    neither that nor a design has the fit's named inputs.
+    """
+    if not isinstance(levels := fields.get("fidelities"), list | tuple):
+        return fields
+    return fields | {
+        "fidelities": [
+            _with_points(one, fields, f"fidelities[{i}]") if isinstance(one, Mapping) else one
+            for i, one in enumerate(levels)
+        ]
+    }
+
+
+def _with_points(given: Mapping[str, Any], fields: Mapping[str, Any], place: str) -> dict[str, Any]:
+    level = {name: value for name, value in given.items() if value is not None}
+    if "n" not in level:
+        inputs = None if level.keys() & {"design", "inputs"} else inputs_of(fields)
+        return level | dict(inputs or {})
+    n, design = level.pop("n"), fields.get("design")
+    if "design" in level or not isinstance(design, Mapping | Design):
+        raise InvalidRequest(
+            f"{place}.n: it stands for so many points of the fit's own design; give that design, and no "
+            "other here, or leave n out"
+        )
+    if not hasattr(n, "__index__") or n < 1:
+        raise InvalidRequest(f"{place}.n: must be a whole number of runs, not {str(n)[:40]}")
+    own = {name: value for name, value in dict(design).items() if value is not None and name != "start"}
+    return level | {"design": own | {"n": _power_of_2_from(int(n)), "count": int(n)}}

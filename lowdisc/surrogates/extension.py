@@ -17,7 +17,7 @@ from lowdisc.points.design import ResolvedDesign
 from lowdisc.points.point_set import PointSet
 from lowdisc.surrogates.designs import next_rows
 from lowdisc.surrogates.methods import parse_request, request_type
-from lowdisc.surrogates.queries import ExtendRequest
+from lowdisc.surrogates.queries import ExtendRequest, check_extensible
 from lowdisc.surrogates.requests import SurrogateRequest
 from lowdisc.surrogates.training_set import TrainingSet
 
@@ -115,6 +115,7 @@ def _new_rows(earlier: TrainingSet, extension: ExtendRequest, source: Source) ->
 
 def extension_request(earlier: TrainingSet, extension: ExtendRequest, source: Source) -> SurrogateRequest:
     """A request with the earlier options, whose sample is the new runs alone."""
+    check_extensible(earlier.beside)
     if extension.x is None and extension.count is None:
         among = points_among(extension.values, earlier.inputs, source.array, "values")
         extension = extension.model_copy(update={"x": among})

@@ -48,6 +48,12 @@ def fit(
         device: `auto`, `cpu` or `gpu`. A function always gets NumPy arrays.
         method: `gp` (the default) is a Gaussian process, `kernel` the kernel interpolant, `trig` a
             Fourier series, and `dnn` a neural network.
+        gradients: For a `gp`, the derivatives at the runs, of shape (count, [outputs,] dimension), with NaN
+            for any that is not known: an array or a file. With a function, another that gives them, or
+            True if it returns the pair of its values and them.
+        fidelities: For a `gp`, the runs of cheaper models: a dict for each, with its `values` and its
+            `design` or `x`, and any `noise`, `gradients` or `columns`. `{"values": g, "n": 1024}` takes
+            so many points of the fit's own design.
         family: The kernel of a `gp`: `auto` (the default), `fast`, `polynomial` or `stationary`.
         groups: Lists of inputs, by name or by number from 0, whose joint Sobol' indices a `gp` reports.
         alpha: The smoothness from 1 to 4, for the family `fast`, for `kernel` and for `trig`.

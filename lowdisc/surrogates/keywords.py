@@ -47,6 +47,8 @@ class _DesignKeywords(TypedDict, total=False):
 class FitKeywords(_DesignKeywords, _RunKeywords, total=False):
     method: Literal["gp", "kernel", "trig", "dnn"] | None
     # Of a Gaussian process.
+    gradients: Data | Function | bool | None
+    fidelities: Sequence[Mapping[str, Any]] | None
     family: Literal["auto", "fast", "polynomial", "stationary"] | None
     groups: Sequence[Sequence[int | str]] | None
     alpha: int | Sequence[int] | None

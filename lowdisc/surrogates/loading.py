@@ -12,27 +12,14 @@ import numpy as np
 from lowdisc.backend import Backend, get_backend
 from lowdisc.errors import InvalidRequest
 from lowdisc.generators import STORED_KINDS, AnyGenerator, builtin
-from lowdisc.generators.registry import GeneratorName
 from lowdisc.model import Device
 from lowdisc.observations.domain import Domain
-from lowdisc.points.design import ResolvedDesign
 from lowdisc.points.inputs import Inputs
-from lowdisc.surrogates.archive import FORMAT, HEADER, RUNS, Arrays
+from lowdisc.surrogates.archive import FORMAT, HEADER, RUNS, Arrays, stored_design
 from lowdisc.surrogates.base import Surrogate
 from lowdisc.surrogates.methods import METHODS, stored_options
 from lowdisc.surrogates.steps import extend, implementation
 from lowdisc.surrogates.training_set import TrainingSet
-
-
-def _design(fields: dict[str, Any], generator: AnyGenerator | None) -> ResolvedDesign:
-    """A stored design was valid once, and stays so whatever later releases ask of a new one."""
-    fields = {name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()}
-    if "inputs" in fields:
-        fields |= dict(Inputs(inputs=fields["inputs"], correlation=fields.get("correlation")))
-    if generator is not None:
-        fields["generator"] = GeneratorName(fields["generator"])
-        fields["generator"].generator = generator
-    return ResolvedDesign.model_construct(**fields)
 
 
 def _unpack(arrays: Arrays) -> tuple[dict[str, Any], Arrays, Domain, TrainingSet | None]:
@@ -52,7 +39,7 @@ def _unpack(arrays: Arrays) -> tuple[dict[str, Any], Arrays, Domain, TrainingSet
     elif header["design"] is None:
         domain = Domain(np.array(header["box"][0]), np.array(header["box"][1]))
     else:
-        domain = Domain.of_design(design := _design(header["design"], generator))
+        domain = Domain.of_design(design := stored_design(header["design"], generator))
         header.setdefault("runs", design.count * (design.replications or 1))
     own = {name: array for name, array in arrays.items() if not name.startswith(RUNS)}
     if options is None:

@@ -40,6 +40,10 @@ class DataShape:
     """How many runs failed."""
     noisy: bool = False
     """Whether the variance of the noise is given."""
+    gradients: bool = False
+    """Whether derivatives are."""
+    cheaper: tuple["DataShape", ...] = ()
+    """The runs of cheaper models."""
 
     @classmethod
     def of_design(cls, generator: AnyGenerator, design: ResolvedDesign, outputs: int = 0) -> Self:
@@ -50,7 +54,8 @@ class DataShape:
         points, (runs, outputs) = data.point_set, data.values.shape
         generator, design = (None, None) if points is None else (points.generator, points.design)
         failed, noisy = int(data.failed.sum()), data.noise is not None
-        return cls(runs, data.domain.dimension, outputs, generator, design, failed, noisy)
+        beside = data.gradients is not None, tuple(map(DataShape.of, data.cheaper))
+        return cls(runs, data.domain.dimension, outputs, generator, design, failed, noisy, *beside)
 
     def grown(self, runs: int) -> Self:
         """With so many more runs at other points than the design's."""

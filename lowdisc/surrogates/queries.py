@@ -1,9 +1,11 @@
 """What can be asked of a stored surrogate: predictions, and an extension by more runs."""
 
+from collections.abc import Container
 from typing import Annotated, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
+from lowdisc.errors import InvalidRequest
 from lowdisc.model import Model, Request
 from lowdisc.observations.values import Given, Noise, Values
 from lowdisc.points.design import Design
@@ -69,3 +71,16 @@ class ExtendRequest(Request):
     """The new runs' points. They may be the design's next, rounded and in any order, or any others."""
     noise: Noise | None = None
     """The variance of their noise. If all earlier runs had the same, by default that."""
+
+
+NOT_KEPT = ("gradients", "fidelities")
+"""What a surrogate does not keep of its data. Its result has each of these fields if its request had."""
+
+
+def check_extensible(fields: Container[str]) -> None:
+    """Refuse to extend a surrogate whose result has these fields, if that would lose some of its data."""
+    if lost := [name for name in NOT_KEPT if name in fields]:
+        raise InvalidRequest(
+            f"this surrogate was fitted with {' and '.join(lost)}, which an extension would lose; "
+            "fit all runs anew"
+        )

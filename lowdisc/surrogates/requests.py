@@ -2,14 +2,15 @@
 
 from typing import Any, ClassVar, Self
 
-from pydantic import ConfigDict, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
 from lowdisc.errors import InvalidRequest
 from lowdisc.model import Request
-from lowdisc.observations.values import ProblemValues, Sample
+from lowdisc.observations.values import GradientSample, ProblemValues, Sample
 from lowdisc.problems.models import AnyProblem
-from lowdisc.surrogates.designs import with_default_generator
+from lowdisc.surrogates.designs import with_default_generator, with_level_points
 from lowdisc.surrogates.dnn.options import DnnOptions
+from lowdisc.surrogates.gp.families import MAX_FIDELITIES
 from lowdisc.surrogates.gp.names import with_numbered_groups
 from lowdisc.surrogates.gp.options import GpOptions
 from lowdisc.surrogates.interpolation.options import KernelOptions, TrigOptions
@@ -33,12 +34,13 @@ class SurrogateRequest(Sample, Request):
     @classmethod
     def _choose_generator(cls, fields: Any) -> Any:
         """Only for a built-in problem. Given values belong to the design that they were computed on."""
-        if not isinstance(fields, dict) or "design" not in fields:
+        if not isinstance(fields, dict):
             return fields
         values = fields.get("values")
-        if isinstance(values, ProblemValues) or (isinstance(values, dict) and "problem" in values):
-            return fields | {"design": with_default_generator(fields["design"], fields.get("method"))}
-        return fields
+        built_in = isinstance(values, ProblemValues) or (isinstance(values, dict) and "problem" in values)
+        if built_in and "design" in fields:
+            fields = fields | {"design": with_default_generator(fields["design"], fields.get("method"))}
+        return with_level_points(fields)
 
     @property
     def problem(self) -> AnyProblem | None:
@@ -49,17 +51,28 @@ class SurrogateRequest(Sample, Request):
         """The fields that are samples of their own, such as a network's `validation`."""
         return {name: part for name, part in self if isinstance(part, Sample)}
 
+    def cheaper_samples(self) -> dict[str, GradientSample]:
+        """The runs of cheaper models, by their place in the request."""
+        return {}
+
     def options(self) -> FitOptions:
         """The request without its data."""
         fields = {name: getattr(self, name) for name in self.options_type.model_fields}
         return self.options_type.model_construct(**fields)
 
 
-class GpRequest(GpOptions, SurrogateRequest):
+class GpRequest(GpOptions, SurrogateRequest, GradientSample):
     """A Gaussian process. What is left out is chosen from the data."""
 
     options_type: ClassVar[type[FitOptions]] = GpOptions
     exports_runs: ClassVar[bool] = True
+
+    fidelities: tuple[GradientSample, ...] | None = Field(None, max_length=MAX_FIDELITIES)
+    """The runs of cheaper models of the same function, in any order. In place of its own `design`, one may
+    have `n`, for so many points of this request's."""
+
+    def cheaper_samples(self) -> dict[str, GradientSample]:
+        return {f"fidelities[{i}]": one for i, one in enumerate(self.fidelities or ())}
 
     @model_validator(mode="before")
     @classmethod

@@ -110,6 +110,10 @@ class FitResult(Record):
             two with `+fast`, or `constant`.
         kernels: The `family` and `weight` of each kernel that it combines, and whether that is `warped`.
         warping: The `power` and `origin` of the output's transformation, or None if there is none.
+        fidelities: For each cheaper model: its `n`, the `family` and `estimated_error` of its own surrogate,
+            the `weight` ρ of that in this one, and whether it is `used`, directly or through another.
+        gradients: How many derivatives were `given`, and how many of them `used`.
+        error_alone: With either of those two, the `estimated_error` of a fit to the values alone.
         components: How a field of many outputs was reduced to principal components.
         loo: The leave-one-out `rmse` and `coverage`.
         integral: The expected value: `mean`, `variance`, `lower` and `upper`.
@@ -160,6 +164,9 @@ class FitResult(Record):
     family: ByOutput
     kernels: ByOutput
     warping: ByOutput
+    fidelities: ByOutput
+    gradients: ByOutput
+    error_alone: ByOutput
     components: Any
     loo: LeaveOneOut
     integral: PosteriorIntegral

@@ -9,6 +9,7 @@ from lowdisc.backend import get_backend
 from lowdisc.backend.dense import blas_threads
 from lowdisc.common.validation import parse
 from lowdisc.model import NO_CHECKPOINTS, Checkpoints, Progress, no_progress
+from lowdisc.observations.levels import with_cheaper
 from lowdisc.observations.samples import Local, Source, gather
 from lowdisc.surrogates.arguments import extension_fields
 from lowdisc.surrogates.base import Context, Method, Surrogate
@@ -57,7 +58,16 @@ def fit_request(
     if request.design is None:
         backend = get_backend(request.device, size)
     if earlier or request.design is None:
-        data = training.observations(backend, data.columns)
+        data = replace(training.observations(backend, data.columns), gradients=data.gradients)
+    if levels := request.cheaper_samples():
+        cheaper = [
+            gather(one, source, backend, lambda _: progress(1 / 4), f"{name}.", failed_runs=True)
+            for name, one in levels.items()
+        ]
+        data = with_cheaper(data, cheaper)
+    if beside := ("gradients",) * (data.gradients is not None) + ("fidelities",) * bool(levels):
+        options.estimate_cost(DataShape.of(data))
+        training = replace(training, beside=beside)
     context = Context(
         source, lambda part: progress((1 + 3 * part) / 4), checkpoints, validation, request.problem
     )

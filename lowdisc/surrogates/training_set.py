@@ -41,6 +41,8 @@ class TrainingSet:
     """Has what `validation` names."""
     inputs: Inputs | None = None
     """Named inputs, with or without a design."""
+    beside: tuple[str, ...] = ()
+    """Those of `queries.NOT_KEPT` that the fit had too."""
 
     @classmethod
     def of(cls, options: FitOptions, data: Observations) -> Self:

@@ -11,6 +11,7 @@ from lowdisc_app.cli.groups import DesignFields, JobOptions, LocalFlag, Service,
 from lowdisc_app.cli.running import Get, Output, command, format_of, note, read, show, writing
 from lowdisc_app.cli.values import (
     Confidence,
+    File,
     ValueOptions,
     XColumns,
     column_list,
@@ -62,6 +63,20 @@ def fit(
     noise_column: Annotated[
         str | None, option("The column that has it for each run.", metavar="COLUMN")
     ] = None,
+    gradients: Annotated[
+        str | None, option("The derivatives at the runs, a column for each input.", metavar="FILE")
+    ] = None,
+    gradient_columns: Annotated[
+        str | None, option("Their columns, by default in the file of values, as a,b.", metavar="COLUMNS")
+    ] = None,
+    fidelity: Annotated[
+        list[str] | None,
+        option(
+            "A cheaper model's runs: FILE:N at N points of the same design, or a FILE that has its points "
+            "as the file of values does. Repeat it for more.",
+            metavar="FILE[:N]",
+        ),
+    ] = None,
     extend: Annotated[str | None, option("Add the runs to this surrogate.", metavar="ID|FILE")] = None,
     output: Output = None,
     get: Get = None,
@@ -87,6 +102,13 @@ def fit(
     fields = design if design.keys() <= {"inputs", "correlation"} else {"design": design}
     fields |= stated(method=method, family=family)
     fields |= stated(groups=[column_list(one) for one in group] if group else None)
+    fields |= stated(fidelities=[values.level(one) for one in fidelity] if fidelity else None)
+    if gradients:
+        fields["gradients"] = stated(array=File(gradients), columns=column_list(gradient_columns))
+    elif gradient_columns:
+        fields["gradients"] = values.part(gradient_columns, "--gradient-columns")
+    if extend and fields.keys() & {"gradients", "fidelities"}:
+        raise InvalidRequest("--extend: it takes neither gradients nor fidelities; fit all runs anew")
     if extend and fields:
         raise InvalidRequest("--extend: the design and the options are the surrogate's; leave them out")
     fields |= stated(

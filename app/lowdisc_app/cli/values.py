@@ -1,7 +1,7 @@
 """The options that give a command its values, and their way into a request, here or on the service."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -59,6 +59,18 @@ class _Values:
             raise InvalidRequest(f"{flag}: this is for a file of values; give one")
         return stated(array=File(self.values), columns=column_list(columns))
 
+    def level(self, text: str) -> dict[str, Any]:
+        """One of the `fidelities`, from `FILE` or `FILE:N`. Its columns are those of the file of values."""
+        name, colon, count = text.rpartition(":")
+        if colon and count.isdecimal():
+            values = stated(array=File(name), columns=column_list(self.columns))
+            return {"values": values, "n": int(count)}
+        if self.x:
+            raise InvalidRequest(
+                "--fidelity: its points must be in the file itself; use --x-columns, not --x"
+            )
+        return replace(self, values=text, problem=None).fields()
+
     def fields(self) -> dict[str, Any]:
         """The request's `values` and `x`."""
         if self.values and self.problem:
@@ -78,6 +90,8 @@ ValueOptions = Annotated[_Values, Group(_Values)]
 
 def _leaves(fields: dict[str, Any]) -> Iterator[tuple[str, Any]]:
     for key, value in fields.items():
+        for level in value if key == "fidelities" and isinstance(value, list) else ():
+            yield from _leaves({"": level})
         yield from _leaves(value) if isinstance(value, dict) else [(key, value)]
 
 
@@ -85,6 +99,8 @@ def _with_files(fields: dict[str, Any], array: Callable[[str], Any], generator: 
     def opened(key: str, value: Any) -> Any:
         if isinstance(value, dict):
             return {name: opened(name, part) for name, part in value.items()}
+        if key == "fidelities" and isinstance(value, list):
+            return [opened("", one) for one in value]
         if key == "generator" and isinstance(value, str) and is_file(value):
             return generator(value)
         return array(value.name) if isinstance(value, File) else value

@@ -1,8 +1,11 @@
 """What to tell the user of a default fit. The fast family adds its own, in `fast/advice.py`."""
 
+from typing import Any
+
 import numpy as np
 
 from lowdisc.observations.observations import Observations
+from lowdisc.surrogates.gp.families import MAX_CENTRES
 from lowdisc.surrogates.gp.fast.advice import on_noise, on_repeats
 from lowdisc.surrogates.gp.summary import Summary
 from lowdisc.surrogates.rounding import is_constant
@@ -19,4 +22,24 @@ def advise(data: Observations, summary: Summary) -> list[str]:
     )
     if data.point_set is not None and (group := group_of(data.point_set)) is not None:
         advice += on_repeats(group, np.max([one.total for one in summary.indices], axis=0))
+    return advice
+
+
+def on_unused(fields: dict[str, Any]) -> list[str]:
+    """Of the derivatives and the cheaper models that a result with these fields has left aside."""
+    advice = []
+    counts = np.atleast_1d(fields.get("gradients", [])).tolist()
+    if any(one["given"] and not one["used"] for one in counts):
+        advice.append(
+            "The gradients do not improve on the values alone, and are left out. Check them against finite "
+            "differences: their signs, their units, and the order of their rows and columns."
+        )
+    elif any(one["used"] < one["given"] for one in counts):
+        advice.append(
+            f"Only some of the derivatives are used. A dense fit takes {MAX_CENTRES:,} values and "
+            "derivatives in all, and none of a failed run or of an input that never varies."
+        )
+    for i, outputs in enumerate(np.atleast_2d(fields.get("fidelities", [])).T):
+        if not any(one["used"] for one in outputs):
+            advice.append(f"The cheaper model fidelities[{i}] does not improve the fit, and is left out.")
     return advice

@@ -65,7 +65,7 @@ def constant(data: Observations, options: GpOptions) -> Candidate:
     return Candidate(model, float(error.max()), runs, fields, summary)
 
 
-def _fast(data: Observations, options: GpOptions, context: Context) -> Candidate:
+def fast_candidate(data: Observations, options: GpOptions, context: Context) -> Candidate:
     model = FastProcess.fit(options, data, context)
     summary, kernels = model.summary, [{"family": "fast", "warped": False, "weight": 1.0}]
     error = float(summary.estimated_error[0])
@@ -80,7 +80,7 @@ def _joined(dense: Candidate, data: Observations, options: GpOptions, context: C
         data.values
         - dense.model.predict(data.point_set, progress=part_of(context, 0, 0.8).progress).mean[:, None]
     )
-    rest = _fast(replace(data, values=residuals), options, part_of(context, 0.8, 1))
+    rest = fast_candidate(replace(data, values=residuals), options, part_of(context, 0.8, 1))
     # The dense model has seen some of these runs, and leaves more than this at new points.
     growth = max(1, dense.fields["loo"]["rmse"] ** 2 / max(np.nanmean(residuals**2), 1e-300))
     mixing = Mixing(np.zeros(1), np.ones((2, 1)), np.zeros(1), np.array([[0], [growth]], float))
@@ -98,7 +98,7 @@ def choose(
         return constant(data, options)
     fast, runs = None, len(data.values)
     if options.family == "auto" and runs >= _FEWEST_FAST_RUNS and can_fit(data):
-        fast = _fast(data, options, part_of(context, 0, 0.1))
+        fast = fast_candidate(data, options, part_of(context, 0, 0.1))
         if fast.error <= enough:
             return fast
     families = list(DENSE_FAMILIES) if options.family == "auto" else [options.family]

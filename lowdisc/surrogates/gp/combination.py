@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -9,12 +10,16 @@ import numpy.typing as npt
 
 from lowdisc.backend import Backend
 from lowdisc.common.arrays import Floats
+from lowdisc.model import Progress
 from lowdisc.observations.domain import Domain
+from lowdisc.points.point_set import PointSet
+from lowdisc.surrogates.archive import stored_design
 from lowdisc.surrogates.base import Arrays, Surrogate
 from lowdisc.surrogates.gp.dense.process import DenseProcess
 from lowdisc.surrogates.gp.fast.process import FastProcess
 from lowdisc.surrogates.gp.limits import check_covariance
 from lowdisc.surrogates.gp.nesting import nest, unnest
+from lowdisc.surrogates.spectral.cosets import cosets_of
 
 if TYPE_CHECKING:
     from lowdisc.surrogates.onnx_graph import Graph, Tensor
@@ -32,8 +37,8 @@ class Mixing:
 
 
 class Combination(Surrogate):
-    """The parts may be the outputs themselves, their principal components, or a dense model and a fast one
-    of its residual. With none, the outputs are constants."""
+    """The parts may be the outputs themselves, their principal components, a dense model and a fast one of
+    its residual, or a cheaper model and its corrections. With none, the outputs are constants."""
 
     method = "gp"
     has_variance = True
@@ -52,6 +57,31 @@ class Combination(Surrogate):
         for i, part in enumerate(self.parts):
             moments[:, :, i : i + 1] = part._moments(x) if mixing.spreads[i].any() else part._mean(x)
         return mixing.offsets + moments[0] @ mixing.basis, mixing.floors + moments[1] @ mixing.spreads
+
+    def has_cosets(self, points: PointSet) -> bool:
+        """Whether every part predicts on this design by fast transforms."""
+        return bool(self.parts) and all(
+            isinstance(part, FastProcess) and cosets_of(part.group, part.own_design, points) is not None
+            for part in self.parts
+        )
+
+    def design_work(self, points: PointSet, variance: bool) -> float:
+        if not self.has_cosets(points):
+            return self.work(variance)
+        return sum(part.design_work(points, variance) + self.outputs for part in self.parts)
+
+    def _on_design(self, points: PointSet, variance: bool, progress: Progress) -> list[Floats] | None:
+        if not self.has_cosets(points):
+            return None
+        mixing, each = self.mixing, []
+        for done, part in enumerate(self.parts):
+            tick = lambda share, done=done: progress((done + share) / len(self.parts))  # noqa: E731
+            each.append(part._on_design(points, variance, tick) or part._at_points(points, variance, tick))
+        means, *variances = (np.hstack(columns) for columns in zip(*each, strict=True))
+        return [
+            mixing.offsets + means @ mixing.basis,
+            *(mixing.floors + v @ mixing.spreads for v in variances),
+        ]
 
     def _gradient(self, x: Floats) -> Floats:
         gradients = np.array([part._gradient(x) for part in self.parts]).reshape(-1, *x.shape)
@@ -77,11 +107,19 @@ class Combination(Surrogate):
 
     def state(self) -> tuple[dict[str, Any], Arrays]:
         parts, arrays = nest(part.state() for part in self.parts)
-        return {"form": "combination", "parts": parts}, arrays | vars(self.mixing)
+        # A cheaper model's part lies on a design of its own.
+        designs = [
+            part.design.model_dump(mode="json") if part.design and part.design != self.design else None
+            for part in self.parts
+        ]
+        return {"form": "combination", "parts": parts, "designs": designs}, arrays | vars(self.mixing)
 
     @classmethod
     def restore(cls, domain: Domain, settings: dict[str, Any], arrays: Arrays, backend: Backend) -> Self:
-        parts = [restore(domain, *state, backend) for state in unnest(settings["parts"], arrays)]
+        parts = [
+            restore(Domain.of_design(stored_design(design)) if design else domain, *state, backend)
+            for state, design in zip_longest(unnest(settings["parts"], arrays), settings.get("designs", ()))
+        ]
         return cls(domain, parts, Mixing(*(arrays[name] for name in Mixing.__annotations__)), backend)
 
 

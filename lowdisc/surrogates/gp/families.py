@@ -20,6 +20,11 @@ SEPARATE_OUTPUTS = 16
 """Up to so many outputs are always fitted one by one."""
 MAX_COMPONENTS = 128
 """Of a field."""
+MAX_FIDELITIES = 8
+MAX_GRADIENT_RUNS = 3072
+"""Of a dense fit with gradients. They must leave room for derivatives among `MAX_CENTRES` observations."""
+MAX_INFORMED_OUTPUTS = 64
+"""With gradients or cheaper models, every output is fitted by itself."""
 
 
 def dense_cost(shape: DataShape, fast: Cost) -> Cost:
@@ -44,3 +49,16 @@ def dense_cost(shape: DataShape, fast: Cost) -> Cost:
     return Cost(
         size, (work + models * fast.size * fast.passes) // size + 1, 8 * numbers + fast.memory + (1 << 27)
     )
+
+
+def derivative_cost(shape: DataShape) -> Cost:
+    """Of the dense families' fit to values and derivatives."""
+    if shape.runs > MAX_GRADIENT_RUNS:
+        raise PastLimit(
+            f"gradients: a dense fit takes them with up to {MAX_GRADIENT_RUNS:,} runs, not {shape.runs:,}; "
+            "leave them out, or fit fewer runs"
+        )
+    observed = min(shape.runs * (1 + shape.dimension), MAX_CENTRES)
+    size, passes, memory = dense_cost(DataShape(observed, shape.dimension, shape.outputs), Cost(0, 0, 0))
+    given = 4 * shape.runs * shape.dimension * max(shape.outputs, 1)
+    return Cost(size, 4 * passes, memory + 8 * (given + 2 * observed**2 + 100 * shape.dimension * observed))

@@ -5,10 +5,16 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, model_validator
 
-from lowdisc.errors import InvalidRequest
+from lowdisc.errors import InvalidRequest, PastLimit
 from lowdisc.model import Model
 from lowdisc.observations.upload import MAX_MAGNITUDE
-from lowdisc.surrogates.gp.families import DENSE_FAMILIES, MAX_DENSE_DIMENSION, dense_cost
+from lowdisc.surrogates.gp.families import (
+    DENSE_FAMILIES,
+    MAX_DENSE_DIMENSION,
+    MAX_INFORMED_OUTPUTS,
+    dense_cost,
+    derivative_cost,
+)
 from lowdisc.surrogates.options import Cost, DataShape, FitOptions, check_length
 from lowdisc.surrogates.spectral.options import Smoothness, fast_cost
 
@@ -88,6 +94,43 @@ class GpOptions(FitOptions):
                 )
             if len(set(group)) < len(group):
                 raise InvalidRequest(f"groups[{i}]: names an input twice")
+        if not shape.cheaper and not shape.gradients:
+            return self._cost_of_values(shape)
+        name = "fidelities" if shape.cheaper else "gradients"
+        if any(value is not None for _, value in self.hyperparameters):
+            raise InvalidRequest(f"hyperparameters: with {name} they are always fitted; leave them out")
+        if shape.outputs > MAX_INFORMED_OUTPUTS:
+            raise PastLimit(
+                f"values: with {name} a gp takes up to {MAX_INFORMED_OUTPUTS} outputs, not {shape.outputs}; "
+                "fit fewer at a time"
+            )
+        costs = self._costs_of_level(shape)
+        for i, level in enumerate(shape.cheaper):
+            for noun, own, its in (
+                ("inputs", shape.dimension, level.dimension),
+                ("outputs", shape.outputs, level.outputs),
+            ):
+                if own and its and own != its:
+                    raise InvalidRequest(
+                        f"fidelities[{i}]: it has {its} {noun}, but the fit's own runs have {own}"
+                    )
+            try:
+                costs += self._costs_of_level(level)
+            except InvalidRequest as error:
+                raise type(error)(f"fidelities[{i}].{error}") from None
+        runs = shape.runs + sum(level.runs for level in shape.cheaper)
+        size, fits = max(one.size for one in costs), 4 if shape.cheaper else 1
+        work = fits * max(shape.outputs, 1) * sum(one.size * one.passes for one in costs)
+        return Cost(size, work // size + 1, sum(one.memory for one in costs) + 32 * runs * shape.dimension)
+
+    def _costs_of_level(self, shape: DataShape) -> list[Cost]:
+        """Of one model's runs: the fit to their values and, if they have them, that with gradients."""
+        plain = self._cost_of_values(shape)
+        if shape.gradients and self.family == "fast":
+            raise InvalidRequest("gradients: family = fast does not take them; leave the family out")
+        return [plain, derivative_cost(shape)] if shape.gradients else [plain]
+
+    def _cost_of_values(self, shape: DataShape) -> Cost:
         if self.only_fast(shape):
             return fast_cost("family = fast" if self.family == "fast" else "gp", shape, partial=True)
         fast = Cost(0, 0, 0)

@@ -15,6 +15,7 @@ from lowdisc.surrogates.gp.choice import choose, constant, part_of, summarize
 from lowdisc.surrogates.gp.combination import Combination, Mixing
 from lowdisc.surrogates.gp.emulation import emulate, emulation_points, with_error
 from lowdisc.surrogates.gp.families import MAX_COMPONENTS, SEPARATE_OUTPUTS
+from lowdisc.surrogates.gp.fidelities import fit_levels
 from lowdisc.surrogates.gp.options import GpOptions
 from lowdisc.surrogates.gp.summary import MAX_REPORTED_OUTPUTS, Summary
 
@@ -42,16 +43,22 @@ def _listed_flat(each: list[dict[str, Any]]) -> dict[str, Any]:
     return {name: [one[name] for one in each] for name in each[0]}
 
 
+def _from_values(
+    data: Observations, options: GpOptions, context: Context, thorough: bool
+) -> tuple[Candidate, Summary]:
+    candidate = choose(data, options, part_of(context, 0, 0.85), thorough=thorough)
+    return candidate, summarize(candidate, len(data.values), options, part_of(context, 0.85, 1))
+
+
 def _one_by_one(data: Observations, options: GpOptions, context: Context) -> Fit:
+    fit_one = fit_levels if data.cheaper or data.gradients is not None else _from_values
     count = data.values.shape[1]
     candidates, summaries = [], []
     for i in range(count):
-        own = replace(
-            data, values=data.values[:, [i]], noise=None if data.noise is None else data.noise[:, [i]]
-        )
         step = part_of(context, i / count, (i + 1) / count)
-        candidates.append(choose(own, options, part_of(step, 0, 0.85), thorough=count <= SEPARATE_OUTPUTS))
-        summaries.append(summarize(candidates[-1], len(own.values), options, part_of(step, 0.85, 1)))
+        candidate, summary = fit_one(data.output(i), options, step, count <= SEPARATE_OUTPUTS)
+        candidates.append(candidate)
+        summaries.append(summary)
     if count == 1:
         return candidates[0].model, candidates[0].fields, summaries[0]
     mixing = Mixing(np.zeros(count), np.eye(count), np.zeros(count), np.eye(count))
@@ -166,6 +173,8 @@ def _constants(data: Observations, options: GpOptions) -> Fit:
 def fit_outputs(data: Observations, options: GpOptions, context: Context) -> Fit:
     """The model, the fields of the result that describe it, and its summary."""
     outputs, complete = data.values.shape[1], int((~data.failed).sum())
+    if data.cheaper or data.gradients is not None:
+        return _one_by_one(data, options, context)
     if outputs <= SEPARATE_OUTPUTS or (outputs <= MAX_REPORTED_OUTPUTS and complete < 0.8 * len(data.values)):
         return _one_by_one(data, options, context)
     if complete == 0:

@@ -6,7 +6,7 @@ from lowdisc.backend import Backend
 from lowdisc.observations.domain import Domain
 from lowdisc.observations.observations import Observations
 from lowdisc.surrogates.base import Arrays, Context, Surrogate
-from lowdisc.surrogates.gp.advice import advise
+from lowdisc.surrogates.gp.advice import advise, on_unused
 from lowdisc.surrogates.gp.combination import restore
 from lowdisc.surrogates.gp.fast.process import FastProcess
 from lowdisc.surrogates.gp.names import correlated, named
@@ -23,11 +23,11 @@ class GaussianProcess:
         model: Surrogate
         asked = options.groups or ()
         options = options.model_copy(update={"groups": (*asked, *correlated(data.domain)) or None})
-        if options.only_fast(DataShape.of(data)):
+        if options.only_fast(DataShape.of(data)) and not data.cheaper and data.gradients is None:
             model = FastProcess.fit(options, data, context)
         else:
             model, fields, summary = fit_outputs(data, options, context)
-            model.result = fields | summary.to_json() | {"advice": advise(data, summary)}
+            model.result = fields | summary.to_json() | {"advice": advise(data, summary) + on_unused(fields)}
         model.result["sensitivity"] = named(model.result["sensitivity"], data.domain, asked)
         return model
 

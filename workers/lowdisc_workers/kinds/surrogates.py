@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from lowdisc.model import Request
+from lowdisc.observations.levels import with_cheaper
 from lowdisc.surrogates.designs import next_rows
 from lowdisc.surrogates.extension import extension_request
 from lowdisc.surrogates.fitting import warm
@@ -40,13 +41,14 @@ def fitting(job: FitJob, context: Context) -> Draft:
         # A job of release 0.1 names the whole doubled design.
         request = request.model_copy(update={"design": next_rows(earlier.design, earlier.generator, None)})
     model = fit_request(request, StoreSource(store), earlier, context.progress, context.checkpoints)
-    held = {ref for sample in (request, *request.other_samples().values()) for ref in sample_refs(sample)}
+    samples = (request, *request.other_samples().values(), *request.cheaper_samples().values())
+    held = {ref for sample in samples for ref in sample_refs(sample)}
     held.update(catalogue.stored_refs(model.design.generator) if model.design else ())
     more = {"extends": job.extends} if job.extends else {}
     return surrogates.draft(model, request, context.key, tuple(held), **more)
 
 
-def _shape(own: Pinned[SurrogateRequest], earlier: TrainingSet | None) -> DataShape:
+def _shape(own: Pinned[Any], earlier: TrainingSet | None) -> DataShape:
     """Of all that the fit will be given. Runs that cannot join the earlier ones are refused."""
     if own.data is not None:
         return earlier.extended(own.data).shape if earlier else DataShape.of(own.data)
@@ -58,6 +60,14 @@ def _shape(own: Pinned[SurrogateRequest], earlier: TrainingSet | None) -> DataSh
     return replace(shape, noisy=own.sample.noise is not None)
 
 
+def _with_levels(own: Pinned[Any], levels: list[Pinned[Any]]) -> DataShape:
+    """As `_shape`, with the runs of cheaper models. Those that do not suit the fit's own are refused."""
+    given = [one.data for one in levels if one.data is not None]
+    if own.data is not None and len(given) == len(levels):
+        return DataShape.of(with_cheaper(own.data, given))
+    return replace(_shape(own, None), cheaper=tuple(_shape(one, None) for one in levels))
+
+
 def order_fit(
     store: Store, request: SurrogateRequest, extends: str | None = None, earlier: TrainingSet | None = None
 ) -> Order:
@@ -66,12 +76,17 @@ def order_fit(
     others = {
         name: pin(store, part, f"{name}.", failed_runs=True) for name, part in request.other_samples().items()
     }
+    levels = [
+        pin(store, one, f"{name}.", failed_runs=True) for name, one in request.cheaper_samples().items()
+    ]
     request = own.sample.model_copy(update={name: one.sample for name, one in others.items()})
-    options, shape = request.options(), _shape(own, earlier)
+    if levels:
+        request = request.model_copy(update={"fidelities": tuple(one.sample for one in levels)})
+    options, shape = request.options(), _with_levels(own, levels) if levels else _shape(own, earlier)
     size, passes, memory = options.estimate_cost(shape)
     if request.problem is not None:
         passes += request.problem.cost(shape.dimension)
-    pinned: list[Pinned[Any]] = [own, *others.values()]
+    pinned: list[Pinned[Any]] = [own, *others.values(), *levels]
     needed = {ref for one in pinned for ref in one.dependencies} | (
         {Ref(SURROGATES, extends)} if extends else set()
     )

@@ -12,7 +12,7 @@ from lowdisc.observations.arranging import noise_of
 from lowdisc.observations.observations import Observations
 from lowdisc.observations.samples import gather, gather_on
 from lowdisc.observations.upload import Upload
-from lowdisc.observations.values import ArrayRef, ProblemValues, Sample, fingerprint
+from lowdisc.observations.values import ArrayRef, ProblemValues, Sample, fingerprint, gradients_in
 from lowdisc.points.design import AnyGenerator
 from lowdisc.points.generate import PointSet
 from lowdisc_workers.store import arrays, catalogue
@@ -59,7 +59,7 @@ def array_refs(*given: Any) -> tuple[Ref, ...]:
 def sample_refs(sample: Sample) -> tuple[Ref, ...]:
     """The stored generator and arrays that a pinned sample needs."""
     generators = catalogue.stored_refs(sample.design.generator) if sample.design else ()
-    return generators + array_refs(sample.values, sample.x, sample.noise)
+    return generators + array_refs(sample.values, sample.x, sample.noise, gradients_in(sample))
 
 
 def pin(
@@ -94,6 +94,7 @@ def pin(
             outputs, noise = data.values.shape[1], data.noise
             meaning.append(fingerprint(data.layers))
     meaning += [] if noise is None else [fingerprint(noise)]
+    meaning += [] if data is None or data.gradients is None else [{"gradients": fingerprint(data.gradients)}]
     return Pinned(sample, points, data, outputs, meaning, sample_refs(sample))
 
 
@@ -102,6 +103,8 @@ def echo(request: Model, limit: int = 4096) -> dict[str, Any]:
 
     parts = {name: part for name, part in request if getattr(part, "size", 0) > limit}
     inner = {name: part for name, part in request if isinstance(part, Sample)}
-    shown = request.model_dump(mode="json", exclude={*parts, *inner}, exclude_none=True)
+    levels = getattr(request, "fidelities", None)
+    shown = request.model_dump(mode="json", exclude={*parts, *inner, "fidelities"}, exclude_none=True)
+    shown |= {"fidelities": [echo(one, limit) for one in levels]} if levels else {}
     shown |= {name: {"shape": part.shape} for name, part in parts.items()}
     return shown | {name: echo(part, limit) for name, part in inner.items()}

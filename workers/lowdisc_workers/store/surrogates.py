@@ -41,7 +41,7 @@ def draft(model: Surrogate, request: SurrogateRequest, key: str, held: tuple[Ref
     assert training is not None
     summary = {name: document.pop(name) for name in _SUMMARY}
     settings = {**dict(training.options), "design": training.design, "validation": training.validation}
-    settings |= dict(training.inputs or {})
+    settings |= dict(training.inputs or {}) | {"beside": training.beside}
     arrays = {_VALUES: training.values, _POINTS: training.x, _NOISE: training.noise}
     parts: dict[str, bytes | memoryview] = {
         DOCUMENT: to_json(document),
@@ -97,5 +97,6 @@ def training_set(store: Store, manifest: Manifest) -> TrainingSet:
         numbers(_VALUES, "outputs"),
         numbers(_NOISE, "outputs") if _NOISE in manifest.sizes else None,
         inputs=inputs_of(fields),
+        beside=tuple(fields.get("beside", ())),
         validation=parse(Sample, fields["validation"]) if fields.get("validation") else None,
     )

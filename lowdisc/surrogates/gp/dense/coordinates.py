@@ -49,6 +49,15 @@ class Coordinates:
         slope = self.shrink * variable_slope(self.domain.measure, unit)
         return self.domain.pull_back(unit, (gradient * slope)[:, None])
 
+    def push_forward(self, x: Floats, gradient: Floats) -> Floats:
+        """The inverse of `pull_back`, for a gradient (count, dimension). What that leaves open is NaN."""
+        if self.domain.design is not None and self.domain.design.measure == "brownian":
+            # Each y mixes all the x, by the same matrix at every point.
+            eye = np.eye(self.domain.dimension)
+            return np.asarray(gradient @ np.linalg.inv(self.pull_back(0 * eye, eye)[:, 0]))
+        slopes = self.pull_back(x, np.ones_like(x))[:, 0]
+        return gradient / np.where(np.isfinite(slopes) & (slopes != 0), slopes, np.nan)
+
     def onnx(self, graph: "Graph") -> "Tensor":
         if isinstance(self.domain, InputDomain):
             return graph.scaled(self.domain.scales)

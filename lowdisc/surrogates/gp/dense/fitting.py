@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from lowdisc.backend import Array
+from lowdisc.backend import Array, Backend
 from lowdisc.common.arrays import Floats
 from lowdisc.model import Progress
 from lowdisc.observations.observations import Observations
@@ -107,11 +107,24 @@ def fit_dense(
     runs = Runs.distinct(coordinates(x), values, noise, data.backend)
     if not (size := runs.spread):
         return None
-    unit = Design(generator="sobol", n=_PROBES, dimension=data.domain.dimension, seed=_PROBES).points()
-    probes = data.backend.xp.asarray(coordinates.of_unit(unit))
+    probes = probes_in(coordinates, data.backend)
     fitted = fit_ensemble(runs.in_units_of(size), probes, plan.in_units_of(size), progress)
-    error, share = _error(fitted, probes, bool(is_bounded(data.domain.measure, x.shape[1]).all()))
+    return candidate_of(fitted, coordinates, probes, size, len(runs), calibrated=calibrated)
+
+
+def probes_in(coordinates: Coordinates, backend: Backend) -> Array:
+    """New points from the inputs' distribution, over which to average the variance."""
+    unit = Design(generator="sobol", n=_PROBES, dimension=coordinates.domain.dimension, seed=_PROBES).points()
+    return backend.xp.asarray(coordinates.of_unit(unit))
+
+
+def candidate_of(
+    fitted: Fitted, coordinates: Coordinates, probes: Array, size: float, runs: int, *, calibrated: bool
+) -> Candidate:
+    """The model and its report, from a fit to so many runs whose values were divided by `size`."""
+    domain, backend = coordinates.domain, fitted.ensemble.posteriors[0].kernel.backend
+    error, share = _error(fitted, probes, bool(is_bounded(domain.measure, domain.dimension).all()))
     if not calibrated:
         fitted = fitted._replace(ensemble=replace(fitted.ensemble, calibration=Calibration(detail=0)))
-    model = DenseProcess(coordinates, fitted.ensemble, size, data.backend)
-    return Candidate(model, size * error, share * len(runs), _fields(fitted, size))
+    model = DenseProcess(coordinates, fitted.ensemble, size, backend)
+    return Candidate(model, size * error, share * runs, _fields(fitted, size))

@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lowdisc.backend import Array
 from lowdisc.backend.dense import Cholesky
 from lowdisc.common.arrays import Floats
 from lowdisc.surrogates.gp.dense.kernel import Kernel, Prior
@@ -70,9 +71,7 @@ class Hypothesis:
 
     def warp(self, runs: Runs) -> tuple[Floats, Floats, Floats]:
         """z, log |dz / dvalue|, and the given noise of z over σ²."""
-        z, log_slopes = (
-            self.warping.forward(runs.values) if self.warping else (runs.values, np.zeros(len(runs)))
-        )
+        z, log_slopes = runs.warped(self.warping) if self.warping else (runs.values, np.zeros(len(runs)))
         noise = (
             np.zeros(len(runs))
             if runs.noise is None
@@ -100,8 +99,9 @@ class Likelihood:
         self.hypothesis = hypothesis
         kernel, n, xp = hypothesis.kernel, len(runs), hypothesis.kernel.backend.xp
         z, log_slopes, self.noise = hypothesis.warp(runs)
-        self.centre = float(z.mean())
-        self.z = z - self.centre
+        constant = runs.constant
+        self.centre = float(z[constant > 0].mean())
+        self.z = z - self.centre * constant
         matrix = kernel.matrix(runs.y, runs.y)
         self._level = float(matrix.diagonal()[:_DIAGONAL_POINTS].mean())
         self.nugget = float(np.exp(hypothesis.log_nugget)) * self._level
@@ -110,10 +110,10 @@ class Likelihood:
         self.loss = np.inf
         if self.factor is None:
             return
-        ones, white = (self.factor.whiten(side) for side in (xp.ones(n), xp.asarray(self.z)))
+        ones, white = (self.factor.whiten(side) for side in (xp.asarray(constant), xp.asarray(self.z)))
         self._certainty = float(ones @ ones)
         shift = float(ones @ white) / self._certainty
-        self.centre, self.z, white = self.centre + shift, self.z - shift, white - shift * ones
+        self.centre, self.z, white = self.centre + shift, self.z - shift * constant, white - shift * ones
         self._ones, self.weights = ones, kernel.backend.to_host(self.factor.unwhiten(white))
         misfit, freedom = max(float(white @ white), 1e-300), n - 1
         self.scale = misfit / freedom if runs.noise is None else float(np.exp(hypothesis.log_scale))
@@ -133,13 +133,18 @@ class Likelihood:
             hypothesis = replace(hypothesis, log_nugget=hypothesis.log_nugget + 1.5)
         return found
 
+    def inverse(self) -> Array:
+        """A⁻¹, with the constant projected out."""
+        assert self.factor is not None
+        inverse, solved_ones = self.factor.inverse(), self.factor.unwhiten(self._ones)
+        inverse -= self.hypothesis.kernel.backend.xp.outer(solved_ones, solved_ones / self._certainty)
+        return inverse
+
     @cached_property
     def slopes(self) -> _Slopes:
-        assert self.factor is not None
         kernel, warping, n = self.hypothesis.kernel, self.hypothesis.warping, len(self.z)
         xp, host, weights = kernel.backend.xp, kernel.backend.to_host, self.weights
-        inverse, solved_ones = self.factor.inverse(), self.factor.unwhiten(self._ones)
-        inverse -= xp.outer(solved_ones, solved_ones / self._certainty)
+        inverse = self.inverse()
         precisions = np.maximum(host(inverse.diagonal()), 1e-3 / (self._level + self.nugget + self.noise))
         traces, vectors = map(host, kernel.derivatives(self.runs.y, inverse, xp.asarray(weights)))
         # The nugget moves with the kernel's diagonal, which matters only where it is large.
@@ -149,7 +154,7 @@ class Likelihood:
             rise *= self.nugget / self._level
             traces, vectors = traces + rise * precisions.sum(), vectors + np.outer(rise, weights)
         # The other hyperparameters change A's diagonal, σ² or z.
-        moves, log_slopes = warping.derivatives(self.runs.values) if warping else np.zeros((2, 0, n))
+        moves, log_slopes = self.runs.warping_derivatives(warping) if warping else np.zeros((2, 0, n))
         diagonals = np.vstack([np.full(n, self.nugget), -self.noise, 2 * log_slopes * self.noise])
         traces, vectors = np.append(traces, diagonals @ precisions), np.vstack([vectors, diagonals * weights])
         scale = len(kernel.parameters) + 1

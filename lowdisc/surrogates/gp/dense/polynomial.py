@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 _MAX_DEGREE = 32
 # Far from the points a polynomial of high degree explodes, so each is held within this size.
-_LARGEST = 100.0
+LARGEST = 100.0
 # Degrees with a smaller s_jk change no digit of the kernel.
 _NEGLIGIBLE = 1e-17
 
@@ -86,12 +86,18 @@ class PolynomialKernel(Kernel):
     def _features(self, y: Array) -> list[Array]:
         """For each input, √s_jk p_k from degree 0, where it is 1. Their Gram matrix is 1 + k_j."""
         table = self._table(y)
-        return self._by_input(self.backend.xp.clip(table, -_LARGEST, _LARGEST, out=table))
+        return self._by_input(self.backend.xp.clip(table, -LARGEST, LARGEST, out=table))
+
+    def _summands(self, features: list[Array]) -> list[Array]:
+        """For each input, the features whose Gram matrix is k_j in the sum."""
+        return [p[1:] for p in features]
 
     def _additive(self, features: list[Array]) -> Array:
         """The features whose Gram matrix is Σ_j δ_j k_j."""
         roots = np.sqrt(self._alone).tolist()
-        return self.backend.xp.concatenate([p[1:] * root for p, root in zip(features, roots, strict=True)])
+        return self.backend.xp.concatenate(
+            [p * root for p, root in zip(self._summands(features), roots, strict=True)]
+        )
 
     def rows(self, a: Array, b: Array) -> Callable[[slice], Array]:
         left = self._features(a)
@@ -128,15 +134,14 @@ class PolynomialKernel(Kernel):
                 out[0, :, part] = p[1:] @ others.T
 
         self.each_block(n, n, visit)
-        solved = xp.split(
-            xp.concatenate([p[1:] for p in features]) @ inverse, np.cumsum(self._degrees).tolist()
-        )
+        summands = self._summands(features)
+        solved = xp.split(xp.concatenate(summands) @ inverse, np.cumsum(self._degrees).tolist())
         # The trace is column 0. The rows are for log γ, log ρ, log η, log δ and each input's part of β.
         both, k = xp.empty((5, self.dimension, 1 + n)), np.arange(1, _MAX_DEGREE + 1)
         chain = xp.asarray(np.array([k**0, 1 - k, k % 2 == 0, 0 * k, -np.log(k)], float))
         for j, (p, out, alone) in enumerate(zip(features, found, self._alone.tolist(), strict=True)):
             added = alone * xp.column_stack(
-                [(solved[j] * p[1:]).sum(axis=1), (p[1:] @ weights)[:, None] * p[1:]]
+                [(solved[j] * summands[j]).sum(axis=1), (summands[j] @ weights)[:, None] * summands[j]]
             )
             out *= p[1:]
             both[:, j] = chain[:, : len(added)] @ (added + xp.column_stack([out[0].sum(axis=1), out[1]]))
@@ -147,17 +152,27 @@ class PolynomialKernel(Kernel):
 
     def gradient(self, a: Array, b: Array, weights: Array) -> Array:
         xp, table = self.backend.xp, self._table(a)
-        slopes = self._by_input(derivatives(self.measure, a.T, table, xp) * (abs(table) < _LARGEST))
+        slopes = self._by_input(derivatives(self.measure, a.T, table, xp) * (abs(table) < LARGEST))
         left, right, out = self._features(a), self._features(b), xp.empty(a.shape)
+        sums = [
+            p @ weights * alone for p, alone in zip(self._summands(right), self._alone.tolist(), strict=True)
+        ]
 
         def visit(part: slice) -> None:
             factors = [p[:, part].T @ q for p, q in zip(left, right, strict=True)]
             product = reduce(mul, factors)
-            for j, (factor, alone) in enumerate(zip(factors, self._alone.tolist(), strict=True)):
-                out[part, j] = ((product / factor + alone) * (slopes[j][:, part].T @ right[j])) @ weights
+            for j, factor in enumerate(factors):
+                out[part, j] = (product / factor * (slopes[j][:, part].T @ right[j])) @ weights
+                out[part, j] += sums[j] @ slopes[j][1:, part]
 
         self.each_block(len(a), len(b), visit)
         return out
+
+    def _onnx_centres(self, b: Floats) -> tuple[Floats, Floats, Floats]:
+        """s_jk p_k (dimension, degrees, centres), and each factor's 1 and δ_j, for all centres or each."""
+        most = max(self._degrees)
+        table = np.clip(polynomials(self.measure, b.T, most)[1:], -LARGEST, LARGEST).transpose(1, 0, 2)
+        return table * self._spectra[:, :most, None], np.ones(()), self._alone[:, None]
 
     def onnx(self, a: "Tensor", b: Floats, weights: Floats) -> "Tensor":
         graph, most = a.graph, max(self._degrees)
@@ -165,15 +180,12 @@ class PolynomialKernel(Kernel):
         table = [a * 0 + 1, a / steps[0]]
         for k in range(1, most):
             table.append((a * table[k] - steps[k - 1] * table[k - 1]) / steps[k])
-        ours = graph.apply("Concat", *(p.reshape(0, 0, 1) for p in table[1:]), axis=2).clip(
-            -_LARGEST, _LARGEST
-        )
-        theirs = np.clip(polynomials(self.measure, b.T, most)[1:], -_LARGEST, _LARGEST).transpose(1, 0, 2)
-        theirs = graph.constant(theirs * self._spectra[:, :most, None])
+        ours = graph.apply("Concat", *(p.reshape(0, 0, 1) for p in table[1:]), axis=2).clip(-LARGEST, LARGEST)
+        theirs, ones, alone = map(graph.constant, self._onnx_centres(b))
 
         def at(point: "Tensor") -> "Tensor":
             each = graph.apply("Einsum", point, theirs, equation="jk,jkn->jn")
-            return (((each + 1).prod(0) + (each * self._alone[:, None]).sum(0)) * weights).sum(0)
+            return (((each + ones).prod(0) + (each * alone).sum(0)) * weights).sum(0)
 
         return graph.each_row(ours, at)
 

@@ -12,6 +12,7 @@ from lowdisc.backend.dense import Cholesky
 from lowdisc.common.arrays import Floats
 from lowdisc.observations.domain import Measures
 from lowdisc.surrogates.base import Arrays
+from lowdisc.surrogates.gp.dense.derivative_kernels import DERIVATIVE_KERNELS, DerivativeKernel
 from lowdisc.surrogates.gp.dense.kernel import Kernel
 from lowdisc.surrogates.gp.dense.warping import Warping
 from lowdisc.surrogates.gp.families import DENSE_FAMILIES
@@ -110,6 +111,7 @@ class Posterior:
         """All but the centres, which several posteriors share."""
         settings = {name: getattr(self, name) for name in _NUMBERS}
         settings |= {"family": self.kernel.family, "warping": self.warping and asdict(self.warping)}
+        settings["derivatives"] = isinstance(self.kernel, DerivativeKernel)
         weights = self.kernel.backend.to_host(self.weights)
         return settings, {"parameters": self.kernel.parameters, "weights": weights, "noise": self.noise}
 
@@ -117,7 +119,9 @@ class Posterior:
     def restore(
         cls, settings: dict[str, Any], arrays: Arrays, centres: Array, measure: Measures, backend: Backend
     ) -> Self:
-        kernel = kernel_class(settings["family"])(arrays["parameters"], centres.shape[1], measure, backend)
+        family, derivatives = settings["family"], settings.get("derivatives", False)
+        kind = DERIVATIVE_KERNELS[family] if derivatives else kernel_class(family)
+        kernel = kind(arrays["parameters"], centres.shape[1] - derivatives, measure, backend)
         warping = settings["warping"] and Warping(**settings["warping"])
         weights, numbers = backend.xp.asarray(arrays["weights"]), (settings[name] for name in _NUMBERS)
         return cls(kernel, warping, centres, weights, arrays["noise"], *numbers)

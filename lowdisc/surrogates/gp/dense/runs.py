@@ -9,6 +9,7 @@ import numpy.typing as npt
 from lowdisc.backend import Array, Backend
 from lowdisc.common.arrays import Floats
 from lowdisc.surrogates.gp.dense.twins import Twins, find_twins
+from lowdisc.surrogates.gp.dense.warping import Warping
 
 # So many repeats tell the noise's variance well enough to take it as known.
 _REPEATS = 8
@@ -53,6 +54,19 @@ class Runs:
     def __getitem__(self, rows: slice | npt.NDArray[np.bool_ | np.intp]) -> "Runs":
         noise = None if self.noise is None else self.noise[rows]
         return Runs(self.y[rows], self.values[rows], noise, self.twins)
+
+    @property
+    def constant(self) -> Floats:
+        """What each of the `values` would be for the function 1."""
+        return np.ones(len(self))
+
+    def warped(self, warping: Warping) -> tuple[Floats, Floats]:
+        """As `Warping.forward`."""
+        return warping.forward(self.values)
+
+    def warping_derivatives(self, warping: Warping) -> tuple[Floats, Floats]:
+        """As `Warping.derivatives`."""
+        return warping.derivatives(self.values)
 
     @property
     def spread(self) -> float:

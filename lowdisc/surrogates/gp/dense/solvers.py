@@ -47,7 +47,7 @@ class Solution(NamedTuple):
     """Minus the log of the evidence, for each run."""
 
 
-def _checked(
+def checked_by(
     posterior: Posterior, runs: Runs, z: Floats, variances: Floats, noises: Floats, leverages: Floats
 ) -> LeaveOneOut:
     """From the predictions of z, with variances over the scale."""
@@ -58,7 +58,7 @@ def _checked(
     )
 
 
-def _posterior(fit: Likelihood) -> Posterior:
+def posterior_of(fit: Likelihood) -> Posterior:
     kernel = fit.hypothesis.kernel
     weights = kernel.backend.xp.asarray(fit.weights)
     posterior = Posterior(
@@ -70,10 +70,10 @@ def _posterior(fit: Likelihood) -> Posterior:
 
 def solve_exactly(fit: Likelihood) -> Solution:
     """The posterior given all of the likelihood's runs, in O(n³)."""
-    posterior, precisions = _posterior(fit), fit.precisions
+    posterior, precisions = posterior_of(fit), fit.precisions
     left_out = fit.z + fit.centre - fit.weights / precisions
     # The variances are the posterior's own, so that calibration makes up for the hyperparameters' error.
-    checked = _checked(
+    checked = checked_by(
         posterior,
         fit.runs,
         left_out,
@@ -91,7 +91,7 @@ def regress(fit: Likelihood, runs: Runs, tick: Callable[[], None]) -> Solution:
     This is the subset of regressors (Quiñonero-Candela and Rasmussen, 2005). What the span lacks counts as
     noise of one size at every run, so that the mean is a least-squares fit and favours no point.
     """
-    exact, m = _posterior(fit), len(fit.runs)
+    exact, m = posterior_of(fit), len(fit.runs)
     kernel, backend = exact.kernel, exact.kernel.backend
     xp, host, factor = backend.xp, backend.to_host, exact.factor
     z, _, noise = fit.hypothesis.warp(runs)
@@ -135,5 +135,5 @@ def regress(fit: Likelihood, runs: Runs, tick: Callable[[], None]) -> Solution:
     # A centre that is left out stands for a point like any other.
     lacks = np.where(np.arange(len(runs))[rows] < m, typical, lacking(rows, block))
     variances = shrinkage * lacks + posterior.floor + exact.nugget + noise[rows]
-    checked = _checked(posterior, runs[rows], left_out, variances, noise[rows], 0 * variances)
+    checked = checked_by(posterior, runs[rows], left_out, variances, noise[rows], 0 * variances)
     return Solution(posterior, checked, fit.log_likelihood, 0)

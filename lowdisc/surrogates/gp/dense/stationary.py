@@ -181,13 +181,19 @@ class StationaryKernel(Kernel):
     def gradient(self, a: Array, b: Array, weights: Array) -> Array:
         return self._slopes(a, b, weights) * self._bent(a)[1]
 
-    def onnx(self, a: "Tensor", b: Floats, weights: Floats) -> "Tensor":
-        graph, host, rho = a.graph, self.backend.to_host, np.tanh(self._bends)
+    def _onnx_coordinates(self, a: "Tensor") -> "Tensor":
+        """t."""
+        graph, rho = a.graph, np.tanh(self._bends)
         inside = a.clip(-1, 1)
         step = rho * inside
         base = 1 + step
         # The second term is what rounding took from 1 + step, as ONNX has no log1p.
         u = (graph.apply("Log", base) + (step - (base - 1) + rho * (a - inside)) / base) / self._bends
+        t: Tensor = u @ self.backend.to_host(self._mixing)
+        return t
+
+    def onnx(self, a: "Tensor", b: Floats, weights: Floats) -> "Tensor":
+        graph, host = a.graph, self.backend.to_host
         theirs = graph.constant(host(self._bent(self.backend.xp.asarray(b))[0] @ self._mixing))
         five, three, ratio = np.exp(self.parameters[:3]).tolist()
 
@@ -199,7 +205,7 @@ class StationaryKernel(Kernel):
             terms: Tensor = (1 + graph.apply("Exp", squares * -0.5) + rough) * weights
             return terms.sum(0)
 
-        return graph.each_row(u @ host(self._mixing), at)
+        return graph.each_row(self._onnx_coordinates(a), at)
 
     def importance(self) -> Floats:
         return np.asarray(self.backend.to_host((self._mixing**2).sum(axis=1)))
