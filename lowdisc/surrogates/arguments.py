@@ -149,7 +149,7 @@ def _planned(site: Site, fields: Fields) -> tuple[ResolvedDesign | Floats, DataS
         x = _points(fields["x"], len(inputs.inputs) if inputs else None)
         if inputs:
             _check_in_range(inputs, x)
-        return x, DataShape(*x.shape, gradients="gradients" in fields)
+        return x, DataShape(len(x), x.shape[1], gradients="gradients" in fields)
     refuse_points(fields)
     generator = site.generator(design.generator)
     resolved = design.resolve(generator)

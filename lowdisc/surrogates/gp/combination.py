@@ -117,8 +117,10 @@ class Combination(Surrogate):
     @classmethod
     def restore(cls, domain: Domain, settings: dict[str, Any], arrays: Arrays, backend: Backend) -> Self:
         parts = [
-            restore(Domain.of_design(stored_design(design)) if design else domain, *state, backend)
-            for state, design in zip_longest(unnest(settings["parts"], arrays), settings.get("designs", ()))
+            restore(Domain.of_design(stored_design(design)) if design else domain, own, named, backend)
+            for (own, named), design in zip_longest(
+                unnest(settings["parts"], arrays), settings.get("designs", ())
+            )
         ]
         return cls(domain, parts, Mixing(*(arrays[name] for name in Mixing.__annotations__)), backend)
 

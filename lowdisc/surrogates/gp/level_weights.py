@@ -10,6 +10,7 @@ from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
+import numpy.typing as npt
 
 from lowdisc.common.arrays import Floats
 from lowdisc.observations.observations import Observations
@@ -49,7 +50,7 @@ class Regression:
     ) -> tuple[Floats, float]:
         """The weights of the subset of the columns with the least `cost`, which is given yᵀ Q y of the
         residual and the weights. The `whitened` table has the Gram matrix of the table under Q."""
-        triangle, levels = np.linalg.qr(whitened, mode="r"), len(self._units)
+        triangle, levels = np.asarray(np.linalg.qr(whitened, mode="r")), len(self._units)
         found = []
         for count in range(min(levels, runs - 2) + 1):
             for subset in map(list, combinations(range(levels), count)):
@@ -63,7 +64,7 @@ class Regression:
         weights, least = min(found, key=lambda one: one[1])
         return weights * self._units, least
 
-    def _under_dense(self, posterior: Posterior, rows: Floats) -> Floats:
+    def _under_dense(self, posterior: Posterior, rows: npt.NDArray[np.intp]) -> Floats:
         backend, table = posterior.kernel.backend, np.column_stack([np.ones(len(rows)), self._table[rows]])
         whitened = backend.to_host(posterior.factor.whiten(backend.xp.asarray(table)))
         ones, rest = whitened[:, 0], whitened[:, 1:]

@@ -179,9 +179,9 @@ class StationaryDerivatives(StationaryKernel):
             squares = (gaps * gaps).sum(1)
             s, gauss = graph.apply("Sqrt", squares) * ratio, graph.apply("Exp", squares * -0.5)
             decay = graph.apply("Exp", -s) * five
-            terms: Tensor = (1 + gauss + decay * (1 + s * (1 + s / 3))) * values
-            terms = terms + (gauss + decay * (1 + s) * (ratio**2 / 3)) * (gaps * directions).sum(1)
-            return terms.sum(0)
+            terms = (1 + gauss + decay * (1 + s * (1 + s / 3))) * values
+            both: Tensor = terms + (gauss + decay * (1 + s) * (ratio**2 / 3)) * (gaps * directions).sum(1)
+            return both.sum(0)
 
         return graph.each_row(self._onnx_coordinates(a), at)
 
