@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 
 import lowdisc
 from lowdisc import Design, InvalidRequest
+from tests.service.support import finished
 from tests.service.test_commands import alone, served  # noqa: F401
 from tests.service.test_twins import api  # noqa: F401
 
@@ -70,13 +71,14 @@ def test_over_http_they_are_checked_at_once_and_count_for_the_id(client):
     plain = {"design": DESIGN, "values": dear(X).tolist(), "family": "polynomial"}
     level = {"n": 64, "values": cheap(MORE).tolist()}
     more = [{"gradients": gradient(X).tolist()}, {"gradients": [[None, 1]] * 8}, {"fidelities": [level]}, {}]
-    found = [client.run("surrogates", **plain, **one) for one in more]
+    found = [finished(client, plain | one, "/v1/surrogates")["result"] for one in more]
     assert len({one["id"] for one in found}) == 4
     assert found[2]["request"]["fidelities"][0]["design"]["count"] == 64
-    with pytest.raises(InvalidRequest, match="fitted with fidelities"):
-        client.run(f"surrogates/{found[2]['id']}/extend", values=[1.0] * 8)
-    with pytest.raises(InvalidRequest, match=r"fidelities\[0\].x: in row"):
-        client.run("surrogates", **plain, fidelities=[{"x": (MORE + 1).tolist(), "values": level["values"]}])
+    refused = client.post(f"/v1/surrogates/{found[2]['id']}/extend", json={"values": [1.0] * 8})
+    assert (refused.status_code, "fitted with fidelities" in refused.text) == (422, True)
+    outside = {"x": (MORE + 1).tolist(), "values": level["values"]}
+    refused = client.post("/v1/surrogates", json=plain | {"fidelities": [outside]})
+    assert (refused.status_code, "fidelities[0].x: in row" in refused.text) == (422, True)
 
 
 @pytest.mark.parametrize("where", ["alone", "served"])

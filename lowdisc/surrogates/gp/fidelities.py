@@ -44,6 +44,8 @@ class _Level(NamedTuple):
     """Of the corrections up to its own, in its model."""
     error: float
     """Of its model."""
+    error_without: float
+    """Of a model without the cheaper levels."""
 
 
 def _model(levels: list[_Level]) -> Combination:
@@ -82,7 +84,7 @@ def _next_level(
 ) -> _Level:
     """The model of these runs, which draws on those of the cheaper `levels` that help."""
     alone = choose_informed(data, options, part_of(context, 0, 0.3 if levels else 1), thorough)
-    best = _Level(data, alone, np.zeros(len(levels)), np.eye(len(levels) + 1)[-1], alone.error)
+    best = _Level(data, alone, np.zeros(len(levels)), np.eye(len(levels) + 1)[-1], alone.error, alone.error)
     if not levels or (~data.failed).sum() < _FEWEST_RUNS or is_constant(data.values)[0]:
         return best
     context, shares = part_of(context, 0.3, 1), _shares(levels)
@@ -111,7 +113,7 @@ def _next_level(
         error = float(np.sqrt(found.error**2 + weights @ errors @ weights))
         if error < min(best.error, _CLEARLY * alone.error):
             found = replace(found, fields=found.fields | {"error_alone": alone.fields["error_alone"]})
-            best = _Level(data, found, weights, np.append(weights @ shares, 1), error)
+            best = _Level(data, found, weights, np.append(weights @ shares, 1), error, alone.error)
         weights, expected = regression.improve(found.model, found.error, weights, errors)
         if expected > _WORTH_REFITTING * best.error**2:
             break
@@ -132,12 +134,12 @@ def _summarize(levels: list[_Level], options: GpOptions, context: Context) -> Su
             model.domain, 1 if len(known) == len(used) else len(largest.values), model.backend
         )
     means = model.predict(points, progress=part_of(context, 0, 0.5).progress).mean[:, None]
-    error = np.array([last.error])
-    found = with_error(
-        emulate(points, means, options, part_of(context, 0.5, 1)),
-        error,
-        error**2 / max(averaged, 1e-300) + 1e-3,
-    )
+    # The correction's error may go with the detail that only the cheaper models resolve, which is about as
+    # large as the error without them. That moves the indices at first order.
+    square = np.array([last.error**2 + 2 * last.correction.error * last.error_without])
+    emulated = emulate(points, means, options, part_of(context, 0.5, 1))
+    found = with_error(emulated, np.sqrt(square), square / max(averaged, 1e-300) + 1e-3)
+    found = replace(found, estimated_error=np.array([last.error]))
     if len(known) == len(used):
         variance = np.sum([share**2 * one.integral_variance for share, one in known], axis=0)
         if variance < found.integral_variance:

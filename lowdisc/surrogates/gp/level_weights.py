@@ -1,8 +1,9 @@
 """The weights ρ of cheaper models in a dearer one, f = Σ ρ_k g_k + δ.
 
-They maximise the likelihood of the correction δ, which is generalised least squares in the metric Q of its
-kernel. So they cancel the part of f that is hard to interpolate. Plain least squares would cancel the part
-that is large, which is often easy.
+They minimise δᵀ Q δ. For a dense kernel Q is the inverse of δ's covariance matrix, so they maximise the
+likelihood. The fast family's kernels are too rigid for that, and Q is the square of that inverse, which gives
+the residuals of leave-one-out. Either way they cancel the part of f that is hard to interpolate. Plain least
+squares would cancel the part that is large, which is often easy.
 """
 
 from collections.abc import Callable
@@ -78,7 +79,8 @@ class Regression:
             solver, numbers = model.posterior.solver, group.backend.xp.asarray(np.nan_to_num(values))
             if np.isnan(values[0]).any():
                 numbers = correction_for(solver, Gaps.of(np.isnan(values))).fill(numbers)
-            spectra = solver.solve(group.forward(numbers)).residual * group.backend.xp.sqrt(solver.metric)
+            spectra = solver.solve(group.forward(numbers)).residual * solver.inverse
+            spectra *= group.backend.xp.sqrt(group.multiplicity)
             return np.asarray(group.backend.to_host(spectra).view(np.float64).T)
         if isinstance(model, DenseProcess):
             rows, first = self._rows[:_DENSE_RUNS], model.ensemble.posteriors[0]

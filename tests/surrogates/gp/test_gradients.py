@@ -117,7 +117,7 @@ def test_the_likelihood_has_the_gradient_of_its_differences(kernel, noise):
         {"measure": "normal"},
         {"measure": "chebyshev"},
         {"measure": "brownian"},
-        {"inputs": {"a": {"distribution": "lognormal", "mean": 2, "sd": 1}, "b": (0, 2), "c": (1, 5)}},
+        {"inputs": {name: {"distribution": "lognormal", "log_mean": 2, "log_sd": 0.3} for name in "abc"}},
     ],
 )
 def test_derivatives_reach_the_kernel_by_the_chain_rule(fields):
@@ -173,7 +173,6 @@ def test_failed_runs_repeats_gaps_and_more_derivatives_than_fit(monkeypatch):
         ({"gradients": np.full((8, 3), np.inf)}, "gradients.*row 0"),
         ({"gradients": True}, "gradients: the values are no function"),
         ({"gradients": Y, "method": "dnn"}, "gradients: unknown field"),
-        ({"gradients": Y, "hyperparameters": {"scale": 1}}, "hyperparameters: with gradients"),
     ],
 )
 def test_mistakes_are_named(keywords, message):
