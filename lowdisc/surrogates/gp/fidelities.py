@@ -29,8 +29,10 @@ from lowdisc.surrogates.rounding import is_constant
 # Estimates of the error are rough, so the cheaper models must lower it by this factor to be used.
 _CLEARLY = 0.85
 # The correction is fitted anew while other weights promise this share of the mean square error.
-_WORTH_REFITTING, _MOST_FITS = 0.7, 3
+_WORTH_REFITTING, _MOST_FITS = 0.8, 3
 _FEWEST_RUNS = 3
+# On the estimates of the errors, for the intervals of the indices.
+_MARGIN = 1.5
 # A correction that is exactly constant would get the wide intervals of a function that has shown nothing.
 _SHORT_OF_EXACT = 1 - 1e-7
 
@@ -136,7 +138,7 @@ def _summarize(levels: list[_Level], options: GpOptions, context: Context) -> Su
     means = model.predict(points, progress=part_of(context, 0, 0.5).progress).mean[:, None]
     # The correction's error may go with the detail that only the cheaper models resolve, which is about as
     # large as the error without them. That moves the indices at first order.
-    square = np.array([last.error**2 + 2 * last.correction.error * last.error_without])
+    square = np.array([last.error**2 + 2 * _MARGIN * last.correction.error * last.error_without])
     emulated = emulate(points, means, options, part_of(context, 0.5, 1))
     found = with_error(emulated, np.sqrt(square), square / max(averaged, 1e-300) + 1e-3)
     found = replace(found, estimated_error=np.array([last.error]))
