@@ -1,4 +1,4 @@
-"""What is computed from a campaign's runs: the surrogate, the report, and runs that are placed for a goal."""
+"""What is computed from a campaign's runs: the report, the runs for a goal, and a learned lattice."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,22 +9,28 @@ from lowdisc.campaigns.failures import find_cluster
 from lowdisc.campaigns.ledger import Entry, Ledger, RunState, State, as_of
 from lowdisc.campaigns.report import Failures, Gain, GoalReport, OutputReport, Report
 from lowdisc.campaigns.report_text import region_text
-from lowdisc.campaigns.settings import CampaignSettings, ReportRequest
+from lowdisc.campaigns.rules import begin_stage, check_stages
+from lowdisc.campaigns.settings import MAX_RUNS, CampaignSettings, LearnRequest, ReportRequest
 from lowdisc.common.arrays import Floats
 from lowdisc.common.validation import parse
 from lowdisc.errors import Conflict
+from lowdisc.generators import Lattice
+from lowdisc.integration.expensive.points import learned_lattice
 from lowdisc.model import Device, Progress, no_progress
 from lowdisc.observations.samples import Local
 from lowdisc.summaries.placement import place_runs
 from lowdisc.summaries.results import OutputSummary
 from lowdisc.summaries.summarize import of_surrogate
 from lowdisc.surrogates.base import Surrogate
+from lowdisc.surrogates.learned_weights import learned_weights
 from lowdisc.surrogates.requests import GpRequest
 from lowdisc.surrogates.steps import fit_request
 
 VERSION = 1
 """Raised when a fix changes reports, so that stored ones are not reused."""
 FEWEST_RUNS = 4
+LARGEST_SEARCH = 1 << 16
+"""A learned lattice is searched for sizes up to this at most."""
 
 # From so many runs on, a sequence with gaps is still fitted as a design, which the fast family needs.
 _MANY_RUNS = 1024
@@ -35,12 +41,19 @@ _BEST_GAIN = 4
 
 
 def check_enough(state: State) -> None:
-    """Refuse a report on too few runs."""
+    """Refuse to fit too few runs."""
     if (done := state.counts["done"]) < FEWEST_RUNS:
         raise Conflict(
-            f"a report needs at least {FEWEST_RUNS} runs with all their outputs, and there are {done} "
+            f"a surrogate needs at least {FEWEST_RUNS} runs with all their outputs, and there are {done} "
             f"({state.counts['pending']} pending, {state.counts['failed']} failed); send more results"
         )
+
+
+def check_learning(settings: CampaignSettings, state: State, request: LearnRequest) -> int | None:
+    """Refuse what `learn` cannot do. Returns the number of the output to learn from, if one is named."""
+    check_enough(state)
+    check_stages(state)
+    return None if request.output is None else settings.output_number(request.output, "output")
 
 
 def fit_request_of(
@@ -193,3 +206,17 @@ def place(
         seed=settings.seed,
         progress=_part(progress, 0.6, 1),
     )
+
+
+def learn(
+    ledger: Ledger, state: State, request: LearnRequest, progress: Progress = no_progress
+) -> dict[str, float]:
+    """Go on with a lattice for the function that the runs show. Returns the inputs' weights."""
+    settings, output = ledger.settings, check_learning(ledger.settings, state, request)
+    fitting = fit_request_of(settings, state, as_of(ledger.scan(), state.results_revision), request.device)
+    weights = learned_weights(fit_request(fitting, Local(), progress=_part(progress, 0, 0.7)).result, output)
+    found = learned_lattice(
+        weights, min(4 * state.total, LARGEST_SEARCH // 2), MAX_RUNS, _part(progress, 0.7, 1)
+    )
+    begin_stage(ledger, Lattice(n=MAX_RUNS, n_min=1, dimension=found.dimension, z=found.z))
+    return dict(zip(settings.names, weights.known_gamma(), strict=True))

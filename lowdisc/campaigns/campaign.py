@@ -16,7 +16,14 @@ from lowdisc.campaigns.interface import BaseCampaign
 from lowdisc.campaigns.ledger import as_of
 from lowdisc.campaigns.report import Report
 from lowdisc.campaigns.results import read_table
-from lowdisc.campaigns.settings import MAX_BATCH, CampaignSettings, Goal, ReportRequest, RunsRequest
+from lowdisc.campaigns.settings import (
+    MAX_BATCH,
+    CampaignSettings,
+    Goal,
+    LearnRequest,
+    ReportRequest,
+    RunsRequest,
+)
 from lowdisc.common.keywords import stated
 from lowdisc.common.validation import parse
 from lowdisc.model import Progress, no_progress
@@ -98,6 +105,11 @@ class Campaign(BaseCampaign):
 
                 points = place(self._ledger, due.state, due.count, "auto", self.progress)
                 rules.plan(self._ledger, points, due.state.revision)
+
+    def _learn(self, request: LearnRequest) -> dict[str, float]:
+        from lowdisc.campaigns.analysis import learn
+
+        return learn(self._ledger, rules.current(self._ledger), request, self.progress)
 
     def _tell(self, content: bytes, add: bool, correction: bool) -> Status:
         return (rules.add if add else rules.tell)(self._ledger, read_table(content), correction=correction)

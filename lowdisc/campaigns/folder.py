@@ -132,7 +132,10 @@ class FolderLedger:
                 self._read += len(line)
 
     def _append(self, change: Change) -> None:
-        fields = {"runs": [entry.to_json() for entry in change.entries], "state": change.state.model_dump()}
+        fields = {
+            "runs": [entry.to_json() for entry in change.entries],
+            "state": change.state.model_dump(mode="json"),
+        }
         with self._journal.open("r+b") as file:
             file.seek(self._read)
             file.truncate()

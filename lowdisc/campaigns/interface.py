@@ -7,7 +7,7 @@ from lowdisc.campaigns.answers import Run, RunRecord, Status
 from lowdisc.campaigns.ledger import RunState
 from lowdisc.campaigns.report import Report
 from lowdisc.campaigns.results import Results, results_file
-from lowdisc.campaigns.settings import CampaignSettings, ReportRequest, RunsRequest
+from lowdisc.campaigns.settings import CampaignSettings, LearnRequest, ReportRequest, RunsRequest
 from lowdisc.common.validation import parse
 from lowdisc.model import Device
 
@@ -111,6 +111,21 @@ class BaseCampaign(ABC):
         """
         figures = {"quantiles": quantiles, "thresholds": thresholds, "confidence": confidence, "bins": bins}
         return self._report(parse(ReportRequest, {**figures, "gain": gain, "device": device}))
+
+    def learn(self, output: str | None = None, *, device: Device = "auto") -> dict[str, float]:
+        """Take further runs from a lattice that is constructed for the function that the results so far show.
+
+        Args:
+            output: The one whose Sobol' indices give the weights. By default all.
+            device: `auto`, `cpu` or `gpu`.
+
+        Returns:
+            Each input's weight.
+        """
+        return self._learn(parse(LearnRequest, {"output": output, "device": device}))
+
+    @abstractmethod
+    def _learn(self, request: LearnRequest) -> dict[str, float]: ...
 
     @abstractmethod
     def _ask(self, request: RunsRequest) -> list[Run]: ...

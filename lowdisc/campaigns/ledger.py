@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
 from lowdisc.campaigns.settings import MAX_RUNS, CampaignSettings
+from lowdisc.generators import Lattice
 from lowdisc.model import Model
 from lowdisc.points.design import Design
 
@@ -53,7 +54,8 @@ class Entry(NamedTuple):
 class Stage(Model):
     """A sequence of points that runs are taken from, in its order."""
 
-    generator: str = "sobol"
+    generator: Literal["sobol"] | Lattice = "sobol"
+    """Scrambled Sobol' points, or a shifted lattice that was learned from earlier runs."""
     seed: int
     used: int = 0
     """How many of its points are runs."""

@@ -82,7 +82,9 @@ def _accuracy(output: Json) -> str:
     text += f" With {gain['fewer_runs']} runs it was {gain['error_at_fewer']:.2g}"
     if gain["error_at_more"] > 0.9 * error:
         return f"{text}, so more runs may gain little. Noise in the simulator would explain that."
-    return f"{text}, so with {gain['more_runs']} expect about {gain['error_at_more']:.2g}."
+    steeper = gain["error_at_more"] * gain["error_at_fewer"] > 1.1 * error**2
+    expected = f"{gain['error_at_more']:.2g}{' or less' if steeper else ''}"
+    return f"{text}, so with {gain['more_runs']} expect about {expected}."
 
 
 def goal_text(goal: Json) -> str:

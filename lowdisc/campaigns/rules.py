@@ -16,11 +16,13 @@ from lowdisc.campaigns.results import check_points, read_added, read_results
 from lowdisc.campaigns.settings import MAX_RUNS, CampaignSettings, RunsRequest
 from lowdisc.common.arrays import Floats
 from lowdisc.errors import Conflict, InvalidRequest, PastLimit
+from lowdisc.generators import Lattice
 from lowdisc.observations.upload import Upload
 from lowdisc.observations.values import fingerprint, to_lists
 
 MAX_CORRECTIONS = 100
 """Of one run."""
+MAX_LATTICES = 8
 MAX_PLACED = 256
 """At a time."""
 
@@ -134,6 +136,25 @@ def plan(ledger: Ledger, points: Floats, revision: int) -> None:
         return draft.change(), None
 
     ledger.transact(decide)
+
+
+def begin_stage(ledger: Ledger, lattice: Lattice) -> None:
+    """Take further runs from this lattice. If they come from it already, it goes on where it is."""
+
+    def decide(view: View) -> tuple[Change | None, None]:
+        state, last = view.state, view.state.stages[-1].generator
+        if isinstance(last, Lattice) and last.z == lattice.z:
+            return None, None
+        check_stages(state)
+        stages = (*state.stages, Stage(generator=lattice, seed=ledger.settings.seed + len(state.stages)))
+        return Change(state.model_copy(update={"revision": state.revision + 1, "stages": stages})), None
+
+    ledger.transact(decide)
+
+
+def check_stages(state: State) -> None:
+    if len(state.stages) > MAX_LATTICES:
+        raise PastLimit(f"a campaign may learn {MAX_LATTICES} lattices; go on with its last")
 
 
 def _differing(old: Outputs, new: Outputs) -> int | None:

@@ -149,6 +149,15 @@ class RunsRequest(Model):
         return self
 
 
+class LearnRequest(Request):
+    """What a lattice for the further runs is to be learned from."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{}]})
+
+    output: _Name | None = None
+    """By default all outputs."""
+
+
 class ReportRequest(Request):
     """Which figures a report is to have."""
 

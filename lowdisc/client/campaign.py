@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from lowdisc.campaigns.answers import Run, RunRecord, Status
 from lowdisc.campaigns.interface import BaseCampaign
 from lowdisc.campaigns.report import Report
-from lowdisc.campaigns.settings import CampaignSettings, ReportRequest, RunsRequest
+from lowdisc.campaigns.settings import CampaignSettings, LearnRequest, ReportRequest, RunsRequest
 from lowdisc.client import jobs
 from lowdisc.client.session import Remote, encode, plain
 from lowdisc.client.transport import path
@@ -47,6 +47,9 @@ class RemoteCampaign(Remote, BaseCampaign):
             if "runs" in answer:
                 return [_only(Run, run) for run in answer["runs"]]
             jobs.result(self._transport, answer)  # The job that places them.
+
+    def _learn(self, request: LearnRequest) -> dict[str, float]:
+        return dict(self._client.run(f"campaigns/{self.id}/stages", **plain(request))["weights"])
 
     def _tell(self, content: bytes, add: bool, correction: bool) -> Status:
         parameters = {"add": add, "correction": correction}

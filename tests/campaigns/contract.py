@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from lowdisc import Design
+from lowdisc import Design, Lattice
 from lowdisc.campaigns import rules
 from lowdisc.campaigns.ledger import as_of
 from lowdisc.errors import Conflict, InvalidRequest, PastLimit
@@ -115,6 +115,19 @@ class LedgerContract:
             ask(ledger, 3)
         assert due.value.count == 2
         assert [one.run for one in ask(ledger, place=False) + ask(ledger)] == [7, 6]
+
+    def test_a_new_stage_starts_its_own_sequence_once(self, ledger, reopen, monkeypatch):
+        ask(ledger, 3)
+        lattice, runs = Lattice(n=1 << 20, n_min=1, dimension=2, z=(1, 433_461)), []
+        for count in (1, 6):
+            rules.begin_stage(ledger, lattice)
+            runs += ask(reopen(ledger), count)
+        design = Design(generator=lattice, count=7, seed=4, inputs=BEAM["inputs"])
+        assert [one.run for one in runs] == list(range(3, 10))
+        assert np.array_equal(points(runs), design.points())
+        monkeypatch.setattr(rules, "MAX_LATTICES", 1)
+        with pytest.raises(PastLimit, match="may learn 1 lattices"):
+            rules.begin_stage(ledger, lattice.model_copy(update={"z": (1, 3)}))
 
     def test_limits(self, ledger, monkeypatch):
         with pytest.raises(PastLimit, match="65,536 runs in one call"):

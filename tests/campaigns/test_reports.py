@@ -117,6 +117,25 @@ def test_runs_that_never_come_back_from_a_region_are_reported(tmp_path):
     assert "8 of 8 runs there, against 0 of 24" in note
 
 
+def test_a_campaign_goes_on_with_a_learned_lattice(tmp_path):
+    unit = {"lower": 0, "upper": 1}
+    campaign = Campaign(tmp_path, inputs=dict.fromkeys("abc", unit), outputs=["y"])
+
+    def make(count):
+        runs = campaign.ask(count)
+        campaign.tell([{"run": one.run, "y": one.x["b"] + 3 * one.x["c"]} for one in runs])
+        return points(runs)
+
+    make(16)
+    assert campaign.learn() == pytest.approx({"a": 0, "b": 0.3 / 9, "c": 0.3}, abs=0.003)
+    # The input that matters most has the component 1, and the points are a shifted group.
+    assert rules.current(FolderLedger(tmp_path)).stages[1].generator.z[2] % 32 == 1
+    x = make(16)
+    steps = {tuple(row) for row in np.round(16 * (x - x[0])).astype(int) % 16}
+    assert steps == {tuple((np.add(row, other)) % 16) for row in steps for other in steps}
+    assert campaign.report(gain=False).outputs["y"].mean.estimate == pytest.approx(2, abs=1e-3)
+
+
 def test_an_output_that_never_changes(tmp_path):
     campaign = Campaign(tmp_path, **BEAM, goal={"threshold": 9})
     campaign.tell([{"run": one.run, "moment": 0} for one in campaign.ask(16)])

@@ -83,6 +83,17 @@ def test_the_client_and_a_folder_agree_on_the_way_to_a_goal(api, tmp_path):
     assert own == inspect.signature(api.campaign).parameters.keys() - {"id"}
 
 
+def test_runs_that_are_still_being_placed_answer_with_their_job(client, api):
+    campaign = api.campaign(**BEAM, goal={"threshold": 50, "pilot": 8})
+    campaign.tell(moments(campaign.ask(8)))
+    url = f"/v1/campaigns/{campaign.id}/runs"
+    waiting = client.post(url, json={"count": 2}, params={"wait": 0})
+    assert (waiting.status_code, waiting.json()["kind"]) == (202, "placement")
+    api.wait(waiting.json()["id"])
+    answer = client.post(url, json={"count": 2, "format": "csv"}, params={"wait": 0})
+    assert [line.split(",")[0] for line in answer.text.splitlines()] == ["run", "8", "9"]
+
+
 def test_acknowledged_results_outlive_the_store_and_the_api(api, running):
     campaign = api.campaign(**BEAM)
     results = moments(campaign.ask(4))
@@ -122,6 +133,7 @@ def test_ask_and_tell_as_commands(on_service, client, running, tmp_path, monkeyp
     assert (said.stdout, "1 pending runs" in said.stderr) == ("9\n", True)
     status = json.loads(invoke("status beam.json", None).stdout)
     assert ("id" in status, Path("beam.campaign/journal.jsonl").exists()) == (on_service, not on_service)
+    assert json.loads(invoke("learn beam.json --from moment", None).stdout)["load"] == 0.3
     if on_service:
         joined = invoke(
             f"run beam.json -n 10 --again --folder b --campaign {status['id']} --get done", running.url

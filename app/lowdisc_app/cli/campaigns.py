@@ -1,4 +1,4 @@
-"""`run`, `ask`, `tell`, `status` and `report`: a campaign, in a folder or on a service."""
+"""`run`, `ask`, `tell`, `learn`, `status` and `report`: a campaign, in a folder or on a service."""
 
 import json
 import signal
@@ -261,6 +261,15 @@ def tell(
             raise type(error)(f"{table}: {str(error).removeprefix('results: ')}") from None
         recorded += status.recorded or 0
     show(status.model_dump() | {"recorded": recorded}, get)
+
+
+@commands.command()
+@command
+def learn(
+    *, place: Place, output: Annotated[str | None, option("Learn from this output alone.", "--from")] = None
+) -> None:
+    """Let a campaign go on with a lattice that is learned from its results, and print the inputs' weights."""
+    show(place.open().learn(output))
 
 
 @commands.command()

@@ -25,7 +25,7 @@ def _power_of_2(size: float, limits: tuple[int, int]) -> int:
     return 1 << (int(np.clip(size, *limits)) - 1).bit_length()
 
 
-def _lattice(weights: Learned, expected: float, n: int, progress: Progress) -> Lattice:
+def learned_lattice(weights: Learned, expected: float, n: int, progress: Progress) -> Lattice:
     """Searched for the sizes up to a few times those `expected`. Its higher bits, up to `n`, are random."""
     dimension, searched = len(weights.known_gamma()), min(n, _power_of_2(2 * expected, _SEARCHED))
     order = np.argsort(np.negative(weights.known_gamma()), kind="stable")
@@ -87,7 +87,7 @@ def best_points(
     """
     names, n = [like.design.generator], min(MAX_POINTS, max(options.max_n or 0, 1 << 20))
     if options.generator is None:
-        names = [name_of(_lattice(weights, expected, n, progress))]
+        names = [name_of(learned_lattice(weights, expected, n, progress))]
         if options.periodization in ("auto", "none"):
             names.append(name_of(_sorted_sobol(weights, n)))
     stages = [replace(like, design=like.design.model_copy(update={"generator": name}), n=0) for name in names]

@@ -1,4 +1,4 @@
-"""Reporting on a campaign, and placing its next runs.
+"""Reporting on a campaign, placing its next runs, and learning a lattice for it.
 
 An order names the revision that it saw, and the job reads the campaign as of that, whatever has come since.
 """
@@ -10,7 +10,7 @@ from pydantic_core import to_json
 
 from lowdisc.campaigns import analysis, rules
 from lowdisc.campaigns.ledger import State
-from lowdisc.campaigns.settings import CampaignSettings, ReportRequest
+from lowdisc.campaigns.settings import CampaignSettings, LearnRequest, ReportRequest
 from lowdisc.generators import find_generator
 from lowdisc.model import Request
 from lowdisc.surrogates.fitting import warm
@@ -20,12 +20,12 @@ from lowdisc.surrogates.options import DataShape
 from lowdisc_workers.jobs.records import Order
 from lowdisc_workers.kinds.base import Context, job_kind
 from lowdisc_workers.store import surrogates
-from lowdisc_workers.store.campaigns import PLACEMENTS, REPORTS, RedisLedger
+from lowdisc_workers.store.campaigns import PLACEMENTS, REPORTS, STAGES, RedisLedger, to_change
 from lowdisc_workers.store.drafts import DOCUMENT, Draft, Ref, digest
 from lowdisc_workers.store.resources import Store
 
-# A placement's result only records what was done: the runs themselves are in the campaign.
-_PLACEMENT_LIFETIME = timedelta(days=1)
+# The result of placing or learning only records what was done. The campaign itself has the outcome.
+_RECORD_LIFETIME = timedelta(days=1)
 # A run that has been read takes so many bytes, and so many more for each of its numbers.
 _RUN_BYTES, _NUMBER_BYTES = 2048, 96
 _SUMMARY_BYTES = 512 << 20
@@ -41,6 +41,12 @@ class PlacementJob(Request):
     campaign: str
     state: State
     count: int
+
+
+class StageJob(Request):
+    campaign: str
+    state: State
+    output: str | None
 
 
 @job_kind("report", ReportJob, analysis.VERSION, warm)
@@ -63,19 +69,26 @@ def placing(job: PlacementJob, context: Context) -> Draft:
     points = analysis.place(ledger, job.state, job.count, job.device, context.progress)
     rules.plan(ledger, points, job.state.revision)
     summary = {"campaign": job.campaign, "count": job.count}
-    return Draft(Ref(PLACEMENTS, context.key), summary, {DOCUMENT: b"{}"}, lifetime=_PLACEMENT_LIFETIME)
+    return Draft(Ref(PLACEMENTS, context.key), summary, {DOCUMENT: b"{}"}, lifetime=_RECORD_LIFETIME)
+
+
+@job_kind("stage", StageJob, 1, warm)
+def learning(job: StageJob, context: Context) -> Draft:
+    request = LearnRequest(output=job.output, device=job.device)
+    weights = analysis.learn(RedisLedger(context.store, job.campaign), job.state, request, context.progress)
+    parts = {DOCUMENT: to_json({"weights": weights})}
+    return Draft(Ref(STAGES, context.key), {"campaign": job.campaign}, parts, lifetime=_RECORD_LIFETIME)
 
 
 def _cost(settings: CampaignSettings, state: State, outputs: int) -> dict[str, Any]:
     """Of fitting and summarising so many outputs, from the counts alone."""
-    stage, dimension = state.stages[-1], len(settings.inputs)
+    stage, dimension = state.stages[0], len(settings.inputs)
     shape = DataShape(state.counts["done"] + state.counts["failed"], dimension, outputs)
     only_fast = shape.runs > MAX_DENSE_RUNS or dimension > MAX_DENSE_DIMENSION
     if only_fast and stage.used == state.total and 2 * shape.runs >= stage.used:
-        generator = find_generator(stage.generator)
-        shape = DataShape.of_design(
-            generator, stage.design(settings, 0, stage.used).resolve(generator), outputs
-        )
+        design = stage.design(settings, 0, stage.used)
+        generator = find_generator(design.generator)
+        shape = DataShape.of_design(generator, design.resolve(generator), outputs)
     size, passes, memory = GpOptions().estimate_cost(shape)
     runs = state.total * (_RUN_BYTES + _NUMBER_BYTES * (dimension + len(settings.outputs)))
     return {"size": size, "passes": 3 * passes, "memory": memory * 5 // 4 + runs + _SUMMARY_BYTES}
@@ -89,6 +102,17 @@ def order_report(store: Store, id_: str, request: ReportRequest) -> Order:
     return reporting.order(
         ReportJob(campaign=id_, state=state, report=request, device=request.device),
         [GpOptions.version, id_, state.results_revision, figures, request.gain],
+        **_cost(settings, state, len(settings.outputs)),
+    )
+
+
+def order_learning(store: Store, id_: str, request: LearnRequest) -> Order:
+    ledger = to_change(store, id_)
+    settings, state = ledger.settings, ledger.state
+    analysis.check_learning(settings, state, request)
+    return learning.order(
+        StageJob(campaign=id_, state=state, output=request.output, device=request.device),
+        [id_, state.results_revision, len(state.stages), request.output],
         **_cost(settings, state, len(settings.outputs)),
     )
 

@@ -28,7 +28,7 @@ from lowdisc_workers.store.drafts import DOCUMENT, Draft, Manifest, Ref
 from lowdisc_workers.store.limits import USED, require_room
 from lowdisc_workers.store.resources import Store
 
-CAMPAIGNS, REPORTS, PLACEMENTS = "campaigns", "reports", "placements"
+CAMPAIGNS, REPORTS, PLACEMENTS, STAGES = "campaigns", "reports", "placements", "stages"
 ENTRY_BYTES = 256
 """What a run counts towards the limit on stored bytes, beside its JSON."""
 
@@ -56,7 +56,8 @@ def _state(manifest: Manifest) -> State:
 
 def _with_state(manifest: Manifest, state: State, grown: int) -> Manifest:
     summary = _summary(manifest.summary["name"], state)
-    return manifest.model_copy(update={"summary": summary, "state": state.model_dump(), "grown": grown})
+    fields = state.model_dump(mode="json")
+    return manifest.model_copy(update={"summary": summary, "state": fields, "grown": grown})
 
 
 def _decode(stored: bytes) -> Entry:
@@ -78,6 +79,10 @@ def _write(pipe: Pipeline, manifest: Manifest, entries: Iterable[Entry]) -> None
 
 def _size(entry: Entry) -> int:
     return len(orjson.dumps(entry.to_json())) + ENTRY_BYTES
+
+
+def _stage_bytes(state: State) -> int:
+    return sum(len(stage.generator.model_dump_json()) for stage in state.stages if stage.generator != "sobol")
 
 
 class _View:
@@ -133,6 +138,7 @@ class RedisLedger:
                 return answer
             answers.append(answer)
             growth = sum(_size(entry) - view.sizes.get(entry.run, 0) for entry in change.entries)
+            growth += _stage_bytes(change.state) - _stage_bytes(view.state)
             if growth > 0:
                 require_room(pipe, growth)
             pipe.multi()
@@ -158,7 +164,7 @@ def create(store: Store, settings: CampaignSettings) -> Ref:
     rules.check_settings(settings)
     state, ref = State.first(settings), Ref(CAMPAIGNS, uuid4().hex)
     draft = Draft(ref, _summary(settings.name, state), {DOCUMENT: settings.model_dump_json().encode()})
-    store.put(replace(draft, tables=_TABLES, state=state.model_dump()))
+    store.put(replace(draft, tables=_TABLES, state=state.model_dump(mode="json")))
     return ref
 
 
@@ -172,7 +178,8 @@ def to_change(store: Store, id_: str) -> RedisLedger:
 
 def back_up_runs(store: Store, manifest: Manifest, file: IO[bytes]) -> Manifest:
     """Write the runs as of this manifest, one a line. Returns the manifest that agrees with them."""
-    state, counts, grown = _state(manifest), Counter[str](), 0
+    state, counts = _state(manifest), Counter[str]()
+    grown = _stage_bytes(state)
     for piece in _pieces(range(state.total)):
         for entry in as_of(_View(store.redis, manifest).entries(piece), state.revision):
             file.write(orjson.dumps(entry.to_json()) + b"\n")

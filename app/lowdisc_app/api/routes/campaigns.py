@@ -13,7 +13,7 @@ from lowdisc.campaigns.report import Report
 from lowdisc.campaigns.report_text import as_text
 from lowdisc.campaigns.results import read_table
 from lowdisc.campaigns.run_tables import records_csv, runs_csv
-from lowdisc.campaigns.settings import MAX_BATCH, CampaignSettings, ReportRequest, RunsRequest
+from lowdisc.campaigns.settings import MAX_BATCH, CampaignSettings, LearnRequest, ReportRequest, RunsRequest
 from lowdisc.client.answers import Job, Stored
 from lowdisc.errors import Conflict, InvalidRequest
 from lowdisc.model import Model
@@ -21,7 +21,7 @@ from lowdisc_app.api.deps import TheService
 from lowdisc_app.api.resources import add_collection, resource
 from lowdisc_app.api.routing import Json, new_router, respond
 from lowdisc_app.api.submission import JOB_ROUTE, Submit, Wait, job_json
-from lowdisc_workers.kinds.campaigns import order_placement, order_report
+from lowdisc_workers.kinds.campaigns import order_learning, order_placement, order_report
 from lowdisc_workers.store import campaigns
 from lowdisc_workers.store.campaigns import CAMPAIGNS, REPORTS, RedisLedger
 from lowdisc_workers.store.drafts import Ref
@@ -185,6 +185,12 @@ def campaign_status(service: TheService, id: str) -> Response:
 async def report_on_campaign(id: str, body: Json[ReportRequest], submit: Submit) -> Response:
     """Fit a surrogate to the results so far, and summarise it. The same results give the same job."""
     return await submit(lambda store: order_report(store, id, body))
+
+
+@router.post("/campaigns/{id}/stages", **JOB_ROUTE)
+async def learn_lattice(id: str, body: Json[LearnRequest], submit: Submit) -> Response:
+    """Take further runs from a lattice learned from the results so far. The result has its `weights`."""
+    return await submit(lambda store: order_learning(store, id, body))
 
 
 @router.get("/reports/{id}", response_model=StoredReport, responses={200: {"content": {"text/plain": {}}}})
