@@ -39,6 +39,7 @@ def learned_lattice(weights: Learned, expected: float, n: int, progress: Progres
         device="cpu",
         progress=progress,
     )
+    assert isinstance(rule, Lattice)
     z = np.take(rule.z, np.argsort(order)) + searched * np.random.default_rng(0).integers(
         n // searched, size=dimension
     )
