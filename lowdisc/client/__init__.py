@@ -7,20 +7,18 @@ from typing import TYPE_CHECKING
 
 from lowdisc.common.lazy import lazy_names
 
-__all__ = ["Client", "Engine", "Job", "RemoteCampaign", "RemoteSurrogate"]
+__all__ = ["Client", "Job", "RemoteCampaign", "RemoteSurrogate"]
 
 if TYPE_CHECKING:
     from lowdisc.client.answers import Job
     from lowdisc.client.campaign import RemoteCampaign
     from lowdisc.client.client import Client
-    from lowdisc.client.engine import Engine
     from lowdisc.client.surrogate import RemoteSurrogate
 else:
     __getattr__ = lazy_names(
         __name__,
         {
             "Client": "client",
-            "Engine": "engine",
             "Job": "answers",
             "RemoteCampaign": "campaign",
             "RemoteSurrogate": "surrogate",

@@ -47,7 +47,7 @@ from lowdisc.surrogates.keywords import FitKeywords, ValuesLike
 if TYPE_CHECKING:
     from lowdisc.campaigns.settings import Goal
     from lowdisc.client.campaign import RemoteCampaign
-    from lowdisc.client.engine import Engine
+    from lowdisc.points.engine import Engine
     from lowdisc.studies.requests import StudyRequest
 
 Known = StoredGenerator | str
@@ -102,10 +102,12 @@ class Client(Session):
         return self.transport.call("POST", path("points"), body=body, read=self._read_npy)
 
     def engine(self, generator: Known, /, *, dimension: int | None = None, **design: Any) -> "Engine":
-        """The generator's sequence as a `scipy.stats.qmc.QMCEngine`."""
-        from lowdisc.client.engine import Engine  # scipy.stats is slow to import.
+        """The generator's sequence as a `scipy.stats.qmc.QMCEngine`. The keywords are `lowdisc.Engine`'s."""
+        from lowdisc.points.engine import Engine  # scipy.stats is slow to import.
 
-        return Engine(self, id_of(generator), dimension=dimension, **design)
+        name = id_of(generator)
+        rule = name if name in BUILT_IN_NAMES else self.generator(name)
+        return Engine(rule, dimension=dimension, source=self.points, **design)
 
     @spell_out
     def construct(
