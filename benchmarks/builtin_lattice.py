@@ -1,7 +1,8 @@
-"""The built-in lattice beside published ones: `python -m benchmarks.builtin_lattice LATTICE_FILE …`
+"""`lattice2` beside tailored and published lattices: `python -m benchmarks.builtin_lattice LATTICE_FILE …`
 
-A cell is the geometric mean of our worst-case error over theirs, and how many of its cases we win. The
-cases are n = 2^10, 2^12, …, 2^20, each in 10, 100 and 1000 dimensions, as far as the file goes.
+The first table has the largest error at α = 2 over a tailored rule's, for n = 2^5, …, 2^20 and three decays.
+In the second, a cell is the geometric mean of our worst-case error over theirs, and how many of its cases
+we win. The cases are n = 2^10, 2^12, …, 2^20, in 10, 100 and 1000 dimensions, as far as the file goes.
 """
 
 import sys
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from lowdisc.common.arrays import Floats
-from lowdisc.construction.build import evaluate
+from lowdisc.construction.build import construct, evaluate
 from lowdisc.formats.generator_files import read_generator
 from lowdisc.generators import builtin
 from lowdisc.spaces.requests import EvaluateRequest
@@ -48,11 +49,28 @@ def errors(generator: Any, family: dict[str, Any]) -> Floats:
     return np.sqrt([np.take(evaluate(generator, r).criterion_by_dimension, dimensions - 1) for r in requests])
 
 
+def losses(names: list[str], levels: range = range(5, 21)) -> Floats:
+    """At α = 2, each one's error over a tailored rule's. Of shape (names, decays, levels, dimensions)."""
+    found = np.empty((len(names), 3, len(levels), 10))
+    for i, k in np.ndindex(3, len(levels)):
+        fields: dict[str, Any] = {"n": 1 << levels[k], "dimension": 10, "alpha": 2}
+        fields["weights"] = product(1, 3 + i)
+        tailored = np.array(construct(**fields).criterion_by_dimension)
+        found[:, i, k] = [
+            np.array(evaluate(name, **fields).criterion_by_dimension) / tailored for name in names
+        ]
+    return np.sqrt(found)
+
+
 def main(files: list[str]) -> None:
+    print(f"| dimension | {' | '.join(map(str, range(2, 11)))} |\n|---|{'--:|' * 9}")
+    for name, found in zip(names := ["lattice2", "lattice"], losses(names), strict=True):
+        print(f"| `{name}` | {' | '.join(f'{loss:.1f}' for loss in found.max(axis=(0, 1))[1:])} |")
+    print()
     others = {Path(file).stem: read_generator(Path(file).read_bytes()) for file in files}
     print(f"| weights | {' | '.join(others)} |\n|---|{'---|' * len(others)}")
     for name, family in FAMILIES.items():
-        ours, cells = errors(builtin("lattice"), family), []
+        ours, cells = errors(builtin("lattice2"), family), []
         for generator in others.values():
             theirs = errors(generator, family)
             ratios = ours[:, : theirs.shape[1]] / theirs

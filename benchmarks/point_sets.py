@@ -21,7 +21,7 @@ PEERS: list[tuple[str, int | None, str, Callable[[int, int], Any]]] = [
     ("kronecker", 1, "QMCPy", lambda n, s: qmcpy.Kronecker(s, seed=1, generating_vector="RICHTMYER")(n)),
     ("latin", 1, "SciPy", lambda n, s: qmc.LatinHypercube(s, rng=1).random(n)),
 ]
-SIZES = ((1 << 17, 32), (100_003, 2), (1000, 1000))
+SIZES = ((1 << 17, 32), (100_003, 2), (1000, 500))
 
 
 def milliseconds(work: Callable[[], Any]) -> float:

@@ -1,6 +1,7 @@
 """Rank-1 lattices."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from importlib.resources import files
 from math import gcd
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
@@ -45,12 +46,12 @@ class Lattice(VectorRule):
 
     @classmethod
     def built_in(cls) -> Mapping[str, Callable[[], Self]]:
-        return {"lattice": lambda: cls._shipped("lattice.json")}
+        return {name: partial(cls._shipped, f"{name}.json") for name in ("lattice2", "lattice")}
 
     @classmethod
     def _shipped(cls, name: str) -> Self:
         stored = cls.model_validate_json((files("lowdisc") / "points" / "data" / name).read_bytes())
-        # It serves every smaller power of 2. Its `request` keeps the range that it was built for.
+        # It serves every smaller power of 2. Its file has the range that it was built for.
         return stored.model_copy(update={"n_min": 1})
 
     @classmethod

@@ -57,7 +57,8 @@ class Design(MayHaveInputs):
     `fit`, `integrate` and `predict` take a design in place of an array of points.
 
     Args:
-        generator: A built-in name (`sobol`, `lattice`, `iid`), a generator such as `construct` returns,
+        generator: A built-in name (`sobol`, `lattice2`, `lattice`, `halton`, `faure`, `kronecker`, `latin`,
+            `iid`), a generator such as `construct` returns,
             or the id or name of one that a service stores.
         n: The size of the point set. By default the generator's; the built-in ones require it.
         dimension: The number of coordinates, with the same default.
@@ -65,8 +66,9 @@ class Design(MayHaveInputs):
         count: How many rows. By default all from `start` on.
         order: `radical_inverse` (the default where n is a power of 2), `gray`, or for lattices `linear`.
         seed: From 0 to 2^64 − 1. Without it the points are not randomised.
-        randomize: With a seed. Lattices: `shift`. Nets: `lms` (the default), `digital_shift` or `owen`.
-        shift: A lattice's shift, in place of `seed`: one number in [0, 1) for each dimension.
+        randomize: With a seed. Lattices and `kronecker`: `shift`. Nets, `halton` and `faure`: `lms` (the
+            default) or `digital_shift`. Nets in base 2 also have `owen`.
+        shift: Of a lattice or `kronecker`, in place of `seed`: one number in [0, 1) for each dimension.
         replications: How many independent randomisations. They add a first axis to the shape.
         interlacing: How many of a net's coordinates are interlaced into one, from 1 to 8.
         transform: `tent` applies 1 − |2u − 1| in the unit cube.
@@ -91,7 +93,8 @@ class Design(MayHaveInputs):
     model_config = ConfigDict(json_schema_extra={"description": _SUMMARY})
 
     generator: str
-    """An id or a name. `lattice`, `sobol` and `iid` are built in."""
+    """An id or a name. Built in: `sobol`, `lattice2`, `lattice`, `halton`, `faure`, `kronecker`, `latin`
+    and `iid`."""
     n: int | None = Field(None, ge=1, le=1 << INDEX_BITS)
     """The size of the point set; by default the generator's. Built-in generators require it."""
     dimension: int | None = Field(None, ge=1)
@@ -105,7 +108,7 @@ class Design(MayHaveInputs):
     seed: int | None = Field(None, ge=0, lt=1 << 64)
     """Without it the points are not randomised."""
     randomize: Randomization | None = None
-    """Lattices: `shift`. Nets: `lms` (the default), `digital_shift` or `owen`."""
+    """Lattices and `kronecker`: `shift`. Others: `lms` (the default), `digital_shift`, in base 2 `owen`."""
     shift: Numbers = None
     """A lattice's shift in place of `seed`: one number in [0, 1) for each dimension, comma separated."""
     replications: int | None = Field(None, ge=1, le=MAX_REPLICATIONS)

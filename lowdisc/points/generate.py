@@ -46,7 +46,8 @@ def points(
     """Make quasi-Monte Carlo points: `Design(...).points()` in one call.
 
     Args:
-        generator: A built-in name (`sobol`, `lattice`, `iid`) or a generator, such as `construct` returns.
+        generator: A built-in name (`sobol`, `lattice2`, `lattice`, `halton`, `faure`, `kronecker`, `latin`,
+            `iid`) or a generator, such as `construct` returns.
             Or a whole design, whose parameters the keywords then replace.
         n: The size of the point set. By default the generator's; the built-in ones require it.
         dimension: The number of coordinates, with the same default.
@@ -54,8 +55,9 @@ def points(
         count: How many rows. By default all from `start` on.
         order: `radical_inverse` (the default where n is a power of 2), `gray`, or for lattices `linear`.
         seed: From 0 to 2^64 − 1. Without it the points are not randomised.
-        randomize: With a seed. Lattices: `shift`. Nets: `lms` (the default), `digital_shift` or `owen`.
-        shift: A lattice's shift, in place of `seed`: one number in [0, 1) for each dimension.
+        randomize: With a seed. Lattices and `kronecker`: `shift`. Nets, `halton` and `faure`: `lms` (the
+            default) or `digital_shift`. Nets in base 2 also have `owen`.
+        shift: Of a lattice or `kronecker`, in place of `seed`: one number in [0, 1) for each dimension.
         replications: How many independent randomisations. They add a first axis to the shape.
         interlacing: How many of a net's coordinates are interlaced into one, from 1 to 8.
         transform: `tent` applies 1 − |2u − 1| in the unit cube.
@@ -80,7 +82,7 @@ def points(
     Example:
         >>> points("sobol", n=4, dimension=2).tolist()
         [[0.0, 0.0], [0.5, 0.5], [0.25, 0.75], [0.75, 0.25]]
-        >>> points("lattice", n=1024, dimension=8, seed=7, replications=16, measure="normal").shape
+        >>> points("lattice2", n=1024, dimension=8, seed=7, replications=16, measure="normal").shape
         (16, 1024, 8)
     """
     given = {name: value for name, value in locals().items() if value is not None}

@@ -26,7 +26,7 @@ def test_it_gives_the_designs_rows_and_serves_scipy(name):
 
 
 @pytest.mark.parametrize("seed", [1, None])
-@pytest.mark.parametrize("name", ["sobol", "lattice", "halton"])
+@pytest.mark.parametrize("name", ["sobol", "lattice2", "halton"])
 def test_a_distribution_samples_from_it(name, seed):
     engine = Engine(name, dimension=1, seed=seed)
     x = stats.Normal().sample((8, 2), rng=engine)

@@ -128,7 +128,7 @@ def _points_here(generator: str, fields: dict[str, Any], file: IO[bytes], shown:
 @commands.command()
 @command
 def points(
-    generator: Annotated[str, typer.Argument(help="lattice, sobol, iid, a file, an id or a name.")],
+    generator: Annotated[str, typer.Argument(help=f"{', '.join(BUILT_IN)}, a file, an id or a name.")],
     *,
     design: DesignFields,
     format: Annotated[str | None, option("csv, json, npy or raw; by default the output's, or csv.")] = None,

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from lowdisc.client.transport import Transport
     from lowdisc.generators import Generator
 
-BUILT_IN = ("lattice", "sobol", "iid", "halton", "faure", "kronecker", "latin")
+BUILT_IN = ("lattice2", "lattice", "sobol", "iid", "halton", "faure", "kronecker", "latin")
 
 _POWER = re.compile(r"2(?:\^|\*\*)(\d\d?)")
 

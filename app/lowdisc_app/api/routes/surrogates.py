@@ -33,7 +33,7 @@ MAX_DIRECT_NUMBERS = 1 << 23
 
 _EXAMPLE: dict[str, Any] = {
     "method": "gp",
-    "design": {"generator": "lattice", "n": 1024, "dimension": 3, "seed": 1},
+    "design": {"generator": "lattice2", "n": 1024, "dimension": 3, "seed": 1},
     "values": {"problem": {"name": "algebraic"}},
 }
 

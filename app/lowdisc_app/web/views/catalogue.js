@@ -12,7 +12,9 @@ const KINDS = {
   lattice: "Lattice",
   polynomial_lattice: "Polynomial lattice",
   digital_net: "Digital net",
+  prime_net: "Net in an odd base",
 };
+const BUILT_IN = ["lattice2", "lattice", "sobol", "iid", "halton", "faure", "kronecker", "latin"];
 
 const FIELDS = [
   { name: "search", label: "Search", placeholder: "Part of a name, id or owner", wide: true },
@@ -92,6 +94,6 @@ export function catalogue(signal) {
     ),
     messages,
     card(null, element, place),
-    note("Always there: ", builtIn("lattice"), ", ", builtIn("sobol"), " and ", builtIn("iid"), "."),
+    note("Always there: ", ...BUILT_IN.flatMap((name, i) => [i ? ", " : "", builtIn(name)]), "."),
   ];
 }

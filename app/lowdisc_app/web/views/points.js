@@ -21,7 +21,7 @@ const FIELDS = [
     name: "generator",
     label: "Generator",
     value: "sobol",
-    placeholder: "lattice, sobol, iid, a name or an id",
+    placeholder: "lattice2, sobol, halton, faure, kronecker, latin, iid, a name or an id",
     wide: true,
   },
   { name: "n", label: "Points", value: "1024" },

@@ -21,7 +21,7 @@ const METHODS = {
 };
 const EXAMPLE = {
   method: "gp",
-  design: { generator: "lattice", n: 128, dimension: 6, seed: 1, transform: "tent" },
+  design: { generator: "lattice2", n: 128, dimension: 6, seed: 1, transform: "tent" },
   values: { problem: { name: "keister" } },
 };
 

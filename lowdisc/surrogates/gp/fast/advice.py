@@ -3,6 +3,7 @@
 import numpy as np
 
 from lowdisc.common.arrays import Floats
+from lowdisc.generators import BUILT_IN_NAMES
 from lowdisc.model import Progress
 from lowdisc.observations.domain import Measures
 from lowdisc.points.design import ResolvedDesign
@@ -26,7 +27,7 @@ def on_mirrors(group: PointGroup) -> list[str]:
 
 def on_aliasing(group: PointGroup, design: ResolvedDesign, aliasing: float) -> list[str]:
     """If the built-in lattice, which has to serve every size and dimension, is poor at this one."""
-    if design.generator != "lattice" or not group.periodic or aliasing < _ALIASING:
+    if design.generator not in BUILT_IN_NAMES or not group.periodic or aliasing < _ALIASING:
         return []
     return [
         "Most of the error comes from frequencies that the built-in lattice cannot tell apart at this n. "
