@@ -43,7 +43,7 @@ def with_default_generator(design: Any, method: Any) -> Any:
     if hasattr(n, "__index__") and n > 0 and not fields.keys() & {"start", "count"}:
         fields |= {"n": _power_of_2_from(int(n)), "count": n}
     seed = {} if "shift" in fields else {"seed": 0}
-    return {"generator": "lattice" if method in ("kernel", "trig") else "sobol", **seed, **fields}
+    return {"generator": "lattice2" if method in ("kernel", "trig") else "sobol", **seed, **fields}
 
 
 def next_rows(
@@ -55,19 +55,18 @@ def next_rows(
     start, count = design.start + design.count, count or design.count
     n = design.n
     if start + count > n:
-        n = _power_of_2_from(start + count)
+        n = generator.size_for(start + count)
         if n > generator.n or generator.doubles_from is None:
+            reason = f"it has no more than {generator.n} points" if n > generator.n else generator.why_fixed
             raise InvalidRequest(
-                f"design.generator: it has no more than {generator.n} points; give other points as x, or "
-                "fit a new surrogate on `lattice`, `sobol`, or a generator that was constructed with n_min"
+                f"design.generator: {reason}; give other points as x, or "
+                "fit a new surrogate on `lattice2`, `sobol`, or a generator that was constructed with n_min"
             )
         if design.order == "linear":
             raise InvalidRequest(
                 "design.order: in linear order the next points do not follow the first; give other points "
                 f"as x, or fit a new surrogate on n = {2 * design.n}, whose even rows are your points"
             )
-        if generator.independent:  # They have no preferred sizes.
-            n = start + count
     return design.model_copy(update={"n": n, "start": start, "count": count}).resolve(generator)
 
 

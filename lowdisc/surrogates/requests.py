@@ -104,7 +104,7 @@ class DnnRequest(DnnOptions, SurrogateRequest):
             "examples": [
                 {
                     "method": "dnn",
-                    "design": {"generator": "lattice", "n": 512, "dimension": 50, "seed": 1},
+                    "design": {"generator": "lattice2", "n": 512, "dimension": 50, "seed": 1},
                     "values": {"problem": {"name": "algebraic"}},
                 }
             ]

@@ -116,6 +116,7 @@ def test_a_sequence_grows_to_a_tolerance_and_extends_a_fit(name):
     assert abs(found.estimate - INTEGRAL) < 1e-3
     design = {"generator": name, "dimension": 3, "seed": 1}
     model = lowdisc.fit(exponential, design=design | {"n": 12}, family="polynomial").extend(exponential)
+    assert (model.result.design.n, model.result.design.count) == (24, 24)
     x = points("iid", n=20, dimension=3, seed=2)
     assert_allclose(model.predict(x).mean, exponential(x), rtol=0.02)
 
@@ -124,3 +125,5 @@ def test_a_latin_hypercube_is_fitted_but_does_not_grow():
     design = {"generator": "latin", "n": 24, "dimension": 3, "seed": 1}
     model, x = lowdisc.fit(exponential, design=design), points("iid", n=20, dimension=3, seed=2)
     assert_allclose(model.predict(x).mean, exponential(x), rtol=0.02)
+    with pytest.raises(lowdisc.InvalidRequest, match=r"other points for another n.*as x"):
+        model.extend(exponential)

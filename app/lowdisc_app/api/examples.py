@@ -29,7 +29,7 @@ _PLACEHOLDER = "ID"
 _PARAMETERS: dict[str, dict[str, Any]] = {
     "/v1/points": {"generator": "sobol", "n": 8, "dimension": 3, "seed": 1},
     "/v1/generators/{id}/names/{name}": {"name": "example"},
-    _EVALUATE: {"id": "lattice"},
+    _EVALUATE: {"id": "lattice2"},
 }
 _MAKERS = {"generators": "/v1/generators/import", "evaluations": _EVALUATE}
 
@@ -51,7 +51,7 @@ def _ids(document: dict[str, Any], store: Store) -> dict[str, str]:
         return _body(document, _MAKERS.get(collection, f"/v1/{collection}"))
 
     orders = {
-        "evaluations": order_evaluation(store, "lattice", EvaluateRequest(**body("evaluations"))),
+        "evaluations": order_evaluation(store, "lattice2", EvaluateRequest(**body("evaluations"))),
         "surrogates": order_fit(store, FitRequest(body("surrogates")).root),
         "integrals": order_integral(store, IntegralRequest(**body("integrals"))),
         "distributions": order_distribution(store, DistributionRequest(**body("distributions"))),

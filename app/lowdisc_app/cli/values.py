@@ -46,7 +46,7 @@ class _Values:
     ] = None
     generator: Annotated[
         str | None,
-        option("Whose points they are: lattice, sobol, iid, a file, an id or a name.", "--generator", "-g"),
+        option("Whose points they are: a built-in generator, a file, an id or a name.", "--generator", "-g"),
     ] = None
     problem: Annotated[str | None, option("A built-in problem, in place of the file.")] = None
     columns: Annotated[str | None, option("The outputs' columns: headers, or numbers from 0, as a,b.")] = None
