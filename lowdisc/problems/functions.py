@@ -84,7 +84,22 @@ def _algebraic(problem: Algebraic, dimension: int, backend: Backend) -> Callable
 
 
 def _asian(problem: Asian, dimension: int, backend: Backend) -> Callable[[Array], Array]:
-    xp, path = backend.xp, make_path(backend, dimension, problem.construction)
+    path, payoff = (
+        make_path(backend, dimension, problem.construction),
+        asian_payoff(problem, dimension, backend),
+    )
+
+    def at(y: Array) -> Array:
+        paths = backend.xp.empty_like(y)
+        path.apply(paths, y)
+        return payoff(paths)
+
+    return at
+
+
+def asian_payoff(problem: Asian, dimension: int, backend: Backend) -> Callable[[Array], Array]:
+    """The option's output as a function of contiguous Brownian paths on [0, 1], which it overwrites."""
+    xp = backend.xp
     drift = (problem.rate - problem.volatility**2 / 2) * problem.maturity
     drifts = drift * np.arange(1, dimension + 1) / dimension
     geometric, spread = problem.average == "geometric", problem.volatility * sqrt(problem.maturity)
@@ -93,9 +108,7 @@ def _asian(problem: Asian, dimension: int, backend: Backend) -> Callable[[Array]
     factor = problem.spot * (exp(drifts.mean()) if geometric else 1)
     sign, discount = 1 if problem.output == "call" else -1, exp(-problem.rate * problem.maturity)
 
-    def at(y: Array) -> Array:
-        logs = xp.empty_like(y)
-        path.apply(logs, y)
+    def at(logs: Array) -> Array:
         if geometric:
             average = factor * xp.exp(_row_sums(backend, logs, shares))
         else:

@@ -6,7 +6,7 @@ fixed linear map of one number for each element.
 
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise
+from itertools import pairwise, permutations
 from typing import Any
 
 import numpy as np
@@ -30,7 +30,7 @@ class Discretization:
     centroids: Floats
     """Of shape (space dimension, elements)."""
     interior: npt.NDArray[np.intp]
-    """The nodes that are unknowns, in their order. Node (i₁, i₂) has the number i₁ (cells + 1) + i₂."""
+    """The nodes that are unknowns, in their order. In a node's number the last coordinate runs fastest."""
     pattern: SparsityPattern
     stiffness: Any
     """CSR, from the elements' coefficients to the entries of `pattern`."""
@@ -41,32 +41,29 @@ class Discretization:
         return np.asarray(self.basis.probes(np.array(point)[:, None]).toarray()[0])
 
     def mean_weights(self, region: tuple[tuple[float, float], ...]) -> Floats:
-        """The weights of the nodes in the exact mean over a box, wherever its sides cut the elements."""
+        """The weights of the nodes in the exact mean over a box, wherever its sides cut the elements.
+
+        A hat function is a box spline: the mean over t in [0, 1] of the indicator of the cube [t − 1, t]^d.
+        """
         nodes, width = self.basis.mesh.p * self.cells, np.diff(region)[:, 0] * self.cells
         begin, end = np.array(region).T[:, :, None] * self.cells - nodes
         total = np.zeros(nodes.shape[1])
-        if len(region) == 1:
-            return np.asarray((_ramp(end[0], 0.0) - _ramp(begin[0], 0.0)) / width[0])
-        # Between these abscissae, the integral of a hat along x₂ is quadratic in x₁.
-        cuts = [side + step for side in (begin[1], end[1]) for step in (-1, 0, 1)] + [
-            total + 1,
-            total,
-            total - 1,
-        ]
-        cuts = list(np.sort(np.clip(np.clip(cuts, -1, 1), begin[0], end[0]), axis=0))
+        # Between these values of t, that cube's overlap with the box is at most cubic in t.
+        cuts = np.sort(np.vstack([begin, begin + 1, end, end + 1, total, total + 1]).clip(0, 1), axis=0)
         for left, right in pairwise(cuts):
             for gauss in (-(3**-0.5), 3**-0.5):
-                x = (left + right + gauss * (right - left)) / 2
-                total += (right - left) / 2 * (_ramp(end[1], x) - _ramp(begin[1], x))
+                t = (left + right + gauss * (right - left)) / 2
+                total += (right - left) / 2 * (end.clip(t - 1, t) - begin.clip(t - 1, t)).prod(axis=0)
         return np.asarray(total / width.prod())
 
 
-def _ramp(y: Floats, x: Floats | float) -> Floats:
-    """The integral up to y of the hat 1 − max(|x|, |y|, |x − y|), a trapezium in y, for |x| ≤ 1."""
-    low, high = np.minimum(x, 0), np.maximum(x, 0)
-    knots = ((high - 1, 1), (low, -1), (high, -1), (low + 1, 1))
-    y = np.clip(y, -1, 1)
-    return np.asarray(sum(sign / 2 * np.maximum(y - knot, 0) ** 2 for knot, sign in knots))
+def _cube(ticks: Floats) -> Any:
+    """Kuhn's mesh: each cell has six tetrahedra around its diagonal, one for each order of the axes."""
+    count = len(ticks)
+    nodes = np.reshape(np.meshgrid(ticks, ticks, ticks, indexing="ij"), (3, -1))
+    origins = np.arange(count**3).reshape(count, count, count)[:-1, :-1, :-1].ravel()
+    paths = [np.cumsum([0, *steps]) for steps in permutations((count**2, count, 1))]
+    return skfem.MeshTet(nodes, np.hstack([path[:, None] + origins for path in paths]))
 
 
 @lru_cache(4)
@@ -74,8 +71,10 @@ def discretize(space_dimension: int, cells: int) -> Discretization:
     ticks = np.linspace(0, 1, cells + 1)
     if space_dimension == 1:
         basis = skfem.Basis(skfem.MeshLine(ticks), skfem.ElementLineP1())
-    else:
+    elif space_dimension == 2:
         basis = skfem.Basis(skfem.MeshTri.init_tensor(ticks, ticks), skfem.ElementTriP1())
+    else:
+        basis = skfem.Basis(_cube(ticks), skfem.ElementTetP1())
     mesh = basis.mesh
     interior = basis.complement_dofs(basis.get_dofs())
     # The ends of a right triangle's hypotenuse are not coupled, but for rounding.

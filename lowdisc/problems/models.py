@@ -5,8 +5,8 @@ one of its own variables y. On a design it is evaluated after the `transform` an
 """
 
 from abc import abstractmethod
-from math import exp, log, pi, sqrt
-from typing import Annotated, Literal, Self
+from math import exp, factorial, log, pi, sqrt
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import numpy.typing as npt
@@ -24,7 +24,7 @@ Law = Literal["affine", "periodic", "lognormal"]
 """How a coordinate u becomes a variable: y = u − ½, y = sin 2πu and y = Φ⁻¹(u), in that order."""
 Goal = Literal["integration", "approximation", "dnn"]
 
-MAX_CELLS = {1: 1 << 16, 2: 256}
+MAX_CELLS = {1: 1 << 16, 2: 256, 3: 24}
 MAX_MODE_VALUES = 1 << 26
 """Of the elliptic problem's elements × dimension."""
 
@@ -38,7 +38,7 @@ def _interior(design: ResolvedDesign) -> bool:
     return bool((np.abs(steps - np.round(steps)) > design.n * 2.0**-48).all())
 
 
-class _Problem(Model):
+class BaseProblem(Model):
     """The base of the built-in problems: what studies and estimators may ask of one."""
 
     name: str
@@ -107,7 +107,7 @@ class _Problem(Model):
         return self.law == "lognormal" and design.measure == "normal"
 
 
-class Keister(_Problem):
+class Keister(BaseProblem):
     """Keister's test integrand: π^(s/2) cos(‖y‖/√2), of s standard normal variables."""
 
     name: Literal["keister"] = "keister"
@@ -126,7 +126,7 @@ class Keister(_Problem):
             )
 
 
-class _RandomField(_Problem):
+class _RandomField(BaseProblem):
     model: Law
     scale: float = Field(0.5, ge=0, le=2)
     decay: float = Field(2.5, gt=1, le=100)
@@ -178,23 +178,29 @@ class Algebraic(_RandomField):
 
 
 class Elliptic(_RandomField):
-    """Darcy flow: −∇·(a∇U) = 1 on the unit interval or square, with U = 0 on the boundary.
+    """Darcy flow: −∇·(a∇U) = 1 on the unit interval, square or cube, with U = 0 on the boundary.
 
     The coefficient a is 1 + Σ y_j ψ_j, or exp(Σ y_j ψ_j) in the lognormal model, with
-    ψ_j = scale · j^−decay · sin(jπx₁), times sin(jπx₂) on the square.
+    ψ_j = scale · j^−decay · sin(jπx₁), times the same factor for each further coordinate.
     """
 
     name: Literal["elliptic"] = "elliptic"
     model: Law = "affine"
-    space_dimension: Literal[1, 2] = 1
+    space_dimension: Literal[1, 2, 3] = 1
     cells: int = Field(32, ge=2)
-    """Along each side, so the mesh width is 1/cells."""
+    """Along each side, so the mesh width is 1/cells. On the cube the default is 8."""
     output: Literal["mean", "point", "solution"] = "mean"
     """The mean of U over `region`, U at `point`, or U at every node of the mesh."""
     region: tuple[tuple[_Fraction, _Fraction], ...] | None = None
     """[from, to] for each side; by default the whole domain."""
     point: tuple[_Fraction, ...] | None = None
     """By default the centre."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fewer_cells_on_the_cube(cls, fields: Any) -> Any:
+        on_cube = isinstance(fields, dict) and fields.get("space_dimension") == 3
+        return {"cells": 8} | fields if on_cube else fields
 
     @model_validator(mode="after")
     def _check_geometry(self) -> Self:
@@ -227,10 +233,10 @@ class Elliptic(_RandomField):
 
     @property
     def elements(self) -> int:
-        return int(self.space_dimension * self.cells**self.space_dimension)
+        return int(factorial(self.space_dimension) * self.cells**self.space_dimension)
 
     def cost(self, dimension: int) -> int:
-        solve = self.cells**3 if self.space_dimension == 2 else 0
+        solve = {1: 0, 2: self.cells**3, 3: self.cells**6 // 2}[self.space_dimension]
         return 6 * dimension + self.elements * (10 + dimension // 16) + solve
 
     def memory(self, dimension: int) -> int:
@@ -244,7 +250,7 @@ class Elliptic(_RandomField):
             )
 
 
-class Asian(_Problem):
+class Asian(BaseProblem):
     """An option on the average of a Black–Scholes price at `dimension` equally spaced dates."""
 
     name: Literal["asian"] = "asian"

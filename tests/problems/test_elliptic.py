@@ -30,7 +30,7 @@ def assembled_and_solved(problem, y):
 
 
 @pytest.mark.parametrize("model", ["affine", "periodic", "lognormal"])
-@pytest.mark.parametrize(("sides", "cells"), [(1, 2), (1, 37), (2, 2), (2, 3), (2, 13)])
+@pytest.mark.parametrize(("sides", "cells"), [(1, 2), (1, 37), (2, 2), (2, 3), (2, 13), (3, 2), (3, 5)])
 def test_batches_agree_with_single_solves(backend, model, sides, cells):
     problem = Elliptic(
         model=model, space_dimension=sides, cells=cells, output="solution", scale=0.55, decay=2
@@ -73,3 +73,23 @@ def test_means_and_points_are_those_of_the_solution(region):
 
 def test_nodes_are_numbered_with_the_last_coordinate_fastest():
     np.testing.assert_array_equal(discretize(2, 4).basis.mesh.p[:, 7], [0.25, 0.5])
+    np.testing.assert_array_equal(discretize(3, 4).basis.mesh.p[:, 38], [0.25, 0.5, 0.75])
+
+
+def test_the_error_falls_like_h_squared_on_the_cube():
+    waves = np.meshgrid(*[np.pi * np.arange(1.0, 200, 2)] * 3)
+    exact = (512 / np.prod(waves, axis=0) ** 2 / np.square(waves).sum(axis=0)).sum()
+    errors = [solve([0], space_dimension=3, cells=cells)[0] - exact for cells in (7, 14)]
+    assert errors[0] / errors[1] == pytest.approx(4, rel=0.08)
+    assert Elliptic(space_dimension=3).cells == 8
+
+
+def test_a_mean_over_a_box_in_the_cube_is_that_of_the_solution():
+    region, fields = ((0.13, 0.71), (0.4, 0.97), (0.2, 0.3)), {"space_dimension": 3, "cells": 3}
+    nodal = solve([0.4, -0.5], output="solution", **fields)[0]
+    ticks = [begin + (end - begin) * (np.arange(30) + 0.5) / 30 for begin, end in region]
+    offsets = 3 * (np.reshape(np.meshgrid(*ticks), (3, -1, 1)) - discretize(3, 3).basis.mesh.p[:, None])
+    inside = np.maximum(1 - offsets.max(axis=0).clip(0) + offsets.min(axis=0).clip(max=0), 0) @ nodal
+    assert solve([0.4, -0.5], region=region, **fields)[0] == pytest.approx(inside.mean(), rel=5e-4)
+    corner = [side[0] for side in ticks]
+    assert solve([0.4, -0.5], output="point", point=corner, **fields)[0] == pytest.approx(inside[0])
