@@ -18,12 +18,20 @@ SECTIONS = {
     "Campaigns": ["Campaign", "BaseCampaign", "Goal", "Run", "Status", "Report"],
     "Summaries": ["summarize", "Summary"],
     "Integrals": ["integrate", "Integral", "StoppingRule", "distribution", "Distribution"],
+    "Multilevel QMC and random fields": [
+        "multilevel",
+        "Multilevel",
+        "MultilevelRule",
+        "random_field",
+        "RandomField",
+    ],
+    "Studies": ["study", "Study"],
     "Generators": [
         *("construct", "evaluate", "Evaluation", "rank", "Ranking"),
         *("Lattice", "PolynomialLattice", "DigitalNet"),
         *("PrimeNet", "read_generator", "write_lddata"),
     ],
-    "The service": ["Client", "RemoteSurrogate", "RemoteCampaign", "Job", "Study"],
+    "The service": ["Client", "RemoteSurrogate", "RemoteCampaign", "Job"],
 }
 """Requests and errors find their sections by themselves."""
 
@@ -35,6 +43,8 @@ examples the tests run.
 """
 _HEADING = re.compile(r"^(Args|Attributes|Returns|Raises|Examples?):\n", re.MULTILINE)
 _WITH_METHODS = {
+    "MultilevelRule": ["ask", "tell", "run", "save", "load"],
+    "RandomField": None,
     "Design": ["points"],
     "BaseSurrogate": None,
     "BaseCampaign": None,

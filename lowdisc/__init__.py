@@ -44,6 +44,7 @@ __all__ = [
     "Campaign",
     "Client",
     "Conflict",
+    "CostStudyRequest",
     "Design",
     "DigitalNet",
     "Distribution",
@@ -52,6 +53,7 @@ __all__ = [
     "Engine",
     "EvaluateRequest",
     "Evaluation",
+    "FieldRequest",
     "FileNeedsFormat",
     "FileNeedsN",
     "FitResult",
@@ -70,6 +72,9 @@ __all__ = [
     "KernelRequest",
     "Lattice",
     "LowdiscError",
+    "Multilevel",
+    "MultilevelRequest",
+    "MultilevelRule",
     "NameTaken",
     "NoSuitableWorker",
     "NotFound",
@@ -79,6 +84,7 @@ __all__ = [
     "Prediction",
     "PredictionTooLarge",
     "PrimeNet",
+    "RandomField",
     "RankRequest",
     "Ranking",
     "RemoteCampaign",
@@ -106,9 +112,12 @@ __all__ = [
     "fit",
     "integrate",
     "load",
+    "multilevel",
+    "random_field",
     "rank",
     "read_generator",
     "read_inputs",
+    "study",
     "summarize",
     "write_lddata",
 ]
@@ -125,10 +134,17 @@ if TYPE_CHECKING:
     from lowdisc.client.surrogate import RemoteSurrogate
     from lowdisc.construction.build import construct, evaluate
     from lowdisc.construction.ranking import rank
+    from lowdisc.fields.build import random_field
+    from lowdisc.fields.field import RandomField
+    from lowdisc.fields.requests import FieldRequest
     from lowdisc.formats.generator_files import read_generator, write_lddata
     from lowdisc.formats.input_files import read_inputs
     from lowdisc.generators import DigitalNet, Lattice, PolynomialLattice, PrimeNet
     from lowdisc.integration.integrate import integrate
+    from lowdisc.integration.multilevel.estimate import multilevel
+    from lowdisc.integration.multilevel.requests import MultilevelRequest
+    from lowdisc.integration.multilevel.results import Multilevel
+    from lowdisc.integration.multilevel.rule import MultilevelRule
     from lowdisc.integration.requests import DistributionRequest, IntegralRequest
     from lowdisc.integration.results import Distribution, Integral
     from lowdisc.integration.stopping import StoppingRule
@@ -137,6 +153,8 @@ if TYPE_CHECKING:
     from lowdisc.points.inputs import Input, Inputs
     from lowdisc.spaces.requests import EvaluateRequest, GeneratorRequest, RankRequest
     from lowdisc.spaces.results import Evaluation, Ranking
+    from lowdisc.studies.compare import study
+    from lowdisc.studies.cost_requests import CostStudyRequest
     from lowdisc.studies.requests import StudyRequest
     from lowdisc.studies.results import Study
     from lowdisc.summaries.distribution import distribution
@@ -158,6 +176,7 @@ else:
             "BaseSurrogate": "surrogates.interface",
             "Campaign": "campaigns.campaign",
             "Client": "client.client",
+            "CostStudyRequest": "studies.cost_requests",
             "Design": "points.design",
             "DigitalNet": "generators",
             "Distribution": "integration.results",
@@ -166,6 +185,7 @@ else:
             "Engine": "points.engine",
             "EvaluateRequest": "spaces.requests",
             "Evaluation": "spaces.results",
+            "FieldRequest": "fields.requests",
             "FitResult": "surrogates.results",
             "GeneratorRequest": "spaces.requests",
             "Goal": "campaigns.settings",
@@ -177,9 +197,13 @@ else:
             "Job": "client.answers",
             "KernelRequest": "surrogates.requests",
             "Lattice": "generators",
+            "Multilevel": "integration.multilevel.results",
+            "MultilevelRequest": "integration.multilevel.requests",
+            "MultilevelRule": "integration.multilevel.rule",
             "PolynomialLattice": "generators",
             "Prediction": "surrogates.results",
             "PrimeNet": "generators",
+            "RandomField": "fields.field",
             "RankRequest": "spaces.requests",
             "Ranking": "spaces.results",
             "RemoteCampaign": "client.campaign",
@@ -200,10 +224,13 @@ else:
             "fit": "surrogates.fitting",
             "integrate": "integration.integrate",
             "load": "surrogates.loading",
+            "multilevel": "integration.multilevel.estimate",
+            "random_field": "fields.build",
             "rank": "construction.ranking",
             "read_generator": "formats.generator_files",
-            "summarize": "summaries.summarize",
             "read_inputs": "formats.input_files",
+            "study": "studies.compare",
+            "summarize": "summaries.summarize",
             "write_lddata": "formats.generator_files",
         },
     )

@@ -26,6 +26,7 @@ from lowdisc.client.keywords import (
     EvaluateKeywords,
     PointKeywords,
 )
+from lowdisc.client.multilevel import field, multilevel, random_field, study
 from lowdisc.client.samples import RemoteSite
 from lowdisc.client.session import File, Session, content, encode, id_of, plain
 from lowdisc.client.summaries import summarize
@@ -41,6 +42,7 @@ from lowdisc.points.inputs import InputsLike
 from lowdisc.problems.models import AnyProblem
 from lowdisc.spaces.regularity import Prescription
 from lowdisc.spaces.requests import EvaluateRequest, GeneratorRequest, RankRequest
+from lowdisc.studies.results import Study
 from lowdisc.surrogates.interface import BaseSurrogate
 from lowdisc.surrogates.keywords import FitKeywords, ValuesLike
 
@@ -48,7 +50,6 @@ if TYPE_CHECKING:
     from lowdisc.campaigns.settings import Goal
     from lowdisc.client.campaign import RemoteCampaign
     from lowdisc.points.engine import Engine
-    from lowdisc.studies.requests import StudyRequest
 
 Known = StoredGenerator | str
 """A generator that the service has, or its id or name."""
@@ -320,10 +321,15 @@ class Client(Session):
         fields |= stated(design=whole or None, t=None if t is None else np.ravel(t), device=device)
         return StoredDistribution.read(self.run("distributions", recompute=recompute, **fields))
 
-    def study(self, request: "StudyRequest | None" = None, /, **fields: Any) -> StoredStudy:
-        """The errors and rates of several methods on a built-in problem."""
-        return StoredStudy.read(self.run("studies", **_fields(request, fields)))
+    multilevel = multilevel
+    random_field = random_field
+    field = field
+    study = study
 
-    def plot(self, study: StoredStudy | str) -> bytes:
+    def plot(self, study: Study | str) -> bytes:
         """A study's curves, as SVG."""
+        if not isinstance(study, StoredStudy | str):
+            from lowdisc.studies.plot import plot
+
+            return plot(study.curves, "")
         return self.transport.get(path("studies", id_of(study), "plot"))

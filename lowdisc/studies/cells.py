@@ -91,19 +91,32 @@ def _dense(cell: Cell, method: StudyMethod, points: PointSet, progress: Progress
     backend, unit = points.backend, points.array()
     progress(0)
     x, jacobian = transform(backend, method.periodization or "none", unit.copy())
-    values = make_function(cell.problem, cell.dimension, backend)(x).reshape(cell.n, -1)
+    problem: Any = cell.problem
+    function = problem if callable(problem) else make_function(problem, cell.dimension, backend)
+    values = function(x).reshape(cell.n, -1)
     terms = values if jacobian is None else values * jacobian[:, None]
     return dense_cubature(backend.to_host(unit), backend.to_host(terms))
+
+
+def _values(problem: Any, points: PointSet, progress: Progress = no_progress) -> Floats:
+    """Of a built-in problem, or of the user's function."""
+    if not callable(problem):
+        return points.backend.to_host(evaluate(problem, points, progress))
+    values = np.concatenate([problem(block[0]) for block in points.blocks()])
+    return values if problem.outputs else values[:, 0]
 
 
 def _approximation(cell: Cell, method: StudyMethod, points: PointSet, progress: Progress) -> _Found:
     """The root mean square error of one fit, on points that it has not seen."""
     source = Local({points.design.generator: points.generator})
-    model = fit_request(rules.surrogate_request(cell, method), source, progress=part(progress, 0, 0.7))
+    own_values = _values(cell.problem, points) if callable(cell.problem) else None
+    model = fit_request(
+        rules.surrogate_request(cell, method, own_values), source, progress=part(progress, 0, 0.7)
+    )
     test = PointSet(
         builtin("sobol"), rules.independent(cell, cell.dimension, rules.TEST_POINTS, None), points.backend
     )
-    truth = points.backend.to_host(evaluate(cell.problem, test, part(progress, 0.7, 0.8)))
+    truth = _values(cell.problem, test, part(progress, 0.7, 0.8))
     mean = model.predict(test, progress=part(progress, 0.8, 1)).mean
     own = {name: value for name, value in model.result.items() if name not in ("n", "dimension", "outputs")}
     details = {name: float(value) for name, value in own.items() if isinstance(value, int | float)}

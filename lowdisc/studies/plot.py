@@ -9,7 +9,12 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 from lowdisc.studies.results import Curve
 
-_AXES = {"n": "points n", "dimension": "dimension", "cells": "cells a side (1/h)"}
+_AXES = {
+    "n": "points n",
+    "dimension": "dimension",
+    "cells": "cells a side (1/h)",
+    "cost": "cost, in solves on level 0",
+}
 _COLOURS = ("#1f6fb4", "#e07b1a", "#1f9d55", "#d1383f", "#8064d8", "#8c5a3c", "#c8459b", "#777", "#8a9420")
 # Paths around the origin: a disc, a square, a diamond, and triangles that point up and down.
 _MARKERS = (

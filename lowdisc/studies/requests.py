@@ -3,13 +3,23 @@
 from collections.abc import Iterator
 from typing import Annotated, Any, NamedTuple, Self
 
-from pydantic import BeforeValidator, ConfigDict, Discriminator, Field, Tag, model_validator
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    Tag,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
 
 from lowdisc.errors import InvalidRequest
 from lowdisc.integration.requests import Periodization
 from lowdisc.model import Model, Request
 from lowdisc.problems.models import Algebraic, AnyProblem, Elliptic, Problem
 from lowdisc.spaces.weights import Weights
+from lowdisc.studies.functions import OwnFunction
 from lowdisc.studies.results import Quantity, Variable
 from lowdisc.surrogates.methods import METHODS
 
@@ -110,10 +120,18 @@ class StudyMethod(Model):
         return n <= (self.max_n or (MAX_DENSE // 2 if self.method == "dense_gp" else n))
 
 
+def _or_function(value: Any, as_problem: ValidatorFunctionWrapHandler) -> Any:
+    return value if isinstance(value, OwnFunction) else as_problem(value)
+
+
+_Subject = Annotated[Problem, WrapValidator(_or_function)]
+"""A built-in problem. In the library, the user's function can take its place."""
+
+
 class Cell(Request):
     """One measurement, which needs no other."""
 
-    problem: Problem
+    problem: _Subject
     quantity: Quantity
     method: StudyMethod | None = None
     n: int
@@ -155,7 +173,7 @@ class StudyRequest(Request):
         }
     )
 
-    problem: Problem
+    problem: _Subject
     methods: tuple[_Method, ...] = Field(
         ("monte_carlo", "lattice", "sobol"), max_length=16, validate_default=True
     )

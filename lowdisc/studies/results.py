@@ -4,7 +4,7 @@ from typing import Literal
 
 from lowdisc.model import Model
 
-Variable = Literal["n", "dimension", "cells"]
+Variable = Literal["n", "dimension", "cells", "cost"]
 Quantity = Literal["integral", "approximation", "truncation", "finite_elements"]
 
 
@@ -45,6 +45,8 @@ class Split(Model):
 
 
 class Study(Model):
+    """The errors of several methods, as curves against n, the dimension, the mesh or the cost."""
+
     curves: tuple[Curve, ...]
     exact: float | None = None
     """The integral in the largest dimension, where a formula gives it."""

@@ -4,11 +4,13 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from lowdisc.common.arrays import Floats
 from lowdisc.errors import InvalidRequest
 from lowdisc.points.design import Design
-from lowdisc.problems.models import AnyProblem, Elliptic
+from lowdisc.problems.models import AnyProblem, BaseProblem, Elliptic
 from lowdisc.spaces.requests import GeneratorRequest
 from lowdisc.spaces.weights import Regularity, Weights
+from lowdisc.studies.functions import OwnFunction
 from lowdisc.studies.requests import INTEGRATORS, Cell, StudyMethod, on_mesh
 from lowdisc.surrogates.methods import METHODS
 from lowdisc.surrogates.requests import SurrogateRequest
@@ -23,8 +25,10 @@ _BUILT_IN = {"monte_carlo": "iid", "dense_gp": "iid", "sobol": "sobol"}
 
 def _suitable_weights(cell: Cell, method: StudyMethod) -> Weights | None:
     """The problem's weights for the method's goal, where theory has some."""
-    problem = cell.problem
+    problem: BaseProblem = cell.problem
     if method.method == "polynomial_lattice":
+        if isinstance(problem, OwnFunction) and not problem.b.scale:
+            raise InvalidRequest("b: a polynomial lattice rule is constructed for b or `weights`; give one")
         return problem.regularity().model_copy(update={"model": "affine"})
     if problem.b.decay <= 1 or problem.b.scale == 0:
         return None
@@ -67,8 +71,14 @@ def design(cell: Cell, method: StudyMethod) -> Design:
     return Design(**fields)
 
 
-def surrogate_request(cell: Cell, method: StudyMethod) -> SurrogateRequest:
-    fields = {"design": design(cell, method), "values": {"problem": cell.problem}, "device": cell.device}
+def surrogate_request(cell: Cell, method: StudyMethod, values: Floats | None = None) -> SurrogateRequest:
+    """With a function's `values`. Before they are known, it serves only for checking the options."""
+    given: Any = {"problem": cell.problem} if isinstance(cell.problem, AnyProblem) else [0]
+    fields = {
+        "design": design(cell, method),
+        "values": given if values is None else values,
+        "device": cell.device,
+    }
     # A study is about one kernel's rate on one kind of points, so it does not pay for trying the others.
     family = {"family": "fast"} if method.method == "gp" else {}
     try:

@@ -38,7 +38,7 @@ def checked_cells(request: StudyRequest, source: Source) -> list[tuple[Cell, Cos
 def fitted_rate(x: Sequence[int], found: Sequence[Measurement]) -> float | None:
     """The least-squares r of error ≈ c · x^−r, without the errors that are only rounding."""
     pairs = [(at, one.error) for at, one in zip(x, found, strict=True) if one.error > _ROUNDING * one.size]
-    return -linear_regression(*np.log(pairs).T.tolist()).slope if len(pairs) > 1 else None
+    return -linear_regression(*np.log(pairs).T.tolist()).slope if len(dict(pairs)) > 1 else None
 
 
 def assemble(request: StudyRequest, measurements: Sequence[Measurement]) -> Study:

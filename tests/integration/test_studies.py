@@ -3,6 +3,8 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
+import lowdisc
+from lowdisc import InvalidRequest
 from lowdisc.integration.integrate import integrate
 from lowdisc.points.generate import points
 from lowdisc.problems.models import Algebraic, Elliptic
@@ -110,3 +112,22 @@ def test_a_label_stays_text_in_the_plot():
 def test_refusals(fields, words):
     with pytest.raises(ValueError, match=words):
         run(StudyRequest(**ALGEBRAIC, **fields))
+
+
+def test_a_function_gives_the_study_of_the_problem_that_it_copies():
+    problem, methods = Algebraic(model="affine"), ["monte_carlo", "lattice", "bayesian", "dense_gp", "trig"]
+    options = {"dimension": 3, "n": [32, 64], "methods": methods, "replications": 3}
+    own = {"b": problem.b, "exact": problem.exact(3), "lower": -0.5, "upper": 0.5}
+    found = lowdisc.study(lambda y: 1 / (1 + y @ problem.terms(3)), **options, **own)
+    for ours, built_in in zip(found.curves, lowdisc.study(problem, **options).curves, strict=True):
+        assert ours.error == pytest.approx(built_in.error, rel=1e-3)
+
+
+def test_a_function_may_have_several_outputs_and_named_inputs():
+    inputs = [{"name": name, "distribution": "normal", "mean": 1, "sd": 0.1} for name in "ab"]
+    options = {"inputs": inputs, "n": [32, 256], "methods": ["monte_carlo", "sobol", "trig"]}
+    random, sobol, _ = lowdisc.study(lambda x: x, **options).curves
+    assert random.error[-1] == pytest.approx(0.1 / 16, rel=0.1)
+    assert sobol.error[-1] < random.error[-1] / 5
+    with pytest.raises(InvalidRequest, match="exact"):
+        lowdisc.study(lambda x: x, **options, exact=1)

@@ -31,4 +31,5 @@ def test_an_example_beats_monte_carlo(name, monkeypatch, capsys):
 def test_an_example_runs_on_a_service(client, running, monkeypatch, capsys):
     names = check("groundwater", monkeypatch, capsys, "--url", running.url)
     with names["api"] as api:
-        assert api.surrogate(names["surrogate"].id).runs == 256
+        assert api.field(names["field"].id).dimension == names["field"].dimension
+    assert names["found"].converged

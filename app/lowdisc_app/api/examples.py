@@ -7,16 +7,20 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from lowdisc.fields.requests import FieldRequest
 from lowdisc.formats.generator_files import read_generator
 from lowdisc.formats.value_files import read_values
+from lowdisc.integration.multilevel.requests import MultilevelRequest
 from lowdisc.integration.requests import DistributionRequest, IntegralRequest
 from lowdisc.spaces.requests import EvaluateRequest
 from lowdisc.studies.requests import StudyRequest
 from lowdisc.summaries.requests import SummaryRequest
 from lowdisc_app.api.routes.surrogates import FitRequest
 from lowdisc_workers.jobs.lifecycle import job_meaning
+from lowdisc_workers.kinds.fields import order_field
 from lowdisc_workers.kinds.generators import order_evaluation
 from lowdisc_workers.kinds.integrals import order_distribution, order_integral
+from lowdisc_workers.kinds.multilevel import order_multilevel
 from lowdisc_workers.kinds.studies import order_study
 from lowdisc_workers.kinds.summaries import order_summary
 from lowdisc_workers.kinds.surrogates import order_fit
@@ -56,6 +60,8 @@ def _ids(document: dict[str, Any], store: Store) -> dict[str, str]:
         "integrals": order_integral(store, IntegralRequest(**body("integrals"))),
         "distributions": order_distribution(store, DistributionRequest(**body("distributions"))),
         "summaries": order_summary(store, SummaryRequest(**body("summaries"))),
+        "multilevel": order_multilevel(store, MultilevelRequest(**body("multilevel"))),
+        "fields": order_field(store, FieldRequest(**body("fields"))),
         "studies": order_study(store, StudyRequest(**body("studies"))),
     }
     return {collection: job_meaning(order) for collection, order in orders.items()} | {

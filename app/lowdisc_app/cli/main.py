@@ -16,7 +16,17 @@ import typer
 
 from lowdisc import __version__
 from lowdisc.errors import InvalidRequest, Unavailable
-from lowdisc_app.cli import admin, campaigns, generators, integrals, jobs, quality, summaries, surrogates
+from lowdisc_app.cli import (
+    admin,
+    campaigns,
+    generators,
+    integrals,
+    jobs,
+    multilevel,
+    quality,
+    summaries,
+    surrogates,
+)
 from lowdisc_app.cli.options import DATA_DIR, DataDir, RedisUrl, reporting, size
 
 main = typer.Typer(
@@ -32,6 +42,7 @@ main.add_typer(quality.commands)
 main.add_typer(surrogates.commands)
 main.add_typer(summaries.commands)
 main.add_typer(integrals.commands)
+main.add_typer(multilevel.commands)
 main.add_typer(jobs.commands, name="jobs")
 main.add_typer(admin.commands)
 

@@ -2,8 +2,10 @@
 
 from lowdisc_workers.kinds import (
     campaigns,
+    fields,
     generators,
     integrals,
+    multilevel,
     predictions,
     studies,
     summaries,
@@ -15,8 +17,10 @@ __all__ = [
     "KINDS",
     "Context",
     "campaigns",
+    "fields",
     "generators",
     "integrals",
+    "multilevel",
     "predictions",
     "studies",
     "summaries",

@@ -3,9 +3,10 @@
 from pydantic_core import to_json
 
 from lowdisc.studies import cells
+from lowdisc.studies.cost_requests import CostStudyRequest
 from lowdisc.studies.plot import plot
 from lowdisc.studies.requests import Cell, StudyRequest
-from lowdisc.studies.results import Measurement
+from lowdisc.studies.results import Measurement, Study
 from lowdisc.studies.study import ALGORITHM_VERSION, assemble, checked_cells
 from lowdisc_workers.jobs.records import Order
 from lowdisc_workers.kinds.base import Context, job_kind, job_part
@@ -42,13 +43,17 @@ def _order_cells(store: Store, request: StudyRequest) -> list[Order]:
 def study(request: StudyRequest, context: Context) -> Draft:
     outcomes = context.fan_out(_order_cells(context.store, request))
     result = assemble(request, [Measurement.model_validate_json(outcome) for outcome in outcomes])
-    ref = Ref(STUDIES, context.key)
+    return study_draft(context.key, result, request, request.title())
+
+
+def study_draft(key: str, result: Study, request: StudyRequest | CostStudyRequest, title: str) -> Draft:
+    ref = Ref(STUDIES, key)
     summary = {"problem": request.problem.name, "plot": f"/v1/{ref}/{PLOT}"}
     absent = {name for name, value in result if value is None}
     document = result.model_dump(exclude=absent) | {
         "request": request.model_dump(mode="json", exclude_none=True)
     }
-    return Draft(ref, summary, {DOCUMENT: to_json(document), PLOT: plot(result.curves, request.title())})
+    return Draft(ref, summary, {DOCUMENT: to_json(document), PLOT: plot(result.curves, title)})
 
 
 def order_study(store: Store, request: StudyRequest) -> Order:

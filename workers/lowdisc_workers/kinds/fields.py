@@ -1,0 +1,41 @@
+"""The job kind `field`, whose modes are stored as arrays."""
+
+from pydantic_core import to_json
+
+from lowdisc.fields.build import ALGORITHM_VERSION, compute, demand, read_mesh
+from lowdisc.fields.requests import FieldRequest
+from lowdisc.observations.values import Upload, fingerprint
+from lowdisc_workers.jobs.records import Order
+from lowdisc_workers.kinds.base import Context, job_kind
+from lowdisc_workers.store import arrays
+from lowdisc_workers.store.drafts import DOCUMENT, Draft, Ref
+from lowdisc_workers.store.resources import Store
+from lowdisc_workers.store.samples import StoreSource, array_refs, echo
+
+FIELDS = "fields"
+
+
+@job_kind("field", FieldRequest, ALGORITHM_VERSION)
+def field(request: FieldRequest, context: Context) -> Draft:
+    found, stored = compute(request, StoreSource(context.store), context.progress), {}
+    for name, numbers in found.to_arrays().items():
+        context.store.put(draft := arrays.draft(Upload(numbers)))
+        stored[name] = draft.ref
+    report = found.report()
+    document = report.model_dump() | {"arrays": {name: ref.id for name, ref in stored.items()}}
+    return Draft(
+        Ref(FIELDS, context.key),
+        report.model_dump(include={"method", "dimension", "points", "variance_kept"}),
+        {DOCUMENT: to_json(document | {"request": echo(request)})},
+        tuple(set(stored.values())),
+    )
+
+
+def order_field(store: Store, request: FieldRequest) -> Order:
+    """Check the request, and estimate its work and memory."""
+    mesh, options = read_mesh(request, StoreSource(store)), request.options()
+    work, memory = demand(options, mesh[0])
+    meaning = [options.model_dump(mode="json"), *(None if one is None else fingerprint(one) for one in mesh)]
+    held = array_refs(request.points, request.weights)
+    # SciPy does the work, so a GPU would not help: a size of 1 says so.
+    return field.order(request, meaning, size=1, passes=work, memory=memory, dependencies=held)
