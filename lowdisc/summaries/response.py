@@ -32,6 +32,8 @@ class Response:
     """Their values, if the model keeps them."""
     error: float | None = None
     """The standard deviation of the error everywhere, if the model has no variance."""
+    calibration: float = 1
+    """The factor that the fit has put on the posterior variance."""
 
     @classmethod
     def of(cls, model: Surrogate, output: int, errors: Floats | None = None) -> Self:
@@ -41,15 +43,17 @@ class Response:
             values = model.training.values[:, output]
             seen = values[~np.isnan(values)]
             runs = len(seen)
+        # Those of a field are by component, not by output.
+        factors = np.ravel(model.result.get("calibration", 1))
+        factor = float(factors.max() if "components" in model.result else factors[output % len(factors)])
         if not isinstance(model, Combination) or model.outputs == 1:
-            return cls(model, output, runs, seen, None if errors is None else float(errors[output]))
+            return cls(model, output, runs, seen, None if errors is None else float(errors[output]), factor)
         whole = model.mixing
         used = np.flatnonzero((whole.basis[:, output] != 0) | (whole.spreads[:, output] != 0)).tolist()
         rows = np.ix_(used, [output])
         own = Mixing(whole.offsets[[output]], whole.basis[rows], whole.floors[[output]], whole.spreads[rows])
-        return cls(
-            Combination(model.domain, [model.parts[i] for i in used], own, model.backend), 0, runs, seen
-        )
+        part = Combination(model.domain, [model.parts[i] for i in used], own, model.backend)
+        return cls(part, 0, runs, seen, None, factor)
 
     def has_seen(self, level: float) -> bool:
         """Whether runs are known to lie on both sides of the level."""

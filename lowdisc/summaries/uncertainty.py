@@ -27,6 +27,8 @@ _CORRELATED_POINTS = 192
 _CORRELATION_FACTOR, _LEAST_CORRELATION = 1.25, 1.5
 # Beyond every run nothing has checked the variance. Errors grow by so much for each decade of rarity.
 _EXTRAPOLATION = 0.15
+# Nor does a calibration that has narrowed the intervals hold there. It is undone, up to this factor.
+_MOST_UNDONE = 3
 
 
 class Figure(NamedTuple):
@@ -76,7 +78,9 @@ class ErrorModel(NamedTuple):
         common = float(ndtri((1 + confidence) / 2) * shared**0.5)
         if not response.has_seen(level):
             tail = min(float(sample.weights @ side) for side in (sample.mean > level, sample.mean <= level))
-            common *= 1 + _EXTRAPOLATION * max(-np.log10(max(tail, RAREST) * response.runs), 0)
+            decades = max(-np.log10(max(tail, RAREST) * response.runs), 0)
+            undone = min(max(response.calibration, 1e-8) ** -0.5, _MOST_UNDONE) ** min(decades, 1)
+            common *= (1 + _EXTRAPOLATION * decades) * max(undone, 1)
         return cls(common, (1 - shared) ** 0.5)
 
     def figure(self, sample: WeightedSample, of: Callable[[Draws], Bounds], confidence: float) -> Figure:
