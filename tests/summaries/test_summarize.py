@@ -222,3 +222,9 @@ def test_a_warping_that_turns_straight_says_so_in_the_variance():
     found = model.predict([[5.0, 0.0]], variance=True)
     assert found.mean < 0.7 * np.exp(7.5) < np.exp(7.5) < found.upper
     assert model.covariance([[5.0, 0.0]])[0] == pytest.approx(found.variance)
+
+
+def test_a_tail_that_one_input_decides_far_beyond_the_runs():
+    model = lowdisc.fit(lambda x: x[:, 0] ** 5, design=sobol(32, measure="normal"))
+    found = summarize(model, quantiles=[], thresholds=[5.2**5], bins=1, confidence=0.99)
+    assert holds(found.exceedance[0], stats.norm.sf(5.2), 0.3)
