@@ -23,8 +23,9 @@ if TYPE_CHECKING:
     from lowdisc.surrogates.onnx_graph import Tensor
 
 _MAX_DEGREE = 32
-# Far from the points a polynomial of high degree explodes, so each is held within this size.
-LARGEST = 100.0
+# Far from the points a polynomial of high degree explodes, so each is held within this size. Hermite's stay
+# below it for |y| < 6, which the tails of a summary reach.
+LARGEST = 1e4
 # Degrees with a smaller s_jk change no digit of the kernel.
 _NEGLIGIBLE = 1e-17
 
