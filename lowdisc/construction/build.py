@@ -6,6 +6,7 @@ from typing import Any
 from lowdisc.common.validation import SomeModel, parse
 from lowdisc.construction.evaluation import run_evaluation
 from lowdisc.construction.plan import plan_construction, plan_evaluation
+from lowdisc.construction.reordering import construct_by_importance
 from lowdisc.construction.searches import run_construction
 from lowdisc.errors import InvalidRequest
 from lowdisc.generators import (
@@ -23,7 +24,7 @@ from lowdisc.spaces.projections import RuleWeights
 from lowdisc.spaces.requests import ConstructedKind, EvaluateRequest, GeneratorRequest, SearchName
 from lowdisc.spaces.results import Evaluation
 from lowdisc.spaces.setting import Criterion, Space
-from lowdisc.spaces.weights import PowerLaw, Product
+from lowdisc.spaces.weights import Learned, PowerLaw, Product
 
 ALGORITHM_VERSION = 1
 """Raised when a fix changes results, so that stored ones are not reused."""
@@ -35,7 +36,10 @@ def given_fields(model: type[Model], arguments: Mapping[str, Any]) -> dict[str, 
 
 
 def as_request(model: type[SomeModel], request: SomeModel | None, given: dict[str, Any]) -> SomeModel:
-    return request if isinstance(request, model) and not given else parse(model, dict(request or ()) | given)
+    found = request if isinstance(request, model) and not given else parse(model, dict(request or ()) | given)
+    if isinstance(weights := getattr(found, "weights", None), Learned):
+        weights.known_gamma()  # It refuses an id.
+    return found
 
 
 def as_generator(generator: AnyGenerator | str) -> AnyGenerator:
@@ -86,7 +90,8 @@ def construct(
         weights: How much each group of variables matters, such as
             `{"type": "product", "gamma": {"decay": 2}}` for γ_j = j^−2. The types are `product`,
             `order_dependent`, `pod`, `spod`, `projections`, and `regularity`, which derives them from a
-            random field.
+            random field. `{"type": "learned", "surrogate": model}` takes them from a fitted `gp`, whose
+            inputs may come in any order; a lattice's `alpha` is then 2 by default.
         space: For lattices `korobov` (the default), `sobolev` or `lognormal`. For polynomial lattices
             `sobolev`, or `walsh` if interlaced.
         alpha: The smoothness, from 1 (the default) to 4. The error falls nearly like n^−alpha.
@@ -127,6 +132,8 @@ def construct(
     request = as_request(GeneratorRequest, request, given)
     if base is None and request.extend in BUILT_IN_NAMES:
         base = builtin(request.extend)
+    if isinstance(request.weights, Learned) and request.sorts_inputs:
+        return construct_by_importance(request, request.weights, base, progress, checkpoints)
     return run_construction(request, plan_construction(request, base), base, progress, checkpoints)
 
 

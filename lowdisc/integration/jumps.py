@@ -45,6 +45,19 @@ def _gap_in_values(sample: Floats) -> Floats:
     return np.where(isolated & (gap >= _LEAST_SHARE * (values[:, -1] - values[:, 0])), gap, 0)
 
 
+def splits_in_sums(summary: Summary, fewest: int, isolation: float) -> Floats:
+    """The gap between two clusters of the replications' sums, or 0, of shape (outputs, sizes).
+
+    Each cluster has at least `fewest` sums, and is `isolation` times narrower than the gap.
+    """
+    sizes, replications, outputs = summary.block_sums.shape
+    sums = np.sort(summary.block_sums.cumsum(axis=0).transpose(2, 0, 1).reshape(-1, replications), axis=1)
+    (gap, at), each = _widest_gap(sums), np.arange(len(sums))
+    width = np.maximum(sums[each, at] - sums[:, 0], sums[:, -1] - sums[each, at + 1])
+    split = (gap > isolation * width) & (np.minimum(at + 1, replications - 1 - at) >= fewest)
+    return np.asarray(gap * (split & (gap > 1e-12 * np.abs(sums[:, 0])))).reshape(outputs, sizes)
+
+
 def _gap_in_sums(summary: Summary) -> Floats:
     """A jump of any height splits the replications' sums into two clusters, that far apart, at most sizes.
 
@@ -53,9 +66,5 @@ def _gap_in_sums(summary: Summary) -> Floats:
     sizes, replications, outputs = summary.block_sums.shape
     if sizes < 2 or replications < _FEWEST_REPLICATIONS:
         return np.zeros(outputs)
-    sums = np.sort(summary.block_sums.cumsum(axis=0).transpose(2, 0, 1).reshape(-1, replications), axis=1)
-    (gap, at), each = _widest_gap(sums), np.arange(len(sums))
-    width = np.maximum(sums[each, at] - sums[:, 0], sums[:, -1] - sums[each, at + 1])
-    split = (gap > 2 * width) & (at > 0) & (at < replications - 2) & (gap > 1e-12 * np.abs(sums[:, 0]))
-    gaps = np.sort((gap * split).reshape(outputs, sizes), axis=1)
+    gaps = np.sort(splits_in_sums(summary, fewest=2, isolation=2), axis=1)
     return np.asarray((gaps[:, :-1] * (gaps[:, 1:] < _SAME_GAP * gaps[:, :-1])).max(axis=1))

@@ -241,7 +241,7 @@ class Tolerance(Accuracy):
         least = generator.doubles_from
         if least is None:
             raise InvalidRequest(
-                f"generator: it was built for n = {generator.n} alone, so n cannot double; "
+                f"generator: {generator.why_fixed}, so n cannot double; "
                 "construct a lattice with n_min, or give a design in place of the tolerance"
             )
         if self.expensive and generator.independent:

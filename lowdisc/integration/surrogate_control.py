@@ -11,6 +11,7 @@ import numpy as np
 
 from lowdisc.common.arrays import Floats
 from lowdisc.integration.conclusion import Evidence
+from lowdisc.integration.jumps import splits_in_sums
 from lowdisc.integration.requests import SurrogateControl
 from lowdisc.integration.safeguards import Doubts
 from lowdisc.integration.summary import Summary, scatter_of
@@ -20,6 +21,8 @@ _GAIN = 0.8
 # A surrogate errs most at a few points near the corners, so its residuals often look unresolved. Their
 # allowance then grows by this factor, to about 400 times the largest residual over the number of runs.
 _UNRESOLVED = 10
+# A gap is of the size of the residuals if it is within this factor of their range.
+_LIKE_RESIDUALS = 4
 
 
 def errors_by_size(summary: Summary) -> Floats:
@@ -37,6 +40,19 @@ def _helps(summary: Summary, doubts: Doubts, control: SurrogateControl) -> Any:
     spread = np.split(summary.student_interval(0.95).half_width, 2)[0]
     affordable = residual_allowance + control.allowances <= allowance + spread / 2
     return (residual < _GAIN * plain) & affordable & ~np.split(doubts.unbounded, 2)[1]
+
+
+def _jump_by_residuals(summary: Summary) -> Floats:
+    """Few replications often agree at a jump. But a smooth surrogate misses a jump by about half its height.
+
+    So one split of the sums, of either kind of column, counts as a jump if it is of the residuals' size.
+    """
+    gaps = np.hstack(np.split(splits_in_sums(summary, fewest=1, isolation=3), 2))
+    low, high = np.split(summary.extremes, 2, axis=1)[1]
+    span = (high - low)[:, None]
+    return np.asarray(
+        (gaps * ((gaps > span / _LIKE_RESIDUALS) & (gaps < span * _LIKE_RESIDUALS))).max(axis=1)
+    )
 
 
 def apply_control(evidence: Evidence, control: SurrogateControl) -> Evidence:
@@ -65,7 +81,7 @@ def apply_control(evidence: Evidence, control: SurrogateControl) -> Evidence:
         sample=chosen.sample + level[:, None],
     )
     joined = own._replace(
-        jump=np.maximum(own.jump, averaged.jump * ~averaged.constant),
+        jump=np.max([own.jump, averaged.jump * ~averaged.constant, _jump_by_residuals(summary)], axis=0),
         allowance=averaged.allowance + used * np.array(control.allowances),
         below=own.below | used,
         above=own.above | used,

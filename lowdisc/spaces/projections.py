@@ -9,7 +9,7 @@ from pydantic import Field, NonNegativeFloat, StrictInt, model_validator
 
 from lowdisc.errors import InvalidRequest
 from lowdisc.model import Model
-from lowdisc.spaces.weights import ExplicitWeights, LogWeights, Weights
+from lowdisc.spaces.weights import ExplicitWeights, Learned, LogWeights, Weights
 
 MAX_PROJECTIONS = 100_000
 MAX_COORDINATES = 32
@@ -64,5 +64,5 @@ class Projections(Model):
         return {u: log(weights[u]) for u in sorted(weights) if weights[u]}
 
 
-RuleWeights = Annotated[Weights | Projections, Field(discriminator="type")]
+RuleWeights = Annotated[Weights | Projections | Learned, Field(discriminator="type")]
 """The weights by which a rule can be constructed or evaluated."""

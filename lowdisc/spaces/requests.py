@@ -13,7 +13,7 @@ from lowdisc.spaces.figures import MAX_ORDER, Figure, ProjectionChoice
 from lowdisc.spaces.projections import Listed, Projections, RuleWeights
 from lowdisc.spaces.regularity import MAX_ALPHA, Prescription, prescribe
 from lowdisc.spaces.setting import Choices, Criterion, Kind, Setting, Space
-from lowdisc.spaces.weights import OrderDependent, Pod, Regularity
+from lowdisc.spaces.weights import Learned, OrderDependent, Pod, Regularity
 
 MAX_POINTS = 1 << 31
 MAX_DIMENSION = 100_000
@@ -49,7 +49,7 @@ class _SpaceFields(Model):
     space: Space | None = None
     """By default `korobov` for a lattice, and `sobolev` or, if interlaced, `walsh` for a net."""
     alpha: _Smoothness | None = None
-    """The number of square-integrable derivatives, so the error is near n^−alpha. By default 1."""
+    """Square-integrable derivatives, for an error near n^−alpha. By default 1, or 2 if learned."""
     criterion: Criterion | Figure | None = None
     """By default `integration`."""
     anchor: Annotated[float, Field(ge=0, le=1), BeforeValidator(_not_boolean)] | None = None
@@ -99,7 +99,8 @@ class _SpaceFields(Model):
             return Setting(
                 kind, plan.space, interlacing or plan.alpha, plan.criterion, weights, squared, tails
             )
-        alpha = interlacing or self.alpha or 1
+        korobov = kind == "lattice" and self.space in (None, "korobov") and self.anchor is None
+        alpha = interlacing or self.alpha or (2 if korobov and isinstance(self.weights, Learned) else 1)
         usual: Space = "korobov" if kind == "lattice" else "walsh" if alpha > 1 else "sobolev"
         space = self.space or (usual if self.anchor is None else "sobolev")
         return Setting(
@@ -220,6 +221,11 @@ class GeneratorRequest(_RuleFields, Request):
         return self.kind != "sobol" and self.figure is None and self.search != "korobov"
 
     @property
+    def sorts_inputs(self) -> bool:
+        """Whether the search takes the inputs in order of falling weight."""
+        return isinstance(self.weights, Learned) and self.search != "korobov"
+
+    @property
     def sample_size(self) -> int | None:
         """The most candidates for a component, or None for all."""
         return self.tries or (None if self.is_fast or self.search == "korobov" else _USUAL_TRIES)
@@ -238,6 +244,9 @@ class GeneratorRequest(_RuleFields, Request):
 
     @model_validator(mode="after")
     def _check_search(self) -> Self:
+        if isinstance(self.weights, Learned) and len(self.weights.gamma or ()) not in (0, self.dimension):
+            inputs = len(self.weights.known_gamma())
+            raise InvalidRequest(f"dimension: the surrogate has {inputs} inputs, not {self.dimension}")
         if self.is_fast and (self.tries, self.seed) != (None, None):
             raise InvalidRequest("tries, seed: fast CBC scans every candidate; leave them out")
         if not self.is_fast and (self.n_min is not None or self.distinct):
@@ -296,6 +305,8 @@ class GeneratorRequest(_RuleFields, Request):
             modulus = modulus or gf2.smallest_irreducible(self.n.bit_length() - 1)
         fields = self.model_dump(include={"n", "n_min", "extend"})
         fields |= {"distinct": self.avoids_repeats, "modulus": modulus}
+        if self.sorts_inputs:
+            fields["sorted"] = True
         if not self.is_fast:
             fields["search"] = [self.kind, self.search or "cbc", self.sample_size, self.seed or 0]
         if self.figure:

@@ -192,7 +192,7 @@ class Learned(Model):
     def known_gamma(self) -> tuple[float, ...]:
         if self.gamma is None:
             raise InvalidRequest(
-                "weights.surrogate: only a service knows an id; here give what fit or load returns"
+                "weights.surrogate: only a service knows an id; without one, give the surrogate itself"
             )
         return self.gamma
 

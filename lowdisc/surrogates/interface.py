@@ -13,8 +13,10 @@ from lowdisc.common.arrays import Floats
 from lowdisc.common.keywords import spell_out
 from lowdisc.points.design import ResolvedDesign
 from lowdisc.points.inputs import Inputs
+from lowdisc.spaces.weights import Learned
 from lowdisc.surrogates.designs import inputs_of
 from lowdisc.surrogates.keywords import DesignLike, ExtendKeywords, ValuesLike
+from lowdisc.surrogates.learned_weights import learned_weights
 from lowdisc.surrogates.results import FitResult, Prediction
 
 
@@ -145,6 +147,14 @@ class BaseSurrogate(ABC):
         Args:
             format: `npz` for `lowdisc.load`, or `onnx` for the mean in any ONNX runtime.
         """
+
+    def learned_weights(self, output: int | None = None) -> Learned:
+        """Weights for `construct`, from a `gp`'s Sobol' indices. They need the surrogate no more.
+
+        Args:
+            output: The output to learn from, numbered from 0. By default all of them.
+        """
+        return learned_weights(self.result, output)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the npz file that `lowdisc.load` reads.

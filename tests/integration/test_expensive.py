@@ -139,6 +139,16 @@ def test_a_jump_counts_although_the_surrogate_hides_it(surrogate):
     assert result.upper - result.estimate > 3 / (8 * result.n)
 
 
+def test_a_jump_on_which_all_replications_agree_shows_in_the_residuals(surrogate):
+    def slope(u):
+        return u[:, 1:].sum(axis=1) / 2
+
+    surrogate(lambda u: slope(u) + (1 - np.tanh(8 * (u[:, 0] - 0.3572))) / 2)
+    options = {"dimension": 6, "abs_tol": 1e-3, "expensive": True}
+    results = [integrate(lambda u: slope(u) + (u[:, 0] < 0.3572), seed=seed, **options) for seed in range(60)]
+    assert sum(one.lower <= 1.6072 <= one.upper for one in results) >= 57
+
+
 def test_a_peak_that_only_the_residuals_show_meets_no_tolerance(surrogate):
     def foot(u):
         return 1e-7 * np.exp(-np.square(u - 0.5).sum(axis=1) / 2e-3)

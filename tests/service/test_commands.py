@@ -177,6 +177,12 @@ def test_functions_of_integrals_and_expensive(alone):
     )
 
 
+def test_a_lattice_is_learned_from_a_surrogates_file(alone):
+    np.savetxt("y.csv", np.exp(X @ [0.1, 1]))
+    alone(f"fit y.csv -g sobol {DESIGN} --family fast -o model.npz")
+    assert json.loads(alone("construct -n 64 -d 2 --surrogate model.npz").stdout)["z"][1] == 1
+
+
 def test_jobs(served):
     id_ = served(["construct", "--request", json.dumps(endless()), "--no-wait", "--get", "id"]).stdout.strip()
     assert served("jobs --kind generator --limit 1").stdout.split()[:2] == [id_, "generator"]

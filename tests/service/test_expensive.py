@@ -32,3 +32,20 @@ def test_the_client_takes_ratios_and_controls_to_a_tolerance(remote):
     stored, local = remote.integrate(function, **options), lowdisc.integrate(function, **options)
     assert stored.ratios[0].upper == pytest.approx(local.ratios[0].upper, rel=1e-12)
     assert (stored.converged, len(stored.covariance)) == (True, 2)
+
+
+def test_a_learned_lattice_outlives_its_surrogate(remote):
+    model = remote.fit(lambda u: np.exp(u @ [0.1, 0.01, 1]), n=64, dimension=3, family="fast")
+    fields = {"n": 256, "dimension": 3, "weights": {"type": "learned", "surrogate": model}}
+    rule = remote.construct(**fields)
+    assert rule.z == lowdisc.construct(**fields).z
+    assert rule.z[2] == 1
+    found = remote.evaluate(rule, weights=fields["weights"])
+    assert found.criterion_value == pytest.approx(rule.criterion_value, rel=1e-5)
+    with pytest.raises(lowdisc.InvalidRequest, match="has 3 inputs"):
+        remote.construct(**fields | {"dimension": 2})
+    remote.delete("surrogates", model)
+    assert remote.points(rule).shape == (256, 3)
+    assert remote.construct(remote.generator(rule.id).request).id == rule.id
+    with pytest.raises(lowdisc.NotFound):
+        remote.construct(**fields)

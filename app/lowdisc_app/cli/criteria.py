@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 from lowdisc.common.keywords import stated
 from lowdisc.errors import InvalidRequest
-from lowdisc_app.cli.groups import counted, option, parse_json
-from lowdisc_app.cli.running import Group
+from lowdisc_app.cli.groups import counted, is_file, option, parse_json
+from lowdisc_app.cli.running import Group, read
 
 
 def _weights(
@@ -21,6 +21,15 @@ def _weights(
     return {"type": "product", "gamma": sequence} if sequence else None
 
 
+def _learned(surrogate: str) -> dict[str, Any]:
+    """A surrogate in a file is read here, and an id is left to the service."""
+    if not is_file(surrogate):
+        return {"type": "learned", "surrogate": surrogate}
+    from lowdisc.surrogates.loading import load
+
+    return load(read(surrogate)).learned_weights().model_dump(mode="json", exclude_none=True)
+
+
 def _criterion(
     n: Annotated[int | None, counted("The number of points, such as 65536 or 2^16.", "-n", "--n")] = None,
     dimension: Annotated[int | None, counted("The number of inputs.", "--dimension", "-d")] = None,
@@ -28,6 +37,7 @@ def _criterion(
     scale: Annotated[float | None, option("By default 1.")] = None,
     model: Annotated[str | None, option("Weights from theory: affine, periodic or lognormal.")] = None,
     goal: Annotated[str | None, option("With --model: integration, approximation or dnn.")] = None,
+    surrogate: Annotated[str | None, option("Weights learned from this gp's file or id.")] = None,
     weights: Annotated[str | None, option("Any other weights.", metavar="JSON")] = None,
     space: Annotated[str | None, option("korobov or sobolev.")] = None,
     anchor: Annotated[float | None, option("Take the Sobolev space anchored here, from 0 to 1.")] = None,
@@ -37,6 +47,10 @@ def _criterion(
     interlacing: Annotated[int | None, option("The order of a net.")] = None,
 ) -> dict[str, Any]:
     fields = stated(n=n, dimension=dimension, weights=_weights(weights, decay, scale, model, goal))
+    if surrogate is not None:
+        if "weights" in fields:
+            raise InvalidRequest("--surrogate: it gives the weights; leave out the others")
+        fields["weights"] = _learned(surrogate)
     fields |= stated(space=space, anchor=anchor, alpha=alpha, criterion=criterion, interlacing=interlacing)
     return fields | stated(orders=None if orders is None else orders.split(","))
 

@@ -28,30 +28,18 @@ def _power_of_2(size: float, limits: tuple[int, int]) -> int:
 def learned_lattice(weights: Learned, expected: float, n: int, progress: Progress) -> Lattice:
     """Searched for the sizes up to a few times those `expected`. Its higher bits, up to `n`, are random."""
     dimension, searched = len(weights.known_gamma()), min(n, _power_of_2(2 * expected, _SEARCHED))
-    order = np.argsort(np.negative(weights.known_gamma()), kind="stable")
-    product = {"type": "product", "gamma": np.take(weights.known_gamma(), order).tolist()}
     rule = construct(
-        n=searched,
-        n_min=FEWEST_POINTS,
-        dimension=dimension,
-        weights=product,
-        alpha=2,
-        device="cpu",
-        progress=progress,
+        n=searched, n_min=FEWEST_POINTS, dimension=dimension, weights=weights, device="cpu", progress=progress
     )
     assert isinstance(rule, Lattice)
-    z = np.take(rule.z, np.argsort(order)) + searched * np.random.default_rng(0).integers(
-        n // searched, size=dimension
-    )
+    z = rule.z + searched * np.random.default_rng(0).integers(n // searched, size=dimension)
     return Lattice(n=n, n_min=FEWEST_POINTS, dimension=dimension, z=tuple(z.tolist()))
 
 
 def _sorted_sobol(weights: Learned, n: int) -> DigitalNet:
     """Sobol' points whose first coordinates, which are the best, go to the inputs that matter most."""
-    sobol, places = (
-        builtin("sobol"),
-        np.argsort(np.argsort(np.negative(weights.known_gamma()), kind="stable")),
-    )
+    sobol = builtin("sobol")
+    places = np.argsort(np.argsort(np.negative(weights.known_gamma()), kind="stable"))
     assert isinstance(sobol, DigitalNet)
     matrices = tuple(sobol.matrices[place][: n.bit_length() - 1] for place in places)
     return DigitalNet(n=n, n_min=1, dimension=len(places), bits=sobol.bits, matrices=matrices)

@@ -2,23 +2,39 @@
 
 from dataclasses import replace
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
+from lowdisc.common.validation import parse
 from lowdisc.construction.build import ALGORITHM_VERSION, construct, evaluate, warm
 from lowdisc.construction.plan import plan_construction, plan_evaluation
 from lowdisc.construction.ranking import built_in_rules, plan_ranking, rank_labelled
 from lowdisc.errors import PastLimit
 from lowdisc.spaces.requests import MAX_RANKED, EvaluateRequest, GeneratorRequest, RankRequest
+from lowdisc.spaces.weights import Learned
+from lowdisc.surrogates.learned_weights import learned_weights
 from lowdisc_workers.jobs.records import Order
 from lowdisc_workers.kinds.base import Context, job_kind
 from lowdisc_workers.store import catalogue
 from lowdisc_workers.store.drafts import DOCUMENT, Draft, Ref
 from lowdisc_workers.store.resources import Store
+from lowdisc_workers.store.surrogates import SURROGATES
 
 EVALUATIONS = "evaluations"
 RANKINGS = "rankings"
+
+_Weighted = TypeVar("_Weighted", GeneratorRequest, EvaluateRequest, RankRequest)
+
+
+def _with_learned_weights(store: Store, request: _Weighted) -> _Weighted:
+    """With the numbers in place of a surrogate's id, so that neither the job nor its result needs that."""
+    weights = request.weights
+    if not isinstance(weights, Learned) or weights.surrogate is None:
+        return request
+    manifest = store.manifest(Ref(SURROGATES, weights.surrogate))
+    learned = learned_weights(manifest.summary | from_json(store.read(manifest)), weights.output)
+    return parse(type(request), dict(request) | {"weights": learned})
 
 
 @job_kind("generator", GeneratorRequest, ALGORITHM_VERSION, warm)
@@ -30,7 +46,7 @@ def construction(request: GeneratorRequest, context: Context) -> Draft:
 
 def order_construction(store: Store, request: GeneratorRequest, name: str | None = None) -> Order:
     checked_name = None if name is None else catalogue.checked_name(name)
-    base = None
+    base, request = None, _with_learned_weights(store, request)
     if request.extend:
         base_id = catalogue.resolve(store, request.extend)
         base = catalogue.load_rule(store, base_id)
@@ -59,7 +75,7 @@ def evaluation(request: EvaluateRequest, context: Context) -> Draft:
 
 
 def order_evaluation(store: Store, id_or_name: str, request: EvaluateRequest) -> Order:
-    id_ = catalogue.resolve(store, id_or_name)
+    id_, request = catalogue.resolve(store, id_or_name), _with_learned_weights(store, request)
     plan = plan_evaluation(request, catalogue.load_rule(store, id_))
     return evaluation.order(
         request,
@@ -105,6 +121,7 @@ def _whole_catalogue(store: Store, request: RankRequest) -> list[str]:
 
 
 def order_ranking(store: Store, request: RankRequest) -> Order:
+    request = _with_learned_weights(store, request)
     plans = plan_ranking(request)
     given = [catalogue.resolve(store, one) for one in request.generators or ()]
     ids = tuple(dict.fromkeys(given or _whole_catalogue(store, request)))
