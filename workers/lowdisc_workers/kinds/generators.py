@@ -66,7 +66,7 @@ def order_construction(store: Store, request: GeneratorRequest, name: str | None
 @job_kind("evaluation", EvaluateRequest, ALGORITHM_VERSION, warm)
 def evaluation(request: EvaluateRequest, context: Context) -> Draft:
     id_ = context.inputs["generator"]
-    found = evaluate(catalogue.load_rule(context.store, id_), request, context.progress)
+    found = evaluate(catalogue.load(context.store, id_), request, context.progress)
     summary = found.model_dump(include={"n", "dimension", "criterion_value", "error_bound"}) | {
         "generator": id_
     }
@@ -76,7 +76,7 @@ def evaluation(request: EvaluateRequest, context: Context) -> Draft:
 
 def order_evaluation(store: Store, id_or_name: str, request: EvaluateRequest) -> Order:
     id_, request = catalogue.resolve(store, id_or_name), _with_learned_weights(store, request)
-    plan = plan_evaluation(request, catalogue.load_rule(store, id_))
+    plan = plan_evaluation(request, catalogue.load(store, id_))
     return evaluation.order(
         request,
         plan.meaning(),
@@ -107,9 +107,8 @@ def ranking(request: RankRequest, context: Context) -> Draft:
 
 def _may_serve(summary: dict[str, Any], request: RankRequest) -> bool:
     """Whether a stored generator has the request's n and dimension."""
-    n, least = request.n, summary["n_min"]
-    has_n = n == summary["n"] or (least is not None and least <= n < summary["n"] and n.bit_count() == 1)
-    return has_n and summary["dimension"] >= request.dimension
+    least = 1 if summary["kind"] == "prime_net" else summary["n_min"] or summary["n"]
+    return least <= request.n and summary["n"] % request.n == 0 and summary["dimension"] >= request.dimension
 
 
 def _whole_catalogue(store: Store, request: RankRequest) -> list[str]:
