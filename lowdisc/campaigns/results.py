@@ -126,7 +126,8 @@ def read_results(table: Upload, settings: CampaignSettings) -> tuple[list[int], 
     runs = table.rows[:, places[0]]
     if any(not np.array_equal(runs, table.rows[:, place], equal_nan=True) for place in places[1:]):
         raise InvalidRequest(f"{_FIELD}: two columns are named `{RUN_COLUMN}`, and they differ; keep one")
-    if (bad := ~((runs >= 0) & (runs < MAX_RUNS) & (runs == runs.round()))).any():
+    bad = ~((runs >= 0) & (runs < MAX_RUNS) & (runs == runs.round())) | (table.kind(places[0]) == "flags")
+    if bad.any():
         raise InvalidRequest(
             f"{_FIELD}: {table.where(int(bad.argmax()), places[0])} is not a run's number, such as 0 or 17"
         )

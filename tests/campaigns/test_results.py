@@ -53,6 +53,7 @@ def test_a_failure_alone(campaign, results):
         ("run,moment\n0,1.5\n1,diverged\n", "line 3.*'diverged' is not plainly a number"),
         ("run,moment\n0,1.5\n1,inf\n", "line 3.* is inf"),
         ("run,moment\n0.5,1.5\n", "not a run's number"),
+        ({"run": True, "moment": 1}, "not a run's number"),
         ("run,moment\n-1,1.5\n", "not a run's number"),
         ("run,moment,a\n0,1.5,1\n,2.5,1\n", "line 3.* not a run's number"),
         ("run,moment,moment\n0,1.5,2.5\n", "both `moment`"),

@@ -1,6 +1,8 @@
 """Campaigns: handing out a simulator's runs, taking their results, and reporting on them."""
 
 import time
+from contextlib import AbstractContextManager, nullcontext
+from threading import Lock
 from typing import Annotated, Literal
 
 from fastapi import Query, Request, Response
@@ -33,6 +35,9 @@ Format = Annotated[
 ]
 
 _CSV = "text/csv"
+# A run takes the memory of so many numbers, beside its own.
+_RUN_NUMBERS, _MANY_NUMBERS = 16, 1 << 16
+_LARGE_ANSWER = Lock()
 _FILE = {"schema": {"type": "string", "format": "binary"}}
 # For the runs that the example of POST /v1/campaigns/{id}/runs hands out.
 _EXAMPLE = [{"run": run, "moment": 20.0 + run * 7 % 16} for run in range(16)]
@@ -59,6 +64,14 @@ class RunPage(Model):
     runs: list[RunRecord]
     next: int | None
     """The `start` of the next page; null on the last."""
+
+
+def _turn(ledger: RedisLedger, runs: int) -> AbstractContextManager[object]:
+    """A short request can ask for many runs. Those take turns, so that their memory does not add up."""
+    numbers = min(runs, MAX_BATCH) * (
+        _RUN_NUMBERS + len(ledger.settings.inputs) + len(ledger.settings.outputs)
+    )
+    return _LARGE_ANSWER if numbers > _MANY_NUMBERS else nullcontext()
 
 
 def _wants_csv(request: Request, format: str | None) -> bool:
@@ -96,10 +109,11 @@ async def hand_out_runs(
     deadline = time.monotonic() + wait
 
     def hand_out() -> Response:
-        runs = rules.ask(ledger, body)
-        if _wants_csv(request, format or body.format):
-            return Response(runs_csv(runs, ledger.settings), media_type=_CSV)
-        return respond({"runs": runs})
+        with _turn(ledger, body.count):
+            runs = rules.ask(ledger, body)
+            if _wants_csv(request, format or body.format):
+                return Response(runs_csv(runs, ledger.settings), media_type=_CSV)
+            return respond({"runs": runs})
 
     while True:
         try:
@@ -130,12 +144,13 @@ def list_runs(
 ) -> Response:
     """The runs, with their states and results. A `Link` header points to the next page, if there is one."""
     ledger = RedisLedger(service.store, id)
-    found, following = rules.records(ledger, start, limit)
-    runs = [run for run in found if state in (None, run.state)]
-    if _wants_csv(request, format):
-        response = Response(records_csv(runs, ledger.settings), media_type=_CSV)
-    else:
-        response = respond({"runs": runs, "next": following})
+    with _turn(ledger, min(limit, ledger.state.total - start)):
+        found, following = rules.records(ledger, start, limit)
+        runs = [run for run in found if state in (None, run.state)]
+        if _wants_csv(request, format):
+            response = Response(records_csv(runs, ledger.settings), media_type=_CSV)
+        else:
+            response = respond({"runs": runs, "next": following})
     if following is not None:
         response.headers["Link"] = f'<?{request.url.include_query_params(start=following).query}>; rel="next"'
     return response
