@@ -73,7 +73,7 @@ def test_a_refusal_names_the_cause(generator, design, message):
 
 def test_an_unknown_name():
     with pytest.raises(NotFound, match="lattice, sobol, iid"):
-        points("halton", **SIZE)
+        points("niederreiter", **SIZE)
 
 
 def test_defaults_come_from_the_generator():
