@@ -19,6 +19,7 @@ from lowdisc.formats.text import decode
 from lowdisc.generators import INDEX_BITS, Generator, Lattice, PolynomialLattice, PrimeNet
 from lowdisc.generators.binary_net import BinaryNet
 from lowdisc.generators.interlacing import interlace
+from lowdisc.generators.rule import Rule
 
 FORMATS = ("lattice", "dnet", "col", "dnet-msb", "plattice", "soboljk", "sobol", "json")
 MAX_FILE_BYTES = 64 << 20
@@ -165,6 +166,8 @@ def write_lddata(generator: Generator, *, id: str | None = None, names: Sequence
     >>> write_lddata(Lattice(n=13, dimension=2, z=(1, 5))).splitlines()[-5:]
     ['2 # dimensions', '13 # points', '# the generating vector, from j = 1', '1', '5']
     """
+    if not isinstance(generator, Rule):
+        raise InvalidRequest(f"generator: {generator.noun} has no vector or matrices; it only serves points")
     notes = citation(
         generator, id or getattr(generator, "id", None), names or getattr(generator, "names", ())
     )

@@ -11,6 +11,7 @@ from lowdisc.model import Model
 
 if TYPE_CHECKING:
     from lowdisc.backend import Array, Backend
+    from lowdisc.spaces.requests import GeneratorRequest
 
 INDEX_BITS = 63
 """Rows are numbered with signed 64-bit integers."""
@@ -94,6 +95,11 @@ class BaseGenerator(Model):
         return f"{self.noun} has other points for another n"
 
     @property
+    def built_for(self) -> "GeneratorRequest | None":
+        """A request with the space and weights that it suits, if they are known."""
+        return None
+
+    @property
     def number_count(self) -> int:
         """How many integers define it, as a measure of its memory."""
         return 0
@@ -110,7 +116,7 @@ class BaseGenerator(Model):
     def choose_coordinates(self, dimension: int | None, interlacing: int | None) -> tuple[int, int]:
         """A design's dimension and interlacing, checked, or else the defaults."""
         if interlacing not in (None, 1):
-            raise InvalidRequest(f"interlacing: only digital nets have it, not {self.noun}")
+            raise InvalidRequest(f"interlacing: only digital nets in base 2 have it, not {self.noun}")
         return choose_dimension(dimension, self.dimension), 1
 
     def choose_order(self, order: PointOrder | None, n: int) -> PointOrder | None:

@@ -1,7 +1,6 @@
 """Rank-1 lattices."""
 
 from collections.abc import Callable, Mapping
-from functools import partial
 from importlib.resources import files
 from math import gcd
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
@@ -13,6 +12,7 @@ from pydantic import Field, model_validator
 from lowdisc.generators.base import CubeDesign, PointOrder, Sampler, choose_option
 from lowdisc.generators.rule import VectorRule
 from lowdisc.spaces.requests import MAX_POINTS, GeneratorRequest
+from lowdisc.spaces.weights import PowerLaw, Product
 
 if TYPE_CHECKING:
     from lowdisc.backend import Backend
@@ -45,8 +45,11 @@ class Lattice(VectorRule):
         return self
 
     @classmethod
-    def built_in(cls) -> Mapping[str, Callable[[], Self]]:
-        return {name: partial(cls._shipped, f"{name}.json") for name in ("lattice2", "lattice")}
+    def built_in(cls) -> Mapping[str, Callable[[], "Lattice"]]:
+        return {
+            "lattice2": lambda: _Lattice2._shipped("lattice2.json"),
+            "lattice": lambda: cls._shipped("lattice.json"),
+        }
 
     @classmethod
     def _shipped(cls, name: str) -> Self:
@@ -74,3 +77,13 @@ class Lattice(VectorRule):
         from lowdisc.generators.sampling.lattices import LatticePoints
 
         return LatticePoints(backend, design, table, replications)
+
+
+class _Lattice2(Lattice):
+    """It was searched for several spaces at once, so no `request` gives it."""
+
+    @property
+    def built_for(self) -> GeneratorRequest:
+        """The one space that all its components were searched for."""
+        weights = Product(gamma=PowerLaw(decay=1))
+        return GeneratorRequest(n=self.n, dimension=self.dimension, space="sobolev", weights=weights)

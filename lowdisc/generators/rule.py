@@ -59,6 +59,10 @@ class Rule(BaseGenerator):
         return self.n_min
 
     @property
+    def built_for(self) -> GeneratorRequest | None:
+        return self.request
+
+    @property
     def why_fixed(self) -> str:
         return f"it was built for n = {self.n} alone"
 

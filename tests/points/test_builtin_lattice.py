@@ -5,7 +5,7 @@ import hashlib
 import numpy as np
 
 from benchmarks.builtin_lattice import losses
-from lowdisc import Lattice, construct, evaluate
+from lowdisc import Lattice, construct, evaluate, fit
 from lowdisc.generators import builtin
 from lowdisc.points.data import make_lattice2
 from lowdisc.points.data.make_lattice import REQUEST
@@ -62,3 +62,9 @@ def test_the_search_scores_candidates_by_their_true_errors():
 def test_the_search_gives_the_component_after_lattice2s_first_ten():
     first = [0, 190839, 227682, 126709, 31185, 115134, 84803, 1412, 79053, 74315]
     assert make_lattice2.search(first, 11) == builtin("lattice2").z[:11]
+
+
+def test_lattice2_is_the_default_of_a_kernel_fit_and_gives_it_weights():
+    model = fit(lambda x: np.sin(2 * np.pi * x[:, 0]), n=64, dimension=2, method="kernel")
+    assert model.result.design.generator == "lattice2"
+    np.testing.assert_allclose(model.predict([[0.25, 0.6]]).mean, 1, atol=0.05)

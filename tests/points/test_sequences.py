@@ -127,3 +127,10 @@ def test_a_latin_hypercube_is_fitted_but_does_not_grow():
     assert_allclose(model.predict(x).mean, exponential(x), rtol=0.02)
     with pytest.raises(lowdisc.InvalidRequest, match=r"other points for another n.*as x"):
         model.extend(exponential)
+    with pytest.raises(lowdisc.InvalidRequest, match=r"other points for another n.*a design"):
+        lowdisc.integrate(exponential, dimension=3, generator="latin", abs_tol=1e-3)
+
+
+def test_a_formula_has_no_file():
+    with pytest.raises(lowdisc.InvalidRequest, match="no vector or matrices"):
+        lowdisc.write_lddata(builtin("halton"))

@@ -24,7 +24,7 @@ class _WeightedOptions(FitOptions):
 
     def space(self, generator: AnyGenerator, dimension: int) -> tuple[Any, LogWeights]:
         """The smoothness, and the weights of ω_α on a lattice or of K̃_α on a net."""
-        built = getattr(generator, "request", None)
+        built = generator.built_for
         if built and (built.figure or built.setting().listed):  # These give no kernel.
             built = None
         lattice = generator.fast_transform == "fourier"

@@ -26,7 +26,9 @@ def fast_cost(name: str, shape: DataShape, partial: bool = False) -> Cost:
     if generator is None or design is None:
         raise InvalidRequest(f"design: {name} needs a lattice or a digital net; the default `gp` takes any x")
     if generator.fast_transform is None:
-        raise InvalidRequest(f"design.generator: {name} needs a lattice or a digital net, such as `sobol`")
+        raise InvalidRequest(
+            f"design.generator: {name} needs a lattice or a digital net in base 2, as `sobol` is"
+        )
     if design.randomize == "owen":
         raise InvalidRequest(
             f"design.randomize: Owen's scramble destroys the structure that {name} needs; "
