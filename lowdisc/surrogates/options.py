@@ -6,6 +6,8 @@ Nothing here loads Numba, so a client can check a fit before it evaluates the us
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
+import numpy as np
+
 from lowdisc.errors import InvalidRequest
 from lowdisc.generators import AnyGenerator
 from lowdisc.model import Model
@@ -42,6 +44,8 @@ class DataShape:
     """Whether the variance of the noise is given."""
     gradients: bool = False
     """Whether derivatives are."""
+    gradient_gaps: bool = False
+    """Whether some of those are missing."""
     cheaper: tuple["DataShape", ...] = ()
     """The runs of cheaper models."""
 
@@ -54,7 +58,8 @@ class DataShape:
         points, (runs, outputs) = data.point_set, data.values.shape
         generator, design = (None, None) if points is None else (points.generator, points.design)
         failed, noisy = int(data.failed.sum()), data.noise is not None
-        beside = data.gradients is not None, tuple(map(DataShape.of, data.cheaper))
+        gaps = data.gradients is not None and bool(np.isnan(data.gradients).any())
+        beside = data.gradients is not None, gaps, tuple(map(DataShape.of, data.cheaper))
         return cls(runs, data.domain.dimension, outputs, generator, design, failed, noisy, *beside)
 
     def grown(self, runs: int) -> Self:

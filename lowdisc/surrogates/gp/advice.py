@@ -32,7 +32,8 @@ def on_unused(fields: dict[str, Any]) -> list[str]:
     if any(one["given"] and not one["used"] for one in counts):
         advice.append(
             "The gradients do not improve on the values alone, and are left out. Check them against finite "
-            "differences: their signs, their units, and the order of their rows and columns."
+            "differences: their signs, their units, and the order of their rows and columns. In the fast "
+            "family they help only a periodic function."
         )
     elif any(one["used"] < one["given"] for one in counts):
         advice.append(

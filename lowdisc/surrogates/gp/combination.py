@@ -16,6 +16,7 @@ from lowdisc.points.point_set import PointSet
 from lowdisc.surrogates.archive import stored_design
 from lowdisc.surrogates.base import Arrays, Surrogate
 from lowdisc.surrogates.gp.dense.process import DenseProcess
+from lowdisc.surrogates.gp.fast.derivative_process import FastDerivativeProcess
 from lowdisc.surrogates.gp.fast.process import FastProcess
 from lowdisc.surrogates.gp.limits import check_covariance
 from lowdisc.surrogates.gp.nesting import nest, unnest
@@ -127,8 +128,9 @@ class Combination(Surrogate):
 
 def restore(domain: Domain, settings: dict[str, Any], arrays: Arrays, backend: Backend) -> Surrogate:
     """The Gaussian process of any form whose `state` this is."""
-    forms: dict[str, type[FastProcess | DenseProcess | Combination]] = {
+    forms: dict[str, type[FastProcess | FastDerivativeProcess | DenseProcess | Combination]] = {
         "fast": FastProcess,
+        "fast_derivatives": FastDerivativeProcess,
         "dense": DenseProcess,
         "combination": Combination,
     }

@@ -1,6 +1,7 @@
 """The one list of dense families, with their limits and cost. It loads no Numba."""
 
-from lowdisc.errors import PastLimit
+from lowdisc.errors import InvalidRequest, PastLimit
+from lowdisc.generators import Lattice
 from lowdisc.surrogates.options import Cost, DataShape
 
 DENSE_FAMILIES = {
@@ -23,6 +24,8 @@ MAX_COMPONENTS = 128
 MAX_FIDELITIES = 8
 MAX_GRADIENT_RUNS = 3072
 """Of a dense fit with gradients. They must leave room for derivatives among `MAX_CENTRES` observations."""
+MAX_BLOCK_NUMBERS = 1 << 27
+"""Of runs × (1 + dimension)², in the fast family's fit with gradients."""
 MAX_INFORMED_OUTPUTS = 64
 """With gradients or cheaper models, every output is fitted by itself."""
 
@@ -56,9 +59,40 @@ def derivative_cost(shape: DataShape) -> Cost:
     if shape.runs > MAX_GRADIENT_RUNS:
         raise PastLimit(
             f"gradients: a dense fit takes them with up to {MAX_GRADIENT_RUNS:,} runs, not {shape.runs:,}; "
-            "leave them out, or fit fewer runs"
+            "leave them out, fit fewer runs or, for a periodic function, take all points of a lattice"
         )
     observed = min(shape.runs * (1 + shape.dimension), MAX_CENTRES)
     size, passes, memory = dense_cost(DataShape(observed, shape.dimension, shape.outputs), Cost(0, 0, 0))
     given = 4 * shape.runs * shape.dimension * max(shape.outputs, 1)
     return Cost(size, 4 * passes, memory + 8 * (given + 2 * observed**2 + 100 * shape.dimension * observed))
+
+
+def fast_derivative_cost(shape: DataShape, alpha: int | tuple[int, ...] | None) -> Cost:
+    """Of the fast family's fit to values and gradients. Raises `InvalidRequest` if it cannot take them."""
+    generator, design = shape.generator, shape.design
+    if (
+        not isinstance(generator, Lattice)
+        or design is None
+        or design.transform == "tent"
+        or design.measure != "uniform"
+    ):
+        needed = "a lattice with the uniform measure and no transform"
+    elif (
+        shape.runs != design.n
+        or design.count != design.n
+        or shape.failed
+        or shape.gradient_gaps
+        or shape.noisy
+    ):
+        needed = "the exact value and whole gradient at every point of one lattice"
+    elif alpha not in (None, 2, 3, 4):
+        needed = "one alpha from 2 to 4"
+    elif (numbers := design.n * (1 + shape.dimension) ** 2) > MAX_BLOCK_NUMBERS:
+        raise PastLimit(
+            f"gradients: family = fast takes n × (1 + dimension)² up to {MAX_BLOCK_NUMBERS:,}, "
+            f"not {numbers:,}"
+        )
+    else:
+        kept = (4 + shape.outputs) * numbers + (40 + 8 * shape.outputs) * design.n * (1 + shape.dimension)
+        return Cost(numbers, 500 + 10 * shape.dimension, 8 * kept)
+    raise InvalidRequest(f"gradients: family = fast needs {needed}; the other families take any")

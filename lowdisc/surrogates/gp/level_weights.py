@@ -23,6 +23,7 @@ from lowdisc.surrogates.gp.dense.posterior import Posterior, kernel_class
 from lowdisc.surrogates.gp.dense.process import DenseProcess
 from lowdisc.surrogates.gp.dense.runs import Runs
 from lowdisc.surrogates.gp.dense.solvers import posterior_of
+from lowdisc.surrogates.gp.fast.derivative_process import FastDerivativeProcess
 from lowdisc.surrogates.gp.fast.process import FastProcess
 from lowdisc.surrogates.spectral.expansion import natural_values
 from lowdisc.surrogates.spectral.missing import Gaps, correction_for
@@ -81,6 +82,10 @@ class Regression:
                 numbers = correction_for(solver, Gaps.of(np.isnan(values))).fill(numbers)
             spectra = solver.solve(group.forward(numbers)).residual * solver.inverse
             spectra *= group.backend.xp.sqrt(group.multiplicity)
+            return np.asarray(group.backend.to_host(spectra).view(np.float64).T)
+        if isinstance(model, FastDerivativeProcess):
+            group, values = natural_values(replace(data, values=self._table))
+            spectra = group.forward(group.backend.xp.asarray(values)) * model.solver.inverse[:, 0, 0]
             return np.asarray(group.backend.to_host(spectra).view(np.float64).T)
         if isinstance(model, DenseProcess):
             rows, first = self._rows[:_DENSE_RUNS], model.ensemble.posteriors[0]

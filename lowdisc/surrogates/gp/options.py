@@ -11,9 +11,11 @@ from lowdisc.observations.upload import MAX_MAGNITUDE
 from lowdisc.surrogates.gp.families import (
     DENSE_FAMILIES,
     MAX_DENSE_DIMENSION,
+    MAX_GRADIENT_RUNS,
     MAX_INFORMED_OUTPUTS,
     dense_cost,
     derivative_cost,
+    fast_derivative_cost,
 )
 from lowdisc.surrogates.options import Cost, DataShape, FitOptions, check_length
 from lowdisc.surrogates.spectral.options import Smoothness, fast_cost
@@ -125,10 +127,21 @@ class GpOptions(FitOptions):
 
     def _costs_of_level(self, shape: DataShape) -> list[Cost]:
         """Of one model's runs: the fit to their values and, if they have them, that with gradients."""
-        plain = self._cost_of_values(shape)
-        if shape.gradients and self.family == "fast":
-            raise InvalidRequest("gradients: family = fast does not take them; leave the family out")
-        return [plain, derivative_cost(shape)] if shape.gradients else [plain]
+        return [self._cost_of_values(shape), *self.gradient_fits(shape).values()]
+
+    def gradient_fits(self, shape: DataShape) -> dict[str, Cost]:
+        """Which of the `fast` and the `dense` fit take these runs' gradients, each with its cost."""
+        if not shape.gradients:
+            return {}
+        if self.only_fast(shape):
+            return {"fast": fast_derivative_cost(shape, self.alpha)}
+        fits = {}
+        if self.family == "auto":
+            with suppress(InvalidRequest):
+                fits["fast"] = fast_derivative_cost(shape, None)
+        if not fits or shape.runs <= MAX_GRADIENT_RUNS:
+            fits["dense"] = derivative_cost(shape)
+        return fits
 
     def _cost_of_values(self, shape: DataShape) -> Cost:
         if self.only_fast(shape):
