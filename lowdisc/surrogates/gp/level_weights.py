@@ -85,7 +85,7 @@ class Regression:
             return np.asarray(group.backend.to_host(spectra).view(np.float64).T)
         if isinstance(model, FastDerivativeProcess):
             group, values = natural_values(replace(data, values=self._table))
-            spectra = group.forward(group.backend.xp.asarray(values)) * model.solver.inverse[:, 0, 0]
+            spectra = group.forward(group.backend.xp.asarray(values)) * model.solver.value_precisions
             return np.asarray(group.backend.to_host(spectra).view(np.float64).T)
         if isinstance(model, DenseProcess):
             rows, first = self._rows[:_DENSE_RUNS], model.ensemble.posteriors[0]

@@ -24,7 +24,9 @@ _SEARCH_POINTS, _EVALUATIONS = 256, 15
 _LOG_GAMMA = (-30, 2)
 _PROBES = 8
 # An interval's standard deviation over the estimated error, for the values and for the integral.
-_MARGIN, _INTEGRAL_MARGIN = 1.8, 3.0
+_MARGIN, _INTEGRAL_MARGIN = 1.8, 2.0
+# The integral errs by at least this share of what independent errors at the runs would leave.
+_UNSTRUCTURED = 0.15
 
 
 class _Solved(NamedTuple):
@@ -59,11 +61,11 @@ def _solve(solver: DerivativeSolver, numbers: Array) -> _Solved:
     group, spectra = solver.group, solver.forward(numbers)
     coefficients = group.backend.to_host(solver.coefficients(spectra))
     probes = np.random.default_rng(0).random((_PROBES, 1, group.dimension))
-    shares = sum(solver.variance_by_frequency(point) for point in probes) / _PROBES
+    shares = group.backend.xp.hstack([solver.variances(point) for point in probes]).mean(axis=1)
     variance = float(shares.sum())
     # Leaving out runs probes the frequencies that the lattice resolves best, and misses those that alias.
-    by_runs = float(np.mean(coefficients[0] ** 2)) / abs(solver.precision)
-    by_frequency = abs((solver.inverse @ spectra * spectra).sum(axis=(1, 2))) / coefficients.size
+    by_runs = float(np.mean(coefficients[0] ** 2)) / solver.precision
+    by_frequency = ((solver.whitening @ spectra) ** 2).sum(axis=(1, 2)) / coefficients.size
     return _Solved(solver, coefficients, max(by_runs, float(shares @ by_frequency) / variance), variance)
 
 
@@ -90,11 +92,15 @@ def fit_fast_derivatives(
             break
     solver, coefficients, scale, _ = best = min(found, key=lambda one: one.error)
     misses, error = abs(coefficients[0] / solver.precision), size * max(best.error, ROUNDING)
-    covering = float(np.quantile(misses, 0.95) / Z) ** 2 * abs(solver.precision)
+    covering = float(np.quantile(misses, 0.95) / Z) ** 2 * solver.precision
     calibration = 1.0 if options.calibrate is False else _MARGIN**2 * max(1, covering / max(scale, 1e-300))
     spread = calibration * error**2 / best.variance
     integral = centre + size * float(coefficients[0].sum())
-    variance = _INTEGRAL_MARGIN**2 * error**2 * (solver.integral_variance / best.variance + 1 / group.n)
+    variance = (
+        _INTEGRAL_MARGIN**2
+        * error**2
+        * (solver.integral_variance / best.variance + _UNSTRUCTURED**2 / group.n)
+    )
     summary = replace(
         known,
         estimated_error=np.array([error]),
@@ -122,7 +128,7 @@ def fit_fast_derivatives(
         * (solver.loss(solver.forward(numbers))[0] + 1 + float(np.log(2 * np.pi * size**2))),
         "loo": {
             "rmse": size * float(np.sqrt(np.mean(misses**2))),
-            "coverage": float(np.mean((size * misses) ** 2 * abs(solver.precision) <= Z**2 * spread)),
+            "coverage": float(np.mean((size * misses) ** 2 * solver.precision <= Z**2 * spread)),
         },
     }
     model = FastDerivativeProcess(data.domain, solver, size * coefficients, centre, spread)

@@ -45,9 +45,12 @@ class FastDerivativeProcess(Surrogate):
             means[part] += self.backend.to_host(kernel.rows(unit[part]) @ values + values.sum())
         return np.asarray(means[:, None] + self.centre)
 
+    def _variance(self, x: Floats) -> Floats:
+        parts = [self.backend.to_host(self.solver.variances(part).sum(axis=0)) for part in self._parts(x)]
+        return self.spread * np.concatenate(parts)
+
     def _moments(self, x: Floats) -> tuple[Floats, Floats]:
-        variance = np.concatenate([self.solver.variance(part) for part in self._parts(x)])
-        return self._mean(x), self.spread * variance[:, None]
+        return self._mean(x), self._variance(x)[:, None]
 
     def _gradient(self, x: Floats) -> Floats:
         xp, a, b, found = self.backend.xp, self.coefficients[0], self.coefficients[1:], []
@@ -58,12 +61,13 @@ class FastDerivativeProcess(Surrogate):
         return self.domain.pull_back(self.domain.to_unit(x), np.concatenate(found)[:, None])
 
     def covariance(self, x: npt.ArrayLike) -> Floats:
-        unit, solver = self.domain.to_unit(self.checked(x)), self.solver
-        check_covariance(len(unit), 4 * self.coefficients.size, 1)
-        left, right = solver.explained(solver.forward(solver.rows(unit)))
-        matrix = 1 + solver.kernel.between(unit) - self.backend.to_host(left @ right.T)
-        np.fill_diagonal(matrix, solver.variance(unit))
-        return np.asarray(self.spread * (matrix + matrix.T) / 2)
+        points = self.checked(x)
+        check_covariance(len(points), 4 * self.coefficients.size, 1)
+        unit = self.domain.to_unit(points)
+        white = self.solver.whitened(unit).transpose(2, 0, 1, 3).reshape(len(unit), -1)
+        matrix = self.spread * (1 + self.solver.kernel.between(unit) - self.backend.to_host(white @ white.T))
+        np.fill_diagonal(matrix, self._variance(points))
+        return np.asarray((matrix + matrix.T) / 2)
 
     def onnx_mean(self, graph: "Graph") -> "Tensor":
         host, solver = self.backend.to_host, self.solver

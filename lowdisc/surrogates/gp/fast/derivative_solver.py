@@ -59,25 +59,26 @@ class DerivativeSolver:
         return self._xp.vstack([first, -first * slopes[: a - 1], -kernel * bends[a - 1]])
 
     @cached_property
-    def _blocks(self) -> tuple[Array, Array]:
-        """The matrices by frequency, scaled to a diagonal of 1, and the roots of their diagonals."""
+    def whitening(self) -> Array:
+        """L⁻¹ for each frequency's matrix L Lᵀ, of shape (bins, kinds, kinds). The matrices are too nearly
+        singular for their inverses to be of use."""
         xp, group, kinds = self._xp, self.group, self.group.dimension + 1
-        blocks = xp.empty((group.bins, kinds, kinds))
+        out = xp.zeros((kinds, kinds, group.bins))
         for a in range(kinds):
             columns = self._columns(a)
             spectra = group.forward(columns)
-            parts = xp.vstack([spectra[0].imag, spectra[1:].real]) if a else spectra.real
-            parts[a] = xp.maximum(parts[a], 0) + _ROUNDING * EPSILON * max(group.n, 64) * columns[a, 0]
-            blocks[:, a, : a + 1] = blocks[:, : a + 1, a] = parts.T
-        roots = xp.sqrt(blocks[:, xp.arange(kinds), xp.arange(kinds)])
-        blocks /= roots[:, :, None] * roots[:, None]
-        return blocks, roots
+            row = xp.vstack([spectra[0].imag, spectra[1:].real]) if a else spectra.real
+            nugget = _ROUNDING * EPSILON * max(group.n, 64) * columns[a, 0]
+            # Row a of L, and from it that of L⁻¹.
+            lower = xp.einsum("ijh,jh->ih", out[:a, :a], row[:a])
+            out[a, :a], out[a, a] = -xp.einsum("ih,ijh->jh", lower, out[:a, :a]), 1
+            out[a] /= xp.sqrt(xp.maximum(row[a] - (lower * lower).sum(axis=0), 0) + nugget)
+        return xp.ascontiguousarray(out.transpose(2, 0, 1))
 
     @cached_property
-    def inverse(self) -> Array:
-        """Of each frequency's matrix."""
-        blocks, roots = self._blocks
-        return self._xp.linalg.inv(blocks) / (roots[:, :, None] * roots[:, None])
+    def value_precisions(self) -> Array:
+        """For each frequency, the values' entry of the inverse matrix."""
+        return (self.whitening[:, :, 0] ** 2).sum(axis=1)
 
     def forward(self, observations: Array) -> Array:
         """The transforms of arrays (…, kinds, n), as real arrays (…, bins, kinds, 2)."""
@@ -86,7 +87,7 @@ class DerivativeSolver:
 
     def coefficients(self, spectra: Array) -> Array:
         """A⁻¹ y of shape (kinds, n), from y's transform."""
-        solved = self.inverse @ spectra
+        solved = self.whitening.swapaxes(1, 2) @ (self.whitening @ spectra)
         return self.group.inverse((solved[..., 0] + 1j * solved[..., 1]).T * self._phases)
 
     def rows(self, unit: Floats) -> Array:
@@ -95,45 +96,41 @@ class DerivativeSolver:
         kernel = factors.prod(axis=1)[:, None]
         return self._xp.concatenate([kernel, -kernel * slopes], axis=1)
 
-    def explained(self, spectra: Array) -> tuple[Array, Array]:
-        """Two matrices whose rows' products are kᵀ A⁻¹ k′, for `rows` with these transforms."""
-        by_bin = spectra.transpose(1, 2, 0, 3).reshape(self.group.bins, spectra.shape[2], -1)
-        solved = self.inverse @ by_bin * (self.group.multiplicity / self.group.n)[:, None, None]
-        solved = solved.reshape(*by_bin.shape[:2], len(spectra), 2).transpose(2, 0, 1, 3)
-        return spectra.reshape(len(spectra), -1), solved.reshape(len(spectra), -1)
+    def whitened(self, unit: Floats) -> Array:
+        """Of shape (bins, kinds, points, 2), such that the products of two points' parts sum to kᵀ A⁻¹ k′."""
+        group, spectra = self.group, self.forward(self.rows(unit))
+        white = self.whitening @ spectra.transpose(1, 2, 0, 3).reshape(group.bins, group.dimension + 1, -1)
+        white *= self._xp.sqrt(group.multiplicity / group.n)[:, None, None]
+        return white.reshape(*white.shape[:2], len(unit), 2)
 
-    def variance(self, unit: Floats) -> Floats:
-        """The posterior's, which is never below its own rounding."""
-        left, right = self.explained(self.forward(self.rows(unit)))
-        prior = 1 + self.kernel.peak
-        return np.asarray(
-            np.maximum(prior - self.group.backend.to_host((left * right).sum(axis=1)), 16 * EPSILON * prior)
+    def variances(self, unit: Floats) -> Array:
+        """The posterior variance at these points, as a sum over the frequencies: (bins, points)."""
+        white, prior = (
+            self.whitened(unit),
+            self.group.multiplicity / self.whitening[:, 0, 0] ** 2 / self.group.n,
         )
-
-    def variance_by_frequency(self, unit: Floats) -> Array:
-        """The parts of `variance` at one point (1, dimension), with both signs of each frequency together."""
-        left, right = self.explained(self.forward(self.rows(unit)))
-        prior = self._blocks[1][:, 0] ** 2 * self.group.multiplicity / self.group.n
-        return self._xp.maximum(prior - (left * right).reshape(self.group.bins, -1).sum(axis=1), EPSILON * prior)
+        left = prior[:, None] - self._xp.einsum("hkpr,hkpr->hp", white, white)
+        return self._xp.maximum(left, EPSILON * prior[:, None])
 
     @property
     def precision(self) -> float:
         """Of a value, given all observations at the other points. The derivatives at its own point are
         uncorrelated with it even then, by symmetry."""
-        return float(self.inverse[:, 0, 0] @ self.group.multiplicity) / self.group.n
+        return float(self.value_precisions @ self.group.multiplicity) / self.group.n
 
     @property
     def integral_variance(self) -> float:
-        return max(1 - self.group.n * float(self.inverse[0, 0, 0]), EPSILON)
+        return max(1 - self.group.n * float(self.value_precisions[0]), EPSILON)
 
     def loss(self, spectra: Array) -> tuple[float, Floats]:
         """Minus twice the log-likelihood for each observation, with the scale profiled out and less a
         constant, and its gradient with respect to log γ."""
-        xp, group, (blocks, roots) = self._xp, self.group, self._blocks
-        solved, count = self.inverse @ spectra, group.n * (group.dimension + 1)
-        misfit = max(abs(float((solved * spectra).sum(axis=(1, 2)) @ group.multiplicity)), 1e-300)
-        determinant = (xp.linalg.slogdet(blocks)[1] + 2 * xp.log(roots).sum(axis=1)) @ group.multiplicity
-        adjoint = self.inverse / count - solved @ solved.swapaxes(1, 2) / misfit
+        xp, group, root = self._xp, self.group, self.whitening
+        white, count = root @ spectra, group.n * (group.dimension + 1)
+        misfit = max(float((white * white).sum(axis=(1, 2)) @ group.multiplicity), 1e-300)
+        determinant = -2 * float(xp.log(xp.einsum("hkk->hk", root)).sum(axis=1) @ group.multiplicity)
+        solved = root.swapaxes(1, 2) @ white
+        adjoint = root.swapaxes(1, 2) @ root / count - solved @ solved.swapaxes(1, 2) / misfit
         # A block is proportional to γ_j if it has a derivative in j, and otherwise has the factor F_j.
         everywhere, own = xp.zeros(group.n), xp.zeros((group.dimension, group.n))
         for a in range(group.dimension + 1):
