@@ -47,7 +47,7 @@ class FastDerivativeProcess(Surrogate):
 
     def _variance(self, x: Floats) -> Floats:
         parts = [self.backend.to_host(self.solver.variances(part).sum(axis=0)) for part in self._parts(x)]
-        return self.spread * np.concatenate(parts)
+        return np.asarray(self.spread * np.concatenate(parts))
 
     def _moments(self, x: Floats) -> tuple[Floats, Floats]:
         return self._mean(x), self._variance(x)[:, None]
@@ -89,7 +89,7 @@ class FastDerivativeProcess(Surrogate):
         return means.reshape(-1, 1)
 
     def work(self, variance: bool) -> float:
-        return self.coefficients.size * (12.0 + variance * (200 + 4 * self.dimension))
+        return int(self.coefficients.size) * (12.0 + variance * (200 + 4 * self.dimension))
 
     def state(self) -> tuple[dict[str, Any], Arrays]:
         solver, group = self.solver, self.solver.group
