@@ -24,7 +24,7 @@ from lowdisc.points.generate import points
 
 ROOT = Path(__file__).parent.parent
 METHODS = ("replications", "bayesian")
-BUDGETS = {"replications": 1 << 16, "bayesian": 1 << 16}
+BUDGETS = {"replications": 1 << 17, "bayesian": 1 << 16}
 """The most points of a replication. They are below the default, to keep the runs that fail short."""
 SETS = {"tuning": TUNING, "held out": HELD_OUT}
 

@@ -21,11 +21,11 @@ from lowdisc.integration.integrate import integrate
 SETS = {"tuning": TUNING, "held-out": HELD_OUT}
 
 
-def by_qmcpy(case: Case, seed: int) -> int:
-    """The fewer evaluations of `CubQMCNetG` and `CubQMCLatticeG`, at their defaults."""
+def by_qmcpy(case: Case, seed: int) -> tuple[int, float]:
+    """The fewer evaluations of `CubQMCNetG` and `CubQMCLatticeG` at their defaults, with that estimate."""
     import qmcpy
 
-    counts = []
+    found = []
     measure = qmcpy.Gaussian if case.measure == "normal" else qmcpy.Uniform
     for sampler, rule in ((qmcpy.DigitalNetB2, qmcpy.CubQMCNetG), (qmcpy.Lattice, qmcpy.CubQMCLatticeG)):
         # QMCPy's Gaussian would reverse the variables, by its principal components.
@@ -36,8 +36,9 @@ def by_qmcpy(case: Case, seed: int) -> int:
         )
         # Its lattice raises an error when it runs out of points.
         with warnings.catch_warnings(action="ignore"), suppress(qmcpy.util.ParameterError):
-            counts.append(int(rule(integrand, abs_tol=0, rel_tol=case.tolerance).integrate()[1].n_total))
-    return min(counts)
+            estimate, data = rule(integrand, abs_tol=0, rel_tol=case.tolerance).integrate()
+            found.append((int(data.n_total), float(np.squeeze(estimate))))
+    return min(found)
 
 
 def by_lowdisc(case: Case, mean: float, seed: int, expensive: bool) -> tuple[int, bool, bool, float]:
@@ -51,19 +52,25 @@ def by_lowdisc(case: Case, mean: float, seed: int, expensive: bool) -> tuple[int
 
 def compare(name: str, seeds: range) -> None:
     header(name, "inputs", "tolerance", "QMCPy", "default", "`expensive`", "QMCPy over it", "its seconds")
-    counts, flags = [], []
+    counts, flags, kept = [], [], 0
     for label, case in SETS[name].items():
         mean = case.mean()
         runs = np.array([[by_lowdisc(case, mean, seed, dear) for dear in (False, True)] for seed in seeds])
-        counts.append([gmean([by_qmcpy(case, seed) for seed in seeds]), *gmean(runs[..., 0])])
+        theirs, estimates = np.transpose([by_qmcpy(case, seed) for seed in seeds])
+        misses = abs(estimates - mean) > case.tolerance * abs(mean)
+        kept += int((~misses).sum())
+        counts.append([gmean(theirs), *gmean(runs[..., 0])])
         flags.append(runs[..., 1:3].sum(axis=0))
         gain, seconds = counts[-1][0] / counts[-1][2], runs[:, 1, 3].mean()
-        shown = (f"{count:,.0f}" for count in counts[-1])
+        shown = [f"{count:,.0f}" for count in counts[-1]]
+        shown[0] += " (misses)" * bool(misses.any())
         row(label, case.dimension, f"{case.tolerance:g}", *shown, f"{gain:.3g}", f"{seconds:.1f}")
     means = gmean(counts)
     row("geometric mean", "", "", *(f"{count:,.0f}" for count in means), f"{means[0] / means[2]:.3g}", "")
-    for label, sums in zip(("intervals that hold", "within tolerance"), np.sum(flags, axis=0).T, strict=True):
-        row(label, "", "", "", *(f"{count:.0f} of {len(counts) * len(seeds)}" for count in sums), "", "")
+    held, within = np.sum(flags, axis=0).T
+    total = len(counts) * len(seeds)
+    row("intervals that hold", "", "", "", *(f"{count:.0f} of {total}" for count in held), "", "")
+    row("within tolerance", "", "", *(f"{count:.0f} of {total}" for count in (kept, *within)), "", "")
 
 
 if __name__ == "__main__":

@@ -193,6 +193,7 @@ HELD_OUT = {
         lambda: np.exp(_SD**2 / 2) * ndtr(_SD) - 0.5,
         "normal",
     ),
+    "digital option": Case(lambda z: 1.0 * (z @ _BASKET > 0.1), 10, 2e-3, lambda: ndtr(-0.1 / _SD), "normal"),
     "jump": Case(
         lambda u: np.exp(u @ _SLOPES / 4) * (u[:, 1] < 0.68) * (u[:, 4] < 0.81),
         6,

@@ -36,7 +36,7 @@ def root_of_parts(points: PointSet, terms: Floats) -> Floats:
 
 def warm(device: Device) -> None:
     """Load the kernels, so that no request waits for them."""
-    for name in ("lattice", "sobol"):
+    for name in ("lattice2", "sobol"):
         design = Design(generator=name, n=8, dimension=1, seed=0)
         points = PointSet(builtin(name), design, get_backend(device))
         posterior_interval(points, np.arange(8.0)[:, None], 0.95)

@@ -23,7 +23,7 @@ from lowdisc.problems.models import AnyProblem
 from lowdisc.surrogates.base import Surrogate
 from lowdisc.surrogates.interface import BaseSurrogate
 
-ALGORITHM_VERSION = 3
+ALGORITHM_VERSION = 4
 """Raised when a fix changes results, so that stored ones are not reused."""
 
 
@@ -51,17 +51,18 @@ def integrate(
         ratios: Pairs [numerator, denominator] of outputs, numbered from 0, whose quotients are wanted.
         control_means: The known means of the last outputs, which then serve as control variates.
         expensive: Spend seconds of computing to save evaluations: learn a lattice and a control variate from
-            the first runs. Then `replications` is 8 and `min_n` is 32 by default.
+            the first runs. Then `min_n` is 32 by default.
         method: `replications` (the default) for a Student interval, or `bayesian` for a Gaussian process's.
         confidence: Of the interval, from 0.5 to 0.999999; by default 0.95.
         periodization: A change of variables that makes the integrand periodic, for a lattice. The
             default is `auto`, which on a design means `none`.
         periodic: Whether the function is periodic as it stands.
         seed: It fixes the points; by default 0.
-        min_n: n at the first step: by default 256, or 4096 for `bayesian`.
-        max_n: The budget for each replication, by default 2^20.
-        replications: From 8 to 1024, by default 16. Not for `bayesian`.
-        generator: A built-in name, or an embedded lattice or a net. By default `lattice` or `sobol`.
+        min_n: n at the first step: by default 512, 256 from 16 replications on, or 4096 for `bayesian`.
+        max_n: The budget for each replication, by default 2^21.
+            It is 2^20 from 16 replications on, and for `bayesian` and `expensive`.
+        replications: From 8 to 1024; by default 8, and 2 more for each control variate. Not for `bayesian`.
+        generator: A built-in name, or an embedded lattice or a net. By default `lattice2` or `sobol`.
         measure: The distribution of a function's variables, as in `Design`; by default `uniform`.
         lower: For `uniform`: one number, or one for each dimension. By default 0.
         upper: Likewise. By default 1. The result is a mean, so multiply it by the volume for an integral.

@@ -39,6 +39,8 @@ MAX_THRESHOLDS = 10_000
 # In more dimensions, the Jacobian of a smooth transform adds more variance than its smoothness removes.
 SMOOTH_DIMENSION = 4
 MAX_JACOBIAN_DIMENSION = 10
+_LATTICE_DIMENSION = 10_000
+_FEWEST_REPLICATIONS = 8
 MAX_COVARIANCE = 128
 """With more outputs, a result has no covariance."""
 MAX_TRAINING = 4096
@@ -186,13 +188,13 @@ class Tolerance(Accuracy):
     """Spend computing to save evaluations: learn the points, and a control variate, from the first runs."""
     seed: int = Field(0, ge=0, lt=1 << 64)
     min_n: int | None = Field(None, ge=FEWEST_POINTS, le=1 << 40)
-    """A replication's points at the first step: by default 256, 32 if `expensive`, 4096 for `bayesian`."""
+    """A replication's points at the first step: by default 512, 32 if `expensive`, 4096 for `bayesian`."""
     max_n: int | None = Field(None, ge=2, le=1 << 40)
-    """The budget: no replication gets more points than this, or than the generator has. By default 2^20."""
-    replications: int | None = Field(None, ge=8, le=1024)
-    """For the method `replications`; by default 16, or 8 if `expensive`."""
+    """The budget: no replication gets more points than this, or than the generator has. By default 2^21."""
+    replications: int | None = Field(None, ge=_FEWEST_REPLICATIONS, le=1024)
+    """For the method `replications`; by default 8, and 2 more for each control variate."""
     generator: str | None = Field(None, min_length=1, max_length=200)
-    """An extensible generator; by default `lattice` or `sobol`, whichever should be faster."""
+    """An extensible generator; by default `lattice2` or `sobol`, whichever should be faster."""
 
     @field_validator("generator", mode="wrap")
     @classmethod
@@ -221,11 +223,18 @@ class Tolerance(Accuracy):
 
     def chosen_generator(self, periodic: bool) -> str:
         """The generator's name. `periodic` says that the integrand is periodic as it stands."""
-        if self.periodization == "auto":
-            lattice = periodic or ((self.dimension or 0) <= SMOOTH_DIMENSION and not self.expensive)
+        if self.periodization != "auto":
+            lattice = self.periodization != "none"
         else:
-            lattice = periodic or self.periodization != "none"
-        return self.generator or ("lattice" if lattice else "sobol")
+            most = SMOOTH_DIMENSION if self.method == "bayesian" else _LATTICE_DIMENSION
+            lattice = (self.dimension or 0) <= most and not self.expensive
+        return self.generator or ("lattice2" if periodic or lattice else "sobol")
+
+    def chosen_replications(self) -> int | None:
+        """Few long replications converge faster than many short ones. Each control variate uses one up."""
+        if self.method == "bayesian":
+            return None
+        return self.replications or _FEWEST_REPLICATIONS + 2 * len(self.control_means or ())
 
     def chosen_periodization(self, generator: AnyGenerator, periodic: bool) -> Periodization:
         """The periodisation, with `auto` settled."""
@@ -246,16 +255,20 @@ class Tolerance(Accuracy):
             )
         if self.expensive and generator.independent:
             raise InvalidRequest("generator: expensive needs quasi-random points; leave one of the two out")
-        # These two hold all values, or those of a step, so by default many outputs get fewer points.
-        numbers = 1 << 24 if self.method == "bayesian" else 1 << 22 if self.expensive else outputs << 20
-        most = self.max_n or max(least, FEWEST_POINTS, min(1 << 20, numbers // outputs))
+        # The first two hold all values, or those of a step, so many outputs get fewer points.
+        if self.method == "bayesian":
+            usual_first, usual_last = 4096, min(1 << 20, (1 << 24) // outputs)
+        elif self.expensive:
+            usual_first, usual_last = FEWEST_POINTS, min(1 << 20, (1 << 22) // outputs)
+        else:
+            usual_first, usual_last = (
+                (512, 1 << 21) if (self.chosen_replications() or 0) < 16 else (256, 1 << 20)
+            )
+        most = self.max_n or max(least, FEWEST_POINTS, usual_last)
         if least > most:
             raise InvalidRequest(f"max_n: this generator starts at n = {least}; allow at least that")
         last = min(most, generator.n).bit_length() - 1
-        wanted = self.min_n or (
-            4096 if self.method == "bayesian" else FEWEST_POINTS if self.expensive else 256
-        )
-        first = min((max(wanted, least) - 1).bit_length(), last)
+        first = min((max(self.min_n or usual_first, least) - 1).bit_length(), last)
         return [1 << level for level in range(first, last + 1)]
 
 

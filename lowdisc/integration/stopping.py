@@ -46,16 +46,17 @@ class StoppingRule:
         ratios: Pairs [numerator, denominator] of outputs, numbered from 0, whose quotients are wanted.
         control_means: The known means of the last outputs, which then serve as control variates.
         expensive: Spend seconds of computing to save evaluations: learn a lattice and a control variate from
-            the first runs. Then `replications` is 8 and `min_n` is 32 by default.
+            the first runs. Then `min_n` is 32 by default.
         method: `replications` (the default) for a Student interval, or `bayesian` for a Gaussian process's.
         confidence: Of the interval, from 0.5 to 0.999999; by default 0.95.
         periodization: A change of variables that makes the integrand periodic; by default `auto`.
         periodic: Whether the integrand is periodic as it stands.
         seed: It fixes the points; by default 0.
-        min_n: n at the first step: by default 256, or 4096 for `bayesian`.
-        max_n: The budget for each replication, by default 2^20.
-        replications: From 8 to 1024, by default 16. Not for `bayesian`.
-        generator: A built-in name, or an embedded lattice or a net. By default `lattice` or `sobol`.
+        min_n: n at the first step: by default 512, 256 from 16 replications on, or 4096 for `bayesian`.
+        max_n: The budget for each replication, by default 2^21.
+            It is 2^20 from 16 replications on, and for `bayesian` and `expensive`.
+        replications: From 8 to 1024; by default 8, and 2 more for each control variate. Not for `bayesian`.
+        generator: A built-in name, or an embedded lattice or a net. By default `lattice2` or `sobol`.
         measure: The variables' distribution, as in `Design`. By default uniform on the unit cube.
         lower: For `uniform`: one number, or one for each dimension.
         upper: Likewise.
@@ -93,11 +94,10 @@ class StoppingRule:
         periodization = options.chosen_periodization(generator, periodic)
         self.sizes = options.sizes(generator, max(1, outputs))
         self.history: list[Integral] = []
-        replications = options.replications or (8 if options.expensive else 16)
         settled: dict[str, Any] = {
             "min_n": max(self.sizes[0], FEWEST_POINTS),
             "max_n": self.sizes[-1],
-            "replications": None if options.method == "bayesian" else replications,
+            "replications": options.chosen_replications(),
         }
         if not options.expensive:
             settled["generator"] = name

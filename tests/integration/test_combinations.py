@@ -172,7 +172,7 @@ def test_the_bayesian_method_takes_a_control():
         ({"abs_tol": [1, 0, 1]}, r"^abs_tol\[1\]: Input should be greater than 0$"),
         ({"abs_tol": [None] * 3}, "give one of them"),
         ({"control_means": [1, 2, 3]}, "^control_means: it has 3"),
-        ({"control_means": [1] * 15}, "at least 17 replications"),
+        ({"control_means": [1] * 7, "replications": 8}, "at least 9 replications"),
         ({"control_means": [np.nan]}, "^control_means"),
     ],
 )

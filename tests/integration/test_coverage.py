@@ -29,7 +29,7 @@ def holds(results, exact):
 @pytest.mark.parametrize("name", integrands.HELD_OUT)
 def test_runs_that_converge_are_within_their_tolerance(name):
     families = integrands.TUNING[name], integrands.HELD_OUT[name]
-    runs = [to_tolerance(family, range(1000, 1030), max_n=1 << 12) for family in families]
+    runs = [to_tolerance(family, range(1000, 1050), max_n=1 << 12) for family in families]
     converged, within, _ = np.concatenate(runs, axis=1) > 0
     assert converged.sum() >= 8
     assert within[converged].mean() >= 0.9
@@ -140,7 +140,7 @@ def test_hard_integrands_converge_once_they_are_resolved(method):
         (lambda z: smoothed_event(z, 2.5), ndtr(-2.5 / 1.01**0.5), {"dimension": 5, "measure": "normal"}),
         (lambda u: u[:, 0] ** -0.6, 2.5, {"dimension": 5}),
     ]:
-        result = integrate(function, rel_tol=0.3, method=method, max_n=1 << 15, **options)
+        result = integrate(function, rel_tol=0.3, method=method, max_n=1 << 16, **options)
         assert result.converged
         assert result.estimate == pytest.approx(exact, rel=0.3)
 
@@ -233,7 +233,7 @@ def test_units_change_no_verdict(name, unit):
 def test_a_smooth_integrand_gets_only_the_margin_for_stopping(name):
     function, dimension, measure, tolerance = integrands.SMOOTH[name]
     result = integrate(function, dimension=dimension, measure=measure, rel_tol=3 * tolerance)
-    half = stats.t.ppf(0.975, 15) * (1 + 0.6 / 15**0.5) * result.standard_error
+    half = stats.t.ppf(0.975, 7) * (1 + 0.6 / 7**0.5) * result.standard_error
     assert (result.converged, result.notes) == (True, ())
     assert result.upper - result.estimate == pytest.approx(half, rel=0.01)
 

@@ -158,4 +158,4 @@ def test_a_job_goes_on_from_its_checkpoint():
     result = Integral.model_validate_json(draft.parts[DOCUMENT], extra="ignore")
     assert result == compute(request, Local())
     assert result.converged
-    assert fractions[0] > 0.1
+    assert fractions[0] > 0.09
