@@ -6,6 +6,7 @@ Run it for each release that stores something new. Never change the sample of a 
 import json
 import shutil
 import sys
+from math import exp
 from pathlib import Path
 
 from benchmarks.service import client_for, eventually, run, temporary
@@ -43,7 +44,12 @@ def _fill(client):
     points = client.get("/v1/points", params=_DESIGN).json()["points"]
     array = client.post("/v1/arrays", json=[1 + x * (1 - x) * (2 + y * (1 - y)) for x, y in points]).json()
     calls.append(("GET", f"/v1/arrays/{array['id']}", None))
-    methods = {"dnn": {"depth": 1, "width": 3, "max_epochs": 5}, "trig": {}, "kernel": {}, "gp": {}}
+    methods = {
+        "dnn": {"depth": 1, "width": 3, "max_epochs": 5},
+        "trig": {},
+        "kernel": {},
+        "gp": {"family": "fast"},
+    }
     for method, fields in methods.items():
         fitted = make("surrogates", method=method, design=_DESIGN, values={"array": array["id"]}, **fields)
         query = {"x": [[0.1, 0.7], [0.5, 0.25]], "variance": method == "gp"}
@@ -55,6 +61,40 @@ def _fill(client):
     make("integrals", design=replicated, values={"problem": _PROBLEM})
     make("distributions", design=replicated, problem={"name": "asian", "output": "average"}, t=[100])
     make("studies", problem=_PROBLEM, dimension=2, methods=["sobol"], n=[16, 32, 64])
+
+    # Each form of Gaussian process. The noise keeps their predictions clear of rounding on other machines.
+    inputs = [
+        {"name": "load", "distribution": "lognormal", "log_mean": -1, "log_sd": 0.5},
+        {"name": "gap", "distribution": "triangular", "lower": 0, "mode": 0.2, "upper": 1},
+    ]
+    values = [exp(x * y) + abs(x - 0.3) for x, y in points]
+    runs = {"x": points, "values": values, "noise": 1e-4}
+    cheaper = {"x": points, "values": [x * y for x, y in points]}
+    for fields in (
+        {"family": "polynomial"},
+        {"family": "stationary", "inputs": inputs},
+        {"values": [[value, None if i == 3 else 1 / value] for i, value in enumerate(values)]},
+        {"fidelities": [cheaper]},
+        {
+            "values": [x * x + y for x, y in points],
+            "gradients": [[2 * x, 1] for x, _ in points],
+            "noise": None,
+        },
+    ):
+        fitted = make("surrogates", **runs | fields)
+        query = {"x": [[0.1, 0.7], [0.5, 0.25]], "variance": "gradients" not in fields}
+        calls.append(("POST", f"/v1/surrogates/{fitted['id']}/predict", query))
+    make("summaries", surrogate=fitted["id"], thresholds=[1])
+    make("fields", points=[[0, 0], [0, 1], [1, 0], [0.5, 0.5]], length=0.5)
+    make("multilevel", problem={"name": "elliptic"}, dimension=4, abs_tol=1e-4)
+    make("rankings", n=16, dimension=2, weights=_WEIGHTS)
+
+    campaign = client.post("/v1/campaigns", json={"inputs": inputs, "outputs": ["y"], "seed": 1}).json()["id"]
+    asked = client.post(f"/v1/campaigns/{campaign}/runs", json={"count": 12}).json()["runs"]
+    results = [{"run": run["run"], "y": run["x"]["load"] + run["x"]["gap"] ** 2} for run in asked[:10]]
+    client.post(f"/v1/campaigns/{campaign}/results", json=results).raise_for_status()
+    calls.extend(("GET", f"/v1/campaigns/{campaign}{part}", None) for part in ("", "/status", "/runs"))
+    make(f"campaigns/{campaign}/reports", "reports", thresholds=[1])
     return calls
 
 

@@ -9,6 +9,7 @@ from scipy.linalg import block_diag
 
 from lowdisc.backend import Array, Backend
 from lowdisc.common.arrays import Floats
+from lowdisc.errors import InvalidRequest
 from lowdisc.observations.domain import Measures
 
 if TYPE_CHECKING:
@@ -55,7 +56,8 @@ class Prior(NamedTuple):
 class Kernel(ABC):
     """A covariance function K(y, y′) at unit scale, with given hyperparameters θ.
 
-    Points are device arrays (count, dimension) in the standard coordinates of `coordinates.py`.
+    Points are device arrays (count, dimension) in standard coordinates: a bounded input lies in [−1, 1],
+    and an unbounded one is standard normal.
     """
 
     family: ClassVar[str]
@@ -77,9 +79,9 @@ class Kernel(ABC):
     def prior(self) -> Prior:
         """Of the hyperparameters."""
 
-    @abstractmethod
     def of_input(self, j: int) -> list[int]:
-        """The places of the hyperparameters that say how much input j matters, and how smoothly."""
+        """The places of the hyperparameters, if any, that say how much input j matters, and how smoothly."""
+        return []
 
     def refinements(self, y: Array, weights: Array) -> list[Self]:
         """Richer kernels to try next, given the coefficients (n,) of a fit with this one."""
@@ -95,23 +97,26 @@ class Kernel(ABC):
 
     @abstractmethod
     def derivatives(self, y: Array, inverse: Array, weights: Array) -> tuple[Array, Array]:
-        """tr(inverse · ∂K/∂θ), of shape (parameters,), and ∂K/∂θ · weights, of shape (parameters, n)."""
+        """tr(inverse · ∂K/∂θ), of shape (parameters,), and ∂K/∂θ · weights, of shape (parameters, n).
+
+        The likelihood passes the inverse of the runs' covariance, and its product with their values.
+        """
 
     @abstractmethod
     def gradient(self, a: Array, b: Array, weights: Array) -> Array:
         """Of K(a, b) · weights with respect to a, in the shape of a."""
 
-    @abstractmethod
     def onnx(self, a: "Tensor", b: Floats, weights: Floats) -> "Tensor":
-        """K(a, b) · weights in an ONNX graph."""
+        """K(a, b) · weights in an ONNX graph, for a family that has one."""
+        raise InvalidRequest(f"format: the family {self.family} has no ONNX form; take npz")
 
     @abstractmethod
     def importance(self) -> Floats:
         """A weight for each input, which the result reports as `gamma`."""
 
-    @abstractmethod
     def work(self) -> float:
-        """About how many multiply-adds one entry takes."""
+        """About how many multiply-adds one entry takes. By default an exponential of a distance."""
+        return 40.0 + self.dimension / 4
 
     def _blocks(self, count: int, length: int) -> Iterator[slice]:
         """Of a matrix with `count` rows of this `length`."""

@@ -209,6 +209,3 @@ class StationaryKernel(Kernel):
 
     def importance(self) -> Floats:
         return np.asarray(self.backend.to_host((self._mixing**2).sum(axis=1)))
-
-    def work(self) -> float:
-        return 40.0 + self.dimension / 4
