@@ -126,7 +126,7 @@ def coverage(seeds: range) -> None:
 
 def study(seeds: range) -> None:
     problem = {"name": "elliptic", "model": "lognormal", "space_dimension": 2}
-    tolerances = [3e-4, 1e-4, 3e-5]
+    tolerances = [2e-3, 6e-4, 2e-4]
     found = lowdisc.study(problem, dimension=20, coarsest=2, tolerances=tolerances, replications=len(seeds))
     picture = plot(found.curves, "elliptic, lognormal, on the square, dimension 20")
     (Path(__file__).parents[1] / "docs" / "plots" / "multilevel.svg").write_bytes(picture)

@@ -39,6 +39,15 @@ def test_the_interval_holds_the_limit(name):
     assert all(one.converged and one.upper - one.estimate <= (TOLERANCE | more)["abs_tol"] for one in results)
 
 
+@pytest.mark.parametrize("spikes", [[], [1, -1]])
+def test_an_indicators_corrections_are_not_believed_to_be_0(spikes):
+    rule = MultilevelRule(dimension=1, abs_tol=0.1, min_n=8)
+    values = [1.0 * (x[:, 0] > 0.5) for _, x in rule.ask()]
+    values[1][: len(spikes)] += spikes
+    # The rule of three on both levels, of which the finest counts twice.
+    assert rule.tell(values).sampling_error > 3.68 / 64 * np.hypot(1, 2)
+
+
 def test_few_solves_are_on_the_finest_level_and_all_are_counted():
     solves = np.zeros(11, int)
 

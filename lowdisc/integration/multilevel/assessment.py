@@ -20,17 +20,19 @@ def _with_missed_spikes(levels: Sequence[Level], base: int, confidence: float) -
     """The corrections above `base`, widened where a few points may all have missed a rare, large one.
 
     An indicator's correction is 0 but for the few points at which the two levels disagree. So where the
-    level below had spikes and this one shows none, the rule of three allows for spikes of that height.
+    level below had spikes and this one shows none, the rule of three allows for spikes of that height. It
+    does so too where this level shows only a few, since those of both signs can cancel in every replication.
     """
     terms, spike = [], np.zeros_like(levels[base].value.mean)
     for number, level in enumerate(levels[base + 1 :], base + 1):
-        term, value = level.correction, levels[number - 1].value
+        term = level.correction
         if number == base + 1:
             sample = np.sort(levels[base].values.summary.sample, axis=1)
             discrete = (sample[:, 1:] == sample[:, :-1]).any(axis=1)
-            spike = value.largest * (discrete & (term.largest == 0))
+            spike = (sample[:, -1] - sample[:, 0]) * (discrete & (term.largest == 0))
         missed = _MISSED * term.largest < spike
-        allowance = missed * spike * -log((1 - confidence) / 2) / level.corrections.summary.count
+        height = np.where(missed, spike, term.largest * (term.spiky & term.few_spikes))
+        allowance = height * -log((1 - confidence) / 2) / level.corrections.summary.count
         terms.append(term._replace(half_width=np.hypot(term.half_width, allowance)))
         spike = np.where(missed, spike, term.largest * term.spiky)
     return terms

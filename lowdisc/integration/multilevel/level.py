@@ -12,7 +12,7 @@ from lowdisc.backend import Array
 from lowdisc.common.arrays import Floats
 from lowdisc.integration.estimator import Estimator
 from lowdisc.integration.requests import Accuracy
-from lowdisc.integration.safeguards import judge
+from lowdisc.integration.safeguards import FEWEST_HITS, judge
 from lowdisc.integration.summary import Interval, Summary
 from lowdisc.points.point_set import PointSet
 
@@ -36,6 +36,8 @@ class Term(NamedTuple):
     """The largest deviation from the median."""
     spiky: Any
     """Whether most values are nearly equal, and a few far off."""
+    few_spikes: Any
+    """Whether too few are far off to show how often that happens."""
     trusted: bool
     """Whether the safeguards would let a single-level rule stop here."""
     notes: tuple[str, ...]
@@ -58,7 +60,8 @@ def _term(summary: Summary, accuracy: Accuracy, known_constant: Any) -> Term:
     verdict = judge(_steadied(summary, accuracy.confidence), summary, accuracy, True, known_constant)
     median = np.median(summary.sample, axis=1)
     largest = np.abs(summary.extremes - median).max(axis=0)
-    typical = np.median(np.abs(summary.sample - median[:, None]), axis=1)
+    deviations = np.abs(summary.sample - median[:, None])
+    typical = np.median(deviations, axis=1)
     return Term(
         verdict.estimate,
         verdict.standard_error,
@@ -66,6 +69,7 @@ def _term(summary: Summary, accuracy: Accuracy, known_constant: Any) -> Term:
         np.hypot.reduce(summary.sample, axis=1) / summary.sample.shape[1] ** 0.5,
         largest,
         largest > _SPIKY * typical,
+        (deviations > _SPIKY * typical[:, None]).sum(axis=1) < FEWEST_HITS,
         bool(np.all(verdict.trusted)),
         verdict.notes,
     )
