@@ -10,7 +10,7 @@ import { listing, table } from "../table.js";
 import { downloads } from "../transfer.js";
 import { launcher } from "../watch.js";
 
-const VARIABLES = { n: "points", dimension: "dimension", cells: "cells of the mesh" };
+const VARIABLES = { n: "points", dimension: "dimension", cells: "cells of the mesh", cost: "cost" };
 
 const COLUMNS = [
   ["Study", (one) => link(`studies/${one.id}`, shortId(one.id))],
