@@ -194,7 +194,7 @@ def evaluate(
 
 
 def warm(device: Device) -> None:
-    """Load every kernel, compiling it if the cache lacks it."""
+    """Load every kernel of fast CBC, compiling it if the cache lacks it."""
     fields: dict[str, Any] = {"dimension": 2, "weights": Product(gamma=PowerLaw(decay=2)), "device": device}
     construct(n=1 << 17, **fields)
     construct(n=4, n_min=2, alpha=4, **fields)

@@ -18,7 +18,7 @@ from lowdisc.spaces.regularity import prescribe
 from lowdisc.spaces.requests import EvaluateRequest, RankRequest
 from lowdisc.spaces.results import Ranked, Ranking
 from lowdisc.spaces.setting import Choices, Criterion, Kind, Space
-from lowdisc.spaces.weights import Regularity
+from lowdisc.spaces.weights import Learned, Regularity
 
 _NET: Kind = "polynomial_lattice"
 
@@ -42,7 +42,8 @@ def common_request(request: RankRequest) -> tuple[EvaluateRequest, list[Kind]]:
         if plan.space == "sobolev":  # A net's own weights would differ from a lattice's.
             fields |= {"weights": plan.weights, "space": "sobolev"}
     elif request.space is None and (request.alpha or 1) == 1 and request.criterion != "approximation":
-        fields["space"] = "sobolev"
+        learned = isinstance(request.weights, Learned) and request.anchor is None
+        fields["space"] = "korobov" if learned else "sobolev"
     common = EvaluateRequest(**fields | {"interlacing": None})
     return common, ["lattice", _NET] if common.space == "sobolev" else ["lattice"]
 

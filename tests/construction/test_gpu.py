@@ -9,6 +9,13 @@ from tests.backend.simulated import simulate_gpu
 from tests.construction.oracle import build, power_law
 
 OURS = [kernel for kernel in KERNELS if kernel.function.__module__.startswith("lowdisc.construction")]
+ON_DEMAND = {
+    "_run_vectors": {"search": "korobov"},
+    "_find_shortest": {"criterion": "spectral"},
+    "_find_strengths": {"kind": "sobol", "criterion": "t_value"},
+}
+"""The kernels that warming leaves out, to keep a first start short, each with a search that loads it."""
+WARMED = [kernel for kernel in OURS if kernel.function.__name__ not in ON_DEMAND]
 POD = {"type": "pod", "gamma": {"scale": 0.3, "decay": 3}, "order": {"factorial_power": 1}}
 LOGNORMAL = {"type": "regularity", "model": "lognormal", "b": {"scale": 0.2, "decay": 1.4}}
 LARGE = [
@@ -37,15 +44,16 @@ def test_lanes_share_the_work(monkeypatch):
     same(build(simulate_gpu(monkeypatch, lanes=3), **fields), build(**fields))
 
 
-def test_warming_loads_every_kernel():
+def test_warming_loads_every_kernel_of_fast_cbc():
     warm("cpu")
-    loaded = [len(kernel.cpu.signatures) for kernel in OURS]
+    loaded = [len(kernel.cpu.signatures) for kernel in WARMED]
     for fields in LARGE:
         build(**fields)
-    assert loaded == [len(kernel.cpu.signatures) for kernel in OURS] == [1] * len(OURS)
+    assert loaded == [len(kernel.cpu.signatures) for kernel in WARMED] == [1] * len(WARMED)
 
 
 @pytest.mark.parametrize("kernel", OURS, ids=lambda kernel: kernel.function.__name__)
 def test_kernels_compile_for_a_gpu(kernel):
     warm("cpu")
+    build(n=16, dimension=3, weights=POD, **ON_DEMAND.get(kernel.function.__name__, {}))
     compile_for_gpu(kernel)

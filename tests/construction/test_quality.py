@@ -368,6 +368,7 @@ def test_a_ranking_compares_lattices_and_nets_in_one_space():
         return {one.generator for one in rank(generators, **fields | more).ranking}
 
     assert taking_part(alpha=2) == taking_part(criterion="spectral") == {"poor", "tailored"}
+    assert taking_part(weights={"type": "learned", "gamma": [1, 1, 1, 1]}) == {"poor", "tailored"}
     assert taking_part(interlacing=2) == {"sobol", "interlaced"}
     assert taking_part(criterion="t_value", weights=None) == {"sobol"}
     assert (

@@ -98,3 +98,17 @@ def test_the_commands(served, request, tmp_path, monkeypatch):
     expected = lowdisc.rank([net, "lattice"], n=128, dimension=5, weights=WEIGHTS).ranking
     assert [one["error_bound"] for one in found] == pytest.approx([one.error_bound for one in expected])
     assert "--decay" in invoke("evaluate sobol -n 64", url, 2).output
+
+
+def test_nets_in_an_odd_base_are_evaluated_and_ranked(client, remote):
+    assert remote.evaluate("faure", n=49, dimension=7, criterion="t_value").criterion_value == 0
+    net = {
+        "kind": "prime_net",
+        "n": 49,
+        "dimension": 2,
+        "base": 7,
+        "digits": 2,
+        "matrices": [[7, 1], [14, 1]],
+    }
+    id_ = client.post("/v1/generators/import", json=net).json()["id"]
+    assert id_ in [one.generator for one in remote.rank(n=7, dimension=2, weights=WEIGHTS).ranking]

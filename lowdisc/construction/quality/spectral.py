@@ -48,7 +48,7 @@ def _reduce_basis(work: Array, item: int, d: int) -> None:
         _orthogonalize(work, item, k, d)
         changed = False
         for i in range(k - 1, -1, -1):
-            if abs(work[item, _MU, k, i]) > 0.51:
+            if np.abs(work[item, _MU, k, i]) > 0.51:
                 times, changed = np.rint(work[item, _MU, k, i]), True
                 for c in range(d):
                     work[item, _BASIS, k, c] -= times * work[item, _BASIS, i, c]
