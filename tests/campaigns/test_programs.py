@@ -57,6 +57,12 @@ def process_in(file):
         "t;B [s];a\n0;1;1\n1;2;1,5\n",
         "b a\n2 1.5",
         "[1.5, 2]",
+        "a = 0\rb = 0\ra = 1.5\rb = 2\r",
+        "a = 0\nb = 0\nstep 9 a = 1.5 b = 2\n",
+        "b (s)  a [m]\n2 1.5\n",
+        '{"a": 1.5,\n "b": 2,\n "tolerance": {"a": 1e-6, "b": 1e-6}}',
+        'solving\n{"a": 1.5, "b": 2, "start": {"a": 0}}',
+        "\x1b[1ma\x1b[0m = \x1b[32m1.5\x1b[0m\nb = 2",
     ],
 )
 def test_outputs_are_found(text):

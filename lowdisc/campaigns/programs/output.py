@@ -2,16 +2,30 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 from lowdisc.errors import InvalidRequest
+from lowdisc.formats.text import parse_json
 from lowdisc.formats.value_cells import Cell, parse_cell
 from lowdisc.observations.upload import MAX_MAGNITUDE, plain_name
 
 # Up to a blank or a separator. A comma between digits stays, so that `1,5` is not taken for 1.
 _VALUE = r"""["']?((?:[^\s,;}"']|,(?=\d))*)"""
 _UNIT = r"(?:[ \t]*[(\[][^)\]\n]{0,30}[)\]])?"
-# A name that begins a line or a field is surer than one that follows a word, as in `max flow = 3`.
-_BEFORE_NAME = (r"(?:^|[,;{])[ \t]{0,200}+", r"(?<![\w.-])")
+# A name that begins a line or a field, or follows a number as in `step 9 flow = 3`, is surer than one that
+# follows a word, as in `max flow = 3`.
+_BEFORE_NAME = (r"(?:^|[,;{]|(?<=\d)[ \t])[ \t]{0,200}+", r"(?<![\w.-])")
+# Colours, and the like, which some programs write even into a file.
+_TERMINAL_CODE = re.compile(r"\x1b\[[\d;]*+[A-Za-z]")
+
+
+def _in_json(lines: list[str], names: Sequence[str]) -> list[str] | None:
+    """The outputs' fields, if the text or its last line is a JSON object that has them all at its top."""
+    for text in ("\n".join(lines), lines[-1]):
+        with suppress(InvalidRequest):
+            if text.lstrip().startswith("{") and set(names) <= (fields := parse_json(text)).keys():
+                return [str(fields[name]) for name in names]
+    return None
 
 
 def _named(text: str, name: str) -> str | None:
@@ -29,11 +43,19 @@ def _cells(line: str) -> list[str]:
     return [cell.strip().strip('"') for cell in bare.rstrip(";,").split(separator)]
 
 
+def _header(line: str) -> list[str]:
+    """Without the units, which may stand apart from their names as in `mass (kg)  drag (N)`."""
+    return _cells(re.sub(r"(?<=\w)" + _UNIT, "", line))
+
+
 def _in_last_line(lines: list[str], names: Sequence[str]) -> list[str] | None:
     """The last line's cells under these names of a header, or all its cells if there are just so many."""
     last, wanted = _cells(lines[-1]), [plain_name(name) for name in names]
     for line in reversed(lines[:-1]):
-        if wanted[0] in line.casefold() and len(header := _cells(line)) == len(last):
+        if wanted[0] not in line.casefold():
+            continue
+        header = _cells(line) if len(_cells(line)) == len(last) else _header(line)
+        if len(header) == len(last):
             for spelled, own in ((header, names), ([plain_name(cell) for cell in header], wanted)):
                 if all(spelled.count(name) == 1 for name in own):
                     return [last[spelled.index(name)] for name in own]
@@ -56,12 +78,14 @@ def read_outputs(text: str, names: Sequence[str]) -> list[float]:
         >>> read_outputs("time,mass,drag\\n0,1,2\\n9,3,4\\n", ["drag", "mass"])
         [4.0, 3.0]
     """
-    named = [_named(text, name) for name in names]
+    # A progress line ends with a carriage return alone.
+    text = _TERMINAL_CODE.sub("", text).replace("\r", "\n")
+    if not (lines := [line for line in text.split("\n") if line.strip()]):
+        raise InvalidRequest("it is empty")
+    named: Sequence[str | None] = _in_json(lines, names) or [_named(text, name) for name in names]
     cells = [cell for cell in named if cell is not None]
     if len(cells) < len(names):
-        lacking, lines = names[named.index(None)], [line for line in text.split("\n") if line.strip()]
-        if not lines:
-            raise InvalidRequest("it is empty")
+        lacking = next(name for name, cell in zip(names, named, strict=True) if cell is None)
         if (found := None if cells else _in_last_line(lines, names)) is None:
             raise InvalidRequest(
                 f"it has no `{lacking} = NUMBER`, and its last line, {lines[-1].strip()[:80]!r}, is not just "
