@@ -109,8 +109,28 @@ def _take(table: Upload, settings: CampaignSettings, names: Sequence[str], remed
     return table.take(places, _FIELD, missing=names is settings.outputs)
 
 
+def _check_one_spelling(table: Upload, settings: CampaignSettings, values: Floats) -> None:
+    """Refuse an output that some records spell differently, since their runs would pass for failed ones."""
+    own = {*settings.names, *settings.outputs}
+    for name, absent in zip(settings.outputs, np.isnan(values).T, strict=True):
+        if absent.all() or not absent.any():
+            continue
+        spellings = {(prefix + name).casefold() for prefix in _OUTPUT_PREFIXES}
+        for place, header in enumerate(table.names or ()):
+            if header.casefold() not in spellings or header in own - {name}:
+                continue
+            given = ~np.isnan(table.rows[:, place])
+            if given.any() and absent[given].all():
+                raise InvalidRequest(
+                    f"{_FIELD}: {table.where(int(given.argmax()), place)} spells `{name}` otherwise than "
+                    "the other rows do; give it one name throughout"
+                )
+
+
 def _outputs(table: Upload, settings: CampaignSettings) -> Floats:
-    return _take(table, settings, settings.outputs, "give every output, empty or null for a failed run")
+    values = _take(table, settings, settings.outputs, "give every output, empty or null for a failed run")
+    _check_one_spelling(table, settings, values)
+    return values
 
 
 def read_results(table: Upload, settings: CampaignSettings) -> tuple[list[int], Floats]:

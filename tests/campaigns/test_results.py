@@ -57,6 +57,8 @@ def test_a_failure_alone(campaign, results):
         ("run,moment\n-1,1.5\n", "not a run's number"),
         ("run,moment,a\n0,1.5,1\n,2.5,1\n", "line 3.* not a run's number"),
         ("run,moment,moment\n0,1.5,2.5\n", "both `moment`"),
+        ([{"run": 0, "moment": 1.5}, {"run": 1, "Moment": 2.5}], "'Moment' spells `moment` otherwise"),
+        ([{"run": 0, "moment": 1.5}, {"run": 1, "y": {"moment": 2.5}}], "'y.moment' spells"),
         ("run,run,moment\n0,1,2.5\n", "two columns are named `run`"),
         ("absent.csv", "cannot read absent.csv"),
         (b"", "no numbers"),
