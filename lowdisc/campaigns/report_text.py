@@ -92,7 +92,13 @@ def goal_text(goal: Json) -> str:
     event = f"P({goal['output']} {'>' if goal['side'] == 'above' else '≤'} {goal['threshold']:.12g})"
     estimate, interval = _figure(goal["probability"])
     verdict = "meets" if goal["met"] else "does not yet meet"
-    return f"{event} = {estimate} ({interval}), which {verdict} the goal of ±{100 * goal['rel_tol']:g}%."
+    found = goal["probability"]
+    reach = max(found["upper"] - found["estimate"], found["estimate"] - found["lower"])
+    unchecked = not goal["met"] and 0 < reach <= goal["rel_tol"] * found["estimate"]
+    reason = ": all runs lie on one side of the threshold" if unchecked else ""
+    return (
+        f"{event} = {estimate} ({interval}), which {verdict} the goal of ±{100 * goal['rel_tol']:g}%{reason}."
+    )
 
 
 def as_text(report: Json) -> str:

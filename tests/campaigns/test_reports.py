@@ -8,6 +8,7 @@ from lowdisc.campaigns import analysis, rules
 from lowdisc.campaigns.campaign import Campaign
 from lowdisc.campaigns.folder import FolderLedger
 from lowdisc.campaigns.ledger import as_of
+from lowdisc.campaigns.report_text import goal_text
 from lowdisc.campaigns.settings import ReportRequest
 from lowdisc.errors import Conflict, InvalidRequest
 from tests.campaigns.support import BEAM, add, ask, beam, moments, points, tell
@@ -143,3 +144,10 @@ def test_an_output_that_never_changes(tmp_path):
     assert holds(report.outputs["moment"].mean, 0)
     assert not report.goal.met
     assert "does not yet meet the goal" in str(report)
+
+
+@pytest.mark.parametrize(("upper", "told"), [(0.0105, True), (0.02, False)])
+def test_a_narrow_interval_that_misses_the_goal_says_why(upper, told):
+    goal = {"output": "y", "side": "above", "threshold": 1, "rel_tol": 0.1, "met": False}
+    text = goal_text(goal | {"probability": {"estimate": 0.01, "lower": 0.0095, "upper": upper}})
+    assert ("all runs lie on one side" in text) == told
