@@ -157,9 +157,9 @@ class BaseSurrogate(ABC):
         return learned_weights(self.result, output)
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the npz file that `lowdisc.load` reads.
+        """Write the npz file that `lowdisc.load` reads, or for the suffix `.onnx` the mean as ONNX.
 
         Args:
             path: The file to write.
         """
-        Path(path).write_bytes(self.export())
+        Path(path).write_bytes(self.export("onnx" if Path(path).suffix.lower() == ".onnx" else "npz"))

@@ -273,6 +273,9 @@ def test_a_saved_model_predicts_the_same(tmp_path, method):
         assert_array_equal(found, expected)
     with pytest.raises(InvalidRequest, match="not the npz file"):
         load(io.BytesIO(b"something else"))
+    if method == "gp":
+        model.save(tmp_path / "model.onnx")
+        assert (tmp_path / "model.onnx").read_bytes() == model.export("onnx")
 
 
 @pytest.mark.parametrize(("space", "alpha", "factor"), [("korobov", 2, 1), ("sobolev", 1, 2 * np.pi**2)])
