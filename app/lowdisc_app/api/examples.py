@@ -12,13 +12,13 @@ from lowdisc.formats.generator_files import read_generator
 from lowdisc.formats.value_files import read_values
 from lowdisc.integration.multilevel.requests import MultilevelRequest
 from lowdisc.integration.requests import DistributionRequest, IntegralRequest
-from lowdisc.spaces.requests import EvaluateRequest
+from lowdisc.spaces.requests import EvaluateRequest, RankRequest
 from lowdisc.studies.requests import StudyRequest
 from lowdisc.summaries.requests import SummaryRequest
 from lowdisc_app.api.routes.surrogates import FitRequest
 from lowdisc_workers.jobs.lifecycle import job_meaning
 from lowdisc_workers.kinds.fields import order_field
-from lowdisc_workers.kinds.generators import order_evaluation
+from lowdisc_workers.kinds.generators import order_evaluation, order_ranking
 from lowdisc_workers.kinds.integrals import order_distribution, order_integral
 from lowdisc_workers.kinds.multilevel import order_multilevel
 from lowdisc_workers.kinds.studies import order_study
@@ -56,6 +56,7 @@ def _ids(document: dict[str, Any], store: Store) -> dict[str, str]:
 
     orders = {
         "evaluations": order_evaluation(store, "lattice2", EvaluateRequest(**body("evaluations"))),
+        "rankings": order_ranking(store, RankRequest(**body("rankings"))),
         "surrogates": order_fit(store, FitRequest(body("surrogates")).root),
         "integrals": order_integral(store, IntegralRequest(**body("integrals"))),
         "distributions": order_distribution(store, DistributionRequest(**body("distributions"))),

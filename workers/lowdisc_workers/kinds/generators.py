@@ -89,8 +89,10 @@ def order_evaluation(store: Store, id_or_name: str, request: EvaluateRequest) ->
 
 
 def _names(store: Store, ids: tuple[str, ...]) -> dict[str, list[str]]:
-    found = store.names_and_owners(Ref(catalogue.GENERATORS, id_) for id_ in ids)
-    return {id_: names for id_, (names, _) in zip(ids, found, strict=True)}
+    """The names of each. A built-in generator is known by its id, so the store is not asked for those."""
+    refs = catalogue.stored_refs(*ids)
+    found = store.names_and_owners(refs) if refs else []
+    return {id_: [] for id_ in ids} | {ref.id: names for ref, (names, _) in zip(refs, found, strict=True)}
 
 
 @job_kind("ranking", RankRequest, ALGORITHM_VERSION, warm)

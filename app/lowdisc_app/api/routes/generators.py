@@ -162,7 +162,11 @@ async def evaluate_generator(id: str, request: Json[EvaluateRequest], submit: Su
 
 
 @router.post(
-    "/rankings", openapi_extra=example({"n": 1024, "dimension": 10, "weights": _PRODUCT}), **JOB_ROUTE
+    "/rankings",
+    openapi_extra=example(
+        {"n": 1024, "dimension": 10, "weights": _PRODUCT, "generators": ["lattice2", "sobol"]}
+    ),
+    **JOB_ROUTE,
 )
 async def rank_generators(request: Json[RankRequest], submit: Submit) -> Response:
     """The catalogue's generators, or those that are listed, from the best to the worst for these weights."""
