@@ -23,13 +23,13 @@ class Truth(NamedTuple):
 
 def _estimate(case: Case, seed: int) -> Floats:
     """By the pick-and-freeze estimators of Saltelli and of Jansen."""
-    a, b = np.hsplit(qmc.Sobol(2 * case.dimension, rng=seed).random(_POINTS), 2)
+    a, b = np.hsplit(qmc.Sobol(2 * case.dimension, bits=52, rng=seed).random(_POINTS), 2)
     mixed = np.array([case(np.where(np.arange(case.dimension) == j, b, a)) for j in range(case.dimension)])
     at_a, at_b = case(a), case(b)
     main, total = ((at_b - at_b.mean()) * (mixed - at_a)).mean(axis=1), ((mixed - at_a) ** 2).mean(axis=1) / 2
     return np.hstack(
         [
-            case(qmc.Sobol(case.dimension, rng=seed).random(8 * _POINTS)).mean(),
+            case(qmc.Sobol(case.dimension, bits=52, rng=seed).random(8 * _POINTS)).mean(),
             np.hstack([main, total]) / at_a.var(),
         ]
     )
