@@ -58,7 +58,7 @@ def _needs_tent(cell: Cell, method: StudyMethod) -> bool:
 
 
 def design(cell: Cell, method: StudyMethod) -> Design:
-    built_in = _BUILT_IN.get(method.method, "lattice")
+    built_in = _BUILT_IN.get(method.method, "lattice2")
     name = CONSTRUCTED if construction(cell, method) else method.generator or built_in
     fields: dict[str, Any] = {"generator": name, "n": cell.n, "dimension": cell.dimension, "seed": cell.seed}
     fields["interlacing"] = method.interlacing

@@ -14,7 +14,7 @@ from lowdisc.studies.requests import Cell, Line, StudyRequest
 from lowdisc.studies.results import Curve, Measurement, Split, Study
 from lowdisc.surrogates.options import Cost
 
-ALGORITHM_VERSION = 2
+ALGORITHM_VERSION = 3
 """Raised when a fix changes results, so that stored ones are not reused."""
 
 _ROUNDING = 1e-14
