@@ -7,12 +7,19 @@ import numpy as np
 from lowdisc.common.arrays import Floats
 from lowdisc.summaries.figures import Figures
 from lowdisc.summaries.response import Response
+from lowdisc.surrogates.base import Surrogate
+from lowdisc.surrogates.gp.unvaried import UNVARIED
 
 
 def _unbounded(figures: Figures) -> list[str]:
     if all(np.isfinite(one).all() for one in figures.quantiles):
         return []
     return ["The runs are too few to bound a quantile that far out, so its interval ends at ±1e150."]
+
+
+def on_fit(model: Surrogate) -> list[str]:
+    """That of the fit's advice which bears on every figure."""
+    return [one for one in model.result.get("advice") or () if UNVARIED in one]
 
 
 def on_surrogate(response: Response, figures: Figures, thresholds: Sequence[float], runs: int) -> list[str]:

@@ -137,7 +137,21 @@ class SurrogateOutput:
     def exceeding(self, threshold: float) -> Bounds:
         of = partial(Draws.exceeding, threshold=threshold)
         estimate, lower, upper = self._figure(self._errors_near(threshold), of).bounds
+        if (step := self.response.step_from_plateau(threshold)) is not None:
+            estimate, clear = self._above_plateau(threshold, step)
+            lower, upper = min(lower, clear), max(upper, estimate)
         return Bounds(estimate, max(lower - self._unseen, 0), min(upper + self._unseen, 1))
+
+    def _above_plateau(self, level: float, step: float) -> tuple[float, float]:
+        """An estimate and a lower bound of P(f > level), for a level on a plateau.
+
+        The prediction ripples about the plateau, so half of that lies above the level. A point counts only
+        if it is clear of the level by twice its sd, and by the `step`.
+        """
+        sample = self.sample
+        found = sample.draws(sample.mean - np.maximum(2 * sample.sd, step), self._confidence).exceeding(level)
+        of = partial(Draws.exceeding, threshold=level + step)
+        return found.estimate, min(found.lower, self._figure(self._errors_near(level), of).bounds.lower)
 
     def quantile(self, probability: float) -> Bounds:
         errors = self._errors_near(self._level(probability))

@@ -66,6 +66,16 @@ class Response:
         near = self.seen[abs(self.seen - level) <= distance]
         return bool(np.unique(near, return_counts=True)[1].max(initial=0) >= max(3, len(self.seen) / 100))
 
+    def step_from_plateau(self, level: float) -> float | None:
+        """If the level is at or just above a value that several runs share: how far it is from half-way to
+        the next run's value, or 0 if there is no next."""
+        if self.seen is None or level < self.seen.min():
+            return None
+        plateau, higher = float(self.seen[self.seen <= level].max()), self.seen[self.seen > level]
+        half = float(higher.min() - plateau) / 2 if len(higher) else 0
+        near = level - plateau <= half / 2
+        return plateau + half - level if near and self.repeats(plateau, 0) else None
+
     @property
     def has_variance(self) -> bool:
         return self.error is None

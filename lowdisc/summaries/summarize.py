@@ -112,7 +112,7 @@ def _outputs_of(
             figures = figures_of_surrogate(
                 response, mean, options, thresholds, REFINING_WORK / len(chosen), tick
             )
-        said = notes.on_surrogate(response, figures, thresholds, model.runs)
+        said = notes.on_fit(model) + notes.on_surrogate(response, figures, thresholds, model.runs)
         found.append(
             figures.result(options.quantiles, thresholds, output=output, method=model.method, notes=said)
         )

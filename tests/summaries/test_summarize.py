@@ -92,7 +92,19 @@ def test_the_error_model_matches_sample_paths():
 
 def test_a_threshold_on_a_plateau():
     model = lowdisc.fit(lambda x: np.maximum(x[:, 0] - 0.4, 0), design=sobol(32))
-    assert holds(summarize(model, quantiles=[], thresholds=[0]).exceedance[0], 0.6)
+    for found in summarize(model, quantiles=[], thresholds=[0, 1e-9]).exceedance:
+        assert holds(found, 0.6)
+        assert found.estimate == pytest.approx(0.6, abs=0.05), "the plateau's ripples must not count"
+
+
+def test_an_input_that_no_run_has_varied_is_named():
+    rare = {"distribution": "discrete", "values": [0, 10], "probabilities": [0.99, 0.01]}
+    inputs = {"load": {"lower": 0, "upper": 1}, "fault": rare}
+    x = np.c_[np.linspace(0, 1, 9), [0] * 8 + [10]]
+    for last, named in ((np.nan, True), (11, False)):
+        model = lowdisc.fit([*x[:8, 0], last], x=x, inputs=inputs)
+        notes = summarize(model, quantiles=[]).outputs[0].notes
+        assert any(one.startswith("`fault` has one value") for one in notes) == named
 
 
 @pytest.mark.parametrize("method", ["kernel", "trig"])

@@ -12,6 +12,7 @@ from lowdisc.surrogates.gp.fast.process import FastProcess
 from lowdisc.surrogates.gp.names import correlated, named
 from lowdisc.surrogates.gp.options import GpOptions
 from lowdisc.surrogates.gp.outputs import fit_outputs
+from lowdisc.surrogates.gp.unvaried import on_unvaried
 from lowdisc.surrogates.options import DataShape
 
 
@@ -27,7 +28,8 @@ class GaussianProcess:
             model = FastProcess.fit(options, data, context)
         else:
             model, fields, summary = fit_outputs(data, options, context)
-            model.result = fields | summary.to_json() | {"advice": advise(data, summary) + on_unused(fields)}
+            advice = on_unvaried(data) + advise(data, summary) + on_unused(fields)
+            model.result = fields | summary.to_json() | {"advice": advice}
         model.result["sensitivity"] = named(model.result["sensitivity"], data.domain, asked)
         return model
 
