@@ -67,8 +67,10 @@ def speed_row(name: str, sizes: list[int], kind: str) -> str:
     torch.set_num_threads(1)
     dear, new = partial(level, 2), np.random.default_rng(0).random((256, DIMENSION))
     lattice, derivatives = kind == "lattice", len(sizes) == 1
-    sequence = partial(qmcpy.Lattice if lattice else qmcpy.DigitalNetB2, DIMENSION, seed=7)
-    design: dict[str, Any] = {"generator": "sobol", "seed": 7}
+    # With several tasks, fastgps takes no linear scramble.
+    points = qmcpy.Lattice if lattice else partial(qmcpy.DigitalNetB2, randomize="DS")
+    sequence = partial(points, DIMENSION, seed=7)
+    design: dict[str, Any] = {"generator": "sobol", "seed": 7, "randomize": "digital_shift"}
     if lattice:
         z = tuple(int(one) % (1 << 20) for one in sequence().gen_vec.ravel())
         design = {
