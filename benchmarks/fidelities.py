@@ -152,7 +152,7 @@ CHEAPER: dict[str, tuple[Any, Function, int]] = {
     "blurred": (currin, partial(blurred, currin), 16),
     "a smooth bias": (ishigami, lambda x: 0.7 * ishigami(x) + 3 * x[:, 0] * x[:, 1] - np.exp(x[:, 2]), 16),
     "blurred inputs": (piston, partial(blurred, piston), 32),
-    "unrelated": (hartmann, lambda x: np.sin(7 * x[:, 0] + 3 * x[:, 5]), 32),
+    "unrelated": (hartmann, lambda x: np.sin(7 * x[:, 0] + 3 * x[:, 2]), 32),
 }
 """By what is wrong with it: a function, its cheap model, and the number of dear runs."""
 

@@ -29,6 +29,9 @@ def on_unused(fields: dict[str, Any]) -> list[str]:
     """Of the derivatives and the cheaper models that a result with these fields has left aside."""
     advice = []
     counts = np.atleast_1d(fields.get("gradients", [])).tolist()
+    levels = np.atleast_2d(fields.get("fidelities", []))
+    if any(one["used"] for one in levels.flat):
+        counts = [one for one in counts if one["used"]]  # The correction may have no need of them.
     if any(one["given"] and not one["used"] for one in counts):
         advice.append(
             "The gradients do not improve on the values alone, and are left out. Check them against finite "
@@ -40,7 +43,7 @@ def on_unused(fields: dict[str, Any]) -> list[str]:
             f"Only some of the derivatives are used. A dense fit takes {MAX_CENTRES:,} values and "
             "derivatives in all, and none of a failed run or of an input that never varies."
         )
-    for i, outputs in enumerate(np.atleast_2d(fields.get("fidelities", [])).T):
+    for i, outputs in enumerate(levels.T):
         if not any(one["used"] for one in outputs):
             advice.append(f"The cheaper model fidelities[{i}] does not improve the fit, and is left out.")
     return advice

@@ -19,7 +19,7 @@ from lowdisc.surrogates.gp.choice import part_of, summarize
 from lowdisc.surrogates.gp.combination import Combination, Mixing
 from lowdisc.surrogates.gp.emulation import emulate, emulation_points, with_error
 from lowdisc.surrogates.gp.families import DENSE_FAMILIES
-from lowdisc.surrogates.gp.gradients import choose_informed
+from lowdisc.surrogates.gp.gradients import FEW_RUNS, choose_informed, error_beside, with_local_errors
 from lowdisc.surrogates.gp.level_weights import Regression
 from lowdisc.surrogates.gp.options import GpOptions
 from lowdisc.surrogates.gp.summary import Summary
@@ -33,6 +33,8 @@ _WORTH_REFITTING, _MOST_FITS = 0.8, 3
 _FEWEST_RUNS = 3
 # On the estimates of the errors, for the intervals of the indices.
 _MARGIN = 1.5
+# With few runs the error lies at the edges, which count so many times more in an index than in the integral.
+_AT_THE_EDGES = 3
 # A correction that is exactly constant would get the wide intervals of a function that has shown nothing.
 _SHORT_OF_EXACT = 1 - 1e-7
 
@@ -62,7 +64,7 @@ def _values_at(levels: list[_Level], data: Observations, context: Context) -> Fl
     """The last level's function at these runs: its own value where it has an exact one, else its mean."""
     level, model, values = levels[-1], _model(levels), np.full(len(data.values), np.nan)
     # An error well below that of leave-one-out means that the values are noisy.
-    if level.data.noise is None and level.correction.error > 0.5 * level.correction.fields["loo"]["rmse"]:
+    if level.data.noise is None and level.correction.error > 0.7 * level.correction.fields["loo"]["rmse"]:
         rows = rows_among(data.x, level.data.x)
         values[rows >= 0] = level.data.values[rows[rows >= 0], 0]
     if (lacking := np.isnan(values) & ~data.failed).any():
@@ -113,9 +115,11 @@ def _next_level(
             rest, options, part_of(context, 1 - 0.4**attempt, 1 - 0.4 ** (attempt + 1)), thorough
         )
         error = float(np.sqrt(found.error**2 + weights @ errors @ weights))
-        if error < min(best.error, _CLEARLY * alone.error):
-            found = replace(found, fields=found.fields | {"error_alone": alone.fields["error_alone"]})
-            best = _Level(data, found, weights, np.append(weights @ shares, 1), error, alone.error)
+        level = _Level(data, found, weights, np.append(weights @ shares, 1), error, alone.error)
+        without = error_beside(alone, len(data.values), _model([*levels, level]), error)
+        if error < (best.error if best.weights.any() else _CLEARLY * without):
+            fields = found.fields | {"error_alone": max(alone.fields["error_alone"], without)}
+            best = level._replace(correction=replace(found, fields=fields), error_without=without)
         weights, expected = regression.improve(found.model, found.error, weights, errors)
         if expected > _WORTH_REFITTING * best.error**2:
             break
@@ -126,7 +130,8 @@ def _summarize(levels: list[_Level], options: GpOptions, context: Context) -> Su
     """Of the last level's model, which has several parts."""
     model, last = _model(levels), levels[-1]
     used = [(share, one) for share, one in zip(last.shares.tolist(), levels, strict=True) if share]
-    averaged = sum((share * one.correction.error) ** 2 / one.correction.freedom for share, one in used)
+    parts = [(share, with_local_errors(one.correction, len(one.data.values))) for share, one in used]
+    averaged = sum((share * part.error) ** 2 / part.freedom for share, part in parts)
     known = [(share, one.correction.summary) for share, one in used if one.correction.summary]
     largest = max((one.data for _, one in used), key=lambda data: len(data.values))
     points = largest.point_set
@@ -179,6 +184,13 @@ def fit_levels(
         last.correction, fields=last.correction.fields | ({"fidelities": described} if order else {})
     )
     context = part_of(context, 0.9, 1)
-    if not last.weights.any():
-        return own, summarize(own, len(data.values), options, context)
-    return replace(own, model=_model(levels), error=last.error), _summarize(levels, options, context)
+    if last.weights.any():
+        own, summary = (
+            replace(own, model=_model(levels), error=last.error),
+            _summarize(levels, options, context),
+        )
+    else:
+        summary = summarize(own, len(data.values), options, context)
+    if len(data.values) <= FEW_RUNS and own.error != own.fields["error_alone"]:
+        summary = replace(summary, freedom=summary.freedom / _AT_THE_EDGES)
+    return own, summary

@@ -4,8 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from lowdisc.common.arrays import Floats
 from lowdisc.observations.observations import Observations
-from lowdisc.surrogates.base import Context
+from lowdisc.points.design import Design
+from lowdisc.surrogates.base import Context, Surrogate
 from lowdisc.surrogates.gp.candidate import Candidate
 from lowdisc.surrogates.gp.choice import choose, fast_candidate, part_of
 from lowdisc.surrogates.gp.dense.derivative_fitting import fit_derivatives
@@ -18,6 +20,42 @@ from lowdisc.surrogates.rounding import is_constant
 
 # Estimates of the error are rough, so the values alone must be better by this factor to win.
 _CLEARLY = 0.6
+# With more runs than this, a fit's estimate of its error needs no second opinion.
+FEW_RUNS, _PROBES = 128, 256
+# The intervals' standard deviation is seldom more than so many times the error.
+_WIDEST = 3
+
+
+def _probes(model: Surrogate) -> Floats:
+    unit = Design(generator="sobol", n=_PROBES, dimension=model.dimension, seed=_PROBES).points()
+    return model.domain.from_unit(unit)
+
+
+def with_local_errors(candidate: Candidate, runs: int) -> Candidate:
+    """With the error and the degrees of freedom that its covariance implies, where those are worse.
+
+    A few well-informed runs leave the function known in most places. Its error then lies in a corner or along
+    an edge, has one sign there, and does not average out of the integral or the indices.
+    """
+    if runs > FEW_RUNS or candidate.summary is not None:
+        return candidate
+    covariance = candidate.model.covariance(_probes(candidate.model))
+    error = max(candidate.error, float(np.sqrt(covariance.diagonal().mean())) / _WIDEST)
+    averaged = max(candidate.error**2 / candidate.freedom, float(covariance.mean()), 1e-300)
+    return replace(candidate, error=error, freedom=max(error**2 / averaged, 1e-3))
+
+
+def error_beside(alone: Candidate, runs: int, informed: Surrogate, error: float) -> float:
+    """The error of a fit to so many values `alone`, given a better `informed` model with this `error`.
+
+    A fit to few runs can be wrong and sure of itself. It then lies farther from the other than both allow.
+    """
+    if runs > FEW_RUNS:
+        return alone.error
+    x = _probes(informed)
+    gaps = alone.model.predict(x).mean - informed.predict(x).mean
+    gap = float(np.sqrt(np.mean(gaps**2)))
+    return gap - error if gap > 2 * (error + alone.error) else alone.error
 
 
 def _with_gradients(
@@ -55,8 +93,10 @@ def choose_informed(data: Observations, options: GpOptions, context: Context, th
         found, used = _with_gradients(data, options, part_of(context, 0.2, 1), best, thorough), 0
         if found:
             leader = min(found, key=lambda one: one[0].error)
+            alone = error_beside(best, len(data.values), leader[0].model, leader[0].error)
             # Near rounding, the estimates say nothing of which is better.
-            if _CLEARLY * leader[0].error < max(best.error, SOLVED * float(np.nanstd(data.values))):
-                best, used = leader
+            if _CLEARLY * leader[0].error < max(alone, SOLVED * float(np.nanstd(data.values))):
+                best, used = with_local_errors(leader[0], len(data.values)), leader[1]
+                fields["error_alone"] = alone
         fields["gradients"] = {"given": int((~np.isnan(data.gradients)).sum()), "used": used}
     return replace(best, fields=best.fields | fields)
