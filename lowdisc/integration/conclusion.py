@@ -13,6 +13,7 @@ from lowdisc.integration.requests import FEWEST_POINTS, MAX_COVARIANCE, Accuracy
 from lowdisc.integration.results import Integral, Numbers, Ratio
 from lowdisc.integration.safeguards import (
     ROUNDING,
+    SKEW_MARGIN,
     Doubts,
     Verdict,
     allowed_errors,
@@ -41,6 +42,7 @@ class Evidence:
     terms: Floats | None = None
     """For the Bayesian method, every value times its Jacobian."""
     progress: Progress = no_progress
+    unbounded_variables: bool = False
     controlled: tuple[bool, ...] | None = None
     """For which columns a surrogate has been a control variate."""
     earlier_evaluations: int = 0
@@ -87,6 +89,9 @@ class Evidence:
         return bayesian.posterior_interval(self.points, terms, self.accuracy.confidence, self.progress)
 
     def _widen(self, interval: Interval, doubts: Doubts) -> Verdict:
+        if self.sequential and self.unbounded_variables and self.terms is None:
+            factor = 1 + SKEW_MARGIN / np.sqrt(self.summary.units - 1)
+            interval = interval._replace(half_width=factor * interval.half_width)
         return widen(interval, doubts, self.summary, self.accuracy, self.sequential)
 
     def _combined(

@@ -11,13 +11,20 @@ from lowdisc.integration import safeguards
 from lowdisc.integration.accumulator import Accumulator
 from lowdisc.integration.conclusion import Conclusion, Evidence
 from lowdisc.integration.evaluation import value_batches
-from lowdisc.integration.requests import Accuracy, Periodization, SurrogateControl
+from lowdisc.integration.requests import Accuracy, Periodization, SurrogateControl, has_jacobian
 from lowdisc.integration.results import Integral
 from lowdisc.integration.summary import Summary
 from lowdisc.integration.surrogate_control import apply_control
 from lowdisc.model import Progress, no_progress
+from lowdisc.points.design import Design
 from lowdisc.points.point_set import PointSet
 from lowdisc.problems.models import AnyProblem
+
+
+def _is_unbounded(design: Design) -> bool:
+    if design.input_set is None:
+        return design.measure in ("normal", "brownian")
+    return not np.isfinite([one.support for one in design.input_set.inputs]).all()
 
 
 class Estimator:
@@ -46,6 +53,7 @@ class Estimator:
         self._terms: tuple[Floats, ...] = ()
         """For the Bayesian method, every value times its Jacobian, in pieces of shape (rows, outputs)."""
         self._known_constant: Any = False
+        self._normal_problem = False
 
     @property
     def summary(self) -> Summary:
@@ -65,6 +73,7 @@ class Estimator:
         self._summary, self._terms = accumulator.finish(), (*self._terms, *accumulator.terms)
         if isinstance(integrand, AnyProblem):
             self._known_constant = integrand.fixed_outputs()
+            self._normal_problem = integrand.law == "lognormal"
 
     def result(self, points: PointSet, progress: Progress = no_progress) -> Integral:
         """The integral. `points` are those of all values so far; for Student's interval a slice will do."""
@@ -79,7 +88,11 @@ class Estimator:
         accuracy, summary = self.accuracy, self.summary
         doubts = safeguards.assess(summary, accuracy, self._known_constant)
         terms = self._terms[0] if self._terms else None
-        evidence = Evidence(accuracy, self._sequential, summary, doubts, points, terms, progress)
+        # A smooth periodisation's Jacobian damps the extreme points.
+        unbounded = (self._normal_problem or _is_unbounded(points.design)) and not has_jacobian(
+            self.periodization
+        )
+        evidence = Evidence(accuracy, self._sequential, summary, doubts, points, terms, progress, unbounded)
         return (evidence if control is None else apply_control(evidence, control)).conclude()
 
     def to_arrays(self) -> dict[str, Any]:

@@ -23,7 +23,7 @@ from lowdisc.problems.models import AnyProblem
 from lowdisc.surrogates.base import Surrogate
 from lowdisc.surrogates.interface import BaseSurrogate
 
-ALGORITHM_VERSION = 4
+ALGORITHM_VERSION = 5
 """Raised when a fix changes results, so that stored ones are not reused."""
 
 

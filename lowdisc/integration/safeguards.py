@@ -22,6 +22,9 @@ from lowdisc.observations.upload import MAX_MAGNITUDE
 
 STOPPING_MARGIN = 0.6
 """Over √(replications − 1): a little under the relative error of their standard deviation."""
+SKEW_MARGIN = 0.5
+"""Likewise, and in addition, for unbounded variables. A replication's mean then has the skewness of its most
+extreme point, so a spread that is too small comes with an estimate that is off."""
 FEWEST_HITS = 16
 """With fewer values than this off a plateau, an output may hide larger ones."""
 FLAT_AFTER = 1 << 18

@@ -11,7 +11,7 @@ from scipy.special import i0, ndtr
 from benchmarks import integrands
 from benchmarks.coverage import on_design, to_tolerance
 from lowdisc.integration.integrate import integrate
-from lowdisc.problems.models import Algebraic, Keister
+from lowdisc.problems.models import Algebraic, Asian, Keister
 
 METHODS = ["replications", "bayesian"]
 SOBOL = {"generator": "sobol", "n": 256, "dimension": 3, "replications": 16}
@@ -51,6 +51,12 @@ def test_a_rule_gets_back_the_coverage_that_stopping_loses():
     options = {"dimension": 12, "replications": 8, "min_n": 32, "abs_tol": 0.04}
     results = [integrate(lambda u: np.cos(9 * u.sum(axis=1)), seed=seed, **options) for seed in range(400)]
     assert holds(results, (((np.exp(9j) - 1) / 9j) ** 12).real) >= 0.95
+
+
+def test_a_rule_allows_for_the_skewness_that_normal_variables_bring():
+    options = {"dimension": 12, "abs_tol": 5e-3}
+    results = [integrate(Asian(average="geometric"), seed=seed, **options) for seed in range(200)]
+    assert holds(results, results[0].exact) >= 0.93
 
 
 @pytest.mark.parametrize(("problem", "dimension", "tolerance"), [(Keister(), 5, 0.2), (Algebraic(), 6, 1e-3)])
@@ -234,6 +240,7 @@ def test_a_smooth_integrand_gets_only_the_margin_for_stopping(name):
     function, dimension, measure, tolerance = integrands.SMOOTH[name]
     result = integrate(function, dimension=dimension, measure=measure, rel_tol=3 * tolerance)
     half = stats.t.ppf(0.975, 7) * (1 + 0.6 / 7**0.5) * result.standard_error
+    half *= 1 + (measure == "normal") * 0.5 / 7**0.5
     assert (result.converged, result.notes) == (True, ())
     assert result.upper - result.estimate == pytest.approx(half, rel=0.01)
 

@@ -150,13 +150,12 @@ def test_a_jump_on_which_all_replications_agree_shows_in_the_residuals(surrogate
 
 
 def test_a_peak_that_only_the_residuals_show_meets_no_tolerance(surrogate):
-    def foot(u):
-        return 1e-7 * np.exp(-np.square(u - 0.5).sum(axis=1) / 2e-3)
+    def with_peak(u):
+        return smooth(u) + 1e-4 * np.exp(-np.square(u - 0.5).sum(axis=1) / 5e-3)
 
     surrogate(smooth)
-    assert not integrate(
-        lambda u: smooth(u) + 1e4 * foot(u), max_n=64, **SMOOTH | {"rel_tol": 1e-4}
-    ).converged
+    result = integrate(with_peak, max_n=64, **SMOOTH | {"rel_tol": 1e-4})
+    assert (result.converged, result.controlled) == (False, (False,))
 
 
 @pytest.mark.parametrize("max_n", [8, 32, 64, 256, 300])
