@@ -131,6 +131,8 @@ def test_ask_and_tell_as_commands(on_service, client, running, tmp_path, monkeyp
     assert invoke("ask beam.json -n 9 --again", None).stdout.splitlines()[1:] == lines[:1]
     said = invoke("run beam.json -n 10 -j 3 --get done", None)
     assert (said.stdout, "1 pending runs" in said.stderr) == ("9\n", True)
+    said = invoke("report beam.json --quantile 0.1,0.9 --get outputs.moment.quantiles", None)
+    assert [one["probability"] for one in json.loads(said.stdout)] == [0.1, 0.9]
     status = json.loads(invoke("status beam.json", None).stdout)
     assert ("id" in status, Path("beam.campaign/journal.jsonl").exists()) == (on_service, not on_service)
     assert json.loads(invoke("learn beam.json --from moment", None).stdout)["load"] == 0.3

@@ -102,3 +102,8 @@ def test_the_commands_here_and_on_the_service(lab, running, tmp_path):
     design = ("-g", "sobol", "-n", 32, "--dimension", 2, "--seed", 5, "--measure", "normal")
     counted = run("summarize", table, *design, "--method", "empirical", "--threshold=-1,0")
     assert [one["estimate"] for one in counted["exceedance"]] == [np.mean(VALUES > -1), np.mean(VALUES > 0)]
+
+
+def test_the_command_says_what_to_do_with_runs_at_any_points():
+    done = CliRunner().invoke(main, ["summarize", "runs.csv"], env={"LOWDISC_URL": None})
+    assert (done.exit_code, "`lowdisc fit -o model.npz` first" in done.stderr) == (2, True)

@@ -17,6 +17,7 @@ from lowdisc.common.keywords import stated
 from lowdisc.errors import Conflict, InvalidRequest, NotFound
 from lowdisc_app.cli.groups import counted, option
 from lowdisc_app.cli.running import Get, Group, NotConverged, Output, command, note, read, show, writing
+from lowdisc_app.cli.summaries import numbers
 
 if TYPE_CHECKING:
     from lowdisc.campaigns.interface import BaseCampaign
@@ -298,13 +299,17 @@ def report(
     *,
     place: Place,
     quantile: Annotated[
-        list[float] | None, option("A probability, in place of the file's. It may repeat.")
+        list[str] | None, option("Probabilities in place of the file's, as 0.05,0.95.")
     ] = None,
-    threshold: Annotated[list[float] | None, option("A level for every output, likewise.")] = None,
+    threshold: Annotated[list[str] | None, option("Levels for every output, likewise.")] = None,
     confidence: Annotated[float | None, option("Of the intervals; by default 0.95.")] = None,
     as_json: Json = False,
     get: Get = None,
 ) -> None:
     """Print a campaign's report: each output's distribution, and the inputs that matter."""
-    asked = stated(quantiles=quantile or None, thresholds=threshold or None, confidence=confidence)
+    asked = stated(
+        quantiles=numbers(quantile, "--quantile"),
+        thresholds=numbers(threshold, "--threshold"),
+        confidence=confidence,
+    )
     _report(place.open(), dict(place.content.report) | asked, as_json, get)

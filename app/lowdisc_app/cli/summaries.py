@@ -14,7 +14,8 @@ from lowdisc_app.cli.values import Confidence, SurrogateOption, ValueOptions, is
 commands = typer.Typer()
 
 
-def _numbers(given: list[str] | None, flag: str) -> list[float] | None:
+def numbers(given: list[str] | None, flag: str) -> list[float] | None:
+    """Of an option that may repeat, and may list several."""
     try:
         return [float(one) for text in given for one in text.split(",")] if given else None
     except ValueError:
@@ -67,13 +68,16 @@ def summarize(
     Give --surrogate, or a file of values and the options that made its points.
     """
     fields = stated(surrogate=surrogate, method=method, bins=bins, confidence=confidence)
-    fields |= stated(
-        quantiles=_numbers(quantile, "--quantile"), thresholds=_numbers(threshold, "--threshold")
-    )
+    fields |= stated(quantiles=numbers(quantile, "--quantile"), thresholds=numbers(threshold, "--threshold"))
     if surrogate and "seed" in design:
         fields["seed"] = design.pop("seed")
     fields |= stated(design=design | stated(generator=values.generator) or None)
     body = job.body(fields | values.fields())
+    if values.values and not surrogate and "generator" not in body.get("design", {}):
+        raise InvalidRequest(
+            "--generator: give the options that made the points. For runs at any other points, "
+            "`lowdisc fit -o model.npz` first, and then `lowdisc summarize --surrogate model.npz`"
+        )
     if is_remote(body, local, job, get, service):
         found = job.run(service, uploaded(body, service), "summaries")
     else:
