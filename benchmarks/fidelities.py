@@ -172,6 +172,9 @@ def savings(seeds: int) -> None:
         slack = np.ptp([*exact.sensitivity.main_interval, *exact.sensitivity.total_interval], axis=1)
         alone = {size: rms(fit(n=size).predict(new).mean - truth) for size in LADDER if size >= n}
         ladder = -np.log(np.minimum.accumulate(list(alone.values())))
+        log_alone = np.mean(
+            [np.log(rms(fit(n=n, seed=seed).predict(new).mean - truth)) for seed in range(seeds)]
+        )
         for name, more in (
             (f"{CHEAP_RUNS} cheap runs: {fault}", {"fidelities": [{"values": cheap, "n": CHEAP_RUNS}]}),
             ("gradients", {"gradients": partial(gradient, case)}),
@@ -195,7 +198,7 @@ def savings(seeds: int) -> None:
                 )
             log_error, values, integral, shares, seconds = np.mean(rows, axis=0)
             runs = f"{np.exp(np.interp(-log_error, ladder, np.log(list(alone)))):.0f}"
-            errors = (f"{error / truth.std():.1e}" for error in (np.exp(log_error), alone[n]))
+            errors = (f"{error / truth.std():.1e}" for error in np.exp([log_error, log_alone]))
             runs = "over " * bool(-log_error > ladder[-1]) + runs
             held = f"{values:.0%}", f"{integral * seeds:.0f} of {seeds}", f"{shares:.0%}"
             print(row(case.name, n, name, *errors, runs, *held, f"{seconds:.1f} s"), flush=True)
