@@ -77,6 +77,7 @@ def test_ishigami_on_a_tent_lattice_has_its_true_indices():
     [
         ("periodic", 128, None),  # Inputs that move in step.
         ("equal_g", 256, "tent"),  # Each value comes twice.
+        ("sobol_g", 64, "tent"),  # The same, with few runs.
     ],
 )
 def test_intervals_hold_where_a_lattice_hides_the_error(name, n, transform):

@@ -9,7 +9,10 @@ from lowdisc.surrogates.gp.dense.solvers import LeaveOneOut
 
 Z = 1.96
 
+# The least factor on the variances where the runs are far easier to predict than new points.
 _EASY_FACTOR = 8
+# Past this ratio of the variance at new points to that at left-out ones, each run has an exact twin.
+_REPEATED = 1000
 
 
 class Calibration(NamedTuple):
@@ -60,5 +63,9 @@ def calibrate(checked: LeaveOneOut, elsewhere: Floats) -> Calibration:
     # they if a symmetry of the design repeats each run, so that it is far easier to predict than a new point.
     ease = float(np.median(elsewhere) / np.median(checked.variances))
     least = max(given, min(_EASY_FACTOR, (max(ease - 3, 0) / 7) ** 2), 1e-8)
+    # The further new points lie from what was checked, the less its scale carries over.
+    factor *= float(np.clip(ease, 1, 4)) ** 0.75
+    if ease > _REPEATED:  # Nothing at all was checked, and only half of the runs are news.
+        factor = max(factor, least * (1 + (160 / count) ** 2))
     detail = min(1, 32 / count) if not given and _is_noise(checked) else 1
     return Calibration(max(factor, least) * margin, detail, max(mean_square, least) * margin)
