@@ -89,6 +89,10 @@ def test_intervals_hold_with_as_many_hyperparameters_as_runs():
     assert np.mean([judged(on("sobol", case, 32, seed), case)[1] for seed in range(2, 5)]) >= 0.9
 
 
+def test_a_dozen_runs_make_no_bold_claim():
+    assert judged(fit(smooth, n=12, dimension=3), smooth)[1] > 0.85
+
+
 def test_the_fast_family_is_kept_where_it_wins():
     def steps(x):
         return np.floor(8 * x[:, 0]) % 3 + (x[:, 1] > 0.25)

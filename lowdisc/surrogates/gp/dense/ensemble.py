@@ -100,6 +100,11 @@ def _held_out_scores(runs: Runs, probes: Array, plan: Plan, progress: Progress) 
     return scores
 
 
+def _least_error(runs: Runs, checked: LeaveOneOut) -> float:
+    """A dozen runs can agree with a wrong model by chance in every fold, though hardly to five digits."""
+    return 0 if checked.error < 1e-5 else float(np.exp(-((0.3 * len(runs) / min(runs.y.shape[1], 3)) ** 2)))
+
+
 def fit_ensemble(runs: Runs, probes: Array, plan: Plan, progress: Progress) -> Fitted:
     """For values whose spread is 1. The `probes` are new points from the inputs' distribution.
 
@@ -114,5 +119,8 @@ def fit_ensemble(runs: Runs, probes: Array, plan: Plan, progress: Progress) -> F
     optimism = max(1, float(np.quantile(scores, 0.92, method="higher") / Z) ** 2)
     factor, detail, mean_square = fitted.ensemble.calibration
     doubt = 1 + (28 / len(runs)) ** 2  # A quantile of few scores can be far too low.
-    calibration = Calibration(doubt * optimism * factor, detail, optimism * mean_square)
+    least = _least_error(runs, fitted.checked) ** 2 * factor / fitted.ensemble.moments(probes)[1].mean()
+    calibration = Calibration(
+        max(doubt * optimism * factor, least), detail, max(optimism * mean_square, least)
+    )
     return fitted._replace(ensemble=replace(fitted.ensemble, calibration=calibration))
