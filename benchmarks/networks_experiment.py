@@ -70,7 +70,7 @@ def studies(most: int) -> dict[str, tuple[str, StudyRequest]]:
 
 
 def measured(cell: Cell, keep: Path) -> Measurement:
-    key = cell.meaning()
+    key = cell.cache_key()
     key["method"]["label"] = None
     for line in keep.read_text().splitlines() if keep.exists() else ():
         known, found = json.loads(line)

@@ -57,8 +57,8 @@ class Request(Model):
     """Work to be done: an HTTP body, a job's payload and a library argument."""
 
     device: Device = Field("auto", exclude=True)
-    """Where to compute. It is no part of the request's meaning, so dumps leave it out."""
+    """Where to compute. It is no part of the request's cache key, so dumps leave it out."""
 
-    def meaning(self) -> dict[str, Any]:
+    def cache_key(self) -> dict[str, Any]:
         """JSON that is equal for requests with the same result, however they are spelled."""
         return self.model_dump(mode="json")

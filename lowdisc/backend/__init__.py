@@ -6,12 +6,12 @@ written once, as described in `lowdisc.backend.kernels`, and run with `Backend.l
 
 from lowdisc.backend.base import Array, Backend
 from lowdisc.backend.devices import get_backend, gpu_available
-from lowdisc.backend.kernels import Kernel, deposit, formula, kernel, lane, lanes
+from lowdisc.backend.kernels import DeviceKernel, deposit, formula, kernel, lane, lanes
 
 __all__ = [
     "Array",
     "Backend",
-    "Kernel",
+    "DeviceKernel",
     "deposit",
     "formula",
     "get_backend",

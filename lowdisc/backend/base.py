@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
 import numpy.typing as npt
 
 if TYPE_CHECKING:
-    from lowdisc.backend.kernels import Kernel
+    from lowdisc.backend.kernels import DeviceKernel
 
 Array: TypeAlias = Any
 """An array on a backend's device: NumPy's or CuPy's."""
@@ -37,7 +37,7 @@ class Backend(ABC):
         """`scipy.fft` or `cupyx.scipy.fft`."""
 
     @abstractmethod
-    def launch(self, kernel: "Kernel", count: int, *arguments: Any, cost: float = 1) -> None:
+    def launch(self, kernel: "DeviceKernel", count: int, *arguments: Any, cost: float = 1) -> None:
         """Run `kernel` over `count` work items, each as dear as `cost` simple array elements."""
 
     @abstractmethod

@@ -14,7 +14,7 @@ import psutil
 import scipy
 
 from lowdisc.backend.base import Array, Backend, Item, Result
-from lowdisc.backend.kernels import Kernel
+from lowdisc.backend.kernels import DeviceKernel
 
 # Waking a thread takes about as long as this many simple array elements.
 _THREAD_COST = 1 << 18
@@ -44,7 +44,7 @@ class Cpu(Backend):
     def _threads(self, count: int, cost: float) -> int:
         return max(1, min(self.width, count, int(cost) // _THREAD_COST))
 
-    def launch(self, kernel: Kernel, count: int, *arguments: Any, cost: float = 1) -> None:
+    def launch(self, kernel: DeviceKernel, count: int, *arguments: Any, cost: float = 1) -> None:
         parts = self._threads(count, count * cost)
         if parts == 1:
             kernel.cpu(0, count, *arguments)

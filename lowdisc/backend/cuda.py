@@ -19,7 +19,7 @@ from cupyx.jit import _compile, _cuda_types
 
 from lowdisc.backend import kernels
 from lowdisc.backend.base import Array
-from lowdisc.backend.kernels import Kernel
+from lowdisc.backend.kernels import DeviceKernel
 
 LANES = 256
 
@@ -83,7 +83,7 @@ def _device_function(function: Callable[..., Any]) -> Any:
     return jit.rawkernel(mode="numpy", device=True)(FunctionType(function.__code__, scope))
 
 
-def translate(kernel: Kernel, arguments: tuple[Argument, ...]) -> Translation:
+def translate(kernel: DeviceKernel, arguments: tuple[Argument, ...]) -> Translation:
     """The CUDA source of a `__global__` function of (items per block, items, *arguments)."""
     name = f"launch_{kernel.function.__name__}"
     source = _ENTRY.format(name=name, arguments=", ".join(f"a{i}" for i in range(len(arguments))))
@@ -106,7 +106,7 @@ def translate(kernel: Kernel, arguments: tuple[Argument, ...]) -> Translation:
 
 
 @cache
-def load(kernel: Kernel, arguments: tuple[Argument, ...]) -> Any:
+def load(kernel: DeviceKernel, arguments: tuple[Argument, ...]) -> Any:
     """The compiled kernel, to be called with (grid, block, arguments)."""
     name, code, options = translate(kernel, arguments)
     return compile_with_cache(source=code, options=options).get_function(name)

@@ -11,7 +11,7 @@ import numpy.typing as npt
 
 from lowdisc.backend import cuda
 from lowdisc.backend.base import Array, Backend, Item, Result
-from lowdisc.backend.kernels import Kernel
+from lowdisc.backend.kernels import DeviceKernel
 
 # CuPy keeps 16 plans by default, and one CBC step can use more lengths than that.
 _FFT_PLANS = 4096
@@ -30,7 +30,7 @@ class Gpu(Backend):
         self.width = 8 * int(cupy.cuda.Device().attributes["MultiProcessorCount"])
         cupy.fft.config.get_plan_cache().set_size(_FFT_PLANS)
 
-    def launch(self, kernel: Kernel, count: int, *arguments: Any, cost: float = 1) -> None:
+    def launch(self, kernel: DeviceKernel, count: int, *arguments: Any, cost: float = 1) -> None:
         if count == 0:
             return
         # An item as dear as a block is wide is taken to share its own work among the lanes.

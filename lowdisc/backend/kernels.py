@@ -29,11 +29,11 @@ from lowdisc.backend.base import Array
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-KERNELS: list["Kernel"] = []
+KERNELS: list["DeviceKernel"] = []
 """Every kernel defined so far."""
 
 
-class Kernel:
+class DeviceKernel:
     """A loop for `Backend.launch`."""
 
     def __init__(self, function: Callable[..., None], reorder: bool) -> None:
@@ -45,12 +45,12 @@ class Kernel:
 
 
 @overload
-def kernel(function: Callable[..., None], /) -> Kernel: ...
+def kernel(function: Callable[..., None], /) -> DeviceKernel: ...
 @overload
-def kernel(*, reorder: bool) -> Callable[[Callable[..., None]], Kernel]: ...
+def kernel(*, reorder: bool) -> Callable[[Callable[..., None]], DeviceKernel]: ...
 def kernel(function: Callable[..., None] | None = None, /, *, reorder: bool = False) -> Any:
-    """Make a `Kernel`. With `reorder`, the compiler may regroup sums and fuse multiplications."""
-    return Kernel(function, reorder) if function else lambda function: Kernel(function, reorder)
+    """Make a `DeviceKernel`. With `reorder`, the compiler may regroup sums and fuse multiplications."""
+    return DeviceKernel(function, reorder) if function else lambda function: DeviceKernel(function, reorder)
 
 
 def formula(function: Function) -> Function:

@@ -123,7 +123,7 @@ class Campaign(BaseCampaign):
         state = rules.current(self._ledger)
         # By content, so that a journal that was put back from a copy never gets another's report.
         results = [(one.x, one.y) for one in as_of(self._ledger.scan(), state.results_revision)]
-        seen = orjson.dumps([VERSION, self.settings.model_dump(), request.meaning(), results])
+        seen = orjson.dumps([VERSION, self.settings.model_dump(), request.cache_key(), results])
         stem = f"{state.counts['done']}-runs-{hashlib.sha256(seen).hexdigest()[:12]}"
         file, surrogate = (self.folder / "reports" / f"{stem}.{suffix}" for suffix in ("json", "npz"))
         if file.exists() and surrogate.exists():

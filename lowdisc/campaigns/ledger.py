@@ -51,7 +51,7 @@ class Entry(NamedTuple):
         return {name: value for name, value in self._asdict().items() if value or name in self._fields[:4]}
 
 
-class Stage(Model):
+class DesignStage(Model):
     """A sequence of points that runs are taken from, in its order."""
 
     generator: Literal["sobol"] | Lattice = "sobol"
@@ -74,7 +74,7 @@ class State(Model):
     revision: int = 0
     results_revision: int = 0
     """The last revision that changed a result."""
-    stages: tuple[Stage, ...]
+    stages: tuple[DesignStage, ...]
     """New runs come from the last."""
     counts: dict[RunState, int] = {"planned": 0, "pending": 0, "done": 0, "failed": 0}  # noqa: RUF012
     added: int = 0
@@ -82,7 +82,7 @@ class State(Model):
 
     @classmethod
     def first(cls, settings: CampaignSettings) -> "State":
-        return cls(stages=(Stage(seed=settings.seed),))
+        return cls(stages=(DesignStage(seed=settings.seed),))
 
     @property
     def total(self) -> int:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from lowdisc.campaigns.answers import Run, RunRecord, Status
-from lowdisc.campaigns.ledger import Change, Entry, Ledger, Outputs, Stage, State, View
+from lowdisc.campaigns.ledger import Change, DesignStage, Entry, Ledger, Outputs, State, View
 from lowdisc.campaigns.results import check_points, read_added, read_results
 from lowdisc.campaigns.settings import MAX_RUNS, CampaignSettings, RunsRequest
 from lowdisc.common.arrays import Floats
@@ -78,7 +78,7 @@ def _check_batch(settings: CampaignSettings, count: int, field: str) -> None:
         )
 
 
-def _next_points(settings: CampaignSettings, stage: Stage, count: int) -> list[list[float]]:
+def _next_points(settings: CampaignSettings, stage: DesignStage, count: int) -> list[list[float]]:
     if stage.used + count > MAX_RUNS:
         raise PastLimit(f"a campaign may have {MAX_RUNS:,} runs; start another, with another seed")
     return list(stage.design(settings, stage.used, count).points().tolist())
@@ -146,7 +146,10 @@ def begin_stage(ledger: Ledger, lattice: Lattice) -> None:
         if isinstance(last, Lattice) and last.z == lattice.z:
             return None, None
         check_stages(state)
-        stages = (*state.stages, Stage(generator=lattice, seed=ledger.settings.seed + len(state.stages)))
+        stages = (
+            *state.stages,
+            DesignStage(generator=lattice, seed=ledger.settings.seed + len(state.stages)),
+        )
         return Change(state.model_copy(update={"revision": state.revision + 1, "stages": stages})), None
 
     ledger.transact(decide)

@@ -155,11 +155,11 @@ class EvaluationPlan(NamedTuple):
     steps: dict[int, int] = {}  # noqa: RUF012
     """What a projection of each size costs."""
 
-    def meaning(self) -> list[Any]:
+    def cache_key(self) -> list[Any]:
         """JSON that is equal for evaluations of one generator with the same result."""
         request, subject = self.request, self.subject
-        criterion = self.setting.meaning() if self.setting else [request.figure, subject.interlacing]
-        named = [self.whole, self.projections.meaning(), request.worst] if self.projections else []
+        criterion = self.setting.cache_key() if self.setting else [request.figure, subject.interlacing]
+        named = [self.whole, self.projections.cache_key(), request.worst] if self.projections else []
         return [subject.n, subject.dimension, criterion, *named]
 
 

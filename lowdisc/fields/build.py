@@ -101,7 +101,7 @@ def read_mesh(request: FieldRequest, source: Source) -> tuple[Floats | None, Flo
     return points, weights.ravel()
 
 
-def demand(options: FieldOptions, points: Floats | None) -> tuple[int, int]:
+def estimate_cost(options: FieldOptions, points: Floats | None) -> tuple[int, int]:
     """About the operations that a field takes, and the most bytes. Raises `PastLimit` if it is too large."""
     count = prod(options.grid or ()) if points is None else len(points)
     if options.circulant:  # How far it must be padded shows only as it is.
@@ -114,7 +114,7 @@ def demand(options: FieldOptions, points: Floats | None) -> tuple[int, int]:
 def compute(request: FieldRequest, source: Source, progress: Progress = no_progress) -> RandomField:
     """The answer to a request, whose arrays `source` has."""
     options, (points, weights), notes = request.options(), read_mesh(request, source), []
-    demand(options, points)
+    estimate_cost(options, points)
     if options.circulant:
         embedded, lost = circulant(options, progress)
         if lost:

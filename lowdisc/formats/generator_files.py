@@ -14,7 +14,7 @@ from lowdisc.formats.generators.direction_numbers import read_sobol, read_sobolj
 from lowdisc.formats.generators.json_files import read_json
 from lowdisc.formats.generators.lattices import read_lattice, read_plattice
 from lowdisc.formats.generators.matrices import read_bare_matrices, read_dnet
-from lowdisc.formats.generators.rows import LineError, Sheet, read_sheet
+from lowdisc.formats.generators.rows import GeneratorSheet, LineError, read_sheet
 from lowdisc.formats.text import decode
 from lowdisc.generators import INDEX_BITS, Generator, Lattice, PolynomialLattice, PrimeNet
 from lowdisc.generators.binary_net import BinaryNet
@@ -90,7 +90,7 @@ def format_for(file_name: str, format: str | None = None) -> str | None:
     return "col" if format in (None, "dnet") and file_name.lower().endswith(".col") else format
 
 
-def _read_sheet(sheet: Sheet, format: str | None, n: int | None) -> Generator:
+def _read_sheet(sheet: GeneratorSheet, format: str | None, n: int | None) -> Generator:
     lddata = {line: name[0] for line, text in sheet.comments.items() if (name := _LDDATA_NAME.match(text))}
     latnet = {
         line: name
@@ -139,7 +139,7 @@ def _agreed_format(format: str | None, named: dict[int, str]) -> str | None:
     return format
 
 
-def _format_by_shape(sheet: Sheet) -> str:
+def _format_by_shape(sheet: GeneratorSheet) -> str:
     """Joe and Kuo's first row is always the same. Otherwise only a vector may go unnamed."""
     wide = [sheet.rows[j] for j in np.flatnonzero(sheet.rows.lengths > 2)[:2]]
     if wide and wide[0].values == [2, 1, 0, 1]:

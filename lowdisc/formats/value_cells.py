@@ -21,7 +21,7 @@ _MAX_TEXT_COLUMNS = 1 << 14
 _LONGEST_NUMBER = 400
 
 
-class Cell(IntEnum):
+class SheetCell(IntEnum):
     """What a cell holds."""
 
     NUMBER = 0
@@ -62,7 +62,7 @@ def _plain(cell: str) -> str:
     return text.translate(_SIGNS).lower() if len(text) <= _LONGEST_NUMBER else "words"
 
 
-def parse_cell(cell: str, decimal: str = ".") -> tuple[Cell, float]:
+def parse_cell(cell: str, decimal: str = ".") -> tuple[SheetCell, float]:
     """What a cell holds, and its number or NaN.
 
     `decimal` is the file's decimal mark, which decides only cells such as 1,234 and 1.234.
@@ -71,28 +71,28 @@ def parse_cell(cell: str, decimal: str = ".") -> tuple[Cell, float]:
     [150.0, 0.25, 1234.5, nan, 1.0]
     """
     if decimal == "." and (number := _float(cell)) is not None:
-        return Cell.NUMBER if number == number else Cell.MISSING, number
+        return SheetCell.NUMBER if number == number else SheetCell.MISSING, number
     text = _plain(cell)
     if _MISSING.fullmatch(text):
-        return Cell.MISSING, nan
+        return SheetCell.MISSING, nan
     if text in _FLAGS:
-        return Cell.FLAG, _FLAGS[text]
+        return SheetCell.FLAG, _FLAGS[text]
     if grouped := _GROUPED.fullmatch(text):
         mark = grouped[1]
         if grouped[2] or mark not in ".," or text.count(mark) > 1:
             text = text.replace(mark, "")
         elif mark != decimal:
-            return Cell.UNCLEAR, nan
+            return SheetCell.UNCLEAR, nan
     spelled = text if text.endswith(",") else text.replace(",", ".")
     if (number := _float(spelled)) is None and "." in spelled:
         number = _float(_EXPONENT.sub("e", spelled))
     if number is None:
         number = _float(spelled.replace("d", "e"))
     if number is not None:
-        return Cell.NUMBER, number
+        return SheetCell.NUMBER, number
     if label := _LABEL.fullmatch(text):
-        return Cell.LABEL, float(label[1])
-    return Cell.UNCLEAR if _WITH_UNIT.fullmatch(text) else Cell.WORDS, nan
+        return SheetCell.LABEL, float(label[1])
+    return SheetCell.UNCLEAR if _WITH_UNIT.fullmatch(text) else SheetCell.WORDS, nan
 
 
 def decimal_mark(cells: Iterable[str]) -> str:
@@ -135,7 +135,7 @@ class TableBuilder:
                 continue
             parsed = {cell: parse_cell(cell, self.decimal) for cell in set(column)}
             kinds[:, place], block[:, place] = zip(*map(parsed.__getitem__, column), strict=True)
-            if place not in self._first_text and (text := kinds[:, place] > Cell.MISSING).any():
+            if place not in self._first_text and (text := kinds[:, place] > SheetCell.MISSING).any():
                 row = int(text.argmax())
                 self._first_text[place] = self.count + row, column[row].strip()[:40]
                 if len(self._first_text) > _MAX_TEXT_COLUMNS:
@@ -183,13 +183,13 @@ class TableBuilder:
 
 def _classify(numbers: Floats, kinds: npt.NDArray[np.int8], row: int, cell: str) -> Text:
     """What a column with text holds. Unless it is flags or labels, the text's `numbers` are made NaN."""
-    counts = np.bincount(kinds, minlength=len(Cell))
-    numeric = counts[Cell.NUMBER] + counts[Cell.UNCLEAR]
-    filled = np.count_nonzero(~np.isnan(numbers) | (kinds > Cell.MISSING))
-    if counts[Cell.FLAG] == filled:
+    counts = np.bincount(kinds, minlength=len(SheetCell))
+    numeric = counts[SheetCell.NUMBER] + counts[SheetCell.UNCLEAR]
+    filled = np.count_nonzero(~np.isnan(numbers) | (kinds > SheetCell.MISSING))
+    if counts[SheetCell.FLAG] == filled:
         return Text("flags", row, cell)
-    if counts[Cell.LABEL] == filled:
+    if counts[SheetCell.LABEL] == filled:
         return Text("labels", row, cell)
-    numbers[kinds != Cell.NUMBER] = nan
+    numbers[kinds != SheetCell.NUMBER] = nan
     # Notes may happen to be a number now and then.
     return Text("stray" if 10 * numeric > filled else "words", row, cell)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from statistics import multimode
 
 from lowdisc.errors import InvalidRequest
-from lowdisc.formats.value_cells import Cell, TableBuilder, decimal_mark, parse_cell
+from lowdisc.formats.value_cells import SheetCell, TableBuilder, decimal_mark, parse_cell
 from lowdisc.observations.run_numbers import run_header
 from lowdisc.observations.upload import Upload
 
@@ -21,7 +21,7 @@ _INSPECTED = 256
 # The numbers in a header have at most so many characters.
 _ROUND = 6
 _UNIT = re.compile(r"[GMkcmµn]?(?:m[23²³]?|g|s|N|Nm|Pa|W|J|K|V|A|Hz|bar)|deg|rad")
-_WORDY = (Cell.FLAG, Cell.LABEL, Cell.WORDS)
+_WORDY = (SheetCell.FLAG, SheetCell.LABEL, SheetCell.WORDS)
 
 
 def typical(count: int) -> range:
@@ -29,9 +29,9 @@ def typical(count: int) -> range:
     return range(count - 1, count // 2 - 1, -max(1, count // 128))
 
 
-def _kinds(row: Row) -> list[Cell]:
+def _kinds(row: Row) -> list[SheetCell]:
     kinds = [parse_cell(cell)[0] for cell in row[:_INSPECTED]]
-    return [Cell.NUMBER if kind == Cell.UNCLEAR else kind for kind in kinds]
+    return [SheetCell.NUMBER if kind == SheetCell.UNCLEAR else kind for kind in kinds]
 
 
 def _are_units(row: Row) -> bool:
@@ -56,14 +56,14 @@ class Sheet:
         self, top: Iterable[Row], sample: Sequence[Row], comments: Iterable[Row] = (), delimited: bool = True
     ) -> None:
         self._delimited = delimited
-        sample = [row for row in sample if Cell.NUMBER in _kinds(row)] or sample
+        sample = [row for row in sample if SheetCell.NUMBER in _kinds(row)] or sample
         self.width = max(multimode(map(len, sample)))
         self._sample = [row for row in sample if len(row) == self.width]
         columns = list(zip(*map(_kinds, self._sample), strict=True))
         self._numeric = [
             j
             for j, kinds in enumerate(columns)
-            if 0 < 2 * kinds.count(Cell.NUMBER) >= sum(k in _WORDY for k in kinds)
+            if 0 < 2 * kinds.count(SheetCell.NUMBER) >= sum(k in _WORDY for k in kinds)
         ]
         self._worded = [
             j for j, kinds in enumerate(columns) if j not in self._numeric and max(kinds) in _WORDY
@@ -78,7 +78,7 @@ class Sheet:
                 self._consider(row)
             elif number == self.start + 1 > 1 and {*map(str.strip, row), ""} == {"-", ""}:
                 self.start = number  # Units, of quantities that have none.
-            elif len(row) == self.width and Cell.NUMBER in _kinds(row):
+            elif len(row) == self.width and SheetCell.NUMBER in _kinds(row):
                 break
         if self.names is None:
             fitting = [row for row in comments if len(row) == self.width and self._is_heading(row)]
@@ -92,11 +92,11 @@ class Sheet:
     def _is_heading(self, row: Row) -> bool:
         """Whether a row above the first complete row of numbers is a title or a header, and not a run."""
         kinds = _kinds(row)
-        if Cell.NUMBER not in kinds and len(row) != self.width:
+        if SheetCell.NUMBER not in kinds and len(row) != self.width:
             return True
         if not self._numeric:
-            return self.names is None and any(kind in (Cell.LABEL, Cell.WORDS) for kind in kinds)
-        due = [j for j in self._numeric if j < len(kinds) and kinds[j] != Cell.MISSING]
+            return self.names is None and any(kind in (SheetCell.LABEL, SheetCell.WORDS) for kind in kinds)
+        due = [j for j in self._numeric if j < len(kinds) and kinds[j] != SheetCell.MISSING]
         words = [j for j in due if kinds[j] in _WORDY]
         if not words:
             return self.names is None and not due and any(kind in _WORDY for kind in kinds)
@@ -191,4 +191,4 @@ class Sheet:
 def is_remark(row: Row) -> bool:
     """Whether a row at the end of a table of several columns is one cell of words, such as "End"."""
     filled = [cell for cell in row if cell.strip()]
-    return len(filled) == 1 and filled[0] == row[0] and parse_cell(row[0])[0] == Cell.WORDS
+    return len(filled) == 1 and filled[0] == row[0] and parse_cell(row[0])[0] == SheetCell.WORDS

@@ -7,7 +7,7 @@ import numpy as np
 from lowdisc.common.arrays import Floats
 from lowdisc.errors import InvalidRequest
 from lowdisc.formats.text import BLANKS, COMMENT, split_cells
-from lowdisc.formats.value_cells import CHUNK_CELLS, MAX_CELLS, Cell, parse_cell
+from lowdisc.formats.value_cells import CHUNK_CELLS, MAX_CELLS, SheetCell, parse_cell
 from lowdisc.formats.value_sheets import HEADING_ROWS, Row, Sheet, is_remark, typical
 from lowdisc.observations.upload import Upload
 
@@ -31,7 +31,7 @@ _ASTERISKS = re.compile(r"\*{2,}")
 def _digits(lines: list[str], separator: str) -> int:
     """How many digits stand in cells that are numbers, if the lines are split so."""
     cells = [cell for line in lines for cell in split_cells(line, separator)]
-    numbers = (cell for cell in cells if parse_cell(cell)[0] in (Cell.NUMBER, Cell.UNCLEAR))
+    numbers = (cell for cell in cells if parse_cell(cell)[0] in (SheetCell.NUMBER, SheetCell.UNCLEAR))
     return sum(map(str.isdigit, "".join(numbers)))
 
 
@@ -56,7 +56,10 @@ def _separator(lines: list[str]) -> str:
 
 
 def _is_words(line: str) -> bool:
-    return parse_cell(re.split(r"[,\s]", line[:100].strip(' "#,'))[0])[0] in (Cell.WORDS, Cell.LABEL)
+    return parse_cell(re.split(r"[,\s]", line[:100].strip(' "#,'))[0])[0] in (
+        SheetCell.WORDS,
+        SheetCell.LABEL,
+    )
 
 
 def _are_pairs(lines: list[str], sample: list[str], heading: list[str], separator: str) -> bool:

@@ -1,4 +1,4 @@
-"""Builds a `Summary` from batches of values."""
+"""Builds a `SampleStatistics` from batches of values."""
 
 from math import sqrt
 from typing import NamedTuple
@@ -10,7 +10,14 @@ from lowdisc.common.arrays import Floats
 from lowdisc.errors import InvalidRequest
 from lowdisc.integration.extremes import Extremes
 from lowdisc.integration.requests import MAX_COVARIANCE
-from lowdisc.integration.summary import CENTRE_ROWS, FIRST_BLOCK, Summary, block_of, norm_of, sample_size
+from lowdisc.integration.summary import (
+    CENTRE_ROWS,
+    FIRST_BLOCK,
+    SampleStatistics,
+    block_of,
+    norm_of,
+    sample_size,
+)
 from lowdisc.points.point_set import PointSet
 
 # NumPy reduces a shorter last axis slowly.
@@ -52,7 +59,7 @@ class Accumulator:
             must then have no replications.
     """
 
-    def __init__(self, points: PointSet, earlier: Summary | None, keep_terms: bool) -> None:
+    def __init__(self, points: PointSet, earlier: SampleStatistics | None, keep_terms: bool) -> None:
         self._backend, self._independent = points.backend, points.generator.independent
         self._replications = points.design.replications or 1
         self._first_row = 0 if earlier is None else earlier.count // self._replications
@@ -92,9 +99,9 @@ class Accumulator:
             self.terms.append(np.array(host(terms[:, 0].T), order="C"))
         self._count += replications * rows
 
-    def finish(self) -> Summary:
+    def finish(self) -> SampleStatistics:
         """The summary of the earlier rows and of all the batches."""
-        return Summary(
+        return SampleStatistics(
             count=self._count,
             block_sums=self._block_sums,
             extremes=self._extremes.ends,

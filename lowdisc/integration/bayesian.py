@@ -7,7 +7,7 @@ from lowdisc.backend import get_backend
 from lowdisc.common.arrays import Floats
 from lowdisc.generators import builtin
 from lowdisc.integration.requests import BAYESIAN_PARTS
-from lowdisc.integration.summary import Interval
+from lowdisc.integration.summary import MeanInterval
 from lowdisc.model import Device, Progress, no_progress
 from lowdisc.observations.observations import Observations
 from lowdisc.points.design import Design
@@ -17,10 +17,10 @@ from lowdisc.surrogates.gp.fast.cubature import cubature
 
 def posterior_interval(
     points: PointSet, terms: Floats, confidence: float, progress: Progress = no_progress
-) -> Interval:
+) -> MeanInterval:
     """For values of shape (n, outputs). Each fit starts afresh, so equal values get equal intervals."""
     found = cubature(Observations.on_design(points, terms[None]), progress)
-    return Interval(found.mean, found.error, stdtrit(len(terms) - 1, (1 + confidence) / 2) * found.error)
+    return MeanInterval(found.mean, found.error, stdtrit(len(terms) - 1, (1 + confidence) / 2) * found.error)
 
 
 def root_of_parts(points: PointSet, terms: Floats) -> Floats:

@@ -11,7 +11,7 @@ import numpy as np
 
 from lowdisc.common.arrays import Floats
 from lowdisc.integration.safeguards import Doubts, Verdict
-from lowdisc.integration.summary import Summary, norm_of
+from lowdisc.integration.summary import SampleStatistics, norm_of
 from lowdisc.observations.upload import MAX_MAGNITUDE
 
 # Controls whose errors are this nearly dependent count as one.
@@ -57,7 +57,7 @@ def regress(root: Floats, plain: Verdict, means: Floats, rounding: Floats) -> Re
     return Regression(weights, rank, float(np.square(gaps[used] @ whitening).sum()), notes)
 
 
-def combined_doubts(doubts: Doubts, summary: Summary, weights: Floats) -> Doubts:
+def combined_doubts(doubts: Doubts, summary: SampleStatistics, weights: Floats) -> Doubts:
     """The safeguards of the combinations in the columns of `weights`. One of a single output keeps its own.
 
     Jumps are taken not to cancel. Tails cancel as far as the largest values of the sample do.

@@ -20,7 +20,7 @@ from lowdisc.integration.safeguards import (
     exact_for_constants,
     widen,
 )
-from lowdisc.integration.summary import Interval, Summary, norm_of
+from lowdisc.integration.summary import MeanInterval, SampleStatistics, norm_of
 from lowdisc.model import Progress, no_progress
 from lowdisc.observations.upload import MAX_MAGNITUDE
 from lowdisc.points.point_set import PointSet
@@ -36,7 +36,7 @@ class Evidence:
 
     accuracy: Accuracy
     sequential: bool
-    summary: Summary
+    summary: SampleStatistics
     doubts: Doubts
     points: PointSet
     terms: Floats | None = None
@@ -85,10 +85,10 @@ class Evidence:
             found = [np.append(*both) for both in zip(found, (ratios, errors, linear.trusted), strict=True)]
         return Conclusion(self, outputs, self.root @ fit.weights, *found)
 
-    def _posterior(self, terms: Floats) -> Interval:
+    def _posterior(self, terms: Floats) -> MeanInterval:
         return bayesian.posterior_interval(self.points, terms, self.accuracy.confidence, self.progress)
 
-    def _widen(self, interval: Interval, doubts: Doubts) -> Verdict:
+    def _widen(self, interval: MeanInterval, doubts: Doubts) -> Verdict:
         if self.sequential and self.unbounded_variables and self.terms is None:
             factor = 1 + SKEW_MARGIN / np.sqrt(self.summary.units - 1)
             interval = interval._replace(half_width=factor * interval.half_width)
@@ -106,7 +106,7 @@ class Evidence:
             half = stdtrit(freedom - fit.rank, (1 + self.accuracy.confidence) / 2) * error
         else:
             _, error, half = self._posterior(self.terms @ weights)
-        return self._widen(Interval(estimates, inflation * error, inflation * half), doubts)
+        return self._widen(MeanInterval(estimates, inflation * error, inflation * half), doubts)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from lowdisc.integration.conclusion import Conclusion, Evidence
 from lowdisc.integration.evaluation import value_batches
 from lowdisc.integration.requests import Accuracy, Periodization, SurrogateControl, has_jacobian
 from lowdisc.integration.results import Integral
-from lowdisc.integration.summary import Summary
+from lowdisc.integration.summary import SampleStatistics
 from lowdisc.integration.surrogate_control import apply_control
 from lowdisc.model import Progress, no_progress
 from lowdisc.points.design import Design
@@ -49,14 +49,14 @@ class Estimator:
     ) -> None:
         self.accuracy, self.periodization, self._sequential = accuracy, periodization, sequential
         self._controlled = controlled
-        self._summary: Summary | None = None
+        self._summary: SampleStatistics | None = None
         self._terms: tuple[Floats, ...] = ()
         """For the Bayesian method, every value times its Jacobian, in pieces of shape (rows, outputs)."""
         self._known_constant: Any = False
         self._normal_problem = False
 
     @property
-    def summary(self) -> Summary:
+    def summary(self) -> SampleStatistics:
         """The statistics of the values so far."""
         if self._summary is None:
             raise InvalidRequest("values: there are none yet")
@@ -102,5 +102,5 @@ class Estimator:
 
     def restore(self, arrays: Mapping[str, Any]) -> None:
         """Go on from what `to_arrays` gave after some values."""
-        self._summary = Summary.from_arrays(arrays)
+        self._summary = SampleStatistics.from_arrays(arrays)
         self._terms = (arrays["terms"],) if self.accuracy.method == "bayesian" else ()

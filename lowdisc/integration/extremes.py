@@ -5,7 +5,7 @@ import numpy as np
 
 from lowdisc.backend import Array, Backend
 from lowdisc.common.arrays import Floats
-from lowdisc.integration.summary import TAIL_SIZE, Summary
+from lowdisc.integration.summary import TAIL_SIZE, SampleStatistics
 
 
 @numba.njit(inline="always")  # type: ignore[untyped-decorator]
@@ -72,9 +72,9 @@ def _scan(
 
 
 class Extremes:
-    """The fields `extremes`, `ties` and `tail` of a `Summary` in the making. Rows of `tail` are min-heaps."""
+    """The fields `extremes`, `ties` and `tail` of a `SampleStatistics` in the making. Rows of `tail` are min-heaps."""
 
-    def __init__(self, centre: Floats, earlier: Summary | None = None) -> None:
+    def __init__(self, centre: Floats, earlier: SampleStatistics | None = None) -> None:
         self.centre, self._empty, outputs = centre, earlier is None, len(centre)
         if earlier is None:
             self.ends = np.full((2, outputs), [[np.inf], [-np.inf]])

@@ -8,7 +8,7 @@ error of up to a few jumps over the number of evaluations.
 import numpy as np
 
 from lowdisc.common.arrays import Floats
-from lowdisc.integration.summary import Summary
+from lowdisc.integration.summary import SampleStatistics
 
 # A gap among the values is a jump if it is this share of their range at least, and
 # so many times as wide as the span of the nearest few on either side.
@@ -19,7 +19,7 @@ _FEWEST_REPLICATIONS = 8
 _SAME_GAP = 1.25
 
 
-def jump_size(summary: Summary) -> Floats:
+def jump_size(summary: SampleStatistics) -> Floats:
     """For each output, the height of the largest jump that shows, or 0."""
     low, high = summary.extremes
     found = np.maximum(_gap_in_values(summary.sample), _gap_in_sums(summary))
@@ -45,7 +45,7 @@ def _gap_in_values(sample: Floats) -> Floats:
     return np.where(isolated & (gap >= _LEAST_SHARE * (values[:, -1] - values[:, 0])), gap, 0)
 
 
-def splits_in_sums(summary: Summary, fewest: int, isolation: float) -> Floats:
+def splits_in_sums(summary: SampleStatistics, fewest: int, isolation: float) -> Floats:
     """The gap between two clusters of the replications' sums, or 0, of shape (outputs, sizes).
 
     Each cluster has at least `fewest` sums, and is `isolation` times narrower than the gap.
@@ -58,7 +58,7 @@ def splits_in_sums(summary: Summary, fewest: int, isolation: float) -> Floats:
     return np.asarray(gap * (split & (gap > 1e-12 * np.abs(sums[:, 0])))).reshape(outputs, sizes)
 
 
-def _gap_in_sums(summary: Summary) -> Floats:
+def _gap_in_sums(summary: SampleStatistics) -> Floats:
     """A jump of any height splits the replications' sums into two clusters, that far apart, at most sizes.
 
     A smooth integrand's sums can form clusters too, but not with the same gap at two sizes.

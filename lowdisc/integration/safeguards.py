@@ -16,7 +16,7 @@ import numpy as np
 from lowdisc.common.arrays import Floats
 from lowdisc.integration.jumps import jump_size
 from lowdisc.integration.requests import Accuracy
-from lowdisc.integration.summary import Interval, Summary
+from lowdisc.integration.summary import MeanInterval, SampleStatistics
 from lowdisc.integration.tails import fit_tail
 from lowdisc.observations.upload import MAX_MAGNITUDE
 
@@ -76,7 +76,7 @@ class Verdict(NamedTuple):
     notes: tuple[str, ...]
 
 
-def assess(summary: Summary, accuracy: Accuracy, known_constant: Any = False) -> Doubts:
+def assess(summary: SampleStatistics, accuracy: Accuracy, known_constant: Any = False) -> Doubts:
     """Look for jumps, tails and plateaus. `known_constant` marks outputs that ignore the variables."""
     (low, high), count = summary.extremes, summary.count
     size, constant, tail = np.maximum(-low, high), low == high, fit_tail(summary, accuracy.confidence)
@@ -104,21 +104,25 @@ def assess(summary: Summary, accuracy: Accuracy, known_constant: Any = False) ->
 
 
 def judge(
-    interval: Interval, summary: Summary, accuracy: Accuracy, sequential: bool, known_constant: Any = False
+    interval: MeanInterval,
+    summary: SampleStatistics,
+    accuracy: Accuracy,
+    sequential: bool,
+    known_constant: Any = False,
 ) -> Verdict:
     """`assess` and `widen` in one, for an interval of the summary's own outputs."""
     doubts = assess(summary, accuracy, known_constant)
     return widen(exact_for_constants(interval, summary), doubts, summary, accuracy, sequential)
 
 
-def exact_for_constants(interval: Interval, summary: Summary) -> Interval:
+def exact_for_constants(interval: MeanInterval, summary: SampleStatistics) -> MeanInterval:
     """An output with one value has that as its estimate, whatever the rounding of its sums."""
     low, high = summary.extremes
     return interval._replace(estimate=np.where(low == high, low, interval.estimate))
 
 
 def widen(
-    interval: Interval, doubts: Doubts, summary: Summary, accuracy: Accuracy, sequential: bool
+    interval: MeanInterval, doubts: Doubts, summary: SampleStatistics, accuracy: Accuracy, sequential: bool
 ) -> Verdict:
     """Apply the safeguards to a method's interval.
 

@@ -7,9 +7,9 @@
 | `terms` | For the Bayesian method, every value times its Jacobian |
 | `x`, `values` | With `expensive`, the runs that its fits use |
 | `earlier`, `gain` | With `expensive`, the evaluations before the last fit, and what that gained |
-| `model.*`, `integral.*` | Its surrogate, as an export has it, and the `Summary` of that one's own values |
+| `model.*`, `integral.*` | Its surrogate, as an export has it, and the `SampleStatistics` of that one's own values |
 
-With `expensive`, the `Summary` is of the values since the last fit, and of their residuals.
+With `expensive`, the `SampleStatistics` is of the values since the last fit, and of their residuals.
 
 A file is these arrays as an npz. Points are not saved, since the options give the same ones everywhere.
 """
@@ -30,7 +30,7 @@ from lowdisc.generators import AnyGenerator, Generator
 from lowdisc.generators.registry import GeneratorName
 from lowdisc.integration.requests import Periodization
 from lowdisc.integration.results import Integral
-from lowdisc.integration.summary import TAIL_SIZE, Summary
+from lowdisc.integration.summary import TAIL_SIZE, SampleStatistics
 from lowdisc.model import Model
 
 FORMAT = "lowdisc stopping rule"
@@ -105,7 +105,7 @@ def _fits(arrays: Mapping[str, Any], result: Integral) -> bool:
     if earlier == result.evaluations:  # A fit has followed it.
         return "count" not in arrays
     with undamaged():
-        summary = Summary.from_arrays(arrays)
+        summary = SampleStatistics.from_arrays(arrays)
     shapes = [summary.extremes.shape, summary.ties.shape, summary.tail.shape]
     outputs = summary.outputs
     return (

@@ -22,7 +22,7 @@ FIRST_BLOCK = 16
 """The rows of the first block of sums. Each further block doubles the rows so far."""
 
 
-class Interval(NamedTuple):
+class MeanInterval(NamedTuple):
     """An estimate with its error. Each field has the shape (outputs,)."""
 
     estimate: Floats
@@ -31,7 +31,7 @@ class Interval(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Summary:
+class SampleStatistics:
     """The statistics of the values on a design. A *term* is a value times its Jacobian."""
 
     count: int
@@ -76,11 +76,11 @@ class Summary:
         """How many independent estimates there are: the replications, or all terms of independent points."""
         return self.replications if self.scatter is None else self.count
 
-    def of(self, outputs: Any) -> "Summary":
+    def of(self, outputs: Any) -> "SampleStatistics":
         """That of some outputs, by their numbers, on points that are not independent."""
         by_row = (array[outputs] for array in (self.centre, self.tail, self.sample))
         by_column = (array[..., outputs] for array in (self.block_sums, self.extremes, self.ties))
-        return Summary(self.count, *by_column, *by_row)
+        return SampleStatistics(self.count, *by_column, *by_row)
 
     def root(self) -> Floats | None:
         """A matrix (any, outputs) whose Gram matrix is the covariance of the estimates, if that is known."""
@@ -95,12 +95,12 @@ class Summary:
             root = (axes * np.sqrt(np.maximum(variances, 1e-15))).T * self.scatter
         return np.asarray(root / sqrt(self.units * (self.units - 1)))
 
-    def student_interval(self, confidence: float) -> Interval:
+    def student_interval(self, confidence: float) -> MeanInterval:
         """Student's interval, from the replications' means, or from all terms if they are independent."""
         means, units = self.means, self.units
         scatter = scatter_of(means.T) if self.scatter is None else self.scatter
         error = scatter / sqrt(units * (units - 1))
-        return Interval(means.mean(axis=0), error, stdtrit(units - 1, (1 + confidence) / 2) * error)
+        return MeanInterval(means.mean(axis=0), error, stdtrit(units - 1, (1 + confidence) / 2) * error)
 
     def to_arrays(self) -> dict[str, Any]:
         return {name: np.asarray(value) for name, value in vars(self).items() if value is not None}
@@ -125,7 +125,7 @@ def norm_of(rows: Array) -> Array:
 
 
 def block_of(row: int) -> int:
-    """The block of `Summary.block_sums` that a row belongs to."""
+    """The block of `SampleStatistics.block_sums` that a row belongs to."""
     return (row // FIRST_BLOCK).bit_length()
 
 

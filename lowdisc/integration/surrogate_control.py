@@ -14,7 +14,7 @@ from lowdisc.integration.conclusion import Evidence
 from lowdisc.integration.jumps import splits_in_sums
 from lowdisc.integration.requests import SurrogateControl
 from lowdisc.integration.safeguards import Doubts
-from lowdisc.integration.summary import Summary, scatter_of
+from lowdisc.integration.summary import SampleStatistics, scatter_of
 
 # The surrogate is used if it multiplies the error by less than this.
 _GAIN = 0.8
@@ -25,14 +25,14 @@ _UNRESOLVED = 10
 _LIKE_RESIDUALS = 4
 
 
-def errors_by_size(summary: Summary) -> Floats:
+def errors_by_size(summary: SampleStatistics) -> Floats:
     """The scatter of the replications' means at n = 16, 32, 64, …, of shape (sizes, outputs)."""
     sums = summary.block_sums.cumsum(axis=0)
     n = summary.count // summary.replications
     return np.array([scatter_of(one.T) / (n >> i) for i, one in enumerate(sums[::-1])][::-1])
 
 
-def _helps(summary: Summary, doubts: Doubts, control: SurrogateControl) -> Any:
+def _helps(summary: SampleStatistics, doubts: Doubts, control: SurrogateControl) -> Any:
     """By the sizes before the last: the smaller of two final spreads would be too small by chance."""
     errors = errors_by_size(summary)
     plain, residual = np.split((errors[-3:-1] if len(errors) > 1 else errors).mean(axis=0), 2)
@@ -42,7 +42,7 @@ def _helps(summary: Summary, doubts: Doubts, control: SurrogateControl) -> Any:
     return (residual < _GAIN * plain) & affordable & ~np.split(doubts.unbounded, 2)[1]
 
 
-def _jump_by_residuals(summary: Summary) -> Floats:
+def _jump_by_residuals(summary: SampleStatistics) -> Floats:
     """Few replications often agree at a jump. But a smooth surrogate misses a jump by about half its height.
 
     So one split of the sums, of either kind of column, counts as a jump if it is of the residuals' size.

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lowdisc.common.arrays import Floats
-from lowdisc.integration.summary import TAIL_SIZE, Summary
+from lowdisc.integration.summary import TAIL_SIZE, SampleStatistics
 
 LIGHT_INDEX, HEAVY_INDEX = 0.3, 0.4
 """The allowance sets in between these. Smooth integrands stay below the first, also of normal variables."""
@@ -41,7 +41,7 @@ class Tail(NamedTuple):
     """Whether it is so steep that an interval can have no end on its side. It is then unresolved too."""
 
 
-def fit_tail(summary: Summary, confidence: float) -> Tail:
+def fit_tail(summary: SampleStatistics, confidence: float) -> Tail:
     """The tail of each output. One that takes only two values has none, and under 32 values show none."""
     deviations, each = np.sort(summary.tail, axis=1)[:, ::-1], np.arange(summary.outputs)
     largest, positive = deviations[:, 0], np.count_nonzero(deviations, axis=1)

@@ -24,7 +24,7 @@ def tent(backend: Backend, x: Array) -> None:
     backend.launch(kernels.tent, x.size, x.reshape(-1))
 
 
-class Uniform:
+class Box:
     """The uniform distribution on a box: lower + (upper − lower) u, kept inside whatever the rounding."""
 
     def __init__(self, backend: Backend, design: "ResolvedDesign") -> None:
@@ -90,7 +90,7 @@ class Gaussian:
         return np.asarray(scipy.special.ndtr(self._path.invert(x) if self._path else x))
 
 
-Measure = Uniform | Chebyshev | Gaussian | JointDistribution
+Measure = Box | Chebyshev | Gaussian | JointDistribution
 """`apply` maps contiguous rows of the unit cube in place, as doubles that the dtype may then round.
 `invert` maps back, on the host."""
 
@@ -99,5 +99,5 @@ def make_measure(backend: Backend, design: "ResolvedDesign") -> Measure:
     if inputs := design.input_set:
         return JointDistribution(backend, inputs, design.dtype)
     if design.measure == "uniform":
-        return Uniform(backend, design)
+        return Box(backend, design)
     return Chebyshev(backend) if design.measure == "chebyshev" else Gaussian(backend, design)

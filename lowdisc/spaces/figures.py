@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from lowdisc.errors import PastLimit
 from lowdisc.spaces.projections import Listed
-from lowdisc.spaces.setting import weights_meaning
+from lowdisc.spaces.setting import weights_key
 from lowdisc.spaces.weights import LogWeights
 
 Figure = Literal["t_value", "spectral"]
@@ -55,12 +55,12 @@ class ProjectionChoice:
                 f"the limit is {MAX_COUNT:,}; take a smaller dimension, or lower orders such as [2]"
             )
 
-    def meaning(self) -> list[Any]:
+    def cache_key(self) -> list[Any]:
         """JSON that is equal for equal choices."""
         return [
             self.dimension,
             self.orders,
-            self.weights and weights_meaning(self.weights, None, self.listed),
+            self.weights and weights_key(self.weights, None, self.listed),
         ]
 
 

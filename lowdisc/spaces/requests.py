@@ -299,7 +299,7 @@ class GeneratorRequest(_RuleFields, Request):
         if not gf2.is_irreducible(self.modulus):
             raise InvalidRequest(f"modulus = {self.modulus} is reducible; {remedy}")
 
-    def meaning(self) -> dict[str, Any]:
+    def cache_key(self) -> dict[str, Any]:
         modulus = self.modulus
         if self.kind == "polynomial_lattice" and self.extend is None:
             modulus = modulus or gf2.smallest_irreducible(self.n.bit_length() - 1)
@@ -310,8 +310,8 @@ class GeneratorRequest(_RuleFields, Request):
         if not self.is_fast:
             fields["search"] = [self.kind, self.search or "cbc", self.sample_size, self.seed or 0]
         if self.figure:
-            return fields | {"figure": self.figure, "projections": self.projections().meaning()}
-        return fields | self.setting().meaning()
+            return fields | {"figure": self.figure, "projections": self.projections().cache_key()}
+        return fields | self.setting().cache_key()
 
 
 class EvaluateRequest(_SpaceFields, Request):

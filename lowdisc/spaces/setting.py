@@ -81,16 +81,16 @@ class Setting:
             return float((4 * value) ** 0.25)
         return float(value**0.5) if self.squared else value
 
-    def meaning(self) -> dict[str, Any]:
+    def cache_key(self) -> dict[str, Any]:
         """JSON that is equal for equal settings, however their weights were written: a cache key."""
         anchor = [] if self.anchor is None else [self.anchor]
         return {
             "setting": [self.kind, self.space, self.alpha, self.criterion, self.squared, *anchor],
-            "weights": weights_meaning(self.weights, self.tails, self.listed),
+            "weights": weights_key(self.weights, self.tails, self.listed),
         }
 
 
-def weights_meaning(weights: LogWeights, tails: Floats | None, listed: Listed) -> list[Any]:
+def weights_key(weights: LogWeights, tails: Floats | None, listed: Listed) -> list[Any]:
     """Digests that are equal for equal weights."""
     arrays = [weights.gamma, weights.order, tails]
     if listed:

@@ -242,8 +242,8 @@ class StudyRequest(Request):
         field = [self.problem.model] if isinstance(self.problem, Algebraic | Elliptic) else []
         return ", ".join([self.problem.name, *field, *fixed])
 
-    def meaning(self) -> dict[str, Any]:
-        return super().meaning() | {"cells": None} | dict(self.sizes().items())
+    def cache_key(self) -> dict[str, Any]:
+        return super().cache_key() | {"cells": None} | dict(self.sizes().items())
 
     def _model_errors(self, varied: list[Variable]) -> Iterator[tuple[Quantity, Variable]]:
         if isinstance(self.problem, Elliptic) and varied != ["n"]:

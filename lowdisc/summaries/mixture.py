@@ -25,7 +25,7 @@ def resample(weights: Floats, count: int) -> npt.NDArray[np.intp]:
 
 
 @dataclass(frozen=True)
-class Normal:
+class NormalMixture:
     """Its standard deviation is `scales` along the orthonormal rows of `axes`, and 1 across them."""
 
     mean: Floats
@@ -65,11 +65,11 @@ class Normal:
 
 @dataclass(frozen=True)
 class Mixture:
-    components: tuple[Normal, ...]
+    components: tuple[NormalMixture, ...]
     shares: Floats
 
     @classmethod
-    def of(cls, component: Normal) -> Self:
+    def of(cls, component: NormalMixture) -> Self:
         return cls((component,), np.ones(1))
 
     @classmethod
@@ -82,7 +82,9 @@ class Mixture:
             labels = kmeans2(z, clusters, minit="++", seed=random)[1]
         members = [labels == label for label in np.unique(labels)]
         shares = np.sqrt([counts[member].sum() for member in members])
-        return cls(tuple(Normal.fit(z[member], counts[member]) for member in members), shares / shares.sum())
+        return cls(
+            tuple(NormalMixture.fit(z[member], counts[member]) for member in members), shares / shares.sum()
+        )
 
     @classmethod
     def joined(cls, parts: list[tuple[float, Self]]) -> Self:
@@ -101,7 +103,7 @@ class Mixture:
         return z
 
     def log_ratio(self, z: Floats) -> Floats:
-        """As `Normal.log_ratio`."""
+        """As `NormalMixture.log_ratio`."""
         total = np.full(len(z), -np.inf)
         for share, component in zip(self.shares, self.components, strict=True):
             np.logaddexp(total, component.log_ratio(z) + np.log(share), out=total)

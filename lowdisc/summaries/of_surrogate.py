@@ -15,7 +15,7 @@ from lowdisc.summaries.draws import Bounds, Draws
 from lowdisc.summaries.figures import Figures, edges_between
 from lowdisc.summaries.requests import SummaryOptions
 from lowdisc.summaries.response import Response
-from lowdisc.summaries.sampling import MOST_ROUNDS, ROUND, Scout, Tail, WeightedSample
+from lowdisc.summaries.sampling import MOST_ROUNDS, ROUND, Scout, TailSample, WeightedSample
 from lowdisc.summaries.uncertainty import ErrorModel, Figure, mean_correlation
 from lowdisc.surrogates.base import Surrogate
 from lowdisc.surrogates.error_size import check_error_is_known
@@ -87,7 +87,7 @@ class SurrogateOutput:
     def _level(self, probability: float) -> float:
         return self.sample.draws(self.sample.mean, self._confidence).quantile(probability).estimate
 
-    def explore(self, tail: Tail) -> None:
+    def explore(self, tail: TailSample) -> None:
         """Sample a tail, unless the first points reach far enough into it."""
         beyond = 0 if tail.threshold is None else np.mean(tail.sign * (self._first - tail.threshold) > 0)
         if max(beyond, tail.probability) < _RARE:
@@ -98,11 +98,11 @@ class SurrogateOutput:
     def prepare(self, quantiles: Sequence[float], thresholds: Sequence[float], work: float) -> None:
         """Sample the tails that these need, then spend up to that `work` where sampling errors show."""
         if thresholds:
-            self.explore(Tail(1, max(thresholds)))
-            self.explore(Tail(-1, min(thresholds)))
+            self.explore(TailSample(1, max(thresholds)))
+            self.explore(TailSample(-1, min(thresholds)))
         if quantiles:
-            self.explore(Tail(1, None, 1 - max(quantiles)))
-            self.explore(Tail(-1, None, min(quantiles)))
+            self.explore(TailSample(1, None, 1 - max(quantiles)))
+            self.explore(TailSample(-1, None, min(quantiles)))
         waiting = deque([*thresholds, *map(self._level, quantiles)])
         most = min(len(self.sample) + work / self.response.work, self._most)
         while len(self.sample) + _REFINING_ROUND <= most:
@@ -184,7 +184,7 @@ class SurrogateOutput:
         if squares.max() > _HEAVY * squares.sum():
             for sign in (1, -1):
                 if (sign * (self._first - centre) / size).max() ** 2 > squares.max() / 4:
-                    self.explore(Tail(sign, None, _HEAVY_REACH))
+                    self.explore(TailSample(sign, None, _HEAVY_REACH))
             count = len(sample)
         weights = sample.weights if count > sample.first else np.full(count, 1 / count)
         gaps, sd = (sample.mean[:count] - centre) / size, sample.sd[:count] / size

@@ -18,7 +18,7 @@ from lowdisc.summaries.mixture import resample
 from lowdisc.summaries.of_surrogate import check_surrogate
 from lowdisc.summaries.requests import check_output
 from lowdisc.summaries.response import Response, to_points
-from lowdisc.summaries.sampling import ROUND, Scout, Tail
+from lowdisc.summaries.sampling import ROUND, Scout, TailSample
 from lowdisc.surrogates.base import Surrogate
 
 MAX_BATCH = 256
@@ -52,7 +52,7 @@ def _spread_out(logs: Floats, points: int) -> Floats:
 def _candidates(scout: Scout, threshold: float, least: int) -> tuple[Floats, Floats]:
     """At least so many distinct points, and how much each matters."""
     sign = 1 if np.mean(scout.mean > threshold) < 0.5 else -1
-    for _ in scout.explore(Tail(sign, threshold), max(_WIDENINGS)):
+    for _ in scout.explore(TailSample(sign, threshold), max(_WIDENINGS)):
         pass
 
     def regions(points: int) -> list[Floats]:

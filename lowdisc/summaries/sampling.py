@@ -19,7 +19,7 @@ from lowdisc.common.arrays import Floats
 from lowdisc.model import Progress
 from lowdisc.points.design import Design
 from lowdisc.summaries.draws import FEWEST_REPLICATIONS, Draws
-from lowdisc.summaries.mixture import Mixture, Normal
+from lowdisc.summaries.mixture import Mixture, NormalMixture
 from lowdisc.summaries.response import Response
 
 RAREST = 1e-10
@@ -42,7 +42,7 @@ _MOST_SPREADS, _MOST_SHARE = 1.5, 0.4
 _TYPICAL = 0.5
 
 
-class Tail(NamedTuple):
+class TailSample(NamedTuple):
     """The output beyond a `threshold`, or its most extreme `probability`, whichever comes first."""
 
     sign: int
@@ -66,7 +66,7 @@ class WeightedSample:
     def __init__(self, response: Response, first: int, random: np.random.Generator, tick: Progress) -> None:
         self.response, self.first, self._random, self._tick = response, first, random, tick
         self.dimension = response.model.dimension + 1
-        self.prior = Mixture.of(Normal.standard(self.dimension))
+        self.prior = Mixture.of(NormalMixture.standard(self.dimension))
         self._rounds: list[tuple[int, Mixture]] = []
         self.z, self.replication = np.empty((0, self.dimension)), np.empty(0, np.intp)
         self.mean = self.sd = self.weights = self._log_density = np.empty(0)
@@ -119,11 +119,11 @@ class Scout(WeightedSample):
         if self.dimension <= _WIDE_DIMENSION:
             radius = np.sqrt(np.average((self.z**2).mean(axis=1), weights=regions[0]))
             scales = np.full(self.dimension, max(radius, 1.0))
-            wide = Normal(np.zeros(self.dimension), np.eye(self.dimension), scales)
+            wide = NormalMixture(np.zeros(self.dimension), np.eye(self.dimension), scales)
             parts.append((_WIDE_SHARE * len(parts), Mixture.of(wide)))
         return Mixture.joined(parts)
 
-    def explore(self, tail: Tail, margin: float) -> Iterator[Mixture]:
+    def explore(self, tail: TailSample, margin: float) -> Iterator[Mixture]:
         """Add rounds until the tail is sampled, for the prediction and for errors of `margin` sd beyond it.
 
         Yields:

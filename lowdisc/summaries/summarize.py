@@ -27,7 +27,7 @@ from lowdisc.summaries.requests import SummaryOptions, SummaryRequest
 from lowdisc.summaries.response import Response
 from lowdisc.summaries.results import OutputSummary, Summary
 from lowdisc.summaries.ticks import ticks
-from lowdisc.surrogates.base import Context, Surrogate
+from lowdisc.surrogates.base import FitContext, Surrogate
 from lowdisc.surrogates.error_size import error_sizes
 from lowdisc.surrogates.gp.options import GpOptions
 from lowdisc.surrogates.gp.process import GaussianProcess
@@ -144,7 +144,7 @@ def _fit(data: Observations, progress: Progress) -> Surrogate:
     options = GpOptions()
     options.estimate_cost(DataShape.of(data))
     with blas_threads():
-        model = GaussianProcess.fit(options, data, Context(Local(), progress))
+        model = GaussianProcess.fit(options, data, FitContext(Local(), progress))
     model.runs, model.training = len(data.values), TrainingSet.of(options, data)
     return model
 

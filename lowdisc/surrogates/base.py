@@ -42,7 +42,7 @@ _BATCH_WORK = 1 << 29
 _BATCH_NUMBERS = 1 << 21
 
 
-class Context(NamedTuple):
+class FitContext(NamedTuple):
     """What a fit may use beside its options and its observations."""
 
     source: Source
@@ -232,7 +232,7 @@ class Surrogate(BaseSurrogate):
 class Method(Protocol):
     """What a method's options name as their `implementation`: usually its `Surrogate` class."""
 
-    def fit(self, options: Any, data: Observations, context: Context, /) -> Surrogate:
+    def fit(self, options: Any, data: Observations, context: FitContext, /) -> Surrogate:
         """Fit on the device `data.backend`, and set `result` to the JSON that is the method's own."""
 
     def restore(

@@ -5,7 +5,7 @@ import numpy as np
 from lowdisc.common.arrays import Floats
 from lowdisc.errors import InvalidRequest
 from lowdisc.model import Progress
-from lowdisc.surrogates.base import Context, Surrogate
+from lowdisc.surrogates.base import FitContext, Surrogate
 from lowdisc.surrogates.gp.emulation import emulation_points
 from lowdisc.surrogates.gp.fast.process import FastProcess
 from lowdisc.surrogates.gp.options import GpOptions
@@ -48,7 +48,7 @@ def error_sizes(model: Surrogate, tick: Progress) -> Floats | None:
     errors = _reported(model)
     if errors is None and model.training is not None:
         data = model.training.observations(model.backend, None)
-        other = FastProcess.fit(GpOptions(family="fast"), data, Context(model.training.source, tick))
+        other = FastProcess.fit(GpOptions(family="fast"), data, FitContext(model.training.source, tick))
         points = emulation_points(model.domain, 1, model.backend)
         gaps = model.predict(points, progress=tick).mean - other.predict(points, progress=tick).mean
         errors = np.hypot(np.sqrt((gaps**2).mean(axis=0)), other.summary.estimated_error)

@@ -8,19 +8,19 @@ ByOutput = Any
 """A number or a list for one output. For several outputs, a list of those."""
 
 
-class Record(dict[str, Any]):
+class JsonRecord(dict[str, Any]):
     """A JSON object whose fields are also attributes: `result.loo.rmse` is `result["loo"]["rmse"]`."""
 
-    _parts: ClassVar[dict[str, type["Record"]]] = {}
+    _parts: ClassVar[dict[str, type["JsonRecord"]]] = {}
 
     def __init_subclass__(cls) -> None:
         declared = cls.__annotations__.items()
-        cls._parts = {name: kind for name, kind in declared if Record in getattr(kind, "__mro__", ())}
+        cls._parts = {name: kind for name, kind in declared if JsonRecord in getattr(kind, "__mro__", ())}
 
     def __getattr__(self, name: str) -> Any:
         if name not in self:
             raise AttributeError(f"this result has no {name!r}; it has {', '.join(self)}")
-        value, kind = self[name], self._parts.get(name, Record)
+        value, kind = self[name], self._parts.get(name, JsonRecord)
         if isinstance(value, list) and value and isinstance(value[0], dict):
             return [kind(item) for item in value]
         return kind(value) if isinstance(value, dict) else value
@@ -32,7 +32,7 @@ class Record(dict[str, Any]):
         return type(self)(self)
 
 
-class LeaveOneOut(Record):
+class LeaveOneOut(JsonRecord):
     """How well each run is predicted from the others.
 
     Attributes:
@@ -44,7 +44,7 @@ class LeaveOneOut(Record):
     coverage: ByOutput
 
 
-class PosteriorIntegral(Record):
+class PosteriorIntegral(JsonRecord):
     """The function's expected value under the inputs' distribution, as the surrogate has it.
 
     Attributes:
@@ -60,7 +60,7 @@ class PosteriorIntegral(Record):
     upper: ByOutput
 
 
-class Sensitivity(Record):
+class Sensitivity(JsonRecord):
     """Sobol' indices: shares of the function's variance. Inputs are numbered from 0.
 
     Attributes:
@@ -85,7 +85,7 @@ class Sensitivity(Record):
     explained: ByOutput
 
 
-class FitResult(Record):
+class FitResult(JsonRecord):
     """What a fit reports. It is a `dict` of JSON, and each field is also an attribute.
 
     A field is there only where it applies. With several outputs, each figure is a list by output.
@@ -172,7 +172,7 @@ class FitResult(Record):
     integral: PosteriorIntegral
     sensitivity: Sensitivity
     alpha: ByOutput
-    hyperparameters: Record
+    hyperparameters: JsonRecord
     nugget_floor: ByOutput
     nugget_at_floor: ByOutput
     trend_terms: ByOutput
@@ -191,7 +191,7 @@ class FitResult(Record):
     gap: float
     history: list[dict[str, float]]
     importance: list[float]
-    regularity: Record
+    regularity: JsonRecord
 
 
 class Prediction(NamedTuple):

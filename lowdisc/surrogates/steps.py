@@ -12,7 +12,7 @@ from lowdisc.model import NO_CHECKPOINTS, Checkpoints, Progress, no_progress
 from lowdisc.observations.levels import with_cheaper
 from lowdisc.observations.samples import Local, Source, gather
 from lowdisc.surrogates.arguments import extension_fields
-from lowdisc.surrogates.base import Context, Method, Surrogate
+from lowdisc.surrogates.base import FitContext, Method, Surrogate
 from lowdisc.surrogates.extension import extension_request
 from lowdisc.surrogates.local import LocalSite
 from lowdisc.surrogates.methods import METHODS
@@ -68,7 +68,7 @@ def fit_request(
     if beside := ("gradients",) * (data.gradients is not None) + ("fidelities",) * bool(levels):
         options.estimate_cost(DataShape.of(data))
         training = replace(training, beside=beside)
-    context = Context(
+    context = FitContext(
         source, lambda part: progress((1 + 3 * part) / 4), checkpoints, validation, request.problem
     )
     with blas_threads():

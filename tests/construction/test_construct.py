@@ -236,13 +236,13 @@ def test_work_beyond_the_memory_is_refused_with_the_estimate():
 
 
 def test_spellings_of_one_request_mean_the_same():
-    def meaning(**fields):
-        return GeneratorRequest(**({"n": 64, "dimension": 3, "weights": power_law(2)} | fields)).meaning()
+    def cache_key(**fields):
+        return GeneratorRequest(**({"n": 64, "dimension": 3, "weights": power_law(2)} | fields)).cache_key()
 
     listed = {"type": "product", "gamma": [1, 1 / 4, 1 / 9, 7]}
-    assert meaning() == meaning(weights=listed) == meaning(space="korobov", alpha=1, device="cpu")
+    assert cache_key() == cache_key(weights=listed) == cache_key(space="korobov", alpha=1, device="cpu")
     for change in ({"alpha": 2}, {"weights": power_law(2.001)}, {"n_min": 32}, {"distinct": True}):
-        assert meaning() != meaning(**change)
+        assert cache_key() != cache_key(**change)
 
 
 @pytest.mark.parametrize(

@@ -332,7 +332,9 @@ def test_requests_with_different_results_have_different_meanings():
     ]
     variants += [{"weights": POD, "anchor": anchor} for anchor in (0, 0.5)]
     requests = [EvaluateRequest(n=64, dimension=4, **fields) for fields in variants]
-    assert len({repr(plan_evaluation(one, builtin("sobol")).meaning()) for one in requests}) == len(variants)
+    assert len({repr(plan_evaluation(one, builtin("sobol")).cache_key()) for one in requests}) == len(
+        variants
+    )
 
 
 @pytest.mark.parametrize("fields", [{"criterion": "t_value"}, {"weights": POD, "orders": [2, 3]}])

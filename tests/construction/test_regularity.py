@@ -150,7 +150,7 @@ def test_the_explained_weights_give_the_same_generator(model):
     direct = build(n=509, dimension=3, weights=regularity(model))
     spelled = build(n=509, dimension=3, weights=plan.weights, space=plan.space, alpha=plan.alpha)
     assert (direct.z, direct.criterion_value) == (spelled.z, spelled.criterion_value)
-    assert direct.request.meaning() == spelled.request.meaning()
+    assert direct.request.cache_key() == spelled.request.cache_key()
 
 
 @pytest.mark.parametrize(

@@ -326,8 +326,10 @@ def test_searches_with_different_results_have_different_meanings():
     variants += [{"search": "korobov"} | more for more in ({}, {"tries": 3}, {"tries": 3, "seed": 1})]
     variants += [{"criterion": "spectral"} | more for more in ({}, {"orders": [2]}, {"weights": None})]
     requests = [GeneratorRequest(**{"n": 64, "dimension": 4, "weights": POD} | one) for one in variants]
-    assert len({repr(one.meaning()) for one in requests}) == len(variants)
-    assert GeneratorRequest(n=64, dimension=4, weights=POD, search="cbc").meaning() == requests[0].meaning()
+    assert len({repr(one.cache_key()) for one in requests}) == len(variants)
+    assert (
+        GeneratorRequest(n=64, dimension=4, weights=POD, search="cbc").cache_key() == requests[0].cache_key()
+    )
 
 
 def explained(lam=None, **fields):

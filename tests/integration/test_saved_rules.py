@@ -15,7 +15,7 @@ from lowdisc.integration.requests import IntegralRequest
 from lowdisc.integration.results import Integral
 from lowdisc.integration.stopping import StoppingRule
 from lowdisc.observations.samples import Local
-from lowdisc_workers.kinds.base import Context
+from lowdisc_workers.kinds.base import JobContext
 from lowdisc_workers.kinds.integrals import integral
 from lowdisc_workers.store.drafts import DOCUMENT
 
@@ -153,8 +153,8 @@ def test_a_job_goes_on_from_its_checkpoint():
     fields = {"values": {"problem": problem}, "dimension": 6, "rel_tol": 1e-6, "min_n": 32, "device": "cpu"}
     request, checkpoints, fractions = parse(IntegralRequest, fields), Memory(), []
     with pytest.raises(KeyboardInterrupt):
-        integral.run(request, Context(None, "key", {}, lambda fraction: None, checkpoints))
-    draft = integral.run(request, Context(None, "key", {}, fractions.append, checkpoints))
+        integral.run(request, JobContext(None, "key", {}, lambda fraction: None, checkpoints))
+    draft = integral.run(request, JobContext(None, "key", {}, fractions.append, checkpoints))
     result = Integral.model_validate_json(draft.parts[DOCUMENT], extra="ignore")
     assert result == compute(request, Local())
     assert result.converged

@@ -20,8 +20,8 @@ def draft(name="a", dependencies=(), lifetime=None, **parts):
     return Draft(Ref("things", name), {}, {DOCUMENT: b"{}", **parts}, dependencies, lifetime)
 
 
-def order(meaning=0, **fields):
-    return Order("thing", 1, Request(), meaning, need(**fields))
+def order(cache_key=0, **fields):
+    return Order("thing", 1, Request(), cache_key, need(**fields))
 
 
 def take(jobs, record, worker=CPU):

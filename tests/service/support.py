@@ -5,7 +5,7 @@ import psutil
 
 from benchmarks.service import client_for, eventually, serving
 from lowdisc.errors import error_class
-from lowdisc_workers.runtime.embedded import reach
+from lowdisc_workers.runtime.embedded import store_url
 
 __all__ = ["client_for", "eventually", "serving"]
 
@@ -64,4 +64,4 @@ def alive(processes):
 
 def bare_redis(data_dir):
     """The URL of the embedded server alone."""
-    return reach(data_dir, create=True)
+    return store_url(data_dir, create=True)

@@ -17,8 +17,8 @@ from tests.service.by_hand import draft, order, take
 from tests.service.support import bare_redis, endless, finished, fresh, refused, under_way
 
 
-def named(text, meaning=0):
-    return replace(order(meaning), name=Name("things", text))
+def named(text, cache_key=0):
+    return replace(order(cache_key), name=Name("things", text))
 
 
 @contextmanager
@@ -44,8 +44,8 @@ def test_every_share_gives_its_name_unless_it_was_cancelled(jobs):
     with acting_as("bob"):
         jobs.cancel(job.id)
     with pytest.raises(NameTaken):
-        jobs.submit(named("two", meaning=1))
-    other = jobs.submit(named("three", meaning=1))
+        jobs.submit(named("two", cache_key=1))
+    other = jobs.submit(named("three", cache_key=1))
     assert finish(jobs, job) == ["four", "one", "two"]
     assert finish(jobs, other, "b") == ["three"]
     assert jobs.redis.keys(key("reserved", "*")) == []
@@ -70,7 +70,7 @@ def test_a_name_has_one_claimant(jobs, holder, rival):
         finish(jobs, second, "b")
     before = list(jobs.scan())
     with acting_as("bob"), pytest.raises(NameTaken):
-        jobs.submit(named("one", meaning=1))
+        jobs.submit(named("one", cache_key=1))
     with pytest.raises(NameTaken):
         jobs.store.add_name(draft("b").ref, "one")
     assert list(jobs.scan()) == before
@@ -80,7 +80,7 @@ def test_a_name_taken_during_a_submission_is_seen(jobs, monkeypatch):
     route = jobs._route
 
     def overtaken(*arguments):
-        Jobs(jobs.redis).submit(named("one", meaning=1))
+        Jobs(jobs.redis).submit(named("one", cache_key=1))
         return route(*arguments)
 
     monkeypatch.setattr(jobs, "_route", overtaken)
@@ -95,7 +95,7 @@ def test_a_job_without_a_result_frees_its_name(jobs, ending):
         jobs.cancel(job.id)
     else:
         jobs.fail(take(jobs, job), InvalidRequest("why"), 1)
-    assert finish(jobs, jobs.submit(named("one", meaning=1)), "b") == ["one"]
+    assert finish(jobs, jobs.submit(named("one", cache_key=1)), "b") == ["one"]
 
 
 def test_a_named_request_can_be_computed_again(jobs):

@@ -92,7 +92,7 @@ def test_a_job_that_kills_every_worker_fails_and_can_be_asked_again(jobs):
 
 
 def test_the_reaper_requeues_only_what_is_stuck(jobs):
-    dropped, waiting, orphaned, healthy = (jobs.submit(order(meaning)) for meaning in range(4))
+    dropped, waiting, orphaned, healthy = (jobs.submit(order(cache_key)) for cache_key in range(4))
     assert jobs.queues.take(CPU.queue, None) == (dropped.id, dropped.token)
     take(jobs, orphaned, CPU.model_copy(update={"name": "gone"}))
     healthy = take(jobs, healthy)

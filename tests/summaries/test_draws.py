@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from lowdisc.summaries.draws import Draws
-from lowdisc.summaries.mixture import Mixture, Normal
+from lowdisc.summaries.mixture import Mixture, NormalMixture
 
 
 def independent(n):
@@ -38,7 +38,9 @@ def test_replications_that_agree_by_chance_leave_an_interval():
 
 def test_a_mixture_draws_from_the_density_that_it_states():
     axes, mean = np.array([[0.6, 0.8]]), np.array([1.0, -2.0])
-    mixture = Mixture((Normal(mean, axes, np.array([0.5])), Normal.standard(2)), np.array([0.7, 0.3]))
+    mixture = Mixture(
+        (NormalMixture(mean, axes, np.array([0.5])), NormalMixture.standard(2)), np.array([0.7, 0.3])
+    )
     z = mixture.transform(stats.qmc.Sobol(2, seed=1).random(1 << 12))
     standard, other = (
         stats.multivariate_normal([0, 0]),
@@ -51,6 +53,6 @@ def test_a_mixture_draws_from_the_density_that_it_states():
 def test_a_fitted_normal_ignores_the_noise_of_idle_coordinates():
     z = np.random.default_rng(0).standard_normal((300, 40))
     z[:, 0] = 4 + 0.2 * z[:, 0]
-    fitted = Normal.fit(z, np.ones(300))
+    fitted = NormalMixture.fit(z, np.ones(300))
     assert np.count_nonzero(fitted.mean) < 6
     assert abs(fitted.axes[:, 0]) == pytest.approx([1], abs=0.02)

@@ -9,14 +9,14 @@ from numpy.testing import assert_allclose
 from pydantic import TypeAdapter
 from scipy.linalg import hadamard
 
-from lowdisc.backend import Kernel
+from lowdisc.backend import DeviceKernel
 from lowdisc.backend.bits import first_digit, fraction
 from lowdisc.spaces.weights import ExplicitWeights
 from lowdisc.surrogates.fitting import warm
 from lowdisc.surrogates.gp.fast.likelihood import Fixed, Objective, Parameters
 from lowdisc.surrogates.spectral import loops
 from lowdisc.surrogates.spectral.cosets import cosets_of
-from lowdisc.surrogates.spectral.groups import LatticeGroup, NetGroup
+from lowdisc.surrogates.spectral.groups import LatticeGroup, NetPointGroup
 from lowdisc.surrogates.spectral.multi_indices import largest
 from lowdisc.surrogates.spectral.weights import KernelWeights
 from tests.backend.cuda_check import compile_for_gpu
@@ -123,7 +123,7 @@ def test_gradient_of_the_loss(backend, name, scale, nugget, loss):
 @pytest.mark.parametrize("n", [2, 4, 32, 4096])
 def test_walsh_hadamard_transform(backend, n):
     values = np.random.default_rng(n).normal(size=(3, n))
-    found = NetGroup(backend, n, np.zeros((0, 1), np.uint64), np.zeros(1, np.uint64)).forward(
+    found = NetPointGroup(backend, n, np.zeros((0, 1), np.uint64), np.zeros(1, np.uint64)).forward(
         backend.xp.asarray(values)
     )
     assert_allclose(backend.to_host(found), values @ hadamard(n, np.int8), atol=1e-10)
@@ -280,7 +280,7 @@ def test_series_on_the_cross(backend, n):
 def test_kernels_compile_for_a_gpu():
     warm()
     for kernel in vars(loops).values():
-        if isinstance(kernel, Kernel):
+        if isinstance(kernel, DeviceKernel):
             compile_for_gpu(kernel)
 
 

@@ -12,7 +12,7 @@ from lowdisc.generators import Lattice
 from lowdisc.model import no_progress
 from lowdisc.observations.observations import Observations
 from lowdisc.observations.samples import Local
-from lowdisc.surrogates.base import Context
+from lowdisc.surrogates.base import FitContext
 from lowdisc.surrogates.gp.fast.data import can_fit
 from lowdisc.surrogates.gp.fast.likelihood import Fixed, Parameters
 from lowdisc.surrogates.gp.fast.missing import IncompleteObjective
@@ -34,7 +34,7 @@ def observed(backend, design, values, noise=None):
 
 def fitted(backend, design, values, noise=None, **options):
     data = observed(backend, design, values, noise)
-    return FastProcess.fit(GpOptions(family="fast", **options), data, Context(Local()))
+    return FastProcess.fit(GpOptions(family="fast", **options), data, FitContext(Local()))
 
 
 def error(model):

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from lowdisc.generators import Lattice
 from lowdisc.surrogates import fit
 from lowdisc.surrogates.gp.fast.likelihood import Fixed, Objective, Parameters
-from lowdisc.surrogates.spectral.groups import LatticeGroup, NetGroup, to_words
+from lowdisc.surrogates.spectral.groups import LatticeGroup, NetPointGroup, to_words
 from lowdisc.surrogates.spectral.kernel import InvariantKernel
 from lowdisc.surrogates.spectral.solver import FastSolver
 from lowdisc.surrogates.spectral.weights import KernelWeights
@@ -25,7 +25,7 @@ def number(text):
 
 @pytest.mark.parametrize("alpha", [1, 2, 3, 4])
 def test_digital_kernels(backend, alpha):
-    group = NetGroup(backend, 2, to_words(np.array([[0.5]])), np.zeros(1, np.uint64))
+    group = NetPointGroup(backend, 2, to_words(np.array([[0.5]])), np.zeros(1, np.uint64))
     kernel = InvariantKernel(group, np.array([alpha]), KernelWeights(np.ones((1, 1))))
     x, expected = (number([case[key] for case in REFERENCE["dsi_kernel"]]) for key in ("x", f"K{alpha}"))
     assert_allclose(backend.to_host(kernel.rows(x[:, None]))[:, 0], expected, atol=2e-15, rtol=0)
@@ -38,7 +38,7 @@ def test_algebra(backend, case):
         group = LatticeGroup(backend, 8, np.uint64(case["z"]), to_words(number(case["shift"])), False)
     else:
         columns, shift = np.array(case["columns"]).T / 32, np.array(case["digital_shift"]) / 32
-        group = NetGroup(backend, 8, to_words(columns), to_words(shift))
+        group = NetPointGroup(backend, 8, to_words(columns), to_words(shift))
     host, scale, nugget, mean = (
         backend.to_host,
         *map(float, number([case[k] for k in ("scale", "nugget", "prior_mean")])),

@@ -16,7 +16,7 @@ from lowdisc.spaces.requests import EvaluateRequest, RankRequest
 from lowdisc.studies.requests import StudyRequest
 from lowdisc.summaries.requests import SummaryRequest
 from lowdisc_app.api.routes.surrogates import FitRequest
-from lowdisc_workers.jobs.lifecycle import job_meaning
+from lowdisc_workers.jobs.lifecycle import job_key
 from lowdisc_workers.kinds.fields import order_field
 from lowdisc_workers.kinds.generators import order_evaluation, order_ranking
 from lowdisc_workers.kinds.integrals import order_distribution, order_integral
@@ -65,7 +65,7 @@ def _ids(document: dict[str, Any], store: Store) -> dict[str, str]:
         "fields": order_field(store, FieldRequest(**body("fields"))),
         "studies": order_study(store, StudyRequest(**body("studies"))),
     }
-    return {collection: job_meaning(order) for collection, order in orders.items()} | {
+    return {collection: job_key(order) for collection, order in orders.items()} | {
         "generators": catalogue.imported(read_generator(to_json(body("generators")))).ref.id,
         "arrays": arrays.draft(read_values(to_json(body("arrays")))).ref.id,
     }

@@ -34,10 +34,10 @@ class RoleChoice(StrEnum):
 
 @contextmanager
 def _store(data_dir: Path, redis_url: str | None, *, create: bool = False) -> Iterator["Redis"]:
-    from lowdisc_workers.runtime.embedded import reach
+    from lowdisc_workers.runtime.embedded import store_url
     from lowdisc_workers.store.database import check_format, connect
 
-    with reporting(), reach(data_dir, redis_url, create=create) as url, connect(url) as redis:
+    with reporting(), store_url(data_dir, redis_url, create=create) as url, connect(url) as redis:
         check_format(redis)
         yield redis
 

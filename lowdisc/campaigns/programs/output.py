@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from lowdisc.errors import InvalidRequest
 from lowdisc.formats.text import parse_json
-from lowdisc.formats.value_cells import Cell, parse_cell
+from lowdisc.formats.value_cells import SheetCell, parse_cell
 from lowdisc.observations.upload import MAX_MAGNITUDE, plain_name
 
 # Up to a blank or a separator. A comma between digits stays, so that `1,5` is not taken for 1.
@@ -64,7 +64,7 @@ def _in_last_line(lines: list[str], names: Sequence[str]) -> list[str] | None:
 
 def _number(cell: str, name: str) -> float:
     kind, value = parse_cell(cell)
-    if kind not in (Cell.NUMBER, Cell.FLAG) or not abs(value) <= MAX_MAGNITUDE:
+    if kind not in (SheetCell.NUMBER, SheetCell.FLAG) or not abs(value) <= MAX_MAGNITUDE:
         raise InvalidRequest(f"it has {cell[:40]!r} for {name}, which is not a finite number")
     return value
 

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from lowdisc.backend import Array, Kernel
+from lowdisc.backend import Array, DeviceKernel
 from lowdisc.common.arrays import Floats
 from lowdisc.construction.arithmetic.correlation import Correlation, correlation
 from lowdisc.construction.criteria.recurrence import Recurrence, Step
@@ -67,7 +67,7 @@ class Machine(ABC):
     and `score` for one by a direct sum. Both come with a bound on their error.
     """
 
-    _kernel: Kernel
+    _kernel: DeviceKernel
     _dtype: type[np.generic]
     _one: float
     step: Step

@@ -8,7 +8,14 @@ import numpy.typing as npt
 from lowdisc.errors import InvalidRequest
 from lowdisc.formats.generators import checks
 from lowdisc.formats.generators.headers import INTERLACED, Layout, Parts, split_header
-from lowdisc.formats.generators.rows import MAX_NUMBERS, LineError, LinePastLimit, Row, Sheet, first_true
+from lowdisc.formats.generators.rows import (
+    MAX_NUMBERS,
+    GeneratorSheet,
+    LineError,
+    LinePastLimit,
+    Row,
+    first_true,
+)
 from lowdisc.generators import INDEX_BITS, DigitalNet
 from lowdisc.generators.sobol import joe_kuo, sobol_columns
 
@@ -20,7 +27,7 @@ _DIMENSIONS = re.compile(r"(?:s = )?([0-9]+) dimensions")
 _HEADERS: tuple[Layout, ...] = ((), ("dimension",), ("dimension", "k"), INTERLACED, (*INTERLACED, "k"))
 
 
-def read_soboljk(sheet: Sheet, n: int | None) -> DigitalNet:
+def read_soboljk(sheet: GeneratorSheet, n: int | None) -> DigitalNet:
     """Joe and Kuo's format: on each line the dimension, its polynomial and its initial numbers."""
     parts = _split(sheet, _leading_single_values(sheet))
     table, lengths = parts.body.padded(3 + _MAX_DEGREE), parts.body.lengths
@@ -40,7 +47,7 @@ def read_soboljk(sheet: Sheet, n: int | None) -> DigitalNet:
     return _sobol_net(parts, 1 << degree | inner << 1 | 1, table[:, 3:], lengths - 3, n)
 
 
-def read_sobol(sheet: Sheet, n: int | None) -> DigitalNet:
+def read_sobol(sheet: GeneratorSheet, n: int | None) -> DigitalNet:
     """Initial numbers alone, for Joe and Kuo's polynomials."""
     count = _leading_single_values(sheet)
     # Dimension 2 has the one direction number 1, which looks like a header value.
@@ -59,12 +66,12 @@ def with_joe_kuo_polynomials(parts: Parts, n: int | None) -> DigitalNet:
     return _sobol_net(parts, known[1 : len(body) + 1], body.padded(_MAX_DEGREE), body.lengths, n)
 
 
-def _leading_single_values(sheet: Sheet) -> int:
+def _leading_single_values(sheet: GeneratorSheet) -> int:
     lengths = sheet.rows.lengths[: len(_HEADERS) + 1]
     return int((lengths == 1).cumprod().sum())
 
 
-def _split(sheet: Sheet, header_rows: int) -> Parts:
+def _split(sheet: GeneratorSheet, header_rows: int) -> Parts:
     if header_rows >= len(_HEADERS):
         raise LineError.at(
             sheet.rows[header_rows - 1].line,

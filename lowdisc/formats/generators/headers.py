@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from lowdisc.errors import InvalidRequest
 from lowdisc.formats.generators.checks import RESEND
-from lowdisc.formats.generators.rows import LineError, LinePastLimit, Row, Rows, Sheet, first_true
+from lowdisc.formats.generators.rows import GeneratorSheet, LineError, LinePastLimit, Row, Rows, first_true
 from lowdisc.spaces.requests import MAX_DIMENSION
 
 Layout = tuple[str, ...]
@@ -94,7 +94,7 @@ def split_header(rows: Rows, layout: Layout, any_base: bool = False) -> Parts:
     return parts
 
 
-def layouts(sheet: Sheet, has_base: bool | None, *last: str) -> list[Layout]:
+def layouts(sheet: GeneratorSheet, has_base: bool | None, *last: str) -> list[Layout]:
     """The headers that a net or a polynomial lattice may have. `has_base` is None if comments don't tell."""
     bases = [("base",), ()] if has_base is None else [("base",) if has_base else ()]
     says_interlaced = any(note.startswith("interlacing factor") for note in sheet.notes.values())

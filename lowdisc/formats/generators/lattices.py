@@ -5,12 +5,19 @@ import numpy as np
 from lowdisc.errors import FileNeedsFormat, FileNeedsN, PastLimit
 from lowdisc.formats.generators import checks
 from lowdisc.formats.generators.headers import Parts, first_that_fits, layouts, split_header
-from lowdisc.formats.generators.rows import KEEP_LINES, MARK_TITLE, LineError, Rows, Sheet, first_true
+from lowdisc.formats.generators.rows import (
+    KEEP_LINES,
+    MARK_TITLE,
+    GeneratorSheet,
+    LineError,
+    Rows,
+    first_true,
+)
 from lowdisc.generators import Lattice, PolynomialLattice
 from lowdisc.spaces.requests import MAX_POINTS
 
 
-def read_lattice(sheet: Sheet, n: int | None, named: bool) -> Lattice:
+def read_lattice(sheet: GeneratorSheet, n: int | None, named: bool) -> Lattice:
     """Read a generating vector. A file that is `named` in a comment has its header."""
     has_header = named or _starts_with_header(sheet, n)
     parts = split_header(sheet.rows, ("dimension", "n") if has_header else ())
@@ -34,7 +41,7 @@ def read_lattice(sheet: Sheet, n: int | None, named: bool) -> Lattice:
     return checks.lattice(z, n, parts.fault)
 
 
-def _starts_with_header(sheet: Sheet, n: int | None) -> bool:
+def _starts_with_header(sheet: GeneratorSheet, n: int | None) -> bool:
     """Whether the first two numbers are s and n, rather than z_1 and z_2."""
     rows = sheet.rows
     if rows.lengths[:2].tolist() != [1, 1]:
@@ -66,7 +73,7 @@ def _one_per_row(rows: Rows) -> Rows:
     return Rows.single(rows.flat()[1::2], rows.lines)
 
 
-def read_plattice(sheet: Sheet, n: int | None, has_base: bool | None) -> PolynomialLattice:
+def read_plattice(sheet: GeneratorSheet, n: int | None, has_base: bool | None) -> PolynomialLattice:
     def read(parts: Parts) -> PolynomialLattice:
         k, modulus = parts.value("k"), parts.value("modulus")
         if modulus.bit_length() - 1 != k:

@@ -11,7 +11,7 @@ from lowdisc.formats.generators import checks
 from lowdisc.formats.generators.headers import Parts, first_that_fits, layouts
 from lowdisc.formats.generators.misreading import SAMPLED_MATRICES, refuse_misread, top_row_is_lowest_bit
 from lowdisc.formats.generators.odd_bases import read_prime_net
-from lowdisc.formats.generators.rows import MARK_TITLE, LineError, Sheet
+from lowdisc.formats.generators.rows import MARK_TITLE, GeneratorSheet, LineError
 from lowdisc.generators import DigitalNet, PrimeNet
 from lowdisc.generators.primes import MAX_BASE, is_base
 
@@ -21,7 +21,7 @@ _LOWEST_FIRST = "give format col if the top row is the lowest bit, as in Dirk Nu
 _HIGHEST_FIRST = "give format dnet-msb if the top row is the highest bit, as in LDData"
 
 
-def read_dnet(sheet: Sheet, n: int | None, has_base: bool | None) -> DigitalNet | PrimeNet:
+def read_dnet(sheet: GeneratorSheet, n: int | None, has_base: bool | None) -> DigitalNet | PrimeNet:
     """Matrices below a header. `has_base` is None if no comment tells whether it starts with the base."""
     has_scrambling = any(note.startswith("columns of original gen") for note in sheet.notes.values())
 
@@ -58,7 +58,7 @@ def read_dnet(sheet: Sheet, n: int | None, has_base: bool | None) -> DigitalNet 
     return checks.interlaced(net, parts.value("interlacing", 1))
 
 
-def read_bare_matrices(sheet: Sheet, n: int | None, lowest_first: bool | None) -> DigitalNet:
+def read_bare_matrices(sheet: GeneratorSheet, n: int | None, lowest_first: bool | None) -> DigitalNet:
     """Matrices without a header. Unless `lowest_first` gives the bit order, they must show it."""
     for line, title in sheet.titles.items():
         # Without a header, no count would show that a matrix is missing.

@@ -114,7 +114,7 @@ def first_true(flags: npt.NDArray[np.bool_]) -> int | None:
 
 
 @dataclass(frozen=True)
-class Sheet:
+class GeneratorSheet:
     """A file's numbers, and its first words in lower case, by line."""
 
     rows: Rows
@@ -126,7 +126,7 @@ class Sheet:
     """Comments beside and below it."""
 
 
-def read_sheet(text: str) -> Sheet:
+def read_sheet(text: str) -> GeneratorSheet:
     """Split a text, whose lines end in \\n, into words and at least one row of non-negative integers."""
     if text.count("\n") >= MAX_LINES:
         raise LinePastLimit.at(MAX_LINES, f"a file must have fewer than {MAX_LINES} lines")
@@ -207,7 +207,7 @@ class _Reader:
                 self.line, f"a file may hold at most {MAX_NUMBERS} numbers; keep fewer dimensions"
             )
 
-    def sheet(self) -> Sheet:
+    def sheet(self) -> GeneratorSheet:
         if self.titles and not self.numbers:
             raise LineError.at(
                 min(self.titles), "this is text, and no line of numbers follows; check the file"
@@ -217,7 +217,7 @@ class _Reader:
                 self.line, "the file ends before its first number; send the whole file as the body"
             )
         rows = Rows(self.numbers, np.concatenate([[0], *self.ends]), np.concatenate(self.lines))
-        return Sheet(rows, self.titles, self.comments, self.notes)
+        return GeneratorSheet(rows, self.titles, self.comments, self.notes)
 
 
 def _words(text: str) -> str:

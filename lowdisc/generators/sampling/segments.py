@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from lowdisc.backend import Array, Backend, Kernel
+from lowdisc.backend import Array, Backend, DeviceKernel
 
 WIDTH = 256
 """So many values repay the set-up of a vectorised loop, and occupy a GPU's lanes."""
@@ -35,7 +35,7 @@ class Segments:
         """The numbers of the segments that hold these rows."""
         return range(start >> self.bits, (start + count - 1 >> self.bits) + 1)
 
-    def launch(self, kernel: Kernel, out: Array, start: int, *arguments: Any) -> None:
+    def launch(self, kernel: DeviceKernel, out: Array, start: int, *arguments: Any) -> None:
         """Fill the contiguous `out`, of shape (replications, count, dimension), from row `start` on.
 
         The kernel gets `out` flat, then `width`, `begin` and `end`: a replication has the values from

@@ -24,7 +24,7 @@ from lowdisc.observations.samples import Local
 from lowdisc.observations.upload import MAX_MAGNITUDE
 from lowdisc.points.point_set import PointSet
 from lowdisc.surrogates import loading
-from lowdisc.surrogates.base import Context, Surrogate
+from lowdisc.surrogates.base import FitContext, Surrogate
 from lowdisc.surrogates.gp.options import GpOptions
 from lowdisc.surrogates.gp.process import GaussianProcess
 from lowdisc.surrogates.learned_weights import learned_weights
@@ -178,7 +178,7 @@ class Learner:
     def _fit(self, domain: Domain, progress: Progress) -> Surrogate:
         data = Observations(self.x, self.values, domain, get_backend())
         with blas_threads():
-            model = GaussianProcess.fit(GpOptions(), data, Context(Local(), progress))
+            model = GaussianProcess.fit(GpOptions(), data, FitContext(Local(), progress))
         assert domain.design is not None
         model.runs = len(self.values)
         model.result |= {"n": model.runs, "design": domain.design.model_dump(mode="json", exclude_none=True)}

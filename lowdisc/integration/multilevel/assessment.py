@@ -10,7 +10,7 @@ import numpy as np
 from lowdisc.common.arrays import Floats
 from lowdisc.integration.multilevel.bias import Remainder, no_remainder, remainder
 from lowdisc.integration.multilevel.level import Level, Term
-from lowdisc.integration.multilevel.requests import Goal
+from lowdisc.integration.multilevel.requests import MultilevelGoal
 
 # A level has missed the spikes of the level below if all its deviations are so many times smaller.
 _MISSED = 16
@@ -46,10 +46,10 @@ class Assessment:
     """The level whose values are the first term. The later terms are corrections."""
     terms: Sequence[Term]
     remainder: Remainder
-    goal: Goal
+    goal: MultilevelGoal
 
     @classmethod
-    def of(cls, levels: Sequence[Level], base: int, goal: Goal) -> Self:
+    def of(cls, levels: Sequence[Level], base: int, goal: MultilevelGoal) -> Self:
         value, corrections = levels[base].value, _with_missed_spikes(levels, base, goal.confidence)
         rest = no_remainder(len(value.mean)) if goal.finest_is_exact else remainder(corrections)
         return cls(base, [value, *corrections], rest, goal)

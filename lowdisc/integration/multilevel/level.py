@@ -13,7 +13,7 @@ from lowdisc.common.arrays import Floats
 from lowdisc.integration.estimator import Estimator
 from lowdisc.integration.requests import Accuracy
 from lowdisc.integration.safeguards import FEWEST_HITS, judge
-from lowdisc.integration.summary import Interval, Summary
+from lowdisc.integration.summary import MeanInterval, SampleStatistics
 from lowdisc.points.point_set import PointSet
 
 # Values are spiky if the largest deviation is so many times the median one.
@@ -43,7 +43,7 @@ class Term(NamedTuple):
     notes: tuple[str, ...]
 
 
-def _steadied(summary: Summary, confidence: float) -> Interval:
+def _steadied(summary: SampleStatistics, confidence: float) -> MeanInterval:
     """Student's interval, but no shorter than the first half of the points would lead one to expect.
 
     Points go to the levels whose spread is large, so a level tends to be left where it is small by chance.
@@ -56,7 +56,7 @@ def _steadied(summary: Summary, confidence: float) -> Interval:
     return interval._replace(half_width=np.maximum(interval.half_width, expected))
 
 
-def _term(summary: Summary, accuracy: Accuracy, known_constant: Any) -> Term:
+def _term(summary: SampleStatistics, accuracy: Accuracy, known_constant: Any) -> Term:
     verdict = judge(_steadied(summary, accuracy.confidence), summary, accuracy, True, known_constant)
     median = np.median(summary.sample, axis=1)
     largest = np.abs(summary.extremes - median).max(axis=0)

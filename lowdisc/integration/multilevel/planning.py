@@ -31,7 +31,7 @@ class Prices(NamedTuple):
     independent: bool
 
 
-class Plan(NamedTuple):
+class LevelPlan(NamedTuple):
     doublings: list[int]
     new_levels: int
     cost: float
@@ -43,7 +43,7 @@ class Plan(NamedTuple):
         return self.doublings
 
 
-def make_plan(state: Assessment, prices: Prices) -> Plan:
+def make_plan(state: Assessment, prices: Prices) -> LevelPlan:
     """The plan for an assessment that has not converged. It is empty if nothing allowed would help."""
     error, size = state.error, np.abs(state.estimate)
     # A mean that is lost in its error may be as large as that.
@@ -55,7 +55,7 @@ def make_plan(state: Assessment, prices: Prices) -> Plan:
     unbounded = state.half_widths.max(axis=1) > 1e140
     unbounded[0] |= not state.terms[0].trusted
     if (urgent := unbounded & (np.array(prices.room) > 0)).any():
-        return Plan(urgent.astype(int).tolist(), 0, float(np.dot(urgent, prices.doubling)))
+        return LevelPlan(urgent.astype(int).tolist(), 0, float(np.dot(urgent, prices.doubling)))
 
     gain = _GAIN_OF_MC if prices.independent else _GAIN_OF_QMC
     fall = state.remainder.ratio.clip(0.25, 0.5)
@@ -93,4 +93,4 @@ def make_plan(state: Assessment, prices: Prices) -> Plan:
         doubt[best] *= gain
         costs[best] *= 2
         doublings[best] += 1
-    return Plan(doublings.tolist(), added, total)
+    return LevelPlan(doublings.tolist(), added, total)

@@ -6,7 +6,7 @@ from typing import Any
 
 from lowdisc.backend import Array, Backend
 from lowdisc.errors import PastLimit
-from lowdisc.integration.multilevel.requests import MAX_LEVEL, Goal, MultilevelRequest
+from lowdisc.integration.multilevel.requests import MAX_LEVEL, MultilevelGoal, MultilevelRequest
 from lowdisc.integration.multilevel.rule import Pair
 from lowdisc.model import Progress
 from lowdisc.points.batches import batch_rows, sweep
@@ -55,7 +55,7 @@ class ProblemLevels:
         """Those of the `MultilevelRule`. A solve on level 0 costs 1."""
         request = self._request
         costs = [problem.cost(size) for problem, size in zip(self.problems, self.dimensions, strict=True)]
-        return {name: getattr(request, name) for name in Goal.model_fields} | {
+        return {name: getattr(request, name) for name in MultilevelGoal.model_fields} | {
             "dimension": self.dimensions,
             "cost": [cost / costs[0] for cost in costs],
             "coupled": isinstance(request.problem, Asian),

@@ -61,7 +61,7 @@ class MultilevelKeywords(LevelKeywords, total=False):
     batch: int | None
 
 
-class Goal(Model):
+class MultilevelGoal(Model):
     """The accuracy that is wanted, and what may be spent on it."""
 
     abs_tol: float | None = Field(None, gt=0)
@@ -100,7 +100,7 @@ class Goal(Model):
         return self
 
 
-class LevelOptions(Goal):
+class LevelOptions(MultilevelGoal):
     """A goal, and the hierarchy of models on which it is pursued."""
 
     dimension: Dimensions
@@ -144,7 +144,7 @@ class LevelOptions(Goal):
         return self.model_copy(update={"max_level": last, "dimension": sizes[: last + 1], "cost": cost})
 
 
-class MultilevelRequest(Goal, Request):
+class MultilevelRequest(MultilevelGoal, Request):
     """The mean of the elliptic problem on ever finer meshes, or of the Asian one on ever denser dates."""
 
     model_config = ConfigDict(

@@ -20,7 +20,7 @@ from lowdisc.integration.multilevel.requests import (
     LevelOptions,
 )
 from lowdisc.integration.multilevel.results import Multilevel
-from lowdisc.integration.multilevel.state import State
+from lowdisc.integration.multilevel.state import MultilevelState
 from lowdisc.model import NO_CHECKPOINTS, Checkpoints, Device, Progress, no_progress
 from lowdisc.observations.functions import checked_values
 from lowdisc.points.batches import batch_rows, batches
@@ -33,7 +33,7 @@ Evaluator = Callable[[int, PointSet, bool, Progress], Pair]
 """Gives them for a level, its points, and whether the level below is needed."""
 
 
-class Runs(NamedTuple):
+class LevelRuns(NamedTuple):
     """Points at which the model is to be run on one level."""
 
     level: int
@@ -79,7 +79,7 @@ class MultilevelRule:
             given["dimension"] = parse(Design, measure | {"generator": ""}).dimension
         self.hierarchy = Hierarchy(parse(LevelOptions, given), measure, device)
         self._empty = Level.empty(self.hierarchy.options.confidence, known_constant)
-        self._state = State.first(self.hierarchy)
+        self._state = MultilevelState.first(self.hierarchy)
 
     @property
     def done(self) -> bool:
@@ -89,11 +89,11 @@ class MultilevelRule:
     @property
     def result(self) -> Multilevel:
         """The estimate from the values so far."""
-        if len(self._state.levels) < len(State.first(self.hierarchy).wanted):
+        if len(self._state.levels) < len(MultilevelState.first(self.hierarchy).wanted):
             raise InvalidRequest("there is no result before the first values")
         return self._state.result()
 
-    def ask(self) -> list[Runs]:
+    def ask(self) -> list[LevelRuns]:
         """The next runs, as pairs of a level and its points; the same ones until they are told.
 
         All of them can run at once. A correction takes two entries: the finer level, then the coarser one
@@ -188,7 +188,9 @@ class MultilevelRule:
         """The rule whose `to_arrays` these are."""
         header = saving.header_of(arrays)
         rule = cls(**header.keywords(), device=device)
-        rule._state = State(rule.hierarchy, header.levels(arrays, rule._empty), header.base, header.wanted)
+        rule._state = MultilevelState(
+            rule.hierarchy, header.levels(arrays, rule._empty), header.base, header.wanted
+        )
         return rule
 
     def _wanted(self) -> list[tuple[int, PointSet]]:
@@ -197,17 +199,20 @@ class MultilevelRule:
         state = self._state
         return [(at, self.hierarchy.points(at, state.n(at), n)) for at, n in sorted(state.wanted.items())]
 
-    def _asked(self) -> list[tuple[int, PointSet, list[Runs]]]:
+    def _asked(self) -> list[tuple[int, PointSet, list[LevelRuns]]]:
         base = self._state.base
         return [(at, points, self._runs(at, _rows(points), at > base)) for at, points in self._wanted()]
 
-    def _runs(self, level: int, x: Array, paired: bool) -> list[Runs]:
+    def _runs(self, level: int, x: Array, paired: bool) -> list[LevelRuns]:
         if not paired or self.hierarchy.options.coupled:
-            return [Runs(level, x)]
+            return [LevelRuns(level, x)]
         # A copy, since a function may overwrite its points.
-        return [Runs(level, x), Runs(level - 1, x[:, : self.hierarchy.dimensions[level - 1]].copy())]
+        return [
+            LevelRuns(level, x),
+            LevelRuns(level - 1, x[:, : self.hierarchy.dimensions[level - 1]].copy()),
+        ]
 
-    def _pair(self, runs: list[Runs], paired: bool, function: LevelFunction, xp: Any) -> Pair:
+    def _pair(self, runs: list[LevelRuns], paired: bool, function: LevelFunction, xp: Any) -> Pair:
         """The checked values of one level's runs."""
         level, x = runs[0]
         if not self.hierarchy.options.coupled:
@@ -223,7 +228,7 @@ class MultilevelRule:
         _check_outputs(level, found[0], found[-1].shape[1])
         return found[0], found[1] if len(found) > 1 else None
 
-    def _added(self, state: State, level: int, points: PointSet, pair: Pair) -> State:
+    def _added(self, state: MultilevelState, level: int, points: PointSet, pair: Pair) -> MultilevelState:
         if state.levels:
             _check_outputs(level, pair[0], state.levels[0].values.summary.outputs)
         before = state.levels[level] if level < len(state.levels) else self._empty
@@ -239,7 +244,7 @@ def _rows(points: PointSet) -> Array:
     return points.array().reshape(-1, points.design.dimension)
 
 
-def _checked(returned: Any, runs: Runs, xp: Any) -> Array:
+def _checked(returned: Any, runs: LevelRuns, xp: Any) -> Array:
     try:
         # A copy, since a function may write its next values to the same array.
         return checked_values(returned, runs.x, xp).copy()

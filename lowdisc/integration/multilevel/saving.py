@@ -1,6 +1,6 @@
 """The format in which a `MultilevelRule` is saved: named NumPy arrays, with nothing pickled.
 
-`header` is the UTF-8 JSON of `Header`. `3.values.NAME` and `3.corrections.NAME` are the fields of level 3's
+`header` is the UTF-8 JSON of `MultilevelHeader`. `3.values.NAME` and `3.corrections.NAME` are the fields of level 3's
 two summaries, as in `lowdisc.integration.saved_state`.
 """
 
@@ -13,7 +13,7 @@ from pydantic_core import from_json
 from lowdisc.errors import InvalidRequest
 from lowdisc.generators import BUILT_IN_NAMES, STORED_KINDS, Generator
 from lowdisc.integration.multilevel.level import Level
-from lowdisc.integration.multilevel.state import State
+from lowdisc.integration.multilevel.state import MultilevelState
 from lowdisc.integration.stopping import carrying
 from lowdisc.model import Model
 from lowdisc.points.design import MEASURE_FIELDS
@@ -25,7 +25,7 @@ NOT_A_STATE = (
 )
 
 
-class Header(Model):
+class MultilevelHeader(Model):
     """All of a saved state but its arrays."""
 
     format: Literal["lowdisc multilevel rule"]
@@ -54,13 +54,13 @@ class Header(Model):
         return levels
 
 
-def pack(state: State, known_constant: bool) -> dict[str, Any]:
+def pack(state: MultilevelState, known_constant: bool) -> dict[str, Any]:
     hierarchy, rule = state.hierarchy, None
     if hierarchy.options.generator not in BUILT_IN_NAMES:
         generator = hierarchy.generator
         rule = STORED_KINDS[generator.kind](**generator.model_dump(include=set(generator.point_fields)))
     measure = hierarchy.designs[0].model_dump(include=set(MEASURE_FIELDS))
-    header = Header(
+    header = MultilevelHeader(
         format="lowdisc multilevel rule",
         version=VERSION,
         options=hierarchy.options.model_dump() | measure | {"known_constant": known_constant},
@@ -75,12 +75,12 @@ def pack(state: State, known_constant: bool) -> dict[str, Any]:
     return arrays
 
 
-def header_of(arrays: Mapping[str, Any]) -> Header:
+def header_of(arrays: Mapping[str, Any]) -> MultilevelHeader:
     """The header of what `pack` gave. Raises `InvalidRequest` for anything else, or a later version."""
     try:
         fields = from_json(arrays["header"].tobytes())
         if fields["format"] != "lowdisc multilevel rule" or fields["version"] <= VERSION:
-            return Header.model_validate(fields)
+            return MultilevelHeader.model_validate(fields)
     except (KeyError, TypeError, ValueError):
         raise InvalidRequest(NOT_A_STATE) from None
     raise InvalidRequest(f"the rule was saved in version {fields['version']} of its format; upgrade Lowdisc")

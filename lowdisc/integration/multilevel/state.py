@@ -11,7 +11,7 @@ from lowdisc.integration.multilevel.assessment import Assessment
 from lowdisc.integration.multilevel.bias import SLOWEST
 from lowdisc.integration.multilevel.hierarchy import Hierarchy
 from lowdisc.integration.multilevel.level import Level
-from lowdisc.integration.multilevel.planning import Plan, Prices, make_plan
+from lowdisc.integration.multilevel.planning import LevelPlan, Prices, make_plan
 from lowdisc.integration.multilevel.results import LevelResult, Multilevel
 from lowdisc.integration.requests import FEWEST_POINTS
 from lowdisc.integration.results import Numbers
@@ -28,7 +28,7 @@ def _numbers(array: Floats) -> Numbers:
 
 
 @dataclass(frozen=True)
-class State:
+class MultilevelState:
     """The levels so far, and the runs that are wanted next. Every change makes a new one."""
 
     hierarchy: Hierarchy
@@ -39,7 +39,7 @@ class State:
     """By level, the n that it is to reach in this step. It is empty at the end."""
 
     @classmethod
-    def first(cls, hierarchy: Hierarchy) -> "State":
+    def first(cls, hierarchy: Hierarchy) -> "MultilevelState":
         options = hierarchy.options
         last = hierarchy.last if options.finest_is_exact else options.min_level
         state = cls(hierarchy, (), 0, {level: hierarchy.first_n(level) for level in range(last + 1)})
@@ -50,7 +50,7 @@ class State:
     def n(self, level: int) -> int:
         return self.levels[level].n if level < len(self.levels) else 0
 
-    def with_level(self, number: int, level: Level) -> "State":
+    def with_level(self, number: int, level: Level) -> "MultilevelState":
         """After the wanted runs of one level. Those of the coarser levels come first."""
         levels = (*self.levels[:number], level, *self.levels[number + 1 :])
         wanted = {other: n for other, n in self.wanted.items() if other != number}
@@ -68,7 +68,7 @@ class State:
     def _cost_of(self, wanted: dict[int, int]) -> float:
         return sum(self.hierarchy.cost(at, n - self.n(at), at > self.base) for at, n in wanted.items())
 
-    def _plan(self, budget: float) -> Plan:
+    def _plan(self, budget: float) -> LevelPlan:
         hierarchy, numbers = self.hierarchy, range(self.base, len(self.levels))
         doubling = [self._cost_of({at: 2 * self.n(at)}) for at in numbers]
         room = [
@@ -79,7 +79,7 @@ class State:
         finer = finer[: int((np.cumsum(finer) <= budget).sum())]
         return make_plan(self.assessment, Prices(doubling, room, finer, hierarchy.generator.independent))
 
-    def _planned(self) -> "State":
+    def _planned(self) -> "MultilevelState":
         """With the next step's runs, and without the coarsest level if that is cheaper."""
         options, count = self.hierarchy.options, len(self.levels)
         budget = (options.max_cost or np.inf) - sum(map(self._spent, range(count)))

@@ -14,7 +14,7 @@ import numpy as np
 from lowdisc.common.arrays import Floats
 from lowdisc.surrogates.dnn import screening
 from lowdisc.surrogates.dnn.network import Layers, rms
-from lowdisc.surrogates.dnn.training_set import TrainingSet
+from lowdisc.surrogates.dnn.training_set import NetworkRuns
 
 # An output is magnified to this share of the largest one's spread.
 _SMALL = 0.25
@@ -50,7 +50,7 @@ class Targets:
     """The RMS of what the basis leaves out, in the values' units."""
 
     @staticmethod
-    def in_unit(data: TrainingSet, unit: float, centre: Floats | None = None) -> "Targets":
+    def in_unit(data: NetworkRuns, unit: float, centre: Floats | None = None) -> "Targets":
         """One target for each output."""
         values, centre = data.values.T, np.zeros(data.values.shape[1]) if centre is None else centre
         counts = ~np.isnan(values) * (1.0 if data.repeats is None else data.repeats.T)
@@ -166,7 +166,7 @@ def _groups(plain: Targets) -> list[Any]:
 
 
 def principal_targets(
-    data: TrainingSet, inputs: Floats, most: int, tolerance: float, magnify: bool
+    data: NetworkRuns, inputs: Floats, most: int, tolerance: float, magnify: bool
 ) -> Targets:
     """The targets for a training set.
 

@@ -30,7 +30,7 @@ _ORDERS = 6
 _SUMMED_DIMENSIONS = 512
 
 
-class Report(Model):
+class RegularityReport(Model):
     """The `regularity` of a network's result."""
 
     beta: tuple[float, ...]
@@ -98,7 +98,9 @@ def dnn_space(b: weights.Sequence, periodic: bool, dimension: int) -> LogWeights
         return None
 
 
-def report(network: Network, b: Floats | None, space: LogWeights | None, constant: float | None) -> Report:
+def report(
+    network: Network, b: Floats | None, space: LogWeights | None, constant: float | None
+) -> RegularityReport:
     """The network's bounds, and whether they lie within the target's `b` and `constant`."""
     layers, largest_input, growth = network.layers, network.inputs.largest, network.activation.growth
     beta, sums = np.abs(layers[0][0]).max(axis=0), [np.abs(w).sum(axis=1).max() for w, _ in layers[1:]]
@@ -109,7 +111,7 @@ def report(network: Network, b: Floats | None, space: LogWeights | None, constan
         size = np.inf
     found["supremum"] = size if np.isfinite(size) else None
     if growth is None:
-        return Report(**found, reasons=("relu is not smooth, so there are no derivative bounds",))
+        return RegularityReport(**found, reasons=("relu is not smooth, so there are no derivative bounds",))
 
     log_p = np.cumsum([0, *log(prod(growth) * np.array(sums))])
     log_s = float(log(growth[1]) + log_sum(log_p[:-1]))
@@ -121,7 +123,7 @@ def report(network: Network, b: Floats | None, space: LogWeights | None, constan
     if constant is not None and log_c > log(constant):
         reasons.append("C_L is above the constant")
     if b is None:
-        return Report(**found, reasons=(*reasons, "no b was given to compare the weights with"))
+        return RegularityReport(**found, reasons=(*reasons, "no b was given to compare the weights with"))
 
     ratios = np.where(beta > 0, log_s + log(np.where(beta > 0, beta, 1)) - log(b), -np.inf)
     found["worst_ratio"] = _finite(ratios.max())
@@ -134,4 +136,4 @@ def report(network: Network, b: Floats | None, space: LogWeights | None, constan
         if not reasons:
             largest = log_c if constant is None else float(log(constant))
             found["residual_norm_bound"] = _finite(float(log(4)) + 2 * largest + log_norm(space, log(b), 1))
-    return Report(**found, conditions_hold=not reasons, reasons=tuple(reasons))
+    return RegularityReport(**found, conditions_hold=not reasons, reasons=tuple(reasons))

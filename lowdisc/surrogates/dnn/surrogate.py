@@ -9,7 +9,7 @@ from lowdisc.common.arrays import Floats
 from lowdisc.errors import InvalidRequest
 from lowdisc.observations.domain import Domain
 from lowdisc.observations.observations import Observations
-from lowdisc.surrogates.base import Arrays, Context, Surrogate
+from lowdisc.surrogates.base import Arrays, FitContext, Surrogate
 from lowdisc.surrogates.dnn import regularity
 from lowdisc.surrogates.dnn.activation import Activation
 from lowdisc.surrogates.dnn.network import InputMap, Network, from_named, rms, to_named
@@ -17,7 +17,7 @@ from lowdisc.surrogates.dnn.options import DnnOptions, parameter_count
 from lowdisc.surrogates.dnn.outputs import spread_of
 from lowdisc.surrogates.dnn.overfitting import advice, choose_network
 from lowdisc.surrogates.dnn.training import train
-from lowdisc.surrogates.dnn.training_set import TrainingSet
+from lowdisc.surrogates.dnn.training_set import NetworkRuns
 from lowdisc.surrogates.dnn.validation import validation_runs
 
 if TYPE_CHECKING:
@@ -38,8 +38,8 @@ class NeuralSurrogate(Surrogate):
         self.network = network
 
     @classmethod
-    def fit(cls, options: DnnOptions, data: Observations, context: Context) -> Self:
-        domain, backend, runs = data.domain, data.backend, TrainingSet.of(data)
+    def fit(cls, options: DnnOptions, data: Observations, context: FitContext) -> Self:
+        domain, backend, runs = data.domain, data.backend, NetworkRuns.of(data)
         if options.is_periodic and domain.design is None:
             raise InvalidRequest(
                 "periodic: needs a design, whose box is the period; without one, leave it out and give "

@@ -30,7 +30,7 @@ from lowdisc.surrogates.dnn.network import (
 from lowdisc.surrogates.dnn.options import DnnOptions
 from lowdisc.surrogates.dnn.outputs import Targets, principal_targets, spread_of
 from lowdisc.surrogates.dnn.stages import holdout_fit, holdout_start, train_in_stages
-from lowdisc.surrogates.dnn.training_set import TrainingSet, least_squares_weights
+from lowdisc.surrogates.dnn.training_set import NetworkRuns, least_squares_weights
 
 _TOLERANCE = 1e-3
 # Adam stops when the error is so many times the first, and a run that ends so many times worse has failed.
@@ -77,7 +77,7 @@ def _limits(options: DnnOptions, activation: Activation, inputs: InputMap) -> We
     return WeightLimits.of(b, len(options.widths), activation.growth, options.constant, -largest, largest)
 
 
-def _tolerance(options: DnnOptions, data: TrainingSet, default: float) -> float:
+def _tolerance(options: DnnOptions, data: NetworkRuns, default: float) -> float:
     """The one given, or else the default plus the known noise, with two standard errors of its RMS."""
     if options.tolerance is not None or data.noise is None:
         return default if options.tolerance is None else options.tolerance
@@ -85,7 +85,7 @@ def _tolerance(options: DnnOptions, data: TrainingSet, default: float) -> float:
     return float(np.hypot(default, noise * (1 + sqrt(2 / len(data.x)))))
 
 
-def _plan_adam(options: DnnOptions, problem: LeastSquares, data: TrainingSet, saved: State) -> _Plan:
+def _plan_adam(options: DnnOptions, problem: LeastSquares, data: NetworkRuns, saved: State) -> _Plan:
     """The published recipe, on the values as they are."""
     targets = Targets.in_unit(data, 1)
     weights, noise = least_squares_weights(targets.counts, targets.noise, _TOLERANCE)
@@ -111,7 +111,7 @@ def _plan_adam(options: DnnOptions, problem: LeastSquares, data: TrainingSet, sa
 
 
 def _plan_default(
-    options: DnnOptions, problem: LeastSquares, data: TrainingSet, saved: State, deviation: Floats
+    options: DnnOptions, problem: LeastSquares, data: NetworkRuns, saved: State, deviation: Floats
 ) -> _Plan:
     """Training in stages, on scaled inputs and targets. `deviation` is that of each input."""
     backend, xp, limits, dimension = problem.backend, problem.backend.xp, problem.limits, len(deviation)
@@ -186,7 +186,7 @@ def _check_divergence(history: Floats, options: DnnOptions) -> None:
 def train(
     options: DnnOptions,
     inputs: InputMap,
-    data: TrainingSet,
+    data: NetworkRuns,
     backend: Backend,
     progress: Progress = no_progress,
     checkpoints: Checkpoints = NO_CHECKPOINTS,

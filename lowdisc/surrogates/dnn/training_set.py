@@ -31,7 +31,7 @@ def _even_order(data: Observations) -> Rows:
 
 
 @dataclass(frozen=True)
-class TrainingSet:
+class NetworkRuns:
     """Runs that gave a value, in an order in which the first ones, however many, cover the domain."""
 
     x: Floats
@@ -50,7 +50,7 @@ class TrainingSet:
         noise = data.noise[rows] if data.noise is not None and data.noise.any() else None
         return cls(data.x[rows], data.values[rows], noise)
 
-    def merged(self) -> "TrainingSet":
+    def merged(self) -> "NetworkRuns":
         """With one row for each distinct point, so that no held-out point is also a fitted one.
 
         Its value is the mean of that point's runs, weighted by their noise where that is known.
@@ -77,8 +77,8 @@ class TrainingSet:
         base = reduced(np.fmax, self.values, np.nan)
         values = base + reduced(np.add, shares * np.nan_to_num(self.values - base[group]), 0.0)
         if self.noise is not None:
-            return TrainingSet(self.x[first], values, reduced(np.add, shares**2 * self.noise, 0.0))
-        return TrainingSet(self.x[first], values, repeats=totals)
+            return NetworkRuns(self.x[first], values, reduced(np.add, shares**2 * self.noise, 0.0))
+        return NetworkRuns(self.x[first], values, repeats=totals)
 
 
 def least_squares_weights(

@@ -9,7 +9,7 @@ from lowdisc.observations.observations import Observations
 from lowdisc.observations.samples import gather
 from lowdisc.observations.values import ProblemValues, Sample
 from lowdisc.points.design import MEASURE_FIELDS, Design, ResolvedDesign
-from lowdisc.surrogates.base import Context
+from lowdisc.surrogates.base import FitContext
 from lowdisc.surrogates.dnn.training_set import row_keys
 
 POINTS, FEWEST_POINTS = 1 << 15, 1 << 8
@@ -28,7 +28,7 @@ def independent_design(design: ResolvedDesign, count: int) -> Design:
     )
 
 
-def _problem_sample(context: Context, design: ResolvedDesign | None) -> Sample | None:
+def _problem_sample(context: FitContext, design: ResolvedDesign | None) -> Sample | None:
     """Of the built-in problem that gave the values, if one did."""
     if (problem := context.problem) is None or design is None:
         return None
@@ -42,7 +42,7 @@ def _problem_sample(context: Context, design: ResolvedDesign | None) -> Sample |
 
 
 def validation_runs(
-    context: Context, data: Observations, x: Floats, progress: Progress
+    context: FitContext, data: Observations, x: Floats, progress: Progress
 ) -> tuple[Floats, Floats] | None:
     """Points that are not among the training points `x`, with their values, if there are any to be had."""
     design, dimension = data.domain.design, data.domain.dimension

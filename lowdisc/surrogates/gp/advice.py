@@ -7,12 +7,12 @@ import numpy as np
 from lowdisc.observations.observations import Observations
 from lowdisc.surrogates.gp.families import MAX_CENTRES
 from lowdisc.surrogates.gp.fast.advice import on_noise, on_repeats
-from lowdisc.surrogates.gp.summary import Summary
+from lowdisc.surrogates.gp.summary import FitSummary
 from lowdisc.surrogates.rounding import is_constant
 from lowdisc.surrogates.spectral.groups import group_of
 
 
-def advise(data: Observations, summary: Summary) -> list[str]:
+def advise(data: Observations, summary: FitSummary) -> list[str]:
     if is_constant(data.values).all():
         return []
     spreads = np.nanstd(data.values, axis=0)

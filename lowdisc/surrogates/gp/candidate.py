@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from lowdisc.surrogates.base import Surrogate
-from lowdisc.surrogates.gp.summary import Summary
+from lowdisc.surrogates.gp.summary import FitSummary
 
 
 @dataclass(frozen=True)
@@ -16,5 +16,5 @@ class Candidate:
     """Over the domain, that error averages to about error / √freedom."""
     fields: dict[str, Any]
     """Those of the result that describe the model."""
-    summary: Summary | None = None
+    summary: FitSummary | None = None
     """The integral and the indices, where the fit has given them."""

@@ -7,18 +7,18 @@ import numpy as np
 
 from lowdisc.model import Progress
 from lowdisc.observations.observations import Observations
-from lowdisc.surrogates.base import Context
+from lowdisc.surrogates.base import FitContext
 from lowdisc.surrogates.gp.candidate import Candidate
 from lowdisc.surrogates.gp.combination import Combination, Mixing
 from lowdisc.surrogates.gp.dense.fitting import fit_dense
-from lowdisc.surrogates.gp.dense.search import SOLVED, Plan
+from lowdisc.surrogates.gp.dense.search import SOLVED, SearchPlan
 from lowdisc.surrogates.gp.emulation import emulate, emulation_points, with_error
 from lowdisc.surrogates.gp.families import DENSE_FAMILIES, JOINED_RUNS, MAX_CENTRES, MAX_DENSE_RUNS
 from lowdisc.surrogates.gp.fast.data import can_fit
 from lowdisc.surrogates.gp.fast.process import FastProcess
 from lowdisc.surrogates.gp.indices import Indices
 from lowdisc.surrogates.gp.options import GpOptions
-from lowdisc.surrogates.gp.summary import Summary, per_output
+from lowdisc.surrogates.gp.summary import FitSummary, per_output
 from lowdisc.surrogates.rounding import is_constant, unseen_spread
 
 # Estimates of the error are rough, and the dense families are smooth, so the fast one must win clearly.
@@ -27,7 +27,7 @@ _CLEARLY = 0.85
 _FEWEST_FAST_RUNS = 100
 
 
-def part_of(context: Context, begin: float, end: float) -> Context:
+def part_of(context: FitContext, begin: float, end: float) -> FitContext:
     """For a step that takes the progress from `begin` to `end`."""
     whole: Progress = context.progress
     return context._replace(progress=lambda done: whole(begin + (end - begin) * done))
@@ -43,7 +43,7 @@ def constant(data: Observations, options: GpOptions) -> Candidate:
     model = Combination(data.domain, [], Mixing(level, none, error**2, none), data.backend)
     groups = dict.fromkeys(options.groups or (), (0.0, 0.0))
     indices = [Indices(np.zeros(dimension), np.zeros(dimension), {}, groups)] * outputs
-    summary = Summary(error, level, error**2 / runs, 0 * each, indices, each, runs * each)
+    summary = FitSummary(error, level, error**2 / runs, 0 * each, indices, each, runs * each)
     fields: dict[str, Any] = {
         "family": "constant",
         "warping": None,
@@ -65,7 +65,7 @@ def constant(data: Observations, options: GpOptions) -> Candidate:
     return Candidate(model, float(error.max()), runs, fields, summary)
 
 
-def fast_candidate(data: Observations, options: GpOptions, context: Context) -> Candidate:
+def fast_candidate(data: Observations, options: GpOptions, context: FitContext) -> Candidate:
     model = FastProcess.fit(options, data, context)
     summary, kernels = model.summary, [{"family": "fast", "warped": False, "weight": 1.0}]
     error = float(summary.estimated_error[0])
@@ -73,7 +73,7 @@ def fast_candidate(data: Observations, options: GpOptions, context: Context) -> 
     return Candidate(model, error, max(freedom, 1e-3), dict(model.result, kernels=kernels), summary)
 
 
-def _joined(dense: Candidate, data: Observations, options: GpOptions, context: Context) -> Candidate:
+def _joined(dense: Candidate, data: Observations, options: GpOptions, context: FitContext) -> Candidate:
     """The dense model plus a fast one of what it leaves at all the runs."""
     assert data.point_set is not None
     residuals = (
@@ -91,7 +91,7 @@ def _joined(dense: Candidate, data: Observations, options: GpOptions, context: C
 
 
 def choose(
-    data: Observations, options: GpOptions, context: Context, *, thorough: bool = True, enough: float = 0
+    data: Observations, options: GpOptions, context: FitContext, *, thorough: bool = True, enough: float = 0
 ) -> Candidate:
     """The best model of observations with one output. The search may stop at the error `enough`."""
     if is_constant(data.values)[0]:
@@ -103,7 +103,7 @@ def choose(
             return fast
     families = list(DENSE_FAMILIES) if options.family == "auto" else [options.family]
     rival = np.inf if fast is None else max(fast.error, fast.fields["loo"]["rmse"])
-    plan = Plan(families, data.domain.measure, data.backend, thorough, enough, rival)
+    plan = SearchPlan(families, data.domain.measure, data.backend, thorough, enough, rival)
     large = fast is not None and runs > MAX_CENTRES
     progress = part_of(context, 0.1, 0.7 if large else 1).progress
     most = MAX_DENSE_RUNS if fast is None else JOINED_RUNS
@@ -123,7 +123,7 @@ def choose(
     return replace(best, summary=fast.summary) if large else best
 
 
-def summarize(candidate: Candidate, runs: int, options: GpOptions, context: Context) -> Summary:
+def summarize(candidate: Candidate, runs: int, options: GpOptions, context: FitContext) -> FitSummary:
     """The candidate's error, with the most certain integral and indices."""
     model, known, error = candidate.model, candidate.summary, np.array([candidate.error])
     if known is None or candidate.fields["family"] in DENSE_FAMILIES:

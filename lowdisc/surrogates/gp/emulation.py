@@ -15,10 +15,10 @@ from lowdisc.observations.domain import Domain
 from lowdisc.observations.observations import Observations
 from lowdisc.points.design import Design
 from lowdisc.points.point_set import PointSet
-from lowdisc.surrogates.base import Context
+from lowdisc.surrogates.base import FitContext
 from lowdisc.surrogates.gp.fast.process import FastProcess
 from lowdisc.surrogates.gp.options import GpOptions
-from lowdisc.surrogates.gp.summary import Summary
+from lowdisc.surrogates.gp.summary import FitSummary
 
 _FEWEST_POINTS, _MOST_POINTS = 1 << 12, 1 << 15
 
@@ -30,13 +30,13 @@ def emulation_points(domain: Domain, runs: int, backend: Backend) -> PointSet:
     return PointSet(builtin("sobol"), design, backend)
 
 
-def emulate(points: PointSet, means: Floats, options: GpOptions, context: Context) -> Summary:
+def emulate(points: PointSet, means: Floats, options: GpOptions, context: FitContext) -> FitSummary:
     """Of the functions that have these values (points, outputs)."""
     data = Observations.on_design(points, means)
     return FastProcess.fit(GpOptions(family="fast", groups=options.groups), data, context).summary
 
 
-def with_error(emulated: Summary, error: Floats, freedom: Floats) -> Summary:
+def with_error(emulated: FitSummary, error: Floats, freedom: Floats) -> FitSummary:
     """The summary of a function that the emulated mean misses by `error`, with those degrees of `freedom`."""
     unexplained = error**2 / np.maximum(emulated.variance + error**2, 1e-300)
     own = emulated.relative_error**2

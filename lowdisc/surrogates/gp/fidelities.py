@@ -13,16 +13,16 @@ import numpy as np
 from lowdisc.common.arrays import Floats
 from lowdisc.observations.levels import rows_among
 from lowdisc.observations.observations import Observations
-from lowdisc.surrogates.base import Context
+from lowdisc.surrogates.base import FitContext
 from lowdisc.surrogates.gp.candidate import Candidate
 from lowdisc.surrogates.gp.choice import part_of, summarize
 from lowdisc.surrogates.gp.combination import Combination, Mixing
 from lowdisc.surrogates.gp.emulation import emulate, emulation_points, with_error
 from lowdisc.surrogates.gp.families import DENSE_FAMILIES
 from lowdisc.surrogates.gp.gradients import FEW_RUNS, choose_informed, error_beside, with_local_errors
-from lowdisc.surrogates.gp.level_weights import Regression
+from lowdisc.surrogates.gp.level_weights import LevelRegression
 from lowdisc.surrogates.gp.options import GpOptions
-from lowdisc.surrogates.gp.summary import Summary
+from lowdisc.surrogates.gp.summary import FitSummary
 from lowdisc.surrogates.options import DataShape
 from lowdisc.surrogates.rounding import is_constant
 
@@ -60,7 +60,7 @@ def _model(levels: list[_Level]) -> Combination:
     return Combination(data.domain, [levels[i].correction.model for i in used], mixing, data.backend)
 
 
-def _values_at(levels: list[_Level], data: Observations, context: Context) -> Floats:
+def _values_at(levels: list[_Level], data: Observations, context: FitContext) -> Floats:
     """The last level's function at these runs: its own value where it has an exact one, else its mean."""
     level, model, values = levels[-1], _model(levels), np.full(len(data.values), np.nan)
     # An error well below that of leave-one-out means that the values are noisy.
@@ -84,7 +84,7 @@ def _shares(levels: list[_Level]) -> Floats:
 
 
 def _next_level(
-    levels: list[_Level], data: Observations, options: GpOptions, context: Context, thorough: bool
+    levels: list[_Level], data: Observations, options: GpOptions, context: FitContext, thorough: bool
 ) -> _Level:
     """The model of these runs, which draws on those of the cheaper `levels` that help."""
     alone = choose_informed(data, options, part_of(context, 0, 0.3 if levels else 1), thorough)
@@ -94,7 +94,7 @@ def _next_level(
     context, shares = part_of(context, 0.3, 1), _shares(levels)
     columns = np.column_stack([_values_at(levels[: k + 1], data, context) for k in range(len(levels))])
     errors = shares * [one.correction.error**2 for one in levels] @ shares.T
-    regression = Regression(data, columns * ~is_constant(columns))
+    regression = LevelRegression(data, columns * ~is_constant(columns))
     weights = np.zeros(len(levels))
     if alone.fields["family"] != "fast":
         families = list(DENSE_FAMILIES) if options.family == "auto" else [options.family]
@@ -126,7 +126,7 @@ def _next_level(
     return best
 
 
-def _summarize(levels: list[_Level], options: GpOptions, context: Context) -> Summary:
+def _summarize(levels: list[_Level], options: GpOptions, context: FitContext) -> FitSummary:
     """Of the last level's model, which has several parts."""
     model, last = _model(levels), levels[-1]
     used = [(share, one) for share, one in zip(last.shares.tolist(), levels, strict=True) if share]
@@ -156,8 +156,8 @@ def _summarize(levels: list[_Level], options: GpOptions, context: Context) -> Su
 
 
 def fit_levels(
-    data: Observations, options: GpOptions, context: Context, thorough: bool
-) -> tuple[Candidate, Summary]:
+    data: Observations, options: GpOptions, context: FitContext, thorough: bool
+) -> tuple[Candidate, FitSummary]:
     """The model of observations with one output, which have gradients, cheaper models' runs or both."""
     # The model with the most runs is taken to be the cheapest.
     order = sorted(range(len(data.cheaper)), key=lambda i: -int((~data.cheaper[i].failed).sum()))

@@ -7,11 +7,11 @@ import numpy as np
 from lowdisc.common.arrays import Floats
 from lowdisc.observations.observations import Observations
 from lowdisc.points.design import Design
-from lowdisc.surrogates.base import Context, Surrogate
+from lowdisc.surrogates.base import FitContext, Surrogate
 from lowdisc.surrogates.gp.candidate import Candidate
 from lowdisc.surrogates.gp.choice import choose, fast_candidate, part_of
 from lowdisc.surrogates.gp.dense.derivative_fitting import fit_derivatives
-from lowdisc.surrogates.gp.dense.search import SOLVED, Plan
+from lowdisc.surrogates.gp.dense.search import SOLVED, SearchPlan
 from lowdisc.surrogates.gp.families import DENSE_FAMILIES
 from lowdisc.surrogates.gp.fast.derivative_fitting import fit_fast_derivatives
 from lowdisc.surrogates.gp.options import GpOptions
@@ -59,7 +59,7 @@ def error_beside(alone: Candidate, runs: int, informed: Surrogate, error: float)
 
 
 def _with_gradients(
-    data: Observations, options: GpOptions, context: Context, alone: Candidate, thorough: bool
+    data: Observations, options: GpOptions, context: FitContext, alone: Candidate, thorough: bool
 ) -> list[tuple[Candidate, int]]:
     """The fits that can take the gradients, each with the number of derivatives that it uses."""
     assert data.gradients is not None
@@ -73,14 +73,14 @@ def _with_gradients(
             return found
     if "dense" in kinds:
         families = list(DENSE_FAMILIES) if options.family == "auto" else [options.family]
-        plan = Plan(families, data.domain.measure, data.backend, thorough)
+        plan = SearchPlan(families, data.domain.measure, data.backend, thorough)
         progress = part_of(context, 0.1, 1).progress
         if dense := fit_derivatives(data, plan, progress, calibrated=options.calibrate is not False):
             found.append(dense)
     return found
 
 
-def choose_informed(data: Observations, options: GpOptions, context: Context, thorough: bool) -> Candidate:
+def choose_informed(data: Observations, options: GpOptions, context: FitContext, thorough: bool) -> Candidate:
     """The best model of any family that the options allow, with the gradients unless they do harm.
 
     Its fields have `error_alone`, and `gradients` if the runs do.

@@ -34,7 +34,7 @@ _PILOT_RUNS, _DENSE_RUNS = 192, 1024
 _ROUNDS, _STEPS = 12, 3
 
 
-class Regression:
+class LevelRegression:
     """Of one output's values on the cheaper models' `columns` (runs, levels) at the same runs."""
 
     def __init__(self, data: Observations, columns: Floats) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from lowdisc.common.arrays import Floats
 from lowdisc.errors import InvalidRequest
 from lowdisc.observations.observations import Observations
-from lowdisc.surrogates.base import Context, Surrogate
+from lowdisc.surrogates.base import FitContext, Surrogate
 from lowdisc.surrogates.components import Components
 from lowdisc.surrogates.gp.candidate import Candidate
 from lowdisc.surrogates.gp.choice import choose, constant, part_of, summarize
@@ -17,7 +17,7 @@ from lowdisc.surrogates.gp.emulation import emulate, emulation_points, with_erro
 from lowdisc.surrogates.gp.families import MAX_COMPONENTS, SEPARATE_OUTPUTS
 from lowdisc.surrogates.gp.fidelities import fit_levels
 from lowdisc.surrogates.gp.options import GpOptions
-from lowdisc.surrogates.gp.summary import MAX_REPORTED_OUTPUTS, Summary
+from lowdisc.surrogates.gp.summary import MAX_REPORTED_OUTPUTS, FitSummary
 
 # So many components get the thorough search.
 _LEADING = 2
@@ -26,7 +26,7 @@ _PATIENCE = 3
 # The components' errors are not independent, as they meet the same difficult regions.
 _MARGIN = 1.3
 
-Fit = tuple[Surrogate, dict[str, Any], Summary]
+Fit = tuple[Surrogate, dict[str, Any], FitSummary]
 
 
 def _listed(each: list[dict[str, Any]]) -> dict[str, Any]:
@@ -44,13 +44,13 @@ def _listed_flat(each: list[dict[str, Any]]) -> dict[str, Any]:
 
 
 def _from_values(
-    data: Observations, options: GpOptions, context: Context, thorough: bool
-) -> tuple[Candidate, Summary]:
+    data: Observations, options: GpOptions, context: FitContext, thorough: bool
+) -> tuple[Candidate, FitSummary]:
     candidate = choose(data, options, part_of(context, 0, 0.85), thorough=thorough)
     return candidate, summarize(candidate, len(data.values), options, part_of(context, 0.85, 1))
 
 
-def _one_by_one(data: Observations, options: GpOptions, context: Context) -> Fit:
+def _one_by_one(data: Observations, options: GpOptions, context: FitContext) -> Fit:
     fit_one = fit_levels if data.cheaper or data.gradients is not None else _from_values
     count = data.values.shape[1]
     candidates, summaries = [], []
@@ -65,13 +65,13 @@ def _one_by_one(data: Observations, options: GpOptions, context: Context) -> Fit
     model = Combination(data.domain, [one.model for one in candidates], mixing, data.backend)
     joined: dict[str, Any] = {
         field.name: np.concatenate([getattr(one, field.name) for one in summaries])
-        for field in fields(Summary)
+        for field in fields(FitSummary)
     }
-    return model, _listed([one.fields for one in candidates]), Summary(**joined)
+    return model, _listed([one.fields for one in candidates]), FitSummary(**joined)
 
 
 def _fit_components(
-    data: Observations, components: Components, options: GpOptions, context: Context
+    data: Observations, components: Components, options: GpOptions, context: FitContext
 ) -> list[Candidate]:
     """As many as lower the error. A small one needs little accuracy, so its search stops early."""
     found: list[Candidate] = []
@@ -97,8 +97,8 @@ def _fit_components(
 
 
 def _summarize_field(
-    parts: list[Candidate], mixing: Mixing, errors: Floats, runs: int, options: GpOptions, context: Context
-) -> Summary:
+    parts: list[Candidate], mixing: Mixing, errors: Floats, runs: int, options: GpOptions, context: FitContext
+) -> FitSummary:
     first = parts[0].model
     points = emulation_points(first.domain, runs, first.backend)
     scores = np.empty((points.design.count, len(parts)))
@@ -117,7 +117,7 @@ def _summarize_field(
     few = emulate(points, scores @ triangle.T, options, context)
     indices, relative_error, own_freedom = few.pooled()
     each = np.ones(len(errors))
-    field = Summary(
+    field = FitSummary(
         estimated_error=errors,
         integral=mixing.offsets + rotation @ few.integral,
         integral_variance=rotation**2 @ few.integral_variance,
@@ -131,7 +131,7 @@ def _summarize_field(
     return with_error(field, errors, freedom)
 
 
-def _field(data: Observations, components: Components, options: GpOptions, context: Context) -> Fit:
+def _field(data: Observations, components: Components, options: GpOptions, context: FitContext) -> Fit:
     values = data.values[~data.failed]
     parts = _fit_components(data, components, options, part_of(context, 0.05, 0.85))
     basis, floors = components.basis[: len(parts)], components.remainder(values, len(parts))
@@ -170,7 +170,7 @@ def _constants(data: Observations, options: GpOptions) -> Fit:
     return one.model, one.fields, one.summary
 
 
-def fit_outputs(data: Observations, options: GpOptions, context: Context) -> Fit:
+def fit_outputs(data: Observations, options: GpOptions, context: FitContext) -> Fit:
     """The model, the fields of the result that describe it, and its summary."""
     outputs, complete = data.values.shape[1], int((~data.failed).sum())
     if data.cheaper or data.gradients is not None:

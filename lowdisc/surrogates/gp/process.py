@@ -5,7 +5,7 @@ from typing import Any
 from lowdisc.backend import Backend
 from lowdisc.observations.domain import Domain
 from lowdisc.observations.observations import Observations
-from lowdisc.surrogates.base import Arrays, Context, Surrogate
+from lowdisc.surrogates.base import Arrays, FitContext, Surrogate
 from lowdisc.surrogates.gp.advice import advise, on_unused
 from lowdisc.surrogates.gp.combination import restore
 from lowdisc.surrogates.gp.fast.process import FastProcess
@@ -20,7 +20,7 @@ class GaussianProcess:
     """Its models are a `FastProcess`, a `DenseProcess`, or a `Combination` of those."""
 
     @staticmethod
-    def fit(options: GpOptions, data: Observations, context: Context) -> Surrogate:
+    def fit(options: GpOptions, data: Observations, context: FitContext) -> Surrogate:
         model: Surrogate
         asked = options.groups or ()
         options = options.model_copy(update={"groups": (*asked, *correlated(data.domain)) or None})

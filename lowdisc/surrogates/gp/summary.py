@@ -23,7 +23,7 @@ def per_output(values: Floats) -> Any:
 
 
 @dataclass(frozen=True)
-class Summary:
+class FitSummary:
     """Every field has one entry for each output, in the units of the values."""
 
     estimated_error: Floats

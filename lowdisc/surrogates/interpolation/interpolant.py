@@ -5,14 +5,14 @@ from typing import Self
 import numpy as np
 
 from lowdisc.observations.observations import Observations
-from lowdisc.surrogates.base import Context
+from lowdisc.surrogates.base import FitContext
 from lowdisc.surrogates.gp.fast import advice
 from lowdisc.surrogates.gp.summary import per_output
 from lowdisc.surrogates.interpolation.options import KernelOptions
 from lowdisc.surrogates.spectral.expansion import KernelExpansion, design_points, natural_values
 from lowdisc.surrogates.spectral.kernel import InvariantKernel
 from lowdisc.surrogates.spectral.leave_one_out import leave_one_out
-from lowdisc.surrogates.spectral.posterior import Posterior
+from lowdisc.surrogates.spectral.posterior import FastPosterior
 from lowdisc.surrogates.spectral.solver import FastSolver, nugget_floor
 from lowdisc.surrogates.spectral.weights import KernelWeights
 
@@ -23,7 +23,7 @@ class KernelInterpolant(KernelExpansion):
     method = "kernel"
 
     @classmethod
-    def fit(cls, options: KernelOptions, data: Observations, context: Context) -> Self:
+    def fit(cls, options: KernelOptions, data: Observations, context: FitContext) -> Self:
         design = design_points(data).design
         group, values = natural_values(data)
         xp, host = group.backend.xp, group.backend.to_host
@@ -39,7 +39,7 @@ class KernelInterpolant(KernelExpansion):
         solution = solver.solve(spectra)
         arrays = {"constant": solution.offset, "coefficients": host(group.inverse(spectra * solver.inverse))}
         model = cls(design, kernel, None, arrays)
-        residuals, _ = leave_one_out(model, Posterior(solver, None, None), values)
+        residuals, _ = leave_one_out(model, FastPosterior(solver, None, None), values)
         model.result = {
             "alpha": alpha,
             "nugget_floor": solver.nugget,

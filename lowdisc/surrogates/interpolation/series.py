@@ -13,7 +13,7 @@ from lowdisc.observations.domain import Domain
 from lowdisc.observations.observations import Observations
 from lowdisc.points.design import ResolvedDesign
 from lowdisc.points.generate import PointSet
-from lowdisc.surrogates.base import Arrays, Context, Surrogate
+from lowdisc.surrogates.base import Arrays, FitContext, Surrogate
 from lowdisc.surrogates.gp.fast import advice
 from lowdisc.surrogates.gp.summary import per_output
 from lowdisc.surrogates.interpolation.options import TrigOptions
@@ -44,7 +44,7 @@ class TrigonometricSeries(Surrogate):
         self._turn = np.pi if self.group.folded else 2 * np.pi
 
     @classmethod
-    def fit(cls, options: TrigOptions, data: Observations, context: Context) -> Self:
+    def fit(cls, options: TrigOptions, data: Observations, context: FitContext) -> Self:
         design = design_points(data).design
         group, values = natural_values(data)
         backend, n = group.backend, group.n

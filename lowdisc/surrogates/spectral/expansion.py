@@ -19,7 +19,7 @@ from lowdisc.surrogates.spectral.cosets import Coset, cosets_of
 from lowdisc.surrogates.spectral.groups import PointGroup, group_of, make_group
 from lowdisc.surrogates.spectral.kernel import InvariantKernel
 from lowdisc.surrogates.spectral.multi_indices import MultiIndices
-from lowdisc.surrogates.spectral.posterior import Posterior
+from lowdisc.surrogates.spectral.posterior import FastPosterior
 from lowdisc.surrogates.spectral.trend import Trend
 from lowdisc.surrogates.spectral.weights import KernelWeights
 
@@ -132,7 +132,7 @@ class KernelExpansion(Surrogate):
         parts = self._in_batches(unit, lambda part, room: self.apply(self.kernel.rows(part, room)))
         return np.asarray(np.concatenate(parts) + self.polynomial(unit))
 
-    def moments_at(self, unit: Floats, posterior: Posterior) -> tuple[Floats, Floats]:
+    def moments_at(self, unit: Floats, posterior: FastPosterior) -> tuple[Floats, Floats]:
         """The mean at points of the unit cube, and the variance that `posterior` gives them at unit scale."""
 
         def visit(part: Floats, room: Array) -> tuple[Floats, Floats]:

@@ -214,7 +214,7 @@ class LatticeGroup(PointGroup):
         return bins, np.exp(2j * np.pi * 2.0**-DIGITS * turns)
 
 
-class NetGroup(PointGroup):
+class NetPointGroup(PointGroup):
     """A digital net in base 2. Its transform is the Walsh–Hadamard one."""
 
     kind = "net"
@@ -274,7 +274,7 @@ def make_group(backend: Backend, design: ResolvedDesign, generators: Words, shif
     """From the arrays of a stored model: a lattice has one row of generators, and a net a matrix."""
     if generators.ndim == 1:
         return LatticeGroup(backend, design.n, generators, shift, design.transform == "tent")
-    return NetGroup(backend, design.n, generators, shift)
+    return NetPointGroup(backend, design.n, generators, shift)
 
 
 def group_of(points: PointSet, replication: int = 0) -> PointGroup | None:

@@ -7,7 +7,7 @@ import numpy as np
 from lowdisc.common.arrays import Floats
 from lowdisc.surrogates.spectral.expansion import KernelExpansion
 from lowdisc.surrogates.spectral.groups import Integers
-from lowdisc.surrogates.spectral.posterior import Posterior
+from lowdisc.surrogates.spectral.posterior import FastPosterior
 
 # So many points are left out in turn where each costs a row of Q, but no prediction.
 _CHEAP_SAMPLE = 4096
@@ -22,7 +22,7 @@ class Validation(NamedTuple):
     """Those that the model expects of them, at unit scale with the nugget. One row may serve all outputs."""
 
 
-def sample_rows(posterior: Posterior, count: int | None = None) -> Integers:
+def sample_rows(posterior: FastPosterior, count: int | None = None) -> Integers:
     """Up to `count` of the rows that every output has; by default as many as it is cheap to predict at."""
     n, correction = posterior.solver.group.n, posterior.correction
     present = np.arange(n) if correction is None else np.delete(np.arange(n), correction.gaps.rows)
@@ -30,7 +30,7 @@ def sample_rows(posterior: Posterior, count: int | None = None) -> Integers:
     return np.sort(np.random.default_rng(0).choice(present, count, replace=False))
 
 
-def leave_one_out(model: KernelExpansion, posterior: Posterior, values: Floats) -> Validation:
+def leave_one_out(model: KernelExpansion, posterior: FastPosterior, values: Floats) -> Validation:
     """For the `values` (outputs, n) of `model`: the residuals a_i/Q_ii, of variance 1/Q_ii."""
     if model.group.folded:
         return _folded(model, posterior, values)
@@ -43,7 +43,7 @@ def leave_one_out(model: KernelExpansion, posterior: Posterior, values: Floats) 
     return Validation(coefficients[:, rows] / precision, 1 / precision)
 
 
-def _folded(model: KernelExpansion, posterior: Posterior, values: Floats) -> Validation:
+def _folded(model: KernelExpansion, posterior: FastPosterior, values: Floats) -> Validation:
     """On a tent lattice, at a sample of the points: its mean does not interpolate, so each is predicted.
 
     Leaving out the set S changes the mean by −w_Sᵀ Q_SS⁻¹ a_S and the variance by w_Sᵀ Q_SS⁻¹ w_S,

@@ -12,7 +12,7 @@ from lowdisc.surrogates.spectral.trend import Trend
 
 
 @dataclass(frozen=True)
-class Posterior:
+class FastPosterior:
     """Its results have an axis of outputs, which has length 1 unless runs are missing.
 
     `unit` are points of the unit cube, and `spectra` the transforms of the kernel's rows at them.

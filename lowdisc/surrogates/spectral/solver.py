@@ -33,7 +33,7 @@ def power(spectra: Array) -> Array:
     return spectra.real**2 + spectra.imag**2 if spectra.dtype.kind == "c" else spectra**2
 
 
-class Solution(NamedTuple):
+class FastSolution(NamedTuple):
     """The posterior mean is prior mean + offset + trend · b(x) + Σ a_i k(x, x_i). Rows are outputs."""
 
     residual: Array
@@ -92,14 +92,14 @@ class FastSolver:
         basis = self.basis[: coefficients.shape[1]]
         return (self._xp.asarray(coefficients) @ basis.view(np.float64)).view(basis.dtype)
 
-    def solve(self, spectra: Array, terms: int | None = None) -> Solution:
+    def solve(self, spectra: Array, terms: int | None = None) -> FastSolution:
         """For the transforms of values less their prior mean, with the trend's first `terms`, or all."""
         trend = np.zeros((len(spectra), 0))
         if self.basis is not None and terms != 0:
             whitening = self.whitening[:terms, :terms]
             trend = self._project(spectra)[:, :terms] @ whitening.T @ whitening
             spectra = spectra - self._combine(trend)
-        return Solution(spectra, self._host(spectra[:, 0].real) * self._share / self.group.n, trend)
+        return FastSolution(spectra, self._host(spectra[:, 0].real) * self._share / self.group.n, trend)
 
     def leverages(self, terms: slice) -> Array:
         """These rows of L⁻¹ Bᵀ A⁻¹. Q = A⁻¹ less their outer products gives a = Q y."""

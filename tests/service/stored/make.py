@@ -14,7 +14,7 @@ from lowdisc.spaces.requests import GeneratorRequest
 from lowdisc_workers.jobs.lifecycle import Jobs
 from lowdisc_workers.jobs.worker_registry import WorkerInfo
 from lowdisc_workers.kinds.generators import order_construction
-from lowdisc_workers.runtime.embedded import reach
+from lowdisc_workers.runtime.embedded import store_url
 from lowdisc_workers.store.database import connect
 from tests.service.support import finished
 
@@ -109,7 +109,7 @@ def make(folder):
             ]
         running.stop()
         folder.mkdir()
-        with reach(running.data_dir) as url, connect(url) as redis:
+        with store_url(running.data_dir) as url, connect(url) as redis:
             jobs = Jobs(redis)
             jobs.registry.announce(
                 WorkerInfo(name="gone", device="cpu", memory=1 << 30, quick=False, state="ready")

@@ -17,7 +17,7 @@ from lowdisc.surrogates.dnn.least_squares import LeastSquares
 from lowdisc.surrogates.dnn.network import InputMap
 from lowdisc.surrogates.dnn.options import DnnOptions
 from lowdisc.surrogates.dnn.training import train
-from lowdisc.surrogates.dnn.training_set import TrainingSet
+from lowdisc.surrogates.dnn.training_set import NetworkRuns
 from tests.backend.cuda_check import compile_for_gpu
 from tests.surrogates.dnn.definition import ACTIVATIONS, Memory, derivative, flatten, outputs
 
@@ -99,7 +99,7 @@ def test_the_gradient_is_that_of_the_definition(backend, activation, count, widt
 def test_the_number_of_threads_changes_no_bit():
     x = points("iid", n=5000, dimension=3, seed=0)
     options = DnnOptions(optimizer="adam", regularization="standard", max_epochs=5)
-    arguments = options, InputMap(np.zeros(3), np.ones(3), False), TrainingSet(x, x[:, :1])
+    arguments = options, InputMap(np.zeros(3), np.ones(3), False), NetworkRuns(x, x[:, :1])
     one, three = (flatten(train(*arguments, Cpu(threads)).network.layers) for threads in (1, 3))
     np.testing.assert_array_equal(one, three)
 
@@ -109,7 +109,7 @@ def test_a_checkpoint_of_release_0_1_0_goes_on_as_the_recipe():
         saved = dict(file)
     # With another seed, a run that began again would end elsewhere.
     options = DnnOptions(optimizer="adam", b=B.tolist(), width=[5, 4], max_epochs=300, seed=1)
-    data, inputs = TrainingSet(points(**DESIGN), VALUES[:, None]), InputMap(np.zeros(3), np.ones(3), True)
+    data, inputs = NetworkRuns(points(**DESIGN), VALUES[:, None]), InputMap(np.zeros(3), np.ones(3), True)
     trained = train(options, inputs, data, get_backend(), checkpoints=Memory(saved))
     assert (saved["epochs"], trained.history[-1, 0]) == (120, 300)
     expected = flatten([by_hand(300, 1e-4, 1e-8, 1e-8)])

@@ -8,7 +8,7 @@ import pytest
 from lowdisc.errors import InvalidRequest
 from lowdisc.points.generate import points
 from lowdisc.surrogates import fit
-from lowdisc.surrogates.dnn.training_set import TrainingSet
+from lowdisc.surrogates.dnn.training_set import NetworkRuns
 
 NEW = np.random.default_rng(9).uniform(0.02, 0.98, (400, 3))
 ADAM = {"optimizer": "adam", "regularization": "standard", "width": [8], "learning_rate": 1e-2}
@@ -86,10 +86,10 @@ def test_a_field_with_holes_everywhere_is_fitted():
 def test_repeated_runs_become_their_weighted_mean():
     x = np.array([[0.5], [0.0], [0.5], [-0.0], [0.7]])
     values = np.array([[1, 5], [2, np.nan], [4, np.nan], [3, np.nan], [9, 9]])
-    plain = TrainingSet(x, values).merged()
+    plain = NetworkRuns(x, values).merged()
     np.testing.assert_array_equal(plain.values, [[2.5, 5], [2.5, np.nan], [9, 9]])
     np.testing.assert_array_equal(plain.repeats, [[2, 1], [2, 0], [1, 1]])
-    weighted = TrainingSet(x, values, np.array([[1.0, 1], [0, 0], [2, 0], [5, 0], [3, 3]])).merged()
+    weighted = NetworkRuns(x, values, np.array([[1.0, 1], [0, 0], [2, 0], [5, 0], [3, 3]])).merged()
     np.testing.assert_allclose(weighted.values, [[2, 5], [2, np.nan], [9, 9]])
     np.testing.assert_allclose(weighted.noise, [[2 / 3, 1], [0, 0], [3, 3]])
 

@@ -17,7 +17,7 @@ from lowdisc.surrogates import fit, load
 from lowdisc.surrogates.dnn.network import InputMap
 from lowdisc.surrogates.dnn.options import DnnOptions
 from lowdisc.surrogates.dnn.training import train as train_network
-from lowdisc.surrogates.dnn.training_set import TrainingSet
+from lowdisc.surrogates.dnn.training_set import NetworkRuns
 from tests.surrogates.dnn.definition import Memory
 
 DESIGN = {"generator": "lattice", "n": 32, "dimension": 3, "seed": 1}
@@ -104,7 +104,7 @@ def test_an_input_whose_b_is_zero_has_no_effect():
     ],
 )
 def test_a_resumed_run_ends_as_an_unbroken_one(fields, noise):
-    data = TrainingSet(X, VALUES[:, None] + noise * np.random.default_rng(0).normal(size=(32, 1)))
+    data = NetworkRuns(X, VALUES[:, None] + noise * np.random.default_rng(0).normal(size=(32, 1)))
     arguments = DnnOptions(**fields), InputMap(np.zeros(3), np.ones(3), False), data, get_backend()
     fractions, first = [], Memory()
     whole = train_network(*arguments, fractions.append, first)
@@ -158,7 +158,7 @@ def test_a_checkpoint_of_another_version_of_the_default_optimiser_is_set_aside()
     arguments = (
         DnnOptions(),
         InputMap(np.zeros(3), np.ones(3), False),
-        TrainingSet(X, VALUES[:, None]),
+        NetworkRuns(X, VALUES[:, None]),
         get_backend(),
     )
     first = Memory()

@@ -24,7 +24,7 @@ from lowdisc_workers.jobs.records import Record
 from lowdisc_workers.store import campaigns, keys
 from lowdisc_workers.store.database import FORMAT, RESTORING, key
 from lowdisc_workers.store.drafts import CHUNK, OVERHEAD, Manifest, Ref, chunk_keys
-from lowdisc_workers.store.keys import Entry
+from lowdisc_workers.store.keys import KeyEntry
 from lowdisc_workers.store.names import Name, bind
 from lowdisc_workers.store.resources import Store, add_dependent, register
 
@@ -40,7 +40,7 @@ class _Header(Model):
     format: int
     id: str
     created_at: datetime
-    keys: dict[str, Entry]
+    keys: dict[str, KeyEntry]
     names: list[tuple[str, Ref]]
     resources: list[Ref]
     """Those that were copied whole."""

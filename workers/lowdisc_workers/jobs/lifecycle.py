@@ -30,9 +30,9 @@ MAX_NAMES = 100
 _PARTS_PROGRESS = 0.99
 
 
-def job_meaning(order: Order) -> str:
+def job_key(order: Order) -> str:
     """The hash by which equal orders share one job and one result."""
-    return digest([order.kind, order.version, order.meaning, order.inputs])
+    return digest([order.kind, order.version, order.cache_key, order.inputs])
 
 
 def _new_record(order: Order, payload: bytes, **fields: Any) -> Record:
@@ -61,13 +61,13 @@ class Jobs(RecordStore):
         With `recompute`, a stored result is not reused. The order's name is bound to a stored result at
         once, and is otherwise reserved until the job ends.
         """
-        owner, meaning, job_id = require_writer().name, job_meaning(order), uuid4().hex
+        owner, cache_key, job_id = require_writer().name, job_key(order), uuid4().hex
         names, payload = [order.name] if order.name else [], b""
 
         def change(pipe: Pipeline) -> Record:
             nonlocal payload
             earlier = None
-            if known := cast(bytes | None, pipe.get(key("meaning", meaning))):
+            if known := cast(bytes | None, pipe.get(key("meaning", cache_key))):
                 pipe.watch(key("job", known.decode()))
                 earlier = self.find(known.decode())
                 if earlier and not earlier.ended:
@@ -87,7 +87,7 @@ class Jobs(RecordStore):
                 order,
                 payload,
                 id=job_id,
-                key=meaning,
+                key=cache_key,
                 need=order.need,
                 queue=queue,
                 owners=(owner,),
@@ -95,12 +95,12 @@ class Jobs(RecordStore):
                 earlier_result=earlier_result,
             )
             pipe.multi()
-            pipe.set(key("meaning", meaning), job_id)
+            pipe.set(key("meaning", cache_key), job_id)
             pipe.zadd(key("index", "jobs"), {index_member(record): 0})
             self._add(pipe, record, payload)
             return record
 
-        record = atomically(self.redis, change, key("meaning", meaning))
+        record = atomically(self.redis, change, key("meaning", cache_key))
         if record.id == job_id:
             log.info("job accepted", extra={"job": job_id, "kind": order.kind})
         return record
@@ -249,7 +249,7 @@ class Jobs(RecordStore):
                     _new_record(
                         order,
                         payload,
-                        key=job_meaning(order),
+                        key=job_key(order),
                         need=need,
                         queue=queue,
                         owners=old.owners,

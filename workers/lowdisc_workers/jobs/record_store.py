@@ -166,16 +166,16 @@ class RecordStore:
         def change(pipe: Pipeline) -> None:
             if (record := self.find(job_id)) is None:
                 return
-            meaning = key("meaning", record.key)
-            pipe.watch(meaning)
-            latest = pipe.get(meaning) == job_id.encode()
+            cache_key = key("meaning", record.key)
+            pipe.watch(cache_key)
+            latest = pipe.get(cache_key) == job_id.encode()
             answers = latest and record.result and self.store.find(record.result)
             pipe.multi()
             pipe.zrem(ENDED, job_id)
             if answers:
                 pipe.zadd(KEPT, {job_id: time.time() + RECORD_SECONDS})
                 return
-            pipe.unlink(key("job", job_id), *([meaning] if latest else []))
+            pipe.unlink(key("job", job_id), *([cache_key] if latest else []))
             pipe.zrem(key("index", "jobs"), index_member(record))
             pipe.zrem(KEPT, job_id)
 

@@ -37,7 +37,7 @@ class Order:
     version: int
     """The version of the kind's algorithm. Results of other versions are not reused."""
     request: Request
-    meaning: Any
+    cache_key: Any
     """The cache key, as JSON: equal exactly for the requests of this kind that have the same result."""
     need: Need
     inputs: dict[str, str] = field(default_factory=dict)
@@ -47,7 +47,7 @@ class Order:
     work: int = 1
     """Its estimated cost: the number of array elements, times the passes over them."""
     name: Name | None = None
-    """A permanent name for the result. It is no part of the meaning."""
+    """A permanent name for the result. It is no part of the cache key."""
 
 
 class Part(Model):
@@ -68,7 +68,7 @@ class Record(Model):
     kind: str
     version: int
     key: str
-    """The hash of its order's meaning, by which equal requests find it."""
+    """The hash of its order's cache key, by which equal requests find it."""
     need: Need
     inputs: dict[str, str]
     dependencies: tuple[Ref, ...]

@@ -11,11 +11,11 @@ from lowdisc_workers.kinds import (
     summaries,
     surrogates,
 )
-from lowdisc_workers.kinds.base import KINDS, Context
+from lowdisc_workers.kinds.base import KINDS, JobContext
 
 __all__ = [
     "KINDS",
-    "Context",
+    "JobContext",
     "campaigns",
     "fields",
     "generators",

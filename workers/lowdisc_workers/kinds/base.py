@@ -16,7 +16,7 @@ Warmer = Callable[[Device], None]
 """Loads the compiled kernels of one part of the library, so that the first job need not wait for them."""
 
 
-class Split(BaseException):
+class FanOut(BaseException):
     """Raised by `fan_out` to stop a job until its parts are done. No `except Exception` catches it."""
 
     def __init__(self, orders: Sequence[Order]) -> None:
@@ -24,12 +24,12 @@ class Split(BaseException):
 
 
 @dataclass(frozen=True)
-class Context:
+class JobContext:
     """What a job's function gets beside its request. The request's `device` is set to the worker's."""
 
     store: Store
     key: str
-    """The hash of the order's meaning. Equal requests have the same, so it can serve as the result's id."""
+    """The hash of the order's cache key. Equal requests have the same, so it can serve as the result's id."""
     inputs: dict[str, str]
     """The order's ids from the URL."""
     progress: Progress
@@ -44,7 +44,7 @@ class Context:
         little before this call, give it the same orders both times, and make it only once.
         """
         if orders and self.outcomes is None:
-            raise Split(orders)
+            raise FanOut(orders)
         return self.outcomes or []
 
 
@@ -58,12 +58,12 @@ class Kind(Generic[SomeRequest]):
     """Raising it stops the reuse of earlier results."""
     warmers: tuple[Warmer, ...]
     """A worker runs them when it starts, between its first jobs."""
-    run: Callable[[SomeRequest, Context], Draft]
+    run: Callable[[SomeRequest, JobContext], Draft]
 
     def order(
         self,
         request: SomeRequest,
-        meaning: Any,
+        cache_key: Any,
         *,
         size: int,
         passes: int,
@@ -75,17 +75,17 @@ class Kind(Generic[SomeRequest]):
 
         Args:
             request: What the worker will get.
-            meaning: JSON that is equal exactly for the requests with the same result.
+            cache_key: JSON that is equal exactly for the requests with the same result.
             size: The elements of its main arrays, which decides whether a GPU is faster.
             passes: About how often it goes over them. With `size`, this decides whether the job is small.
             memory: The bytes that a worker must have for it.
-            inputs: Ids from the URL, which become `Context.inputs`.
+            inputs: Ids from the URL, which become `JobContext.inputs`.
             dependencies: The stored resources that it reads. They cannot be deleted until it ends.
         """
         quick = size * passes <= QUICK_WORK
         need = Need(device=request.device, memory=memory, faster_on_gpu=size >= GPU_SIZE, quick=quick)
         work = max(1, size * passes)
-        return Order(self.name, self.version, request, meaning, need, inputs or {}, dependencies, work)
+        return Order(self.name, self.version, request, cache_key, need, inputs or {}, dependencies, work)
 
 
 KINDS: dict[str, Kind[Any]] = {}
@@ -93,10 +93,10 @@ KINDS: dict[str, Kind[Any]] = {}
 
 def job_kind(
     name: str, request: type[SomeRequest], version: int, *warmers: Warmer
-) -> Callable[[Callable[[SomeRequest, Context], Draft]], Kind[SomeRequest]]:
+) -> Callable[[Callable[[SomeRequest, JobContext], Draft]], Kind[SomeRequest]]:
     """A decorator that registers a function as the kind `name`. The arguments are the fields of `Kind`."""
 
-    def register(run: Callable[[SomeRequest, Context], Draft]) -> Kind[SomeRequest]:
+    def register(run: Callable[[SomeRequest, JobContext], Draft]) -> Kind[SomeRequest]:
         KINDS[name] = Kind(name, request, version, warmers, run)
         return KINDS[name]
 
@@ -105,11 +105,11 @@ def job_kind(
 
 def job_part(
     name: str, request: type[SomeRequest], version: int, *warmers: Warmer
-) -> Callable[[Callable[[SomeRequest, Context], bytes]], Kind[SomeRequest]]:
-    """As `job_kind`, for the parts of `Context.fan_out`. They return bytes, which only their job sees."""
+) -> Callable[[Callable[[SomeRequest, JobContext], bytes]], Kind[SomeRequest]]:
+    """As `job_kind`, for the parts of `JobContext.fan_out`. They return bytes, which only their job sees."""
 
-    def register(run: Callable[[SomeRequest, Context], bytes]) -> Kind[SomeRequest]:
-        def drafted(part: SomeRequest, context: Context) -> Draft:
+    def register(run: Callable[[SomeRequest, JobContext], bytes]) -> Kind[SomeRequest]:
+        def drafted(part: SomeRequest, context: JobContext) -> Draft:
             return Draft(Ref(name, context.key), {}, {DOCUMENT: run(part, context)})
 
         return job_kind(name, request, version, *warmers)(drafted)

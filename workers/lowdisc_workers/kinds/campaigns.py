@@ -18,7 +18,7 @@ from lowdisc.surrogates.gp.families import MAX_DENSE_DIMENSION, MAX_DENSE_RUNS
 from lowdisc.surrogates.gp.options import GpOptions
 from lowdisc.surrogates.options import DataShape
 from lowdisc_workers.jobs.records import Order
-from lowdisc_workers.kinds.base import Context, job_kind
+from lowdisc_workers.kinds.base import JobContext, job_kind
 from lowdisc_workers.store import surrogates
 from lowdisc_workers.store.campaigns import PLACEMENTS, REPORTS, STAGES, RedisLedger, to_change
 from lowdisc_workers.store.drafts import DOCUMENT, Draft, Ref, digest
@@ -50,7 +50,7 @@ class StageJob(Request):
 
 
 @job_kind("report", ReportJob, analysis.VERSION, warm)
-def reporting(job: ReportJob, context: Context) -> Draft:
+def reporting(job: ReportJob, context: JobContext) -> Draft:
     store, request = context.store, job.report.model_copy(update={"device": job.device})
     ledger = RedisLedger(store, job.campaign)
     report, model, fitted = analysis.make_report(ledger, job.state, request, context.progress)
@@ -58,13 +58,13 @@ def reporting(job: ReportJob, context: Context) -> Draft:
     seen = digest([analysis.VERSION, GpOptions.version, job.campaign, job.state.results_revision])
     surrogate = surrogates.draft(model, fitted, seen, (), campaign=job.campaign)
     store.put(surrogate)
-    document = report.model_dump(mode="json") | {"surrogate": seen, "request": request.meaning()}
+    document = report.model_dump(mode="json") | {"surrogate": seen, "request": request.cache_key()}
     summary = {"campaign": job.campaign} | {name: document.pop(name) for name in ("name", "done", "failed")}
     return Draft(Ref(REPORTS, context.key), summary, {DOCUMENT: to_json(document)}, (surrogate.ref,))
 
 
 @job_kind("placement", PlacementJob, 1, warm)
-def placing(job: PlacementJob, context: Context) -> Draft:
+def placing(job: PlacementJob, context: JobContext) -> Draft:
     ledger = RedisLedger(context.store, job.campaign)
     points = analysis.place(ledger, job.state, job.count, job.device, context.progress)
     rules.plan(ledger, points, job.state.revision)
@@ -73,7 +73,7 @@ def placing(job: PlacementJob, context: Context) -> Draft:
 
 
 @job_kind("stage", StageJob, 1, warm)
-def learning(job: StageJob, context: Context) -> Draft:
+def learning(job: StageJob, context: JobContext) -> Draft:
     request = LearnRequest(output=job.output, device=job.device)
     weights = analysis.learn(RedisLedger(context.store, job.campaign), job.state, request, context.progress)
     parts = {DOCUMENT: to_json({"weights": weights})}

@@ -2,11 +2,11 @@
 
 from pydantic_core import to_json
 
-from lowdisc.fields.build import ALGORITHM_VERSION, compute, demand, read_mesh
+from lowdisc.fields.build import ALGORITHM_VERSION, compute, estimate_cost, read_mesh
 from lowdisc.fields.requests import FieldRequest
 from lowdisc.observations.values import Upload, fingerprint
 from lowdisc_workers.jobs.records import Order
-from lowdisc_workers.kinds.base import Context, job_kind
+from lowdisc_workers.kinds.base import JobContext, job_kind
 from lowdisc_workers.store import arrays
 from lowdisc_workers.store.drafts import DOCUMENT, Draft, Ref
 from lowdisc_workers.store.resources import Store
@@ -16,7 +16,7 @@ FIELDS = "fields"
 
 
 @job_kind("field", FieldRequest, ALGORITHM_VERSION)
-def field(request: FieldRequest, context: Context) -> Draft:
+def field(request: FieldRequest, context: JobContext) -> Draft:
     found, stored = compute(request, StoreSource(context.store), context.progress), {}
     for name, numbers in found.to_arrays().items():
         context.store.put(draft := arrays.draft(Upload(numbers)))
@@ -34,8 +34,11 @@ def field(request: FieldRequest, context: Context) -> Draft:
 def order_field(store: Store, request: FieldRequest) -> Order:
     """Check the request, and estimate its work and memory."""
     mesh, options = read_mesh(request, StoreSource(store)), request.options()
-    work, memory = demand(options, mesh[0])
-    meaning = [options.model_dump(mode="json"), *(None if one is None else fingerprint(one) for one in mesh)]
+    work, memory = estimate_cost(options, mesh[0])
+    cache_key = [
+        options.model_dump(mode="json"),
+        *(None if one is None else fingerprint(one) for one in mesh),
+    ]
     held = array_refs(request.points, request.weights)
     # SciPy does the work, so a GPU would not help: a size of 1 says so.
-    return field.order(request, meaning, size=1, passes=work, memory=memory, dependencies=held)
+    return field.order(request, cache_key, size=1, passes=work, memory=memory, dependencies=held)

@@ -15,7 +15,7 @@ from lowdisc.spaces.requests import MAX_RANKED, EvaluateRequest, GeneratorReques
 from lowdisc.spaces.weights import Learned
 from lowdisc.surrogates.learned_weights import learned_weights
 from lowdisc_workers.jobs.records import Order
-from lowdisc_workers.kinds.base import Context, job_kind
+from lowdisc_workers.kinds.base import JobContext, job_kind
 from lowdisc_workers.store import catalogue
 from lowdisc_workers.store.drafts import DOCUMENT, Draft, Ref
 from lowdisc_workers.store.resources import Store
@@ -38,7 +38,7 @@ def _with_learned_weights(store: Store, request: _Weighted) -> _Weighted:
 
 
 @job_kind("generator", GeneratorRequest, ALGORITHM_VERSION, warm)
-def construction(request: GeneratorRequest, context: Context) -> Draft:
+def construction(request: GeneratorRequest, context: JobContext) -> Draft:
     base = catalogue.load_rule(context.store, request.extend) if request.extend else None
     generator = construct(request, base, context.progress, context.checkpoints)
     return catalogue.constructed(generator, context.key, catalogue.stored_refs(request.extend))
@@ -54,7 +54,7 @@ def order_construction(store: Store, request: GeneratorRequest, name: str | None
     plan = plan_construction(request, base)
     order = construction.order(
         request,
-        request.meaning(),
+        request.cache_key(),
         size=plan.size,
         passes=plan.passes,
         memory=plan.memory,
@@ -64,7 +64,7 @@ def order_construction(store: Store, request: GeneratorRequest, name: str | None
 
 
 @job_kind("evaluation", EvaluateRequest, ALGORITHM_VERSION, warm)
-def evaluation(request: EvaluateRequest, context: Context) -> Draft:
+def evaluation(request: EvaluateRequest, context: JobContext) -> Draft:
     id_ = context.inputs["generator"]
     found = evaluate(catalogue.load(context.store, id_), request, context.progress)
     summary = found.model_dump(include={"n", "dimension", "criterion_value", "error_bound"}) | {
@@ -79,7 +79,7 @@ def order_evaluation(store: Store, id_or_name: str, request: EvaluateRequest) ->
     plan = plan_evaluation(request, catalogue.load(store, id_))
     return evaluation.order(
         request,
-        plan.meaning(),
+        plan.cache_key(),
         size=plan.subject.n,
         passes=plan.passes,
         memory=plan.memory,
@@ -96,7 +96,7 @@ def _names(store: Store, ids: tuple[str, ...]) -> dict[str, list[str]]:
 
 
 @job_kind("ranking", RankRequest, ALGORITHM_VERSION, warm)
-def ranking(request: RankRequest, context: Context) -> Draft:
+def ranking(request: RankRequest, context: JobContext) -> Draft:
     ids = request.generators or ()
     generators = ((id_, catalogue.load(context.store, id_)) for id_ in ids)
     found = rank_labelled(generators, len(ids), request, context.progress)
@@ -130,7 +130,7 @@ def order_ranking(store: Store, request: RankRequest) -> Order:
         store.manifest(ref)
     return ranking.order(
         request.model_copy(update={"generators": ids}),
-        [list(_names(store, ids).items()), [plan.meaning() for plan in plans]],
+        [list(_names(store, ids).items()), [plan.cache_key() for plan in plans]],
         size=request.n,
         passes=len(ids) * max(plan.passes for plan in plans),
         memory=max(plan.memory for plan in plans),

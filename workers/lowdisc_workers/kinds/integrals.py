@@ -27,7 +27,7 @@ from lowdisc.surrogates.error_size import check_error_is_known
 from lowdisc.surrogates.gp.families import MAX_CENTRES, SEPARATE_OUTPUTS, dense_cost
 from lowdisc.surrogates.options import Cost, DataShape
 from lowdisc_workers.jobs.records import Order
-from lowdisc_workers.kinds.base import Context, Kind, job_kind
+from lowdisc_workers.kinds.base import JobContext, Kind, job_kind
 from lowdisc_workers.store import catalogue, surrogates
 from lowdisc_workers.store.drafts import DOCUMENT, Draft, Ref
 from lowdisc_workers.store.resources import Store
@@ -54,13 +54,13 @@ def _draft(ref: Ref, result: Model, brief: set[str], request: dict[str, Any]) ->
     return Draft(ref, summary, {DOCUMENT: to_json(fields | {"request": request})})
 
 
-def read_surrogate(context: Context, id_: str, request: Request) -> Surrogate:
+def read_surrogate(context: JobContext, id_: str, request: Request) -> Surrogate:
     """On the job's device."""
     return surrogates.read(context.store, context.store.manifest(Ref(SURROGATES, id_)), request.device)
 
 
 def surrogate_order(
-    kind: Kind[Any], store: Store, request: Request, id_: str, meaning: Any, cost: Cost
+    kind: Kind[Any], store: Store, request: Request, id_: str, cache_key: Any, cost: Cost
 ) -> Order:
     """For a job on a stored surrogate, with the `cost` of what it does beside holding that."""
     manifest = store.manifest(Ref(SURROGATES, id_))
@@ -70,7 +70,7 @@ def surrogate_order(
     own += 4 * manifest.sizes[MODEL] + 64 * max(model.runs, 1 << 12) * (model.outputs + model.dimension + 16)
     return kind.order(
         request,
-        [id_, meaning],
+        [id_, cache_key],
         size=cost.size,
         passes=cost.passes,
         memory=BATCH_MEMORY + own + cost.memory,
@@ -79,7 +79,7 @@ def surrogate_order(
 
 
 @job_kind("integral", IntegralRequest, integrate.ALGORITHM_VERSION, *_WARMERS, extremes.warm, bayesian.warm)
-def integral(request: IntegralRequest, context: Context) -> Draft:
+def integral(request: IntegralRequest, context: JobContext) -> Draft:
     brief = {"estimate", "standard_error", "n", "method", "converged"}
     if request.surrogate is not None:
         result = integral_of_surrogate(
@@ -101,13 +101,13 @@ def integral(request: IntegralRequest, context: Context) -> Draft:
 def order_integral(store: Store, request: IntegralRequest) -> Order:
     """Check the request, and estimate its work and memory."""
     source, problem = StoreSource(store), request.problem
-    meaning: list[Any] = [request.model_dump(include=Accuracy.model_fields.keys() - {"periodization"})]
+    cache_key: list[Any] = [request.model_dump(include=Accuracy.model_fields.keys() - {"periodization"})]
     if request.surrogate is not None:
         model = surrogates.load(store, request.surrogate)
         check_error_is_known(model)
         request.check_outputs(model.outputs)
         cost = Cost(1, 1, 0) if model.has_variance else Cost(1 << 14, int(model.work(False)), 0)
-        return surrogate_order(integral, store, request, request.surrogate, meaning, cost)
+        return surrogate_order(integral, store, request, request.surrogate, cache_key, cost)
     if sample := request.sample:
         pinned = pin(store, sample)
         assert pinned.points is not None
@@ -115,19 +115,19 @@ def order_integral(store: Store, request: IntegralRequest) -> Order:
         request.check_design(points.generator, points.design)
         if control := request.surrogate_control:
             control.check_shape(points.design.replications or 1, pinned.outputs)
-            meaning.append(control.model_dump())
+            cache_key.append(control.model_dump())
         request.check_outputs(pinned.outputs // (2 if control else 1), points.generator.independent)
-        meaning += [pinned.meaning, request.given_periodization, request.sequential]
+        cache_key += [pinned.cache_key, request.given_periodization, request.sequential]
         if pinned.data and pinned.data.columns:  # The result names them, so it serves no other file.
-            meaning.append(pinned.data.columns.model_dump())
+            cache_key.append(pinned.data.columns.model_dump())
         outputs, dependencies, expected = pinned.outputs, pinned.dependencies, points.design.count
     else:
         if request.generator:
             request = request.model_copy(update={"generator": catalogue.resolve(store, request.generator)})
         rule = integrate.rule_for(request, source)
         points, outputs = rule.points(rule.sizes[-1], device="cpu"), (problem and problem.outputs) or 1
-        meaning += [points.design.model_dump(mode="json"), request.model_dump(mode="json")["values"]]
-        meaning += [rule.sizes[0], rule.options.periodization, request.expensive, request.generator]
+        cache_key += [points.design.model_dump(mode="json"), request.model_dump(mode="json")["values"]]
+        cache_key += [rule.sizes[0], rule.options.periodization, request.expensive, request.generator]
         # Most tolerances are met long before the budget ends, and a quick worker hands on the others.
         dependencies, expected = catalogue.stored_refs(request.generator), min(rule.sizes[-1], 1 << 14)
     design = points.design
@@ -148,12 +148,12 @@ def order_integral(store: Store, request: IntegralRequest) -> Order:
         memory += fit.memory + 8 * prod(design.shape[:-1]) * outputs
         size, passes = fit.size, fit.passes
     return integral.order(
-        request, meaning, size=size, passes=passes, memory=memory, dependencies=dependencies
+        request, cache_key, size=size, passes=passes, memory=memory, dependencies=dependencies
     )
 
 
 @job_kind("distribution", DistributionRequest, preintegration.ALGORITHM_VERSION, *_WARMERS)
-def distribution(request: DistributionRequest, context: Context) -> Draft:
+def distribution(request: DistributionRequest, context: JobContext) -> Draft:
     if request.surrogate is None:
         result = preintegration.compute(request, StoreSource(context.store), context.progress)
     else:
@@ -176,7 +176,7 @@ def order_distribution(store: Store, request: DistributionRequest) -> Order:
     check_replicated(design)
     return distribution.order(
         request.model_copy(update={"design": pinned.sample.design}),
-        [pinned.meaning, request.t],
+        [pinned.cache_key, request.t],
         size=prod(design.shape),
         passes=preintegration.EVALUATIONS
         * (len(request.t) + 2)

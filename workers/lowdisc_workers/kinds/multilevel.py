@@ -12,7 +12,7 @@ from lowdisc.integration.stopping import carrying
 from lowdisc.studies.cost_requests import CostStudyRequest
 from lowdisc.studies.costs import run_costs
 from lowdisc_workers.jobs.records import Order
-from lowdisc_workers.kinds.base import Context, job_kind
+from lowdisc_workers.kinds.base import JobContext, job_kind
 from lowdisc_workers.kinds.integrals import BATCH_MEMORY
 from lowdisc_workers.kinds.studies import study_draft
 from lowdisc_workers.store import catalogue
@@ -44,7 +44,7 @@ def _needs(request: MultilevelRequest, runs: int) -> dict[str, Any]:
 
 
 @job_kind("multilevel", MultilevelRequest, ALGORITHM_VERSION)
-def multilevel(request: MultilevelRequest, context: Context) -> Draft:
+def multilevel(request: MultilevelRequest, context: JobContext) -> Draft:
     result = compute(_with_generator(context.store, request), context.progress, context.checkpoints)
     summary = result.model_dump(include={"estimate", "standard_error", "converged"})
     document = result.model_dump() | {"request": request.model_dump(mode="json", exclude_none=True)}
@@ -54,14 +54,14 @@ def multilevel(request: MultilevelRequest, context: Context) -> Draft:
 def order_multilevel(store: Store, request: MultilevelRequest) -> Order:
     request = request.model_copy(update={"generator": catalogue.resolve(store, request.generator)})
     needs, held = _needs(_with_generator(store, request), 1), catalogue.stored_refs(request.generator)
-    return multilevel.order(request, request.meaning(), **needs, dependencies=held)
+    return multilevel.order(request, request.cache_key(), **needs, dependencies=held)
 
 
 @job_kind("cost_study", CostStudyRequest, ALGORITHM_VERSION)
-def cost_study(request: CostStudyRequest, context: Context) -> Draft:
+def cost_study(request: CostStudyRequest, context: JobContext) -> Draft:
     return study_draft(context.key, run_costs(request, context.progress), request, request.problem.name)
 
 
 def order_cost_study(request: CostStudyRequest) -> Order:
     runs = len(request.tolerances) * len(request.methods) * request.replications
-    return cost_study.order(request, request.meaning(), **_needs(request.levels(), runs))
+    return cost_study.order(request, request.cache_key(), **_needs(request.levels(), runs))

@@ -15,7 +15,7 @@ from lowdisc.surrogates.base import Surrogate
 from lowdisc.surrogates.fitting import warm
 from lowdisc.surrogates.queries import BulkRequest
 from lowdisc_workers.jobs.records import Order
-from lowdisc_workers.kinds.base import Context, job_kind
+from lowdisc_workers.kinds.base import JobContext, job_kind
 from lowdisc_workers.store import arrays, catalogue, surrogates
 from lowdisc_workers.store.drafts import DOCUMENT, Draft, Ref
 from lowdisc_workers.store.resources import Store
@@ -40,7 +40,7 @@ def _points(store: Store, request: BulkRequest, model: Surrogate, backend: Backe
 
 
 @job_kind("prediction", BulkRequest, 2, warm)
-def prediction(request: BulkRequest, context: Context) -> Draft:
+def prediction(request: BulkRequest, context: JobContext) -> Draft:
     store = context.store
     model = surrogates.read(store, store.manifest(Ref(SURROGATES, request.surrogate)), request.device)
     points = _points(store, request, model, get_backend(request.device))
@@ -80,10 +80,10 @@ def order_prediction(store: Store, request: BulkRequest) -> Order:
     if isinstance(points, PointSet):
         model.domain.check_design(points.design)
         count, work = prod(points.design.shape[:-1]), model.design_work(points, request.variance)
-        meaning = [points.fingerprint(), points.design.generator]
+        cache_key = [points.fingerprint(), points.design.generator]
     else:
         count, work = len(model.checked(points)), model.work(request.variance)
-        meaning = [fingerprint(points)]
+        cache_key = [fingerprint(points)]
     per_point = model.outputs * (4 if request.variance else 1)
     if count * per_point > MAX_NUMBERS:
         raise PastLimit(
@@ -94,7 +94,7 @@ def order_prediction(store: Store, request: BulkRequest) -> Order:
     size = max(count, model.runs)
     return prediction.order(
         request,
-        [request.surrogate, request.variance and request.confidence, meaning],
+        [request.surrogate, request.variance and request.confidence, cache_key],
         size=size,
         passes=1 + int(count * work / size / 10),
         memory=12 * count * per_point + 4 * manifest.sizes[MODEL] + (64 << 20),

@@ -9,7 +9,7 @@ from lowdisc.studies.requests import Cell, StudyRequest
 from lowdisc.studies.results import Measurement, Study
 from lowdisc.studies.study import ALGORITHM_VERSION, assemble, checked_cells
 from lowdisc_workers.jobs.records import Order
-from lowdisc_workers.kinds.base import Context, job_kind, job_part
+from lowdisc_workers.kinds.base import JobContext, job_kind, job_part
 from lowdisc_workers.kinds.integrals import BATCH_MEMORY
 from lowdisc_workers.store import catalogue
 from lowdisc_workers.store.drafts import DOCUMENT, Draft, Ref
@@ -22,7 +22,7 @@ PLOT = "plot"
 
 
 @job_part("study_cell", Cell, ALGORITHM_VERSION)
-def study_cell(cell: Cell, context: Context) -> bytes:
+def study_cell(cell: Cell, context: JobContext) -> bytes:
     return to_json(cells.measure(cell, StoreSource(context.store), context.progress))
 
 
@@ -30,7 +30,7 @@ def _order_cells(store: Store, request: StudyRequest) -> list[Order]:
     return [
         study_cell.order(
             cell,
-            cell.meaning(),
+            cell.cache_key(),
             size=needs.size,
             passes=needs.passes,
             memory=BATCH_MEMORY + needs.memory,
@@ -40,7 +40,7 @@ def _order_cells(store: Store, request: StudyRequest) -> list[Order]:
 
 
 @job_kind("study", StudyRequest, ALGORITHM_VERSION)
-def study(request: StudyRequest, context: Context) -> Draft:
+def study(request: StudyRequest, context: JobContext) -> Draft:
     outcomes = context.fan_out(_order_cells(context.store, request))
     result = assemble(request, [Measurement.model_validate_json(outcome) for outcome in outcomes])
     return study_draft(context.key, result, request, request.title())
@@ -67,7 +67,7 @@ def order_study(store: Store, request: StudyRequest) -> Order:
     parts = _order_cells(store, request)
     return study.order(
         request,
-        request.meaning(),
+        request.cache_key(),
         size=1,
         passes=1,
         memory=max(order.need.memory for order in parts),

@@ -14,7 +14,7 @@ from lowdisc.surrogates.fitting import warm
 from lowdisc.surrogates.gp.options import GpOptions
 from lowdisc.surrogates.options import Cost, DataShape
 from lowdisc_workers.jobs.records import Order
-from lowdisc_workers.kinds.base import Context, job_kind
+from lowdisc_workers.kinds.base import JobContext, job_kind
 from lowdisc_workers.kinds.integrals import BATCH_MEMORY, read_surrogate, surrogate_order
 from lowdisc_workers.store import surrogates
 from lowdisc_workers.store.drafts import DOCUMENT, Draft, Ref
@@ -25,7 +25,7 @@ SUMMARIES = "summaries"
 
 
 @job_kind("summary", SummaryRequest, summarize.ALGORITHM_VERSION, warm, extremes.warm)
-def summary(request: SummaryRequest, context: Context) -> Draft:
+def summary(request: SummaryRequest, context: JobContext) -> Draft:
     if request.surrogate is None:
         result = summarize.of_values(request, StoreSource(context.store), context.progress)
     else:
@@ -38,16 +38,16 @@ def summary(request: SummaryRequest, context: Context) -> Draft:
 
 def order_summary(store: Store, request: SummaryRequest) -> Order:
     """Check the request, and estimate its work and memory."""
-    meaning: list[Any] = [request.model_dump(mode="json", include={"method", *SummaryOptions.model_fields})]
+    cache_key: list[Any] = [request.model_dump(mode="json", include={"method", *SummaryOptions.model_fields})]
     if request.surrogate is not None:
         model = surrogates.load(store, request.surrogate)
         check_surrogate(model)
         cost = sampling_cost(model.dimension, len(request.chosen(model.outputs)))
-        return surrogate_order(summary, store, request, request.surrogate, meaning, cost)
+        return surrogate_order(summary, store, request, request.surrogate, cache_key, cost)
     pinned = pin(store, request.sample(), failed_runs=True)
     assert pinned.points is not None
     design, problem = pinned.points.design, getattr(request.values, "problem", None)
-    meaning += [pinned.meaning, pinned.data and pinned.data.columns and pinned.data.columns.model_dump()]
+    cache_key += [pinned.cache_key, pinned.data and pinned.data.columns and pinned.data.columns.model_dump()]
     shape = DataShape.of_design(pinned.points.generator, design, len(request.chosen(pinned.outputs)))
     costs = [summarize.counting_cost(replace(shape, outputs=pinned.outputs))]
     if summarize.fits_first(request, shape):
@@ -58,7 +58,7 @@ def order_summary(store: Store, request: SummaryRequest) -> Order:
     size = max(cost.size for cost in costs)
     return summary.order(
         request.model_copy(update={"design": pinned.sample.design}),
-        meaning,
+        cache_key,
         size=size,
         passes=1 + sum(cost.size * cost.passes for cost in costs) // size,
         memory=BATCH_MEMORY + sum(cost.memory for cost in costs),

@@ -15,7 +15,7 @@ from lowdisc.surrogates.requests import SurrogateRequest
 from lowdisc.surrogates.steps import fit_request
 from lowdisc.surrogates.training_set import TrainingSet
 from lowdisc_workers.jobs.records import Order
-from lowdisc_workers.kinds.base import Context, job_kind
+from lowdisc_workers.kinds.base import JobContext, job_kind
 from lowdisc_workers.store import catalogue, surrogates
 from lowdisc_workers.store.drafts import Draft, Ref
 from lowdisc_workers.store.resources import Store
@@ -34,7 +34,7 @@ def _training_set(store: Store, id_: str) -> TrainingSet:
 
 
 @job_kind("surrogate", FitJob, 2, warm)
-def fitting(job: FitJob, context: Context) -> Draft:
+def fitting(job: FitJob, context: JobContext) -> Draft:
     store, request = context.store, job.fit.model_copy(update={"device": job.device})
     earlier = _training_set(store, job.extends) if job.extends else None
     if earlier and request.design and request.design.start == 0:
@@ -92,7 +92,7 @@ def order_fit(
     )
     return fitting.order(
         FitJob(fit=request, extends=extends, device=request.device),
-        [options.version, options.canonical(), extends, [one.meaning for one in pinned]],
+        [options.version, options.canonical(), extends, [one.cache_key for one in pinned]],
         size=size,
         passes=passes,
         memory=memory,

@@ -16,8 +16,8 @@ from lowdisc.model import Device, Progress
 from lowdisc_workers.jobs.checkpoints import StoredCheckpoints
 from lowdisc_workers.jobs.lifecycle import Jobs
 from lowdisc_workers.jobs.records import Record
-from lowdisc_workers.kinds import KINDS, Context
-from lowdisc_workers.kinds.base import Split
+from lowdisc_workers.kinds import KINDS, JobContext
+from lowdisc_workers.kinds.base import FanOut
 from lowdisc_workers.runtime.logs import JOB, configure_logging
 from lowdisc_workers.runtime.warming import warm_up
 from lowdisc_workers.store.callers import CALLER, LOCAL, Caller
@@ -62,7 +62,7 @@ class _Parent:
             self._due = time.monotonic() + _REPORT_SECONDS
 
 
-def _compute(jobs: Jobs, record: Record, device: Device, progress: Progress) -> Draft | Split:
+def _compute(jobs: Jobs, record: Record, device: Device, progress: Progress) -> Draft | FanOut:
     payload, outcomes = jobs.payload(record.id), jobs.outcomes(record) if record.parts else None
     if payload is None or None in (outcomes or ()):
         raise _Stopped
@@ -76,12 +76,12 @@ def _compute(jobs: Jobs, record: Record, device: Device, progress: Progress) -> 
             f"worker {record.worker} runs another release, which refuses this request"
         ) from None
     checkpoints = StoredCheckpoints(jobs, record)
-    context = Context(
+    context = JobContext(
         jobs.store, record.key, record.inputs, progress, checkpoints, cast(list[bytes] | None, outcomes)
     )
     try:
         return kind.run(request, context)
-    except Split as split:
+    except FanOut as split:
         return split
 
 
@@ -92,7 +92,7 @@ def run(jobs: Jobs, record: Record, device: Device, progress: Progress) -> None:
     try:
         outcome = _compute(jobs, record, device, progress)
         seconds = time.perf_counter() - began
-        if isinstance(outcome, Split):
+        if isinstance(outcome, FanOut):
             retry_while_full(lambda: jobs.split(record, outcome.orders, seconds))
         else:
             retry_while_full(lambda: jobs.succeed(record, outcome, seconds))

@@ -125,7 +125,7 @@ def embedded_redis(data_dir: Path) -> Iterator[Embedded]:
 
 
 @contextmanager
-def reach(data_dir: Path, redis_url: str | None = None, *, create: bool = False) -> Iterator[str]:
+def store_url(data_dir: Path, redis_url: str | None = None, *, create: bool = False) -> Iterator[str]:
     """`redis_url`, or else the URL of the directory's server, which is started if no service has it."""
     if not (redis_url or create or _home(data_dir).is_dir()):
         raise NotFound(f"there is no store in {data_dir}; give the service's --data-dir or --redis-url")

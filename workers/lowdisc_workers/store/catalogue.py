@@ -39,7 +39,7 @@ def imported(generator: Generator) -> Draft:
 
 
 def constructed(generator: Generator, key: str, dependencies: tuple[Ref, ...]) -> Draft:
-    """The draft of a constructed generator. Its id also covers `key`, the hash of the job's meaning."""
+    """The draft of a constructed generator. Its id also covers `key`, the hash of the job's cache key."""
     return _draft(generator, "constructed", key, dependencies)
 
 

@@ -30,7 +30,7 @@ _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._@-]{0,63}")
 _ANSWER_SECONDS = 15
 
 
-class Entry(Model):
+class KeyEntry(Model):
     name: str
     role: Role
     created_at: datetime
@@ -41,17 +41,17 @@ def hashed(secret: bytes) -> bytes:
     return hashlib.sha256(secret).hexdigest().encode()
 
 
-def parse(stored: object) -> dict[bytes, Entry]:
+def parse(stored: object) -> dict[bytes, KeyEntry]:
     """The entries in Redis's reply to HGETALL."""
     pairs = cast(Mapping[bytes, bytes], stored).items()
-    return {hash_: Entry.model_validate_json(entry) for hash_, entry in pairs}
+    return {hash_: KeyEntry.model_validate_json(entry) for hash_, entry in pairs}
 
 
-def active(redis: Redis) -> dict[bytes, Entry]:
+def active(redis: Redis) -> dict[bytes, KeyEntry]:
     return {hash_: entry for hash_, entry in parse(redis.hgetall(KEYS)).items() if entry.revoked_at is None}
 
 
-def _write(pipe: Pipeline, hash_: bytes, entry: Entry) -> None:
+def _write(pipe: Pipeline, hash_: bytes, entry: KeyEntry) -> None:
     pipe.multi()
     pipe.hset(KEYS, hash_.decode(), entry.model_dump_json())
 
@@ -81,7 +81,7 @@ def create(redis: Redis, name: str, role: Role) -> str:
     def change(pipe: Pipeline) -> None:
         if any(entry.name == name and hash_ != ours for hash_, entry in active(pipe).items()):
             raise NameTaken(f"there is a key named {name}; revoke it first, or choose another name")
-        _write(pipe, ours, Entry(name=name, role=role, created_at=datetime.now(UTC)))
+        _write(pipe, ours, KeyEntry(name=name, role=role, created_at=datetime.now(UTC)))
 
     atomically(redis, change, KEYS)
     broadcast_change(redis)

@@ -47,7 +47,7 @@ class Pinned(Generic[SomeSample]):
     data: Observations | None
     """On the CPU. None for a built-in problem, which only the job evaluates."""
     outputs: int
-    meaning: Any
+    cache_key: Any
     """Equal for the same points and values, however they were spelled, stored or ordered."""
     dependencies: tuple[Ref, ...]
 
@@ -72,18 +72,18 @@ def pin(
         design = sample.design.model_copy(update={"generator": id_})
         sample = sample.model_copy(update={"design": design})
         points = PointSet(catalogue.load(store, id_), design)
-    meaning: list[Any]
+    cache_key: list[Any]
     if points is None:
         data = gather(sample, source, get_backend(), prefix=prefix, failed_runs=failed_runs)
         outputs, noise = data.values.shape[1], data.noise
-        meaning = [fingerprint(data.x), fingerprint(data.values)]
-        meaning += [inputs.model_dump(mode="json")] if (inputs := sample.input_set) else []
+        cache_key = [fingerprint(data.x), fingerprint(data.values)]
+        cache_key += [inputs.model_dump(mode="json")] if (inputs := sample.input_set) else []
     else:
-        meaning = [points.design.model_dump(mode="json", exclude={"format"})]
+        cache_key = [points.design.model_dump(mode="json", exclude={"format"})]
         if isinstance(sample.values, ProblemValues):
             sample.values.problem.check_design(points.design)
             outputs, noise = sample.values.problem.outputs or 1, None
-            meaning.append(sample.values.model_dump(mode="json"))
+            cache_key.append(sample.values.model_dump(mode="json"))
             if sample.noise is not None:
                 leading = points.design.shape[:-1]
                 noise = noise_of(
@@ -92,10 +92,12 @@ def pin(
         else:
             data = gather_on(points, sample, source, prefix, failed_runs=failed_runs)
             outputs, noise = data.values.shape[1], data.noise
-            meaning.append(fingerprint(data.layers))
-    meaning += [] if noise is None else [fingerprint(noise)]
-    meaning += [] if data is None or data.gradients is None else [{"gradients": fingerprint(data.gradients)}]
-    return Pinned(sample, points, data, outputs, meaning, sample_refs(sample))
+            cache_key.append(fingerprint(data.layers))
+    cache_key += [] if noise is None else [fingerprint(noise)]
+    cache_key += (
+        [] if data is None or data.gradients is None else [{"gradients": fingerprint(data.gradients)}]
+    )
+    return Pinned(sample, points, data, outputs, cache_key, sample_refs(sample))
 
 
 def echo(request: Model, limit: int = 4096) -> dict[str, Any]:

@@ -46,9 +46,9 @@ class Access:
 
     def __init__(self, public: bool) -> None:
         self._public = public
-        self._entries: dict[bytes, keys.Entry] | None = None
+        self._entries: dict[bytes, keys.KeyEntry] | None = None
 
-    def update(self, entries: dict[bytes, keys.Entry]) -> None:
+    def update(self, entries: dict[bytes, keys.KeyEntry]) -> None:
         self._entries = entries
 
     def caller(self, method: str, path: str, headers: Mapping[bytes, bytes]) -> Caller:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lowdisc.common.arrays import Floats
-from lowdisc.surrogates.gp.dense.solvers import LeaveOneOut
+from lowdisc.surrogates.gp.dense.solvers import LeftOut
 
 Z = 1.96
 
@@ -30,9 +30,9 @@ def mixture(weights: Floats, means: Floats, variances: Floats) -> tuple[Floats, 
     return mean, weights @ (variances + (means - mean) ** 2)
 
 
-def averaged(weights: Floats, parts: list[LeaveOneOut]) -> LeaveOneOut:
+def averaged(weights: Floats, parts: list[LeftOut]) -> LeftOut:
     residuals, variances, *rest = np.array(parts).transpose(1, 0, 2)
-    return LeaveOneOut(*mixture(weights, residuals, variances), *(weights @ part for part in rest))
+    return LeftOut(*mixture(weights, residuals, variances), *(weights @ part for part in rest))
 
 
 def covering(scores: Floats) -> float:
@@ -44,7 +44,7 @@ def covering(scores: Floats) -> float:
     return float(np.partition(scores, rank)[rank] / Z) ** 2
 
 
-def _is_noise(checked: LeaveOneOut) -> bool:
+def _is_noise(checked: LeftOut) -> bool:
     """Whether the nugget behaves as normal noise. What a kernel misses of a function has far longer tails."""
     squares = checked.scores**2
     kurtosis = np.mean(squares**2) / max(np.mean(squares) ** 2, 1e-300)
@@ -53,7 +53,7 @@ def _is_noise(checked: LeaveOneOut) -> bool:
     return bool(normal and 1e-5 < checked.error < 0.9 and np.mean(checked.nuggets / checked.variances) > 0.4)
 
 
-def calibrate(checked: LeaveOneOut, elsewhere: Floats) -> Calibration:
+def calibrate(checked: LeftOut, elsewhere: Floats) -> Calibration:
     """From leave-one-out, for values whose spread is 1, and the variances at some new points."""
     count, given = len(checked.residuals), float(np.mean(checked.noises / checked.variances))
     # The hypotheses were chosen on the same residuals, which flatters them where the runs are few.

@@ -20,7 +20,7 @@ from lowdisc.surrogates.gp.dense.derivative_runs import DerivativeRuns
 from lowdisc.surrogates.gp.dense.ensemble import Ensemble, Fitted
 from lowdisc.surrogates.gp.dense.fitting import candidate_of, probes_in
 from lowdisc.surrogates.gp.dense.likelihood import Hypothesis, Likelihood, maximise
-from lowdisc.surrogates.gp.dense.search import SOLVED, Plan, shares
+from lowdisc.surrogates.gp.dense.search import SOLVED, SearchPlan, shares
 from lowdisc.surrogates.gp.dense.solvers import Solution, checked_by, posterior_of
 from lowdisc.surrogates.gp.dense.warping import Warping
 from lowdisc.surrogates.gp.families import MAX_CENTRES
@@ -58,7 +58,7 @@ def _solved(fit: Likelihood) -> Solution:
 
 
 def _explore(
-    family: str, runs: DerivativeRuns, warping: Warping | None, plan: Plan, tick: Callable[[], None]
+    family: str, runs: DerivativeRuns, warping: Warping | None, plan: SearchPlan, tick: Callable[[], None]
 ) -> list[Likelihood]:
     """The family plain, warped and refined."""
 
@@ -91,7 +91,9 @@ def _leaders(solutions: list[Solution], share: float, most: int) -> list[int]:
     return [i for i in np.argsort(-weights)[:most].tolist() if weights[i] >= share * weights.max()]
 
 
-def fit_derivative_ensemble(runs: DerivativeRuns, probes: Array, plan: Plan, progress: Progress) -> Fitted:
+def fit_derivative_ensemble(
+    runs: DerivativeRuns, probes: Array, plan: SearchPlan, progress: Progress
+) -> Fitted:
     """For at most `MAX_CENTRES` observations, whose values have a spread of 1."""
     ticks = 0
 
@@ -138,7 +140,7 @@ def fit_derivative_ensemble(runs: DerivativeRuns, probes: Array, plan: Plan, pro
 
 
 def fit_derivatives(
-    data: Observations, plan: Plan, progress: Progress, *, calibrated: bool
+    data: Observations, plan: SearchPlan, progress: Progress, *, calibrated: bool
 ) -> tuple[Candidate, int] | None:
     """The model of observations with one output and its gradients, and the number of derivatives in it.
 

@@ -12,8 +12,8 @@ from lowdisc.model import Progress
 from lowdisc.surrogates.gp.dense.calibration import Calibration, Z, averaged, calibrate, mixture
 from lowdisc.surrogates.gp.dense.posterior import Posterior
 from lowdisc.surrogates.gp.dense.runs import Runs
-from lowdisc.surrogates.gp.dense.search import Plan, Search
-from lowdisc.surrogates.gp.dense.solvers import LeaveOneOut
+from lowdisc.surrogates.gp.dense.search import KernelSearch, SearchPlan
+from lowdisc.surrogates.gp.dense.solvers import LeftOut
 
 # With fewer runs than this, or than so many for each input, leave-one-out is too kind.
 _FEW_RUNS, _FEW_RUNS_AN_INPUT, _MANY_RUNS = 160, 8, 400
@@ -57,7 +57,7 @@ class Ensemble:
 
 class Fitted(NamedTuple):
     ensemble: Ensemble
-    checked: LeaveOneOut
+    checked: LeftOut
     log_likelihood: float
 
 
@@ -70,8 +70,8 @@ def _trusted(posterior: Posterior, error: float) -> Posterior:
     return trusted
 
 
-def _search(runs: Runs, probes: Array, plan: Plan, progress: Progress) -> Fitted:
-    search = Search(runs, plan, progress)
+def _search(runs: Runs, probes: Array, plan: SearchPlan, progress: Progress) -> Fitted:
+    search = KernelSearch(runs, plan, progress)
     solutions, weights = search.solve(search.hypotheses())
     checked = averaged(weights, [one.checked for one in solutions])
     ensemble = Ensemble(
@@ -81,7 +81,7 @@ def _search(runs: Runs, probes: Array, plan: Plan, progress: Progress) -> Fitted
     return Fitted(replace(ensemble, calibration=calibration), checked, solutions[0].log_likelihood)
 
 
-def _held_out_scores(runs: Runs, probes: Array, plan: Plan, progress: Progress) -> Floats:
+def _held_out_scores(runs: Runs, probes: Array, plan: SearchPlan, progress: Progress) -> Floats:
     """Each run's |residual| / sd, in a whole search that has not seen its fold."""
     scores, folds = np.empty(len(runs)), min(_FOLDS, len(runs))
     plan = plan._replace(share=1 - 1 / folds)
@@ -100,12 +100,12 @@ def _held_out_scores(runs: Runs, probes: Array, plan: Plan, progress: Progress) 
     return scores
 
 
-def _least_error(runs: Runs, checked: LeaveOneOut) -> float:
+def _least_error(runs: Runs, checked: LeftOut) -> float:
     """A dozen runs can agree with a wrong model by chance in every fold, though hardly to five digits."""
     return 0 if checked.error < 1e-5 else float(np.exp(-((0.3 * len(runs) / min(runs.y.shape[1], 3)) ** 2)))
 
 
-def fit_ensemble(runs: Runs, probes: Array, plan: Plan, progress: Progress) -> Fitted:
+def fit_ensemble(runs: Runs, probes: Array, plan: SearchPlan, progress: Progress) -> Fitted:
     """For values whose spread is 1. The `probes` are new points from the inputs' distribution.
 
     With about as many hyperparameters as runs, a run that is left out has still shaped the kernel. Then the

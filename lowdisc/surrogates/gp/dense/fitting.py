@@ -17,7 +17,7 @@ from lowdisc.surrogates.gp.dense.ensemble import Fitted, fit_ensemble
 from lowdisc.surrogates.gp.dense.likelihood import LOG_NUGGET_FLOOR
 from lowdisc.surrogates.gp.dense.process import DenseProcess
 from lowdisc.surrogates.gp.dense.runs import Runs
-from lowdisc.surrogates.gp.dense.search import Plan
+from lowdisc.surrogates.gp.dense.search import SearchPlan
 from lowdisc.surrogates.polynomials import is_bounded
 
 # The variance is averaged over so many new points.
@@ -96,7 +96,7 @@ def _fields(fitted: Fitted, size: float) -> dict[str, Any]:
 
 
 def fit_dense(
-    data: Observations, plan: Plan, most: int, progress: Progress, *, calibrated: bool
+    data: Observations, plan: SearchPlan, most: int, progress: Progress, *, calibrated: bool
 ) -> Candidate | None:
     """The model of observations with one output, from at most `most` runs. None if those do not vary.
 

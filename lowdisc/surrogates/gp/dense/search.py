@@ -29,7 +29,7 @@ _FEWEST_TO_WARP = 8
 _MOST_KEPT = 3
 
 
-class Plan(NamedTuple):
+class SearchPlan(NamedTuple):
     """What to search."""
 
     families: Sequence[str]
@@ -44,7 +44,7 @@ class Plan(NamedTuple):
     share: float = 1
     """Of all the runs, if these are a fold's. It then tries the hypotheses that the whole does."""
 
-    def in_units_of(self, size: float) -> "Plan":
+    def in_units_of(self, size: float) -> "SearchPlan":
         """For values that are divided by their spread, `size`."""
         return self._replace(enough=max(self.enough / size, SOLVED), rival=self.rival / size)
 
@@ -71,10 +71,10 @@ def _worst_next(fit: Likelihood, runs: Runs) -> Runs:
     return runs[np.append(np.arange(len(fit.runs)), len(fit.runs) + order)]
 
 
-class Search:
+class KernelSearch:
     """For one output whose values have a spread of about 1."""
 
-    def __init__(self, runs: Runs, plan: Plan, progress: Progress) -> None:
+    def __init__(self, runs: Runs, plan: SearchPlan, progress: Progress) -> None:
         self._runs, self._plan, self._progress = runs, plan, progress
         self._dimension, self._done = runs.y.shape[1], 0.0
         self._span = (0.0, 1.0, 1)

@@ -17,7 +17,7 @@ _BLOCK = 2048
 _CHECKED_RUNS = 4096
 
 
-class LeaveOneOut(NamedTuple):
+class LeftOut(NamedTuple):
     """For each of the first runs, what a fit without it predicts, in the units of the values."""
 
     residuals: Floats
@@ -41,7 +41,7 @@ class LeaveOneOut(NamedTuple):
 
 class Solution(NamedTuple):
     posterior: Posterior
-    checked: LeaveOneOut
+    checked: LeftOut
     log_likelihood: float
     surprise: float
     """Minus the log of the evidence, for each run."""
@@ -49,11 +49,11 @@ class Solution(NamedTuple):
 
 def checked_by(
     posterior: Posterior, runs: Runs, z: Floats, variances: Floats, noises: Floats, leverages: Floats
-) -> LeaveOneOut:
+) -> LeftOut:
     """From the predictions of z, with variances over the scale."""
     mean, slope = unwarp(posterior.warping, z, posterior.scale * variances)
     factor = posterior.scale * slope**2
-    return LeaveOneOut(
+    return LeftOut(
         runs.values - mean, factor * variances, factor * posterior.nugget, factor * noises, leverages
     )
 

@@ -40,7 +40,7 @@ _FEWEST_DEGREES = 4
 _NOISY = 0.8
 
 
-class Calibration(NamedTuple):
+class FastCalibration(NamedTuple):
     """A fit's errors by output, in the units of its scaled numbers."""
 
     error: Floats
@@ -168,7 +168,7 @@ def _integral_error(fit: Fit, left_out: _LeftOut, new: _NewPoints, error: Floats
     return np.asarray(factor * np.sqrt(aliased**2 + spike**2 + random**2))
 
 
-def _with_unseen(fit: Fit, found: Calibration, new: _NewPoints) -> Calibration:
+def _with_unseen(fit: Fit, found: FastCalibration, new: _NewPoints) -> FastCalibration:
     """With an allowance, in each output that is constant, for what the runs may have missed."""
     scaled = fit.scaled
     unseen = scaled.constant * unseen_spread(scaled.centres, int(fit.runs.min())) / scaled.sizes
@@ -179,7 +179,7 @@ def _with_unseen(fit: Fit, found: Calibration, new: _NewPoints) -> Calibration:
     )
 
 
-def calibrate(fit: Fit, validation: Validation) -> Calibration:
+def calibrate(fit: Fit, validation: Validation) -> FastCalibration:
     """The errors of `fit`. If its options turn calibration off, the variances are the posterior's own."""
     left_out = _LeftOut(validation.residuals**2, validation.variances)
     new, scaled = _probe(fit), fit.scaled
@@ -196,7 +196,7 @@ def calibrate(fit: Fit, validation: Validation) -> Calibration:
     # The error beyond the runs is all of a piece. Satterthwaite's formula combines the degrees of freedom.
     beyond, within = tails.rms**2 + gaps.rms**2, (_INDEX_MARGIN * doubt * error) ** 2
     share = beyond / (beyond + within)
-    found = Calibration(
+    found = FastCalibration(
         error=np.hypot(error, gaps.rms / margin),
         index_error=np.sqrt(beyond + within),
         freedom=1 / ((1 - share) ** 2 / (_INDEX_FREEDOM * freedom) + share**2 / _FEWEST_DEGREES),

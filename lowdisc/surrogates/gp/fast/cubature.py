@@ -16,7 +16,7 @@ from lowdisc.model import Progress, no_progress
 from lowdisc.observations.observations import Observations
 from lowdisc.surrogates.gp.fast.likelihood import Fixed
 from lowdisc.surrogates.gp.fast.scaling import ScaledValues
-from lowdisc.surrogates.gp.fast.selection import Candidate
+from lowdisc.surrogates.gp.fast.selection import FastCandidate
 from lowdisc.surrogates.gp.options import Hyperparameters
 from lowdisc.surrogates.spectral.expansion import natural_values
 from lowdisc.surrogates.spectral.solver import FastSolver, power
@@ -59,5 +59,5 @@ def cubature(data: Observations, progress: Progress = no_progress) -> Cubature:
         start = objective.first_guess(np.full(group.dimension, 2))
         trials = (objective.scan(replace(start, alpha=np.full_like(start.alpha, alpha))) for alpha in _ALPHAS)
         fit = objective.descend(min(trials, key=lambda trial: trial.loss))
-        error = _standard_error(search.solver(Candidate(fit)), scaled.spectra(search))
+        error = _standard_error(search.solver(FastCandidate(fit)), scaled.spectra(search))
     return Cubature(values.mean(axis=1), scaled.sizes * error)

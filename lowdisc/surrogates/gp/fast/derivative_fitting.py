@@ -14,7 +14,7 @@ from lowdisc.surrogates.gp.candidate import Candidate
 from lowdisc.surrogates.gp.fast.derivative_process import FastDerivativeProcess
 from lowdisc.surrogates.gp.fast.derivative_solver import DerivativeSolver
 from lowdisc.surrogates.gp.options import GpOptions
-from lowdisc.surrogates.gp.summary import Summary, Z
+from lowdisc.surrogates.gp.summary import FitSummary, Z
 from lowdisc.surrogates.rounding import ROUNDING
 from lowdisc.surrogates.spectral.expansion import natural_values
 from lowdisc.surrogates.spectral.groups import PointGroup
@@ -70,7 +70,7 @@ def _solve(solver: DerivativeSolver, numbers: Array) -> _Solved:
 
 
 def fit_fast_derivatives(
-    data: Observations, options: GpOptions, known: Summary, progress: Progress
+    data: Observations, options: GpOptions, known: FitSummary, progress: Progress
 ) -> Candidate:
     """For observations that `families.fast_derivative_cost` accepts, and whose values vary.
 

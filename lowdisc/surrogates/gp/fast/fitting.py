@@ -15,8 +15,8 @@ from lowdisc.surrogates.gp.options import GpOptions
 from lowdisc.surrogates.spectral.expansion import KernelExpansion, design_points, natural_values
 from lowdisc.surrogates.spectral.leave_one_out import Validation, leave_one_out, sample_rows
 from lowdisc.surrogates.spectral.missing import Correction, IterativeCorrection, correction_for
-from lowdisc.surrogates.spectral.posterior import Posterior
-from lowdisc.surrogates.spectral.solver import Solution, power
+from lowdisc.surrogates.spectral.posterior import FastPosterior
+from lowdisc.surrogates.spectral.solver import FastSolution, power
 
 
 class Fit:
@@ -48,7 +48,7 @@ class Fit:
         self.solver = solver = search.solver(self.candidate)
         self.variances = variances_of(self.fixed, solver.kernel, self.candidate.parameters.log_variance)
         correction = scaled.gaps and correction_for(solver, scaled.gaps, progress)
-        self.posterior = Posterior(solver, self.candidate.trend, correction)
+        self.posterior = FastPosterior(solver, self.candidate.trend, correction)
         self.spectra = scaled.spectra(search) if correction is None else self._filled(correction)
         """The transforms of the numbers, with any missing ones filled in."""
         self.sample_variances = (
@@ -65,7 +65,7 @@ class Fit:
     def _filled(self, correction: Correction) -> Array:
         return self.group.forward(correction.fill(self.scaled.numbers(self.group), self._progress))
 
-    def arrays(self, solution: Solution) -> dict[str, Floats]:
+    def arrays(self, solution: FastSolution) -> dict[str, Floats]:
         """The arrays of the `KernelExpansion` that is this solution's mean."""
         sizes, coefficients = (
             self.scaled.sizes[:, None],
@@ -94,5 +94,7 @@ class Fit:
         other = type(model)(
             self.design, model.kernel, model.trend, self.arrays(self.solver.solve(self._filled(fewer)))
         )
-        mean, variance = other.moments_at(self.group.points(rows), Posterior(self.solver, model.trend, fewer))
+        mean, variance = other.moments_at(
+            self.group.points(rows), FastPosterior(self.solver, model.trend, fewer)
+        )
         return Validation(self.values[:, rows] - mean.T, variance.T + self.solver.nugget)

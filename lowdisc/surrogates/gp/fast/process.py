@@ -12,17 +12,17 @@ from lowdisc.common.arrays import Floats
 from lowdisc.model import Progress
 from lowdisc.observations.observations import Observations
 from lowdisc.points.generate import PointSet
-from lowdisc.surrogates.base import Context
+from lowdisc.surrogates.base import FitContext
 from lowdisc.surrogates.gp.fast.calibration import calibrate
 from lowdisc.surrogates.gp.fast.fitting import Fit
 from lowdisc.surrogates.gp.fast.report import report, summarize
 from lowdisc.surrogates.gp.limits import check_covariance
 from lowdisc.surrogates.gp.options import GpOptions
-from lowdisc.surrogates.gp.summary import Summary
+from lowdisc.surrogates.gp.summary import FitSummary
 from lowdisc.surrogates.spectral.cosets import Coset
 from lowdisc.surrogates.spectral.expansion import KernelExpansion
 from lowdisc.surrogates.spectral.missing import Gaps, correction_for
-from lowdisc.surrogates.spectral.posterior import Posterior
+from lowdisc.surrogates.spectral.posterior import FastPosterior
 from lowdisc.surrogates.spectral.solver import FastSolver
 
 if TYPE_CHECKING:
@@ -41,11 +41,11 @@ class FastProcess(KernelExpansion):
     has_variance = True
     formats = ("npz", "onnx")
 
-    summary: Summary
+    summary: FitSummary
     """Set by `fit`. A model that was loaded has only its `result`."""
 
     @classmethod
-    def fit(cls, options: GpOptions, data: Observations, context: Context) -> Self:
+    def fit(cls, options: GpOptions, data: Observations, context: FitContext) -> Self:
         fit = Fit(options, data, context.progress)
         model = cls(fit.design, fit.solver.kernel, fit.candidate.trend, fit.arrays(fit.solution))
         model.posterior = fit.posterior
@@ -59,11 +59,11 @@ class FastProcess(KernelExpansion):
         return model
 
     @cached_property
-    def posterior(self) -> Posterior:
+    def posterior(self) -> FastPosterior:
         arrays, basis = self.arrays, None if self.trend is None else self.trend.spectra(self.group)
         solver = FastSolver(self.kernel, float(arrays["nugget"]), bool(arrays["known_mean"]), basis)
         gaps = Gaps(arrays["missing_rows"], arrays["missing_mask"]) if self._missing else None
-        return Posterior(solver, self.trend, gaps and correction_for(solver, gaps))
+        return FastPosterior(solver, self.trend, gaps and correction_for(solver, gaps))
 
     @property
     def _missing(self) -> int:

@@ -1,18 +1,18 @@
-"""What a fast fit reports: its `Summary`, and the JSON of its result."""
+"""What a fast fit reports: its `FitSummary`, and the JSON of its result."""
 
 from typing import Any
 
 import numpy as np
 
 from lowdisc.surrogates.gp.fast import advice
-from lowdisc.surrogates.gp.fast.calibration import Calibration
+from lowdisc.surrogates.gp.fast.calibration import FastCalibration
 from lowdisc.surrogates.gp.fast.fitting import Fit
 from lowdisc.surrogates.gp.fast.sensitivity import decompose
-from lowdisc.surrogates.gp.summary import Summary, per_output
+from lowdisc.surrogates.gp.summary import FitSummary, per_output
 from lowdisc.surrogates.spectral.solver import nugget_floor
 
 
-def summarize(fit: Fit, calibration: Calibration) -> Summary:
+def summarize(fit: Fit, calibration: FastCalibration) -> FitSummary:
     solver, solution, sizes = fit.solver, fit.solution, fit.scaled.sizes
     varying, groups = ~fit.scaled.constant[:, None], fit.options.groups or ()
     spectra = solution.residual * solver.inverse
@@ -21,7 +21,7 @@ def summarize(fit: Fit, calibration: Calibration) -> Summary:
         solver.kernel, spectra, fit.candidate.trend, solution.trend * varying, groups
     )
     unexplained = calibration.index_error**2 + remainder
-    return Summary(
+    return FitSummary(
         estimated_error=calibration.error * sizes,
         integral=fit.scaled.centres + sizes * solution.offset,
         integral_variance=calibration.integral_variance * sizes**2,
@@ -32,7 +32,7 @@ def summarize(fit: Fit, calibration: Calibration) -> Summary:
     )
 
 
-def report(fit: Fit, calibration: Calibration, summary: Summary) -> dict[str, Any]:
+def report(fit: Fit, calibration: FastCalibration, summary: FitSummary) -> dict[str, Any]:
     given, kernel, scaled = fit.given, fit.solver.kernel, fit.scaled
     scales, floored, alphas = fit.scales * scaled.sizes**2, fit.variances.floored, kernel.alpha.tolist()
     return {

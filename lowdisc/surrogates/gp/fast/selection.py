@@ -31,7 +31,7 @@ _SAMPLE = 1024
 
 
 @dataclass(frozen=True)
-class Candidate:
+class FastCandidate:
     """A model that the search has tried: a kernel's hyperparameters, and perhaps a trend."""
 
     parameters: Parameters
@@ -39,7 +39,7 @@ class Candidate:
     basis: Array | None = None
     """The trend's spectra on the group where the candidate was last refined."""
 
-    def first(self, terms: int) -> "Candidate":
+    def first(self, terms: int) -> "FastCandidate":
         """With the trend's first terms."""
         if self.trend is None or self.basis is None:
             return self
@@ -100,12 +100,12 @@ class ModelSearch:
         """The values, with this solver's posterior mean in the missing rows."""
         return ExactCorrection(solver, self._gaps).fill(self.values)
 
-    def solver(self, candidate: Candidate) -> FastSolver:
+    def solver(self, candidate: FastCandidate) -> FastSolver:
         kernel = candidate.parameters.kernel(self.group)
         ratio = variances_of(self.fixed, kernel, candidate.parameters.log_variance).ratio
         return FastSolver(kernel, ratio, self.fixed.known_mean, candidate.basis)
 
-    def refine(self, candidate: Candidate, rounds: int = 8, passes: int = 2) -> Candidate:
+    def refine(self, candidate: FastCandidate, rounds: int = 8, passes: int = 2) -> FastCandidate:
         """Fit the hyperparameters; with a trend, in turn with its coefficients."""
         if candidate.basis is None:
             return replace(candidate, parameters=self.objective().minimise(candidate.parameters, rounds))
@@ -118,7 +118,7 @@ class ModelSearch:
             )
         return candidate
 
-    def errors(self, candidate: Candidate, sizes: list[int]) -> list[float]:
+    def errors(self, candidate: FastCandidate, sizes: list[int]) -> list[float]:
         """The leave-one-out error with these numbers of terms, as a geometric mean over the outputs."""
         xp, found = self.group.backend.xp, []
         for residuals in self._left_out(candidate, sizes):
@@ -126,7 +126,7 @@ class ModelSearch:
             found.append(float(xp.exp(xp.log((residuals**2).mean(axis=1) + 1e-30).mean() / 2)))
         return found
 
-    def _left_out(self, candidate: Candidate, sizes: list[int]) -> Iterator[Array]:
+    def _left_out(self, candidate: FastCandidate, sizes: list[int]) -> Iterator[Array]:
         group, whole = self.group, self.solver(candidate)
         if not len(self._gaps.rows):
             for size, precision in zip(sizes, whole.precisions(sizes), strict=True):
@@ -143,17 +143,17 @@ class ModelSearch:
             coefficients = group.inverse(residual * solver.inverse)[:, xp.asarray(rows)]
             yield coefficients / xp.asarray(correction.precision_at(rows))
 
-    def best_alpha(self, candidate: Candidate) -> Candidate:
+    def best_alpha(self, candidate: FastCandidate) -> FastCandidate:
         """From a fit at α = 2, go up while the loss falls, and down if it does not.
 
         K̃_1 is no member of the family of the other digital kernels, so on a net it is always tried.
         """
 
-        def trial(start: Candidate, alpha: int) -> Candidate:
+        def trial(start: FastCandidate, alpha: int) -> FastCandidate:
             parameters = replace(start.parameters, alpha=np.full_like(start.parameters.alpha, alpha))
             return self.refine(replace(start, parameters=parameters), 3, 1)
 
-        def better(one: Candidate, other: Candidate) -> Candidate:
+        def better(one: FastCandidate, other: FastCandidate) -> FastCandidate:
             return min(one, other, key=lambda fit: fit.parameters.loss)
 
         best = better(candidate, trial(candidate, 3))
@@ -163,13 +163,15 @@ class ModelSearch:
             best = better(best, trial(candidate, 1))
         return best
 
-    def with_trend(self, parameters: Parameters, measure: Measures, terms: int) -> Candidate:
+    def with_trend(self, parameters: Parameters, measure: Measures, terms: int) -> FastCandidate:
         trend = Trend.ranked(measure, parameters.gamma, terms)
         return (
-            Candidate(parameters, trend, trend.spectra(self.group)) if len(trend) else Candidate(parameters)
+            FastCandidate(parameters, trend, trend.spectra(self.group))
+            if len(trend)
+            else FastCandidate(parameters)
         )
 
-    def with_resolved_trend(self, parameters: Parameters, measure: Measures, terms: int) -> Candidate:
+    def with_resolved_trend(self, parameters: Parameters, measure: Measures, terms: int) -> FastCandidate:
         """With up to so many terms, but well short of the first that the design confuses with earlier ones.
 
         Where points lie on a few planes, some polynomial is small on all of them and large in between.
@@ -186,7 +188,7 @@ class ModelSearch:
         confused = np.median(abs(white.whiten(longer.trend.at(probes))), axis=0) > _MAGNIFIED
         return longer.first(max(1, int(confused.argmax() / _AHEAD)) if confused.any() else terms)
 
-    def shortened(self, candidate: Candidate) -> tuple[Candidate, float]:
+    def shortened(self, candidate: FastCandidate) -> tuple[FastCandidate, float]:
         """With the trend cut to its best length, and the leave-one-out error of that."""
         sizes = sorted({max(1, candidate.terms >> halvings) for halvings in range(5)})
         errors = self.errors(candidate, sizes)
@@ -197,15 +199,17 @@ class ModelSearch:
         """By what factor a trend lowers the error, if the kernel is not fitted again."""
         candidate = self.with_trend(parameters, measure, terms)
         return (
-            self.errors(Candidate(parameters), [0])[0] / self.shortened(candidate)[1]
+            self.errors(FastCandidate(parameters), [0])[0] / self.shortened(candidate)[1]
             if candidate.terms
             else 0
         )
 
-    def choose(self, alpha: Integers | None, measure: Measures, trend: bool | None, terms: int) -> Candidate:
+    def choose(
+        self, alpha: Integers | None, measure: Measures, trend: bool | None, terms: int
+    ) -> FastCandidate:
         """The best model with up to `terms` terms. `alpha` and `trend` are None if they are to be chosen."""
         start = np.full(self.group.dimension, 2) if alpha is None else alpha
-        first = self.refine(Candidate(self.objective().first_guess(start)))
+        first = self.refine(FastCandidate(self.objective().first_guess(start)))
         plain = self.best_alpha(first) if alpha is None else first
         # On a plain lattice a trend is there for the jumps, and its first terms show whether there are any.
         tried = min(terms, max(_FEWEST_TERMS, self.group.dimension)) if self.group.periodic else terms
@@ -226,10 +230,12 @@ class ModelSearch:
         return rival if trend or self.errors(plain, [0])[0] > _WORTHWHILE * error else plain
 
 
-def select(search: ModelSearch, alpha: Integers | None, measure: Measures, trend: bool | None) -> Candidate:
+def select(
+    search: ModelSearch, alpha: Integers | None, measure: Measures, trend: bool | None
+) -> FastCandidate:
     """The model for the values of `search`. It is chosen on a subgroup, and then refined on all of them."""
 
-    def moved(candidate: Candidate, to: ModelSearch) -> Candidate:
+    def moved(candidate: FastCandidate, to: ModelSearch) -> FastCandidate:
         return replace(
             candidate, basis=None if candidate.trend is None else candidate.trend.spectra(to.group)
         )
