@@ -161,19 +161,19 @@ if TYPE_CHECKING:
     from lowdisc.summaries.requests import SummaryRequest
     from lowdisc.summaries.results import Summary
     from lowdisc.summaries.summarize import summarize
-    from lowdisc.surrogates.base import Surrogate
     from lowdisc.surrogates.fitting import fit
-    from lowdisc.surrogates.interface import BaseSurrogate
     from lowdisc.surrogates.loading import load
+    from lowdisc.surrogates.model.base import Surrogate
+    from lowdisc.surrogates.model.interface import BaseSurrogate
+    from lowdisc.surrogates.model.results import FitResult, Prediction
     from lowdisc.surrogates.requests import DnnRequest, GpRequest, KernelRequest, TrigRequest
-    from lowdisc.surrogates.results import FitResult, Prediction
 else:
     __dir__ = public_names(__name__)
     __getattr__ = lazy_names(
         __name__,
         {
             "BaseCampaign": "campaigns.interface",
-            "BaseSurrogate": "surrogates.interface",
+            "BaseSurrogate": "surrogates.model.interface",
             "Campaign": "campaigns.campaign",
             "Client": "client.client",
             "CostStudyRequest": "studies.cost_requests",
@@ -186,7 +186,7 @@ else:
             "EvaluateRequest": "spaces.requests",
             "Evaluation": "spaces.results",
             "FieldRequest": "fields.requests",
-            "FitResult": "surrogates.results",
+            "FitResult": "surrogates.model.results",
             "GeneratorRequest": "spaces.requests",
             "Goal": "campaigns.settings",
             "GpRequest": "surrogates.requests",
@@ -201,7 +201,7 @@ else:
             "MultilevelRequest": "integration.multilevel.requests",
             "MultilevelRule": "integration.multilevel.rule",
             "PolynomialLattice": "generators",
-            "Prediction": "surrogates.results",
+            "Prediction": "surrogates.model.results",
             "PrimeNet": "generators",
             "RandomField": "fields.field",
             "RankRequest": "spaces.requests",
@@ -216,7 +216,7 @@ else:
             "StudyRequest": "studies.requests",
             "Summary": "summaries.results",
             "SummaryRequest": "summaries.requests",
-            "Surrogate": "surrogates.base",
+            "Surrogate": "surrogates.model.base",
             "TrigRequest": "surrogates.requests",
             "construct": "construction.build",
             "distribution": "summaries.distribution",

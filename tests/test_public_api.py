@@ -12,9 +12,9 @@ from pkgutil import resolve_name
 import pytest
 
 import lowdisc
-from lowdisc.surrogates.keywords import ExtendKeywords, FitKeywords
 from lowdisc.surrogates.methods import METHODS
-from lowdisc.surrogates.queries import ExtendRequest
+from lowdisc.surrogates.model.keywords import ExtendKeywords, FitKeywords
+from lowdisc.surrogates.model.queries import ExtendRequest
 
 ROOT = Path(__file__).parents[1]
 

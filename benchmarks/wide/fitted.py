@@ -16,7 +16,8 @@ from benchmarks.wide.bench import Bench
 from benchmarks.wide.case import Call, Seconds
 from lowdisc.generators import DigitalNet, Lattice, builtin
 from lowdisc.points.design import Design
-from lowdisc.points.generate import PointSet, points
+from lowdisc.points.generate import points
+from lowdisc.points.point_set import PointSet
 
 PRODUCT = {"type": "product", "gamma": {"scale": 0.3, "decay": 3}}
 SPOD = {"type": "regularity", "model": "periodic", "b": {"scale": 0.5, "decay": 2.5}, "goal": "approximation"}

@@ -28,8 +28,8 @@ from benchmarks.service import environment
 from benchmarks.wide.bench import Bench
 from benchmarks.wide.case import Call, Case, Seconds, Work
 from benchmarks.wide.measure import median_seconds, writing
+from lowdisc.formats.array_writer import Table
 from lowdisc.formats.generator_files import read_generator, write_lddata
-from lowdisc.formats.tables import Table
 from lowdisc.generators import DigitalNet, Lattice, PolynomialLattice, builtin
 from lowdisc.points.generate import points
 

@@ -38,7 +38,8 @@ from lowdisc.formats.value_files import read_values
 from lowdisc.observations.samples import gather, localize
 from lowdisc.observations.values import Sample
 from lowdisc.points.design import Design
-from lowdisc.points.generate import PointSet, points
+from lowdisc.points.generate import points
+from lowdisc.points.point_set import PointSet
 
 PEER_POINTS, TEST_POINTS = 32, 256
 

@@ -21,10 +21,10 @@ from lowdisc.observations.samples import Local
 from lowdisc.summaries.placement import place_runs
 from lowdisc.summaries.results import OutputSummary
 from lowdisc.summaries.summarize import of_surrogate
-from lowdisc.surrogates.base import Surrogate
-from lowdisc.surrogates.learned_weights import learned_weights
+from lowdisc.surrogates.model.base import Surrogate
+from lowdisc.surrogates.model.learned_weights import learned_weights
 from lowdisc.surrogates.requests import GpRequest
-from lowdisc.surrogates.steps import fit_request
+from lowdisc.surrogates.workflow.steps import fit_request
 
 VERSION = 1
 """Raised when a fix changes reports, so that stored ones are not reused."""

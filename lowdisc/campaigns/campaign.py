@@ -28,7 +28,7 @@ from lowdisc.common.keywords import stated
 from lowdisc.common.validation import parse
 from lowdisc.model import Progress, no_progress
 from lowdisc.points.inputs import InputsLike
-from lowdisc.surrogates.interface import BaseSurrogate
+from lowdisc.surrogates.model.interface import BaseSurrogate
 
 
 def _load(file: str) -> BaseSurrogate:

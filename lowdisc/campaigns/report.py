@@ -9,7 +9,7 @@ from lowdisc.campaigns.settings import Goal
 from lowdisc.errors import NotFound
 from lowdisc.model import Model
 from lowdisc.summaries.results import OutputSummary, Probability
-from lowdisc.surrogates.interface import BaseSurrogate
+from lowdisc.surrogates.model.interface import BaseSurrogate
 
 
 class Range(Model):

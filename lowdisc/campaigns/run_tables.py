@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from lowdisc.campaigns.answers import Run, RunRecord
 from lowdisc.campaigns.settings import CampaignSettings
-from lowdisc.formats.tables import csv_header
+from lowdisc.formats.array_writer import csv_header
 from lowdisc.points.inputs import RUN_COLUMN
 
 

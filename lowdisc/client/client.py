@@ -43,8 +43,8 @@ from lowdisc.problems.models import AnyProblem
 from lowdisc.spaces.regularity import Prescription
 from lowdisc.spaces.requests import EvaluateRequest, GeneratorRequest, RankRequest
 from lowdisc.studies.results import Study
-from lowdisc.surrogates.interface import BaseSurrogate
-from lowdisc.surrogates.keywords import FitKeywords, ValuesLike
+from lowdisc.surrogates.model.interface import BaseSurrogate
+from lowdisc.surrogates.model.keywords import FitKeywords, ValuesLike
 
 if TYPE_CHECKING:
     from lowdisc.campaigns.settings import Goal
@@ -236,7 +236,9 @@ class Client(Session):
             >>> model.predict([[0.2, 0.3]]).mean.round(2).tolist()
             [0.5]
         """
-        from lowdisc.surrogates.arguments import fit_fields  # The methods' options are slow to import.
+        from lowdisc.surrogates.workflow.arguments import (
+            fit_fields,  # The methods' options are slow to import.
+        )
 
         if isinstance(values, Request):
             return RemoteSurrogate(

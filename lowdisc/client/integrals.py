@@ -15,12 +15,12 @@ from lowdisc.common.arrays import Floats
 from lowdisc.common.keywords import spell_out, stated
 from lowdisc.generators import BUILT_IN_NAMES, Generator, find_generator
 from lowdisc.integration.keywords import Call, IntegralKeywords, Integrand, in_batches
-from lowdisc.integration.requests import IntegralOptions, Periodization
+from lowdisc.integration.options import IntegralOptions, Periodization
 from lowdisc.model import Progress
 from lowdisc.observations.batches import keeping
 from lowdisc.points.design import MEASURE_FIELDS, ResolvedDesign
-from lowdisc.surrogates.interface import BaseSurrogate
-from lowdisc.surrogates.keywords import Function
+from lowdisc.surrogates.model.interface import BaseSurrogate
+from lowdisc.surrogates.model.keywords import Function
 
 if TYPE_CHECKING:
     from lowdisc.client.client import Client

@@ -20,7 +20,7 @@ from lowdisc.observations.upload import Upload
 from lowdisc.observations.values import as_numbers, to_lists
 from lowdisc.points.design import ResolvedDesign
 from lowdisc.problems.models import AnyProblem
-from lowdisc.surrogates.keywords import Function
+from lowdisc.surrogates.model.keywords import Function
 
 if TYPE_CHECKING:
     from lowdisc.client.client import Client
@@ -95,7 +95,7 @@ def evaluate(
 
 @dataclass(frozen=True)
 class RemoteSite:
-    """The client's `lowdisc.surrogates.arguments.Site`."""
+    """The client's `lowdisc.surrogates.workflow.arguments.Site`."""
 
     client: "Client"
     replications: int | None = None

@@ -8,7 +8,7 @@ from lowdisc.client.surrogate import RemoteSurrogate, stored_id
 from lowdisc.common.keywords import spell_out
 from lowdisc.problems.models import AnyProblem
 from lowdisc.summaries.keywords import SummaryKeywords, request_fields
-from lowdisc.surrogates.keywords import Data
+from lowdisc.surrogates.model.keywords import Data
 
 if TYPE_CHECKING:
     from lowdisc.client.client import Client

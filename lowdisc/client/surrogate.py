@@ -15,9 +15,9 @@ from lowdisc.errors import InvalidRequest, PredictionTooLarge
 from lowdisc.observations.named_columns import in_input_order
 from lowdisc.observations.values import as_numbers
 from lowdisc.points.design import Design, ResolvedDesign
-from lowdisc.surrogates.interface import BaseSurrogate
-from lowdisc.surrogates.keywords import DesignLike, ExtendKeywords, ValuesLike
-from lowdisc.surrogates.results import Prediction
+from lowdisc.surrogates.model.interface import BaseSurrogate
+from lowdisc.surrogates.model.keywords import DesignLike, ExtendKeywords, ValuesLike
+from lowdisc.surrogates.model.results import Prediction
 
 if TYPE_CHECKING:
     from lowdisc.client.client import Client
@@ -103,8 +103,10 @@ class RemoteSurrogate(Remote, BaseSurrogate):
     def extend(
         self, values: ValuesLike, *, recompute: bool = False, **keywords: Unpack[ExtendKeywords]
     ) -> "RemoteSurrogate":
-        from lowdisc.surrogates.arguments import extension_fields  # The methods' options are slow to import.
         from lowdisc.surrogates.methods import stored_options
+        from lowdisc.surrogates.workflow.arguments import (
+            extension_fields,  # The methods' options are slow to import.
+        )
 
         client, options = self._client, stored_options(self.result["request"])
         site = RemoteSite(client, self.design.replications if self.design else None)

@@ -8,10 +8,11 @@ from lowdisc.common.keywords import spell_out, stated
 from lowdisc.common.validation import parse
 from lowdisc.errors import InvalidRequest
 from lowdisc.formats.value_files import open_files
-from lowdisc.integration.estimator import Estimator
+from lowdisc.integration.estimation.estimator import Estimator
 from lowdisc.integration.keywords import Call, IntegralKeywords, Integrand, in_batches
 from lowdisc.integration.of_surrogate import integral_of_surrogate
-from lowdisc.integration.requests import IntegralOptions, IntegralRequest, Tolerance
+from lowdisc.integration.options import IntegralOptions, Tolerance
+from lowdisc.integration.requests import IntegralRequest
 from lowdisc.integration.results import Integral
 from lowdisc.integration.saved_state import carrying
 from lowdisc.integration.stopping import StoppingRule
@@ -20,8 +21,8 @@ from lowdisc.observations.samples import Local, Source, gather_on, localize
 from lowdisc.points.design import Design
 from lowdisc.points.point_set import PointSet
 from lowdisc.problems.models import AnyProblem
-from lowdisc.surrogates.base import Surrogate
-from lowdisc.surrogates.interface import BaseSurrogate
+from lowdisc.surrogates.model.base import Surrogate
+from lowdisc.surrogates.model.interface import BaseSurrogate
 
 ALGORITHM_VERSION = 5
 """Raised when a fix changes results, so that stored ones are not reused."""

@@ -12,14 +12,14 @@ from lowdisc.common.keywords import stated
 from lowdisc.common.validation import parse
 from lowdisc.errors import InvalidRequest
 from lowdisc.generators import AnyGenerator
-from lowdisc.integration.requests import IntegralOptions, Method, Periodization, Tolerance
+from lowdisc.integration.options import IntegralOptions, Method, Periodization, Tolerance
 from lowdisc.model import Device
 from lowdisc.observations.functions import checked_values, refuse_points
 from lowdisc.points.design import MEASURE_FIELDS, Design, MeasureName, PathConstruction
 from lowdisc.points.inputs import InputsLike
 from lowdisc.problems.models import AnyProblem
-from lowdisc.surrogates.interface import BaseSurrogate
-from lowdisc.surrogates.keywords import Data, Function
+from lowdisc.surrogates.model.interface import BaseSurrogate
+from lowdisc.surrogates.model.keywords import Data, Function
 
 Integrand = Function | AnyProblem | Data | BaseSurrogate
 

@@ -4,13 +4,13 @@ import numpy as np
 from scipy.special import ndtri
 
 from lowdisc.common.arrays import Floats
-from lowdisc.integration.requests import Accuracy
+from lowdisc.integration.options import Accuracy
 from lowdisc.integration.results import Integral
-from lowdisc.integration.safeguards import allowed_errors
+from lowdisc.integration.statistics.safeguards import allowed_errors
 from lowdisc.model import Progress, no_progress
 from lowdisc.points.design import Design
-from lowdisc.surrogates.base import Surrogate
 from lowdisc.surrogates.error_size import error_sizes
+from lowdisc.surrogates.model.base import Surrogate
 
 _POINTS, _REPLICATIONS = 1024, 16
 

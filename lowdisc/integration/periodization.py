@@ -4,7 +4,7 @@ from math import pi
 
 from lowdisc.backend import Array, Backend, get_backend
 from lowdisc.errors import InvalidRequest
-from lowdisc.integration.requests import Periodization
+from lowdisc.integration.options import Periodization
 from lowdisc.points.measures import tent
 from lowdisc.points.sine import sine
 

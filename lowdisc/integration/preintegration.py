@@ -35,7 +35,7 @@ from lowdisc.points.design import Design, MeasureName, PathConstruction
 from lowdisc.points.point_set import BLOCK, PointSet
 from lowdisc.problems.functions import make_function, variables
 from lowdisc.problems.models import AnyProblem, Law
-from lowdisc.surrogates.keywords import Function
+from lowdisc.surrogates.model.keywords import Function
 
 ALGORITHM_VERSION = 1
 """Raised when a fix changes results, so that stored ones are not reused."""

@@ -28,9 +28,9 @@ from pydantic_core import from_json
 from lowdisc.errors import InvalidRequest
 from lowdisc.generators import AnyGenerator, Generator
 from lowdisc.generators.registry import GeneratorName
-from lowdisc.integration.requests import Periodization
+from lowdisc.integration.options import Periodization
 from lowdisc.integration.results import Integral
-from lowdisc.integration.summary import TAIL_SIZE, SampleStatistics
+from lowdisc.integration.statistics.sample import TAIL_SIZE, SampleStatistics
 from lowdisc.model import Model
 
 FORMAT = "lowdisc stopping rule"

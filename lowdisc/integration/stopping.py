@@ -14,21 +14,21 @@ from lowdisc.common.validation import parse
 from lowdisc.errors import InvalidRequest
 from lowdisc.generators import BUILT_IN_NAMES, STORED_KINDS, find_generator
 from lowdisc.integration import saved_state
-from lowdisc.integration.estimator import Estimator
-from lowdisc.integration.evaluation import function_inputs
+from lowdisc.integration.estimation.estimator import Estimator
+from lowdisc.integration.estimation.evaluation import function_inputs
+from lowdisc.integration.estimation.stage import Stage
 from lowdisc.integration.expensive.learner import Learner
 from lowdisc.integration.keywords import RuleKeywords
-from lowdisc.integration.requests import FEWEST_POINTS, Accuracy, IntegralOptions, Tolerance
+from lowdisc.integration.options import FEWEST_POINTS, Accuracy, IntegralOptions, Tolerance
 from lowdisc.integration.results import Integral
 from lowdisc.integration.saved_state import carrying as carrying
-from lowdisc.integration.stage import Stage
 from lowdisc.model import NO_CHECKPOINTS, Checkpoints, Device, Progress, no_progress
 from lowdisc.observations.functions import checked_values
 from lowdisc.points.batches import batch_rows, sweep
 from lowdisc.points.design import MEASURE_FIELDS, Design
 from lowdisc.points.point_set import PointSet
 from lowdisc.problems.models import AnyProblem
-from lowdisc.surrogates.keywords import Function
+from lowdisc.surrogates.model.keywords import Function
 
 
 class StoppingRule:

@@ -12,8 +12,8 @@ from lowdisc.common.arrays import Floats
 from lowdisc.errors import InvalidRequest
 from lowdisc.observations.columns import Columns
 from lowdisc.observations.domain import Domain
-from lowdisc.points.generate import PointSet
 from lowdisc.points.inputs import Inputs
+from lowdisc.points.point_set import PointSet
 
 
 @dataclass(frozen=True)

@@ -11,16 +11,15 @@ import numpy as np
 from lowdisc.backend import Backend
 from lowdisc.common.arrays import Floats
 from lowdisc.errors import NotFound
-from lowdisc.generators import find_generator
+from lowdisc.generators import AnyGenerator, find_generator
 from lowdisc.model import Model, Progress, no_progress
 from lowdisc.observations.arranging import any_points, arrange_on_design, arrange_scattered, noise_of
 from lowdisc.observations.named_columns import by_name, with_named_points
 from lowdisc.observations.observations import Observations
 from lowdisc.observations.upload import Upload
 from lowdisc.observations.values import Given, ProblemValues, Sample
-from lowdisc.points.design import AnyGenerator
-from lowdisc.points.generate import PointSet
 from lowdisc.points.inputs import Inputs
+from lowdisc.points.point_set import PointSet
 from lowdisc.problems.evaluate import evaluate
 
 

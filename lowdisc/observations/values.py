@@ -21,8 +21,7 @@ from pydantic import (
 from lowdisc.common.arrays import Floats
 from lowdisc.errors import InvalidRequest
 from lowdisc.model import Model
-from lowdisc.observations.upload import MAX_MAGNITUDE as MAX_MAGNITUDE
-from lowdisc.observations.upload import Upload as Upload
+from lowdisc.observations.upload import MAX_MAGNITUDE
 from lowdisc.points.design import Design
 from lowdisc.points.inputs import MayHaveInputs
 from lowdisc.problems.models import Problem

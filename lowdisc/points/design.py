@@ -13,8 +13,7 @@ from pydantic import (
 )
 
 from lowdisc.errors import InvalidRequest, PastLimit
-from lowdisc.generators import BUILT_IN_NAMES, INDEX_BITS, builtin, find_generator
-from lowdisc.generators import AnyGenerator as AnyGenerator
+from lowdisc.generators import BUILT_IN_NAMES, INDEX_BITS, AnyGenerator, builtin, find_generator
 from lowdisc.generators.base import PointOrder, Randomization
 from lowdisc.generators.registry import GeneratorName, name_of
 from lowdisc.model import Device

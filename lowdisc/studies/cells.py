@@ -9,9 +9,9 @@ from lowdisc.backend import Array, Backend, get_backend
 from lowdisc.common.arrays import Floats
 from lowdisc.construction.build import construct
 from lowdisc.generators import AnyGenerator, builtin
-from lowdisc.integration.estimator import Estimator
+from lowdisc.integration.estimation.estimator import Estimator
+from lowdisc.integration.options import Accuracy
 from lowdisc.integration.periodization import transform
-from lowdisc.integration.requests import Accuracy
 from lowdisc.model import Progress, no_progress
 from lowdisc.observations.samples import Local, Source
 from lowdisc.points.batches import batch_rows, sweep
@@ -24,7 +24,7 @@ from lowdisc.studies import rules
 from lowdisc.studies.dense import dense_cubature
 from lowdisc.studies.requests import Cell, StudyMethod
 from lowdisc.studies.results import Measurement
-from lowdisc.surrogates.steps import fit_request
+from lowdisc.surrogates.workflow.steps import fit_request
 
 _Found = tuple[float, float, dict[str, float]]
 """The error, the size of the quantity, and the details."""

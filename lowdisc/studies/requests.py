@@ -15,7 +15,7 @@ from pydantic import (
 )
 
 from lowdisc.errors import InvalidRequest
-from lowdisc.integration.requests import Periodization
+from lowdisc.integration.options import Periodization
 from lowdisc.model import Model, Request
 from lowdisc.problems.models import Algebraic, AnyProblem, Elliptic, Problem
 from lowdisc.spaces.weights import Weights

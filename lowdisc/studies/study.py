@@ -9,10 +9,10 @@ import numpy as np
 from lowdisc.errors import InvalidRequest
 from lowdisc.model import Progress, no_progress
 from lowdisc.observations.samples import Local, Source
-from lowdisc.studies import cells, demand
+from lowdisc.studies import cells, cost
 from lowdisc.studies.requests import Cell, Line, StudyRequest
 from lowdisc.studies.results import Curve, Measurement, Split, Study
-from lowdisc.surrogates.options import Cost
+from lowdisc.surrogates.model.options import Cost
 
 ALGORITHM_VERSION = 3
 """Raised when a fix changes results, so that stored ones are not reused."""
@@ -25,7 +25,7 @@ def checked_cells(request: StudyRequest, source: Source) -> list[tuple[Cell, Cos
     found = []
     for cell in request.all_cells():
         try:
-            found.append((cell, demand.check(cell, source)))
+            found.append((cell, cost.check(cell, source)))
         except ValueError as error:
             name = cell.method.name if cell.method else cell.quantity
             reason = (

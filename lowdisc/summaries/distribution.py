@@ -19,9 +19,9 @@ from lowdisc.model import Progress, no_progress
 from lowdisc.summaries.of_surrogate import REFINING_WORK, SurrogateOutput, check_surrogate
 from lowdisc.summaries.response import Response
 from lowdisc.summaries.ticks import ticks
-from lowdisc.surrogates.base import Surrogate
 from lowdisc.surrogates.error_size import error_sizes
-from lowdisc.surrogates.interface import BaseSurrogate
+from lowdisc.surrogates.model.base import Surrogate
+from lowdisc.surrogates.model.interface import BaseSurrogate
 
 _CONFIDENCE = 0.95
 # Standard errors are found at up to so many thresholds, and interpolated between them.

@@ -11,8 +11,8 @@ from lowdisc.common.keywords import stated
 from lowdisc.errors import InvalidRequest
 from lowdisc.model import Device
 from lowdisc.problems.models import AnyProblem
-from lowdisc.surrogates.interface import BaseSurrogate
-from lowdisc.surrogates.keywords import Data, DesignLike
+from lowdisc.surrogates.model.interface import BaseSurrogate
+from lowdisc.surrogates.model.keywords import Data, DesignLike
 
 
 class SummaryKeywords(TypedDict, total=False):

@@ -7,8 +7,8 @@ import numpy as np
 from lowdisc.common.arrays import Floats
 from lowdisc.summaries.figures import Figures
 from lowdisc.summaries.response import Response
-from lowdisc.surrogates.base import Surrogate
 from lowdisc.surrogates.gp.unvaried import UNVARIED
+from lowdisc.surrogates.model.base import Surrogate
 
 
 def _unbounded(figures: Figures) -> list[str]:

@@ -17,9 +17,9 @@ from lowdisc.summaries.requests import SummaryOptions
 from lowdisc.summaries.response import Response
 from lowdisc.summaries.sampling import MOST_ROUNDS, ROUND, Scout, TailSample, WeightedSample
 from lowdisc.summaries.uncertainty import ErrorModel, Figure, mean_correlation
-from lowdisc.surrogates.base import Surrogate
 from lowdisc.surrogates.error_size import check_error_is_known
-from lowdisc.surrogates.options import Cost
+from lowdisc.surrogates.model.base import Surrogate
+from lowdisc.surrogates.model.options import Cost
 
 MAX_DIMENSION = 2048
 REFINING_WORK = 1 << 31

@@ -14,8 +14,8 @@ from scipy.special import chdtri, ndtri
 from lowdisc.common.arrays import Floats
 from lowdisc.errors import InvalidRequest
 from lowdisc.generators import builtin
-from lowdisc.integration.estimator import Estimator
-from lowdisc.integration.requests import Accuracy, bayesian_cost
+from lowdisc.integration.estimation.estimator import Estimator
+from lowdisc.integration.options import Accuracy, bayesian_cost
 from lowdisc.model import Progress
 from lowdisc.points.design import Design
 from lowdisc.points.point_set import PointSet

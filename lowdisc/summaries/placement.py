@@ -19,7 +19,7 @@ from lowdisc.summaries.of_surrogate import check_surrogate
 from lowdisc.summaries.requests import check_output
 from lowdisc.summaries.response import Response, to_points
 from lowdisc.summaries.sampling import ROUND, Scout, TailSample
-from lowdisc.surrogates.base import Surrogate
+from lowdisc.surrogates.model.base import Surrogate
 
 MAX_BATCH = 256
 _CANDIDATES = 512

@@ -8,9 +8,9 @@ from scipy.special import ndtr
 
 from lowdisc.common.arrays import Floats
 from lowdisc.model import Progress, no_progress
-from lowdisc.surrogates.base import Surrogate
 from lowdisc.surrogates.gp.combination import Combination, Mixing
 from lowdisc.surrogates.gp.limits import MAX_COVARIANCE_NUMBERS
+from lowdisc.surrogates.model.base import Surrogate
 
 # Further out, the normal distribution function rounds to 1.
 _REACH = 8.0

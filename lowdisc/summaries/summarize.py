@@ -27,13 +27,13 @@ from lowdisc.summaries.requests import SummaryOptions, SummaryRequest
 from lowdisc.summaries.response import Response
 from lowdisc.summaries.results import OutputSummary, Summary
 from lowdisc.summaries.ticks import ticks
-from lowdisc.surrogates.base import FitContext, Surrogate
 from lowdisc.surrogates.error_size import error_sizes
 from lowdisc.surrogates.gp.options import GpOptions
 from lowdisc.surrogates.gp.process import GaussianProcess
-from lowdisc.surrogates.keywords import Data
-from lowdisc.surrogates.options import Cost, DataShape
-from lowdisc.surrogates.training_set import TrainingSet
+from lowdisc.surrogates.model.base import FitContext, Surrogate
+from lowdisc.surrogates.model.keywords import Data
+from lowdisc.surrogates.model.options import Cost, DataShape
+from lowdisc.surrogates.model.training_set import TrainingSet
 
 ALGORITHM_VERSION = 1
 """Raised when a fix changes results, so that stored ones are not reused."""

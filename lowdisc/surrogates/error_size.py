@@ -5,10 +5,10 @@ import numpy as np
 from lowdisc.common.arrays import Floats
 from lowdisc.errors import InvalidRequest
 from lowdisc.model import Progress
-from lowdisc.surrogates.base import FitContext, Surrogate
 from lowdisc.surrogates.gp.emulation import emulation_points
 from lowdisc.surrogates.gp.fast.process import FastProcess
 from lowdisc.surrogates.gp.options import GpOptions
+from lowdisc.surrogates.model.base import FitContext, Surrogate
 
 # The estimate is rough, and errors in the tails are larger than the average.
 _MARGIN = 1.5

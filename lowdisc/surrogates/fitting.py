@@ -8,13 +8,13 @@ from lowdisc.common.keywords import spell_out
 from lowdisc.errors import InvalidRequest
 from lowdisc.generators import DigitalNet, Lattice
 from lowdisc.model import Device, Progress, no_progress
-from lowdisc.surrogates.arguments import fit_fields
-from lowdisc.surrogates.base import Surrogate
-from lowdisc.surrogates.keywords import FitKeywords, ValuesLike
-from lowdisc.surrogates.local import LocalSite
 from lowdisc.surrogates.methods import parse_request
+from lowdisc.surrogates.model.base import Surrogate
+from lowdisc.surrogates.model.keywords import FitKeywords, ValuesLike
 from lowdisc.surrogates.requests import SurrogateRequest
-from lowdisc.surrogates.steps import fit_request
+from lowdisc.surrogates.workflow.arguments import fit_fields
+from lowdisc.surrogates.workflow.local import LocalSite
+from lowdisc.surrogates.workflow.steps import fit_request
 
 
 @spell_out

@@ -15,11 +15,11 @@ from lowdisc.generators import STORED_KINDS, AnyGenerator, builtin
 from lowdisc.model import Device
 from lowdisc.observations.domain import Domain
 from lowdisc.points.inputs import Inputs
-from lowdisc.surrogates.archive import FORMAT, HEADER, RUNS, Arrays, stored_design
-from lowdisc.surrogates.base import Surrogate
 from lowdisc.surrogates.methods import METHODS, stored_options
-from lowdisc.surrogates.steps import extend, implementation
-from lowdisc.surrogates.training_set import TrainingSet
+from lowdisc.surrogates.model.archive import FORMAT, HEADER, RUNS, Arrays, stored_design
+from lowdisc.surrogates.model.base import Surrogate
+from lowdisc.surrogates.model.training_set import TrainingSet
+from lowdisc.surrogates.workflow.steps import extend, implementation
 
 
 def _unpack(arrays: Arrays) -> tuple[dict[str, Any], Arrays, Domain, TrainingSet | None]:

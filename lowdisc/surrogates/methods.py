@@ -8,7 +8,7 @@ from pydantic import Field
 
 from lowdisc.common.validation import parse
 from lowdisc.errors import InvalidRequest
-from lowdisc.surrogates.options import FitOptions
+from lowdisc.surrogates.model.options import FitOptions
 from lowdisc.surrogates.requests import DnnRequest, GpRequest, KernelRequest, SurrogateRequest, TrigRequest
 
 _REQUESTS: tuple[type[SurrogateRequest], ...] = (GpRequest, KernelRequest, TrigRequest, DnnRequest)

@@ -8,13 +8,13 @@ from lowdisc.errors import InvalidRequest
 from lowdisc.model import Request
 from lowdisc.observations.values import GradientSample, ProblemValues, Sample
 from lowdisc.problems.models import AnyProblem
-from lowdisc.surrogates.designs import with_default_generator, with_level_points
 from lowdisc.surrogates.dnn.options import DnnOptions
 from lowdisc.surrogates.gp.families import MAX_FIDELITIES
 from lowdisc.surrogates.gp.names import with_numbered_groups
 from lowdisc.surrogates.gp.options import GpOptions
 from lowdisc.surrogates.interpolation.options import KernelOptions, TrigOptions
-from lowdisc.surrogates.options import FitOptions
+from lowdisc.surrogates.model.designs import with_default_generator, with_level_points
+from lowdisc.surrogates.model.options import FitOptions
 
 
 class SurrogateRequest(Sample, Request):

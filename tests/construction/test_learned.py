@@ -4,7 +4,7 @@ import pytest
 import lowdisc
 from lowdisc import Design, construct, evaluate
 from lowdisc.errors import InvalidRequest
-from lowdisc.surrogates.learned_weights import learned_weights
+from lowdisc.surrogates.model.learned_weights import learned_weights
 
 SLOPES = np.array([0.02, 0.3, 0.001, 1, 0.1])
 ORDER = [3, 1, 4, 0, 2]

@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from lowdisc.generators import builtin
-from lowdisc.integration.accumulator import Accumulator, Batch
-from lowdisc.integration.summary import TAIL_SIZE, sample_size
+from lowdisc.integration.estimation.accumulator import Accumulator, Batch
+from lowdisc.integration.statistics.sample import TAIL_SIZE, sample_size
 from lowdisc.points.design import Design
 from lowdisc.points.point_set import PointSet
 

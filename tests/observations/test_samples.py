@@ -11,7 +11,7 @@ from lowdisc.errors import InvalidRequest
 from lowdisc.observations.columns import Columns
 from lowdisc.observations.functions import checked_values
 from lowdisc.observations.values import Sample, fingerprint
-from lowdisc.points.generate import PointSet
+from lowdisc.points.point_set import PointSet
 from tests.formats.tables import DESIGN, SHUFFLED, X, Y, gathered, lines, npy
 
 FAILED = np.where(np.arange(16) == 5, np.nan, Y)

@@ -6,7 +6,8 @@ from lowdisc.construction.build import construct, evaluate
 from lowdisc.errors import InvalidRequest, NotFound
 from lowdisc.generators import Lattice, PolynomialLattice
 from lowdisc.points.design import Design
-from lowdisc.points.generate import PointSet, points
+from lowdisc.points.generate import points
+from lowdisc.points.point_set import PointSet
 from lowdisc.spaces.requests import EvaluateRequest, GeneratorRequest
 
 PLAIN = Lattice(n=8, dimension=2, z=(1, 3))

@@ -13,7 +13,8 @@ from lowdisc.generators import DigitalNet, Lattice, PolynomialLattice, builtin
 from lowdisc.generators.sampling import kernels
 from lowdisc.generators.sobol import joe_kuo, sobol_columns
 from lowdisc.points.design import Design
-from lowdisc.points.generate import PointSet, points
+from lowdisc.points.generate import points
+from lowdisc.points.point_set import PointSet
 from tests.points.definitions import iid_coordinate, lattice_coordinate, net_coordinate, philox, unit_points
 
 SMALL = Lattice(n=8, dimension=2, z=(1, 3))

@@ -6,8 +6,9 @@ from scipy.special import ndtri
 from lowdisc.errors import InvalidRequest
 from lowdisc.generators import DigitalNet, Lattice, builtin
 from lowdisc.points.design import Design
-from lowdisc.points.generate import PointSet, points, warm
+from lowdisc.points.generate import points, warm
 from lowdisc.points.normal import normal_quantiles
+from lowdisc.points.point_set import PointSet
 from tests.backend.cuda_check import compile_for_gpu
 
 SOBOL = {"n": 256, "dimension": 5, "seed": 3}

@@ -4,7 +4,7 @@ import json
 import numpy as np
 import pytest
 
-from lowdisc.formats.tables import Table
+from lowdisc.formats.array_writer import Table
 
 
 def read(table, data):

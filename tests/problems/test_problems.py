@@ -7,7 +7,8 @@ from lowdisc.backend import get_backend
 from lowdisc.errors import InvalidRequest
 from lowdisc.generators import Lattice, builtin
 from lowdisc.points.design import Design
-from lowdisc.points.generate import PointSet, points
+from lowdisc.points.generate import points
+from lowdisc.points.point_set import PointSet
 from lowdisc.points.sine import sine
 from lowdisc.problems import ldl
 from lowdisc.problems.evaluate import evaluate, warm

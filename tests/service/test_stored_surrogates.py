@@ -8,7 +8,7 @@ import pytest
 
 from lowdisc import Design
 from lowdisc.model import no_progress
-from lowdisc.surrogates.queries import ExtendRequest
+from lowdisc.surrogates.model.queries import ExtendRequest
 from lowdisc_workers.jobs.backup import restore
 from lowdisc_workers.jobs.lifecycle import Jobs
 from lowdisc_workers.kinds.surrogates import FitJob, order_extension

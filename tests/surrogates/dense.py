@@ -9,7 +9,8 @@ from scipy.special import bernoulli, comb, eval_legendre
 import lowdisc
 from lowdisc.generators import Lattice, PolynomialLattice, builtin
 from lowdisc.points.design import Design
-from lowdisc.points.generate import PointSet, points
+from lowdisc.points.generate import points
+from lowdisc.points.point_set import PointSet
 
 BIG = Lattice(n=1 << 20, n_min=1, dimension=6, z=(1, 182667, 469891, 498753, 110745, 446247))
 

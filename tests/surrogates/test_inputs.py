@@ -9,7 +9,7 @@ import lowdisc
 from lowdisc import Design, InvalidRequest
 from lowdisc.observations.domain import Domain
 from lowdisc.points.inputs import Inputs
-from lowdisc.surrogates.onnx_graph import Graph
+from lowdisc.surrogates.common.onnx_graph import Graph
 from tests.points.test_inputs import CASES
 
 INPUTS = {

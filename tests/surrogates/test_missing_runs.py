@@ -12,12 +12,12 @@ from lowdisc.generators import Lattice
 from lowdisc.model import no_progress
 from lowdisc.observations.observations import Observations
 from lowdisc.observations.samples import Local
-from lowdisc.surrogates.base import FitContext
 from lowdisc.surrogates.gp.fast.data import can_fit
 from lowdisc.surrogates.gp.fast.likelihood import Fixed, Parameters
 from lowdisc.surrogates.gp.fast.missing import IncompleteObjective
 from lowdisc.surrogates.gp.fast.process import FastProcess
 from lowdisc.surrogates.gp.options import GpOptions
+from lowdisc.surrogates.model.base import FitContext
 from lowdisc.surrogates.spectral import missing
 from lowdisc.surrogates.spectral.groups import group_of
 from tests.surrogates.dense import Process, design_of, fit, legendre, point_set, points_of, smooth

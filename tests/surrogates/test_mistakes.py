@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from lowdisc import InvalidRequest, fit, load
-from lowdisc.observations.values import Upload
+from lowdisc.observations.upload import Upload
 from lowdisc.points.generate import points
 
 DESIGN = {"generator": "sobol", "n": 16, "dimension": 2, "seed": 1}

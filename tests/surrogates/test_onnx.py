@@ -8,7 +8,7 @@ import pytest
 from lowdisc.generators import builtin
 from lowdisc.observations.domain import Domain
 from lowdisc.points.design import Design
-from lowdisc.surrogates.onnx_graph import Graph
+from lowdisc.surrogates.common.onnx_graph import Graph
 from tests.surrogates.dense import design_of, fit, points_of
 
 

@@ -106,7 +106,7 @@ def construct(
 
 def _points_here(generator: str, fields: dict[str, Any], file: IO[bytes], shown: bool | None) -> None:
     from lowdisc.common.validation import parse
-    from lowdisc.formats.tables import Table
+    from lowdisc.formats.array_writer import Table
     from lowdisc.generators import builtin
     from lowdisc.points.design import Design
     from lowdisc.points.point_set import PointSet

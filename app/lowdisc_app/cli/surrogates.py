@@ -21,7 +21,7 @@ from lowdisc_app.cli.values import (
 )
 
 if TYPE_CHECKING:
-    from lowdisc.surrogates.base import Surrogate
+    from lowdisc.surrogates.model.base import Surrogate
 
 commands = typer.Typer()
 
@@ -30,11 +30,11 @@ _TABLES = {".csv": "csv", ".json": "json", ".npy": "npy"}
 
 def _fit_here(body: dict[str, Any], extend: str | None, shown: bool | None) -> "Surrogate":
     from lowdisc.common.validation import parse
-    from lowdisc.surrogates.extension import extension_request
     from lowdisc.surrogates.loading import load
     from lowdisc.surrogates.methods import parse_request
-    from lowdisc.surrogates.queries import ExtendRequest
-    from lowdisc.surrogates.steps import fit_request
+    from lowdisc.surrogates.model.queries import ExtendRequest
+    from lowdisc.surrogates.workflow.extension import extension_request
+    from lowdisc.surrogates.workflow.steps import fit_request
 
     fields, source = localized(body)
     earlier = load(read(extend)).training_set() if extend else None
@@ -175,7 +175,7 @@ def predict(
 
     from lowdisc.client.client import Client
     from lowdisc.client.session import inline
-    from lowdisc.formats.tables import Table
+    from lowdisc.formats.array_writer import Table
 
     format = format or format_of(output, _TABLES) or "csv"
     if format not in _TABLES.values():

@@ -9,14 +9,14 @@ import numpy as np
 from lowdisc.backend import get_backend
 from lowdisc.backend.dense import blas_threads
 from lowdisc.common.arrays import Floats
-from lowdisc.integration.accumulator import check_same_outputs
-from lowdisc.integration.conclusion import Conclusion
-from lowdisc.integration.estimator import Estimator
-from lowdisc.integration.evaluation import value_batches
+from lowdisc.integration.estimation.accumulator import check_same_outputs
+from lowdisc.integration.estimation.conclusion import Conclusion
+from lowdisc.integration.estimation.estimator import Estimator
+from lowdisc.integration.estimation.evaluation import value_batches
+from lowdisc.integration.estimation.stage import Stage
 from lowdisc.integration.expensive.points import best_points
-from lowdisc.integration.requests import MAX_TRAINING, Accuracy, SurrogateControl, Tolerance
-from lowdisc.integration.safeguards import assess
-from lowdisc.integration.stage import Stage
+from lowdisc.integration.options import MAX_TRAINING, Accuracy, SurrogateControl, Tolerance
+from lowdisc.integration.statistics.safeguards import assess
 from lowdisc.model import Progress
 from lowdisc.observations.domain import Domain
 from lowdisc.observations.observations import Observations
@@ -24,10 +24,10 @@ from lowdisc.observations.samples import Local
 from lowdisc.observations.upload import MAX_MAGNITUDE
 from lowdisc.points.point_set import PointSet
 from lowdisc.surrogates import loading
-from lowdisc.surrogates.base import FitContext, Surrogate
 from lowdisc.surrogates.gp.options import GpOptions
 from lowdisc.surrogates.gp.process import GaussianProcess
-from lowdisc.surrogates.learned_weights import learned_weights
+from lowdisc.surrogates.model.base import FitContext, Surrogate
+from lowdisc.surrogates.model.learned_weights import learned_weights
 
 # A new stage gives up the values of the last one. That pays from these multiples of the tolerance on:
 # after the pilot, where the surrogate helps, and where it does not.

@@ -8,14 +8,14 @@ import numpy as np
 from lowdisc.construction.build import construct
 from lowdisc.generators import AnyGenerator, DigitalNet, Lattice, builtin
 from lowdisc.generators.registry import name_of
-from lowdisc.integration.estimator import Estimator
-from lowdisc.integration.requests import FEWEST_POINTS, SMOOTH_DIMENSION, Accuracy, Periodization, Tolerance
-from lowdisc.integration.stage import Stage
-from lowdisc.integration.surrogate_control import errors_by_size
+from lowdisc.integration.estimation.estimator import Estimator
+from lowdisc.integration.estimation.stage import Stage
+from lowdisc.integration.estimation.surrogate_control import errors_by_size
+from lowdisc.integration.options import FEWEST_POINTS, SMOOTH_DIMENSION, Accuracy, Periodization, Tolerance
 from lowdisc.model import Progress
 from lowdisc.spaces.requests import MAX_POINTS
 from lowdisc.spaces.weights import Learned
-from lowdisc.surrogates.keywords import Function
+from lowdisc.surrogates.model.keywords import Function
 
 # The search for a lattice goes up to an n between these, and the trials likewise.
 _SEARCHED, _TRIED = (1 << 13, 1 << 18), (1 << 9, 1 << 12)

@@ -9,7 +9,7 @@ from lowdisc.common.validation import parse
 from lowdisc.errors import InvalidRequest
 from lowdisc.generators import find_generator
 from lowdisc.integration.multilevel.requests import LevelOptions
-from lowdisc.integration.requests import FEWEST_POINTS
+from lowdisc.integration.options import FEWEST_POINTS
 from lowdisc.model import Device
 from lowdisc.points.design import Design
 from lowdisc.points.point_set import PointSet

@@ -10,10 +10,10 @@ import numpy as np
 
 from lowdisc.backend import Array
 from lowdisc.common.arrays import Floats
-from lowdisc.integration.estimator import Estimator
-from lowdisc.integration.requests import Accuracy
-from lowdisc.integration.safeguards import FEWEST_HITS, judge
-from lowdisc.integration.summary import MeanInterval, SampleStatistics
+from lowdisc.integration.estimation.estimator import Estimator
+from lowdisc.integration.options import Accuracy
+from lowdisc.integration.statistics.safeguards import FEWEST_HITS, judge
+from lowdisc.integration.statistics.sample import MeanInterval, SampleStatistics
 from lowdisc.points.point_set import PointSet
 
 # Values are spiky if the largest deviation is so many times the median one.

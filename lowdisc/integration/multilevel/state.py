@@ -13,7 +13,7 @@ from lowdisc.integration.multilevel.hierarchy import Hierarchy
 from lowdisc.integration.multilevel.level import Level
 from lowdisc.integration.multilevel.planning import LevelPlan, Prices, make_plan
 from lowdisc.integration.multilevel.results import LevelResult, Multilevel
-from lowdisc.integration.requests import FEWEST_POINTS
+from lowdisc.integration.options import FEWEST_POINTS
 from lowdisc.integration.results import Numbers
 from lowdisc.observations.upload import MAX_MAGNITUDE
 

@@ -7,9 +7,10 @@ from pydantic import Discriminator, Field, Tag, model_validator
 
 from lowdisc.common.arrays import Floats
 from lowdisc.errors import InvalidRequest, PastLimit
-from lowdisc.points.design import AnyGenerator, ResolvedDesign
+from lowdisc.generators import AnyGenerator
+from lowdisc.points.design import ResolvedDesign
 from lowdisc.spaces.weights import PowerLaw, Sequence, log_sequence
-from lowdisc.surrogates.options import Cost, DataShape, FitOptions
+from lowdisc.surrogates.model.options import Cost, DataShape, FitOptions
 
 MAX_DEPTH = 64
 MAX_WIDTH = 2048

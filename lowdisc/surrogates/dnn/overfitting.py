@@ -12,7 +12,7 @@ from lowdisc.backend import Backend
 from lowdisc.common.arrays import Floats
 from lowdisc.generators import builtin
 from lowdisc.observations.domain import Domain
-from lowdisc.points.generate import PointSet
+from lowdisc.points.point_set import PointSet
 from lowdisc.surrogates.dnn.network import Network, rms
 from lowdisc.surrogates.dnn.training import Trained
 from lowdisc.surrogates.dnn.validation import FEWEST_POINTS, independent_design

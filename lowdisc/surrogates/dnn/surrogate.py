@@ -9,7 +9,6 @@ from lowdisc.common.arrays import Floats
 from lowdisc.errors import InvalidRequest
 from lowdisc.observations.domain import Domain
 from lowdisc.observations.observations import Observations
-from lowdisc.surrogates.base import Arrays, FitContext, Surrogate
 from lowdisc.surrogates.dnn import regularity
 from lowdisc.surrogates.dnn.activation import Activation
 from lowdisc.surrogates.dnn.network import InputMap, Network, from_named, rms, to_named
@@ -19,9 +18,10 @@ from lowdisc.surrogates.dnn.overfitting import advice, choose_network
 from lowdisc.surrogates.dnn.training import train
 from lowdisc.surrogates.dnn.training_set import NetworkRuns
 from lowdisc.surrogates.dnn.validation import validation_runs
+from lowdisc.surrogates.model.base import Arrays, FitContext, Surrogate
 
 if TYPE_CHECKING:
-    from lowdisc.surrogates.onnx_graph import Graph, Tensor
+    from lowdisc.surrogates.common.onnx_graph import Graph, Tensor
 
 # An activation or a sine takes about as long as so many multiply-adds.
 _FUNCTION_WORK = 32

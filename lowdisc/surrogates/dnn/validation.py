@@ -9,8 +9,8 @@ from lowdisc.observations.observations import Observations
 from lowdisc.observations.samples import gather
 from lowdisc.observations.values import ProblemValues, Sample
 from lowdisc.points.design import MEASURE_FIELDS, Design, ResolvedDesign
-from lowdisc.surrogates.base import FitContext
 from lowdisc.surrogates.dnn.training_set import row_keys
+from lowdisc.surrogates.model.base import FitContext
 
 POINTS, FEWEST_POINTS = 1 << 15, 1 << 8
 # A problem gets fewer points if they would take more nanoseconds than this, or more numbers than that.

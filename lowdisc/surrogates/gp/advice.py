@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from lowdisc.observations.observations import Observations
+from lowdisc.surrogates.common.rounding import is_constant
 from lowdisc.surrogates.gp.families import MAX_CENTRES
 from lowdisc.surrogates.gp.fast.advice import on_noise, on_repeats
 from lowdisc.surrogates.gp.summary import FitSummary
-from lowdisc.surrogates.rounding import is_constant
 from lowdisc.surrogates.spectral.groups import group_of
 
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from lowdisc.surrogates.base import Surrogate
 from lowdisc.surrogates.gp.summary import FitSummary
+from lowdisc.surrogates.model.base import Surrogate
 
 
 @dataclass(frozen=True)

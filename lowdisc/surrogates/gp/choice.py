@@ -7,7 +7,7 @@ import numpy as np
 
 from lowdisc.model import Progress
 from lowdisc.observations.observations import Observations
-from lowdisc.surrogates.base import FitContext
+from lowdisc.surrogates.common.rounding import is_constant, unseen_spread
 from lowdisc.surrogates.gp.candidate import Candidate
 from lowdisc.surrogates.gp.combination import Combination, Mixing
 from lowdisc.surrogates.gp.dense.fitting import fit_dense
@@ -19,7 +19,7 @@ from lowdisc.surrogates.gp.fast.process import FastProcess
 from lowdisc.surrogates.gp.indices import Indices
 from lowdisc.surrogates.gp.options import GpOptions
 from lowdisc.surrogates.gp.summary import FitSummary, per_output
-from lowdisc.surrogates.rounding import is_constant, unseen_spread
+from lowdisc.surrogates.model.base import FitContext
 
 # Estimates of the error are rough, and the dense families are smooth, so the fast one must win clearly.
 _CLEARLY = 0.85

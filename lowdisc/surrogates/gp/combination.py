@@ -13,17 +13,17 @@ from lowdisc.common.arrays import Floats
 from lowdisc.model import Progress
 from lowdisc.observations.domain import Domain
 from lowdisc.points.point_set import PointSet
-from lowdisc.surrogates.archive import stored_design
-from lowdisc.surrogates.base import Arrays, Surrogate
 from lowdisc.surrogates.gp.dense.process import DenseProcess
 from lowdisc.surrogates.gp.fast.derivative_process import FastDerivativeProcess
 from lowdisc.surrogates.gp.fast.process import FastProcess
 from lowdisc.surrogates.gp.limits import check_covariance
 from lowdisc.surrogates.gp.nesting import nest, unnest
+from lowdisc.surrogates.model.archive import stored_design
+from lowdisc.surrogates.model.base import Arrays, Surrogate
 from lowdisc.surrogates.spectral.cosets import cosets_of
 
 if TYPE_CHECKING:
-    from lowdisc.surrogates.onnx_graph import Graph, Tensor
+    from lowdisc.surrogates.common.onnx_graph import Graph, Tensor
 
 
 @dataclass(frozen=True)

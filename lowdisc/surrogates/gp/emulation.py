@@ -15,10 +15,10 @@ from lowdisc.observations.domain import Domain
 from lowdisc.observations.observations import Observations
 from lowdisc.points.design import Design
 from lowdisc.points.point_set import PointSet
-from lowdisc.surrogates.base import FitContext
 from lowdisc.surrogates.gp.fast.process import FastProcess
 from lowdisc.surrogates.gp.options import GpOptions
 from lowdisc.surrogates.gp.summary import FitSummary
+from lowdisc.surrogates.model.base import FitContext
 
 _FEWEST_POINTS, _MOST_POINTS = 1 << 12, 1 << 15
 

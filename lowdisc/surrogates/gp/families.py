@@ -2,7 +2,7 @@
 
 from lowdisc.errors import InvalidRequest, PastLimit
 from lowdisc.generators import Lattice
-from lowdisc.surrogates.options import Cost, DataShape
+from lowdisc.surrogates.model.options import Cost, DataShape
 
 DENSE_FAMILIES = {
     "polynomial": "lowdisc.surrogates.gp.dense.polynomial:PolynomialKernel",

@@ -13,7 +13,7 @@ import numpy as np
 from lowdisc.common.arrays import Floats
 from lowdisc.observations.levels import rows_among
 from lowdisc.observations.observations import Observations
-from lowdisc.surrogates.base import FitContext
+from lowdisc.surrogates.common.rounding import is_constant
 from lowdisc.surrogates.gp.candidate import Candidate
 from lowdisc.surrogates.gp.choice import part_of, summarize
 from lowdisc.surrogates.gp.combination import Combination, Mixing
@@ -23,8 +23,8 @@ from lowdisc.surrogates.gp.gradients import FEW_RUNS, choose_informed, error_bes
 from lowdisc.surrogates.gp.level_weights import LevelRegression
 from lowdisc.surrogates.gp.options import GpOptions
 from lowdisc.surrogates.gp.summary import FitSummary
-from lowdisc.surrogates.options import DataShape
-from lowdisc.surrogates.rounding import is_constant
+from lowdisc.surrogates.model.base import FitContext
+from lowdisc.surrogates.model.options import DataShape
 
 # Estimates of the error are rough, so the cheaper models must lower it by this factor to be used.
 _CLEARLY = 0.85

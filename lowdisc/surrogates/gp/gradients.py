@@ -7,7 +7,7 @@ import numpy as np
 from lowdisc.common.arrays import Floats
 from lowdisc.observations.observations import Observations
 from lowdisc.points.design import Design
-from lowdisc.surrogates.base import FitContext, Surrogate
+from lowdisc.surrogates.common.rounding import is_constant
 from lowdisc.surrogates.gp.candidate import Candidate
 from lowdisc.surrogates.gp.choice import choose, fast_candidate, part_of
 from lowdisc.surrogates.gp.dense.derivative_fitting import fit_derivatives
@@ -15,8 +15,8 @@ from lowdisc.surrogates.gp.dense.search import SOLVED, SearchPlan
 from lowdisc.surrogates.gp.families import DENSE_FAMILIES
 from lowdisc.surrogates.gp.fast.derivative_fitting import fit_fast_derivatives
 from lowdisc.surrogates.gp.options import GpOptions
-from lowdisc.surrogates.options import DataShape
-from lowdisc.surrogates.rounding import is_constant
+from lowdisc.surrogates.model.base import FitContext, Surrogate
+from lowdisc.surrogates.model.options import DataShape
 
 # Estimates of the error are rough, so the values alone must be better by this factor to win.
 _CLEARLY = 0.6

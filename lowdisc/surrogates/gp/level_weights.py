@@ -15,7 +15,6 @@ import numpy.typing as npt
 
 from lowdisc.common.arrays import Floats
 from lowdisc.observations.observations import Observations
-from lowdisc.surrogates.base import Surrogate
 from lowdisc.surrogates.gp.combination import Combination
 from lowdisc.surrogates.gp.dense.coordinates import Coordinates
 from lowdisc.surrogates.gp.dense.likelihood import Hypothesis, Likelihood, maximise
@@ -25,6 +24,7 @@ from lowdisc.surrogates.gp.dense.runs import Runs
 from lowdisc.surrogates.gp.dense.solvers import posterior_of
 from lowdisc.surrogates.gp.fast.derivative_process import FastDerivativeProcess
 from lowdisc.surrogates.gp.fast.process import FastProcess
+from lowdisc.surrogates.model.base import Surrogate
 from lowdisc.surrogates.spectral.expansion import natural_values
 from lowdisc.surrogates.spectral.missing import Gaps, correction_for
 

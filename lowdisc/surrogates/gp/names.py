@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from lowdisc.errors import InvalidRequest
-from lowdisc.surrogates.designs import inputs_of
+from lowdisc.surrogates.model.designs import inputs_of
 
 if TYPE_CHECKING:
     from lowdisc.observations.domain import Domain

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from lowdisc.surrogates.base import Arrays
+from lowdisc.surrogates.model.base import Arrays
 
 State = tuple[dict[str, Any], Arrays]
 """JSON and named arrays."""

@@ -17,7 +17,7 @@ from lowdisc.surrogates.gp.families import (
     derivative_cost,
     fast_derivative_cost,
 )
-from lowdisc.surrogates.options import Cost, DataShape, FitOptions, check_length
+from lowdisc.surrogates.model.options import Cost, DataShape, FitOptions, check_length
 from lowdisc.surrogates.spectral.options import Smoothness, fast_cost
 
 MAX_GROUPS = 256

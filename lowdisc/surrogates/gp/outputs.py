@@ -8,8 +8,7 @@ import numpy as np
 from lowdisc.common.arrays import Floats
 from lowdisc.errors import InvalidRequest
 from lowdisc.observations.observations import Observations
-from lowdisc.surrogates.base import FitContext, Surrogate
-from lowdisc.surrogates.components import Components
+from lowdisc.surrogates.common.components import Components
 from lowdisc.surrogates.gp.candidate import Candidate
 from lowdisc.surrogates.gp.choice import choose, constant, part_of, summarize
 from lowdisc.surrogates.gp.combination import Combination, Mixing
@@ -18,6 +17,7 @@ from lowdisc.surrogates.gp.families import MAX_COMPONENTS, SEPARATE_OUTPUTS
 from lowdisc.surrogates.gp.fidelities import fit_levels
 from lowdisc.surrogates.gp.options import GpOptions
 from lowdisc.surrogates.gp.summary import MAX_REPORTED_OUTPUTS, FitSummary
+from lowdisc.surrogates.model.base import FitContext, Surrogate
 
 # So many components get the thorough search.
 _LEADING = 2

@@ -5,7 +5,6 @@ from typing import Any
 from lowdisc.backend import Backend
 from lowdisc.observations.domain import Domain
 from lowdisc.observations.observations import Observations
-from lowdisc.surrogates.base import Arrays, FitContext, Surrogate
 from lowdisc.surrogates.gp.advice import advise, on_unused
 from lowdisc.surrogates.gp.combination import restore
 from lowdisc.surrogates.gp.fast.process import FastProcess
@@ -13,7 +12,8 @@ from lowdisc.surrogates.gp.names import correlated, named
 from lowdisc.surrogates.gp.options import GpOptions
 from lowdisc.surrogates.gp.outputs import fit_outputs
 from lowdisc.surrogates.gp.unvaried import on_unvaried
-from lowdisc.surrogates.options import DataShape
+from lowdisc.surrogates.model.base import Arrays, FitContext, Surrogate
+from lowdisc.surrogates.model.options import DataShape
 
 
 class GaussianProcess:

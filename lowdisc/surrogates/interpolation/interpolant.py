@@ -5,10 +5,10 @@ from typing import Self
 import numpy as np
 
 from lowdisc.observations.observations import Observations
-from lowdisc.surrogates.base import FitContext
 from lowdisc.surrogates.gp.fast import advice
 from lowdisc.surrogates.gp.summary import per_output
 from lowdisc.surrogates.interpolation.options import KernelOptions
+from lowdisc.surrogates.model.base import FitContext
 from lowdisc.surrogates.spectral.expansion import KernelExpansion, design_points, natural_values
 from lowdisc.surrogates.spectral.kernel import InvariantKernel
 from lowdisc.surrogates.spectral.leave_one_out import leave_one_out

@@ -6,11 +6,11 @@ import numpy as np
 from pydantic import Field
 
 from lowdisc.errors import InvalidRequest
-from lowdisc.points.design import AnyGenerator
+from lowdisc.generators import AnyGenerator
 from lowdisc.spaces.regularity import prescribe
 from lowdisc.spaces.setting import Choices
 from lowdisc.spaces.weights import LogWeights, Regularity, Weights
-from lowdisc.surrogates.options import Cost, DataShape, FitOptions, check_length
+from lowdisc.surrogates.model.options import Cost, DataShape, FitOptions, check_length
 from lowdisc.surrogates.spectral.options import Smoothness, fast_cost
 
 MAX_TERMS = 1 << 20

@@ -12,11 +12,11 @@ from lowdisc.model import Progress
 from lowdisc.observations.domain import Domain
 from lowdisc.observations.observations import Observations
 from lowdisc.points.design import ResolvedDesign
-from lowdisc.points.generate import PointSet
-from lowdisc.surrogates.base import Arrays, FitContext, Surrogate
+from lowdisc.points.point_set import PointSet
 from lowdisc.surrogates.gp.fast import advice
 from lowdisc.surrogates.gp.summary import per_output
 from lowdisc.surrogates.interpolation.options import TrigOptions
+from lowdisc.surrogates.model.base import Arrays, FitContext, Surrogate
 from lowdisc.surrogates.spectral.cosets import cosets_of
 from lowdisc.surrogates.spectral.expansion import design_points, natural_values
 from lowdisc.surrogates.spectral.groups import Integers, make_group

@@ -7,7 +7,7 @@ import numpy as np
 
 from lowdisc.common.arrays import Floats
 from lowdisc.points.design import ResolvedDesign
-from lowdisc.points.generate import PointSet
+from lowdisc.points.point_set import PointSet
 from lowdisc.surrogates.spectral.groups import Integers, PointGroup, group_of
 
 _SAME = ("dimension", "transform", "measure", "construction", "inputs", "correlation")

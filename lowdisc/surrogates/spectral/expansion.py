@@ -13,8 +13,8 @@ from lowdisc.model import Progress
 from lowdisc.observations.domain import Domain
 from lowdisc.observations.observations import Observations
 from lowdisc.points.design import ResolvedDesign
-from lowdisc.points.generate import PointSet
-from lowdisc.surrogates.base import Arrays, Surrogate
+from lowdisc.points.point_set import PointSet
+from lowdisc.surrogates.model.base import Arrays, Surrogate
 from lowdisc.surrogates.spectral.cosets import Coset, cosets_of
 from lowdisc.surrogates.spectral.groups import PointGroup, group_of, make_group
 from lowdisc.surrogates.spectral.kernel import InvariantKernel

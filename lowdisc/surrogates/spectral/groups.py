@@ -17,7 +17,7 @@ from lowdisc.common.arrays import Floats
 from lowdisc.generators.sampling.lattices import LatticePoints
 from lowdisc.generators.sampling.nets import NetPoints
 from lowdisc.points.design import ResolvedDesign
-from lowdisc.points.generate import PointSet
+from lowdisc.points.point_set import PointSet
 from lowdisc.surrogates.spectral.loops import DIGITS, MASK, TILE, octal
 from lowdisc.surrogates.spectral.transforms import even_transform, walsh_hadamard
 

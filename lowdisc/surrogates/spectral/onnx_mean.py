@@ -3,8 +3,8 @@
 import numpy as np
 from onnx import TensorProto
 
-from lowdisc.surrogates.onnx_graph import Graph, Tensor
-from lowdisc.surrogates.polynomials import of_some, recurrence
+from lowdisc.surrogates.common.onnx_graph import Graph, Tensor
+from lowdisc.surrogates.common.polynomials import of_some, recurrence
 from lowdisc.surrogates.spectral.expansion import KernelExpansion
 from lowdisc.surrogates.spectral.groups import PointGroup, Words
 from lowdisc.surrogates.spectral.kernel import InvariantKernel

@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from lowdisc.errors import InvalidRequest
-from lowdisc.surrogates.options import Cost, DataShape
+from lowdisc.surrogates.model.options import Cost, DataShape
 
 MAX_POINTS = 1 << 26
 MAX_DIMENSION = 10_000

@@ -12,7 +12,7 @@ import numpy as np
 from lowdisc.backend import Array
 from lowdisc.common.arrays import Floats
 from lowdisc.observations.domain import Measures
-from lowdisc.surrogates.polynomials import (
+from lowdisc.surrogates.common.polynomials import (
     derivatives,
     each_measure,
     of_some,

@@ -16,7 +16,7 @@ from lowdisc.model import Request
 from lowdisc.surrogates.fitting import warm
 from lowdisc.surrogates.gp.families import MAX_DENSE_DIMENSION, MAX_DENSE_RUNS
 from lowdisc.surrogates.gp.options import GpOptions
-from lowdisc.surrogates.options import DataShape
+from lowdisc.surrogates.model.options import DataShape
 from lowdisc_workers.jobs.records import Order
 from lowdisc_workers.kinds.base import JobContext, job_kind
 from lowdisc_workers.store import surrogates

@@ -4,7 +4,8 @@ from pydantic_core import to_json
 
 from lowdisc.fields.build import ALGORITHM_VERSION, compute, estimate_cost, read_mesh
 from lowdisc.fields.requests import FieldRequest
-from lowdisc.observations.values import Upload, fingerprint
+from lowdisc.observations.upload import Upload
+from lowdisc.observations.values import fingerprint
 from lowdisc_workers.jobs.records import Order
 from lowdisc_workers.kinds.base import JobContext, job_kind
 from lowdisc_workers.store import arrays

@@ -13,7 +13,7 @@ from lowdisc.construction.ranking import built_in_rules, plan_ranking, rank_labe
 from lowdisc.errors import PastLimit
 from lowdisc.spaces.requests import MAX_RANKED, EvaluateRequest, GeneratorRequest, RankRequest
 from lowdisc.spaces.weights import Learned
-from lowdisc.surrogates.learned_weights import learned_weights
+from lowdisc.surrogates.model.learned_weights import learned_weights
 from lowdisc_workers.jobs.records import Order
 from lowdisc_workers.kinds.base import JobContext, job_kind
 from lowdisc_workers.store import catalogue

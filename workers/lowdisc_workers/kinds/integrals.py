@@ -5,27 +5,23 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from lowdisc.integration import bayesian, extremes, integrate, preintegration
+from lowdisc.integration import integrate, preintegration
+from lowdisc.integration.estimation import bayesian
 from lowdisc.integration.of_surrogate import integral_of_surrogate
-from lowdisc.integration.requests import (
-    MAX_TRAINING,
-    Accuracy,
-    DistributionRequest,
-    IntegralRequest,
-    bayesian_cost,
-    check_replicated,
-)
-from lowdisc.integration.summary import summary_bytes
+from lowdisc.integration.options import MAX_TRAINING, Accuracy, bayesian_cost
+from lowdisc.integration.requests import DistributionRequest, IntegralRequest, check_replicated
+from lowdisc.integration.statistics import extremes
+from lowdisc.integration.statistics.sample import summary_bytes
 from lowdisc.model import Model, Request
 from lowdisc.observations.values import ProblemValues, Sample
 from lowdisc.points import generate
 from lowdisc.problems import evaluate
 from lowdisc.summaries.distribution import check_distribution, distribution_of_surrogate
 from lowdisc.summaries.of_surrogate import sampling_cost
-from lowdisc.surrogates.base import Surrogate
 from lowdisc.surrogates.error_size import check_error_is_known
 from lowdisc.surrogates.gp.families import MAX_CENTRES, SEPARATE_OUTPUTS, dense_cost
-from lowdisc.surrogates.options import Cost, DataShape
+from lowdisc.surrogates.model.base import Surrogate
+from lowdisc.surrogates.model.options import Cost, DataShape
 from lowdisc_workers.jobs.records import Order
 from lowdisc_workers.kinds.base import JobContext, Kind, job_kind
 from lowdisc_workers.store import catalogue, surrogates

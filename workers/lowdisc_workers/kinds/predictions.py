@@ -9,11 +9,12 @@ from lowdisc.backend import Backend, get_backend
 from lowdisc.common.arrays import Floats
 from lowdisc.errors import PastLimit
 from lowdisc.observations.samples import read_points
-from lowdisc.observations.values import ArrayRef, Upload, fingerprint
+from lowdisc.observations.upload import Upload
+from lowdisc.observations.values import ArrayRef, fingerprint
 from lowdisc.points.point_set import PointSet
-from lowdisc.surrogates.base import Surrogate
 from lowdisc.surrogates.fitting import warm
-from lowdisc.surrogates.queries import BulkRequest
+from lowdisc.surrogates.model.base import Surrogate
+from lowdisc.surrogates.model.queries import BulkRequest
 from lowdisc_workers.jobs.records import Order
 from lowdisc_workers.kinds.base import JobContext, job_kind
 from lowdisc_workers.store import arrays, catalogue, surrogates

@@ -6,13 +6,13 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from lowdisc.integration import extremes
+from lowdisc.integration.statistics import extremes
 from lowdisc.summaries import summarize
 from lowdisc.summaries.of_surrogate import check_surrogate, sampling_cost
 from lowdisc.summaries.requests import SummaryOptions, SummaryRequest
 from lowdisc.surrogates.fitting import warm
 from lowdisc.surrogates.gp.options import GpOptions
-from lowdisc.surrogates.options import Cost, DataShape
+from lowdisc.surrogates.model.options import Cost, DataShape
 from lowdisc_workers.jobs.records import Order
 from lowdisc_workers.kinds.base import JobContext, job_kind
 from lowdisc_workers.kinds.integrals import BATCH_MEMORY, read_surrogate, surrogate_order

@@ -5,15 +5,15 @@ from typing import Any
 
 from lowdisc.model import Request
 from lowdisc.observations.levels import with_cheaper
-from lowdisc.surrogates.designs import next_rows
-from lowdisc.surrogates.extension import extension_request
 from lowdisc.surrogates.fitting import warm
 from lowdisc.surrogates.methods import AnyRequest
-from lowdisc.surrogates.options import DataShape
-from lowdisc.surrogates.queries import ExtendRequest
+from lowdisc.surrogates.model.designs import next_rows
+from lowdisc.surrogates.model.options import DataShape
+from lowdisc.surrogates.model.queries import ExtendRequest
+from lowdisc.surrogates.model.training_set import TrainingSet
 from lowdisc.surrogates.requests import SurrogateRequest
-from lowdisc.surrogates.steps import fit_request
-from lowdisc.surrogates.training_set import TrainingSet
+from lowdisc.surrogates.workflow.extension import extension_request
+from lowdisc.surrogates.workflow.steps import fit_request
 from lowdisc_workers.jobs.records import Order
 from lowdisc_workers.kinds.base import JobContext, job_kind
 from lowdisc_workers.store import catalogue, surrogates

@@ -7,14 +7,14 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from lowdisc.backend import get_backend
+from lowdisc.generators import AnyGenerator
 from lowdisc.model import Model
 from lowdisc.observations.arranging import noise_of
 from lowdisc.observations.observations import Observations
 from lowdisc.observations.samples import gather, gather_on
 from lowdisc.observations.upload import Upload
 from lowdisc.observations.values import ArrayRef, ProblemValues, Sample, fingerprint, gradients_in
-from lowdisc.points.design import AnyGenerator
-from lowdisc.points.generate import PointSet
+from lowdisc.points.point_set import PointSet
 from lowdisc_workers.store import arrays, catalogue
 from lowdisc_workers.store.arrays import ARRAYS
 from lowdisc_workers.store.drafts import Ref

@@ -14,11 +14,11 @@ from lowdisc.model import Device
 from lowdisc.observations.values import Sample
 from lowdisc.points.design import Design
 from lowdisc.surrogates import loading
-from lowdisc.surrogates.base import Surrogate
-from lowdisc.surrogates.designs import inputs_of
 from lowdisc.surrogates.methods import stored_options
+from lowdisc.surrogates.model.base import Surrogate
+from lowdisc.surrogates.model.designs import inputs_of
+from lowdisc.surrogates.model.training_set import TrainingSet
 from lowdisc.surrogates.requests import SurrogateRequest
-from lowdisc.surrogates.training_set import TrainingSet
 from lowdisc_workers.store import catalogue
 from lowdisc_workers.store.drafts import DOCUMENT, Draft, Manifest, Ref
 from lowdisc_workers.store.resources import Store

@@ -11,7 +11,7 @@ from fastapi.responses import StreamingResponse
 
 from lowdisc.client.answers import Stored
 from lowdisc.errors import InvalidRequest
-from lowdisc.formats.tables import MEDIA_TYPES, Chunk, Table, TableFormat
+from lowdisc.formats.array_writer import MEDIA_TYPES, Chunk, Table, TableFormat
 from lowdisc.formats.value_files import read_values
 from lowdisc_app.api.deps import TheService
 from lowdisc_app.api.resources import add_collection, resource, upload

@@ -11,7 +11,7 @@ from fastapi.responses import StreamingResponse
 
 from lowdisc.common.validation import parse
 from lowdisc.errors import InvalidRequest
-from lowdisc.formats.tables import MEDIA_TYPES, Chunk, Table
+from lowdisc.formats.array_writer import MEDIA_TYPES, Chunk, Table
 from lowdisc.generators import AnyGenerator
 from lowdisc.points.design import Design, Numbers, ResolvedDesign
 from lowdisc.points.inputs import MayHaveInputs

@@ -13,9 +13,9 @@ from lowdisc.errors import InvalidRequest, PredictionTooLarge
 from lowdisc.model import Model
 from lowdisc.observations.columns import Columns
 from lowdisc.observations.samples import read_points
-from lowdisc.surrogates.base import Surrogate
 from lowdisc.surrogates.methods import AnyRequest
-from lowdisc.surrogates.queries import BulkRequest, ExtendRequest, PredictRequest
+from lowdisc.surrogates.model.base import Surrogate
+from lowdisc.surrogates.model.queries import BulkRequest, ExtendRequest, PredictRequest
 from lowdisc_app.api.deps import TheService
 from lowdisc_app.api.resources import add_collection
 from lowdisc_app.api.routing import Json, new_router

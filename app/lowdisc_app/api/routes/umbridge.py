@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from lowdisc.common.arrays import Floats
 from lowdisc.errors import InvalidRequest
 from lowdisc.model import Model
-from lowdisc.surrogates.base import Surrogate
+from lowdisc.surrogates.model.base import Surrogate
 from lowdisc_app.api.deps import TheService
 from lowdisc_app.api.errors import MEDIA_TYPE, Problem
 from lowdisc_app.api.routing import Json, new_router, respond

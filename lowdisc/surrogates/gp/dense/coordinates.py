@@ -10,10 +10,10 @@ import numpy as np
 
 from lowdisc.common.arrays import Floats
 from lowdisc.observations.domain import Domain, InputDomain
-from lowdisc.surrogates.polynomials import variable, variable_slope
+from lowdisc.surrogates.common.polynomials import variable, variable_slope
 
 if TYPE_CHECKING:
-    from lowdisc.surrogates.onnx_graph import Graph, Tensor
+    from lowdisc.surrogates.common.onnx_graph import Graph, Tensor
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from lowdisc.surrogates.gp.dense.derivative_stationary import StationaryDerivati
 from lowdisc.surrogates.gp.dense.kernel import Kernel, Prior
 
 if TYPE_CHECKING:
-    from lowdisc.surrogates.onnx_graph import Tensor
+    from lowdisc.surrogates.common.onnx_graph import Tensor
 
 
 class DerivativeKernel(Kernel):

@@ -8,8 +8,8 @@ import numpy as np
 
 from lowdisc.backend import Array
 from lowdisc.common.arrays import Floats
+from lowdisc.surrogates.common.polynomials import derivatives
 from lowdisc.surrogates.gp.dense.polynomial import LARGEST, PolynomialKernel
-from lowdisc.surrogates.polynomials import derivatives
 
 # At the centre the factor between a value and a derivative is 0, and the kernel's derivatives divide by it.
 _OFF_CENTRE = 1e-14

@@ -19,7 +19,7 @@ from lowdisc.surrogates.gp.dense.kernel import Prior
 from lowdisc.surrogates.gp.dense.stationary import StationaryKernel
 
 if TYPE_CHECKING:
-    from lowdisc.surrogates.onnx_graph import Tensor
+    from lowdisc.surrogates.common.onnx_graph import Tensor
 
 # The log of a₃, at which its term is below the rounding of the others.
 _ABSENT = -40.0

@@ -10,6 +10,7 @@ from lowdisc.common.arrays import Floats
 from lowdisc.model import Progress
 from lowdisc.observations.observations import Observations
 from lowdisc.points.design import Design
+from lowdisc.surrogates.common.polynomials import is_bounded
 from lowdisc.surrogates.gp.candidate import Candidate
 from lowdisc.surrogates.gp.dense.calibration import Calibration, Z
 from lowdisc.surrogates.gp.dense.coordinates import Coordinates
@@ -18,7 +19,6 @@ from lowdisc.surrogates.gp.dense.likelihood import LOG_NUGGET_FLOOR
 from lowdisc.surrogates.gp.dense.process import DenseProcess
 from lowdisc.surrogates.gp.dense.runs import Runs
 from lowdisc.surrogates.gp.dense.search import SearchPlan
-from lowdisc.surrogates.polynomials import is_bounded
 
 # The variance is averaged over so many new points.
 _PROBES = 512

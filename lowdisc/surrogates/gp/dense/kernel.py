@@ -13,7 +13,7 @@ from lowdisc.errors import InvalidRequest
 from lowdisc.observations.domain import Measures
 
 if TYPE_CHECKING:
-    from lowdisc.surrogates.onnx_graph import Tensor
+    from lowdisc.surrogates.common.onnx_graph import Tensor
 
 # A block of a kernel matrix has about so many entries, and so stays in a core's cache.
 _BLOCK = 1 << 15

@@ -16,11 +16,11 @@ import numpy as np
 
 from lowdisc.backend import Array
 from lowdisc.common.arrays import Floats
+from lowdisc.surrogates.common.polynomials import derivatives, polynomials, recurrence
 from lowdisc.surrogates.gp.dense.kernel import Kernel, Prior
-from lowdisc.surrogates.polynomials import derivatives, polynomials, recurrence
 
 if TYPE_CHECKING:
-    from lowdisc.surrogates.onnx_graph import Tensor
+    from lowdisc.surrogates.common.onnx_graph import Tensor
 
 _MAX_DEGREE = 32
 # Far from the points a polynomial of high degree explodes, so each is held within this size. Hermite's stay

@@ -11,14 +11,14 @@ from lowdisc.backend import Array, Backend
 from lowdisc.backend.dense import Cholesky
 from lowdisc.common.arrays import Floats
 from lowdisc.observations.domain import Measures
-from lowdisc.surrogates.base import Arrays
 from lowdisc.surrogates.gp.dense.derivative_kernels import DERIVATIVE_KERNELS, DerivativeKernel
 from lowdisc.surrogates.gp.dense.kernel import Kernel
 from lowdisc.surrogates.gp.dense.warping import Warping
 from lowdisc.surrogates.gp.families import DENSE_FAMILIES
+from lowdisc.surrogates.model.base import Arrays
 
 if TYPE_CHECKING:
-    from lowdisc.surrogates.onnx_graph import Tensor
+    from lowdisc.surrogates.common.onnx_graph import Tensor
 
 _NUMBERS = ("centre", "scale", "nugget", "shrinkage", "floor")
 

@@ -9,16 +9,16 @@ from lowdisc.backend import Array, Backend
 from lowdisc.backend.dense import blas_threads
 from lowdisc.common.arrays import Floats
 from lowdisc.observations.domain import Domain
-from lowdisc.surrogates.base import Arrays, Surrogate
 from lowdisc.surrogates.gp.dense.calibration import Calibration
 from lowdisc.surrogates.gp.dense.coordinates import Coordinates
 from lowdisc.surrogates.gp.dense.ensemble import Ensemble
 from lowdisc.surrogates.gp.dense.posterior import Posterior
 from lowdisc.surrogates.gp.limits import check_covariance
 from lowdisc.surrogates.gp.nesting import nest, unnest
+from lowdisc.surrogates.model.base import Arrays, Surrogate
 
 if TYPE_CHECKING:
-    from lowdisc.surrogates.onnx_graph import Graph, Tensor
+    from lowdisc.surrogates.common.onnx_graph import Graph, Tensor
 
 
 class DenseProcess(Surrogate):

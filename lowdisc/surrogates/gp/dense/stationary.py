@@ -15,11 +15,11 @@ import numpy as np
 
 from lowdisc.backend import Array
 from lowdisc.common.arrays import Floats
+from lowdisc.surrogates.common.polynomials import is_bounded
 from lowdisc.surrogates.gp.dense.kernel import Kernel, Prior
-from lowdisc.surrogates.polynomials import is_bounded
 
 if TYPE_CHECKING:
-    from lowdisc.surrogates.onnx_graph import Tensor
+    from lowdisc.surrogates.common.onnx_graph import Tensor
 
 _MAX_RIDGES = 2
 

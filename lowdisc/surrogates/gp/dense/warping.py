@@ -16,7 +16,7 @@ from lowdisc.common.arrays import Floats
 from lowdisc.surrogates.gp.dense.kernel import Prior
 
 if TYPE_CHECKING:
-    from lowdisc.surrogates.onnx_graph import Tensor
+    from lowdisc.surrogates.common.onnx_graph import Tensor
 
 _COMPLEX_STEP = 1e-30
 # The `reach` is this number over the relative error of the fit, within these limits.

@@ -12,10 +12,10 @@ import numpy as np
 from scipy.special import stdtrit
 
 from lowdisc.common.arrays import Floats
+from lowdisc.surrogates.common.rounding import ROUNDING, unseen_spread
 from lowdisc.surrogates.gp.fast.extrapolation import gap_errors, tail_errors
 from lowdisc.surrogates.gp.fast.fitting import Fit
 from lowdisc.surrogates.gp.summary import Z
-from lowdisc.surrogates.rounding import ROUNDING, unseen_spread
 from lowdisc.surrogates.spectral.leave_one_out import Validation
 from lowdisc.surrogates.spectral.solver import power
 

@@ -6,7 +6,7 @@ from lowdisc.errors import InvalidRequest
 from lowdisc.observations.observations import Observations
 from lowdisc.surrogates.gp.fast.missing import likelihood_size
 from lowdisc.surrogates.gp.options import Hyperparameters
-from lowdisc.surrogates.options import DataShape
+from lowdisc.surrogates.model.options import DataShape
 from lowdisc.surrogates.spectral.expansion import design_points
 from lowdisc.surrogates.spectral.groups import group_of
 from lowdisc.surrogates.spectral.options import fast_cost

@@ -10,12 +10,12 @@ from lowdisc.backend import Array
 from lowdisc.common.arrays import Floats
 from lowdisc.model import Progress
 from lowdisc.observations.observations import Observations
+from lowdisc.surrogates.common.rounding import ROUNDING
 from lowdisc.surrogates.gp.candidate import Candidate
 from lowdisc.surrogates.gp.fast.derivative_process import FastDerivativeProcess
 from lowdisc.surrogates.gp.fast.derivative_solver import DerivativeSolver
 from lowdisc.surrogates.gp.options import GpOptions
 from lowdisc.surrogates.gp.summary import FitSummary, Z
-from lowdisc.surrogates.rounding import ROUNDING
 from lowdisc.surrogates.spectral.expansion import natural_values
 from lowdisc.surrogates.spectral.groups import PointGroup
 

@@ -8,13 +8,13 @@ import numpy.typing as npt
 from lowdisc.backend import Backend
 from lowdisc.common.arrays import Floats
 from lowdisc.observations.domain import Domain
-from lowdisc.surrogates.base import Arrays, Surrogate
 from lowdisc.surrogates.gp.fast.derivative_solver import DerivativeSolver
 from lowdisc.surrogates.gp.limits import check_covariance
+from lowdisc.surrogates.model.base import Arrays, Surrogate
 from lowdisc.surrogates.spectral.groups import make_group
 
 if TYPE_CHECKING:
-    from lowdisc.surrogates.onnx_graph import Graph, Tensor
+    from lowdisc.surrogates.common.onnx_graph import Graph, Tensor
 
 
 class FastDerivativeProcess(Surrogate):

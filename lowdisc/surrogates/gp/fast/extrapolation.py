@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import chdtri, ndtr
 
 from lowdisc.common.arrays import Floats
+from lowdisc.surrogates.common.polynomials import is_bounded
 from lowdisc.surrogates.gp.fast.fitting import Fit
-from lowdisc.surrogates.polynomials import is_bounded
 from lowdisc.surrogates.spectral.missing import ExactCorrection
 from lowdisc.surrogates.spectral.solver import FastSolver
 

@@ -11,14 +11,14 @@ from lowdisc.backend.dense import blas_threads
 from lowdisc.common.arrays import Floats
 from lowdisc.model import Progress
 from lowdisc.observations.observations import Observations
-from lowdisc.points.generate import PointSet
-from lowdisc.surrogates.base import FitContext
+from lowdisc.points.point_set import PointSet
 from lowdisc.surrogates.gp.fast.calibration import calibrate
 from lowdisc.surrogates.gp.fast.fitting import Fit
 from lowdisc.surrogates.gp.fast.report import report, summarize
 from lowdisc.surrogates.gp.limits import check_covariance
 from lowdisc.surrogates.gp.options import GpOptions
 from lowdisc.surrogates.gp.summary import FitSummary
+from lowdisc.surrogates.model.base import FitContext
 from lowdisc.surrogates.spectral.cosets import Coset
 from lowdisc.surrogates.spectral.expansion import KernelExpansion
 from lowdisc.surrogates.spectral.missing import Gaps, correction_for
@@ -26,7 +26,7 @@ from lowdisc.surrogates.spectral.posterior import FastPosterior
 from lowdisc.surrogates.spectral.solver import FastSolver
 
 if TYPE_CHECKING:
-    from lowdisc.surrogates.onnx_graph import Graph, Tensor
+    from lowdisc.surrogates.common.onnx_graph import Graph, Tensor
 
 
 class FastProcess(KernelExpansion):

@@ -6,10 +6,10 @@ from lowdisc.backend import Array
 from lowdisc.common.arrays import Floats
 from lowdisc.errors import InvalidRequest
 from lowdisc.model import Progress
+from lowdisc.surrogates.common.rounding import is_constant
 from lowdisc.surrogates.gp.fast.likelihood import Fixed
 from lowdisc.surrogates.gp.fast.selection import ModelSearch
 from lowdisc.surrogates.gp.options import Hyperparameters
-from lowdisc.surrogates.rounding import is_constant
 from lowdisc.surrogates.spectral.groups import PointGroup
 from lowdisc.surrogates.spectral.missing import Gaps
 

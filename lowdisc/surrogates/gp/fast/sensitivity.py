@@ -14,8 +14,8 @@ from scipy.sparse import csr_array
 
 from lowdisc.backend import Array, get_backend
 from lowdisc.common.arrays import Floats
+from lowdisc.surrogates.common.polynomials import each_measure, polynomials, variable
 from lowdisc.surrogates.gp.indices import PAIRED_INPUTS, Indices
-from lowdisc.surrogates.polynomials import each_measure, polynomials, variable
 from lowdisc.surrogates.spectral.groups import Integers, PointGroup
 from lowdisc.surrogates.spectral.kernel import InvariantKernel, basis_weights
 from lowdisc.surrogates.spectral.multi_indices import MultiIndices, among, with_signs

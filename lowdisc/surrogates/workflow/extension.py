@@ -15,11 +15,11 @@ from lowdisc.observations.upload import Upload
 from lowdisc.observations.values import ArrayRef, ProblemValues, Sample
 from lowdisc.points.design import ResolvedDesign
 from lowdisc.points.point_set import PointSet
-from lowdisc.surrogates.designs import next_rows
 from lowdisc.surrogates.methods import parse_request, request_type
-from lowdisc.surrogates.queries import ExtendRequest, check_extensible
+from lowdisc.surrogates.model.designs import next_rows
+from lowdisc.surrogates.model.queries import ExtendRequest, check_extensible
+from lowdisc.surrogates.model.training_set import TrainingSet
 from lowdisc.surrogates.requests import SurrogateRequest
-from lowdisc.surrogates.training_set import TrainingSet
 
 _FEW_RUNS = 16
 _CHANCE, _COARSEST_ROUNDING = 1e-6, 5e-3

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from lowdisc.common.arrays import Floats
-from lowdisc.integration.conclusion import Evidence
-from lowdisc.integration.jumps import splits_in_sums
-from lowdisc.integration.requests import SurrogateControl
-from lowdisc.integration.safeguards import Doubts
-from lowdisc.integration.summary import SampleStatistics, scatter_of
+from lowdisc.integration.estimation.conclusion import Evidence
+from lowdisc.integration.options import SurrogateControl
+from lowdisc.integration.statistics.jumps import splits_in_sums
+from lowdisc.integration.statistics.safeguards import Doubts
+from lowdisc.integration.statistics.sample import SampleStatistics, scatter_of
 
 # The surrogate is used if it multiplies the error by less than this.
 _GAIN = 0.8

@@ -6,8 +6,8 @@ from scipy.special import stdtrit
 from lowdisc.backend import get_backend
 from lowdisc.common.arrays import Floats
 from lowdisc.generators import builtin
-from lowdisc.integration.requests import BAYESIAN_PARTS
-from lowdisc.integration.summary import MeanInterval
+from lowdisc.integration.options import BAYESIAN_PARTS
+from lowdisc.integration.statistics.sample import MeanInterval
 from lowdisc.model import Device, Progress, no_progress
 from lowdisc.observations.observations import Observations
 from lowdisc.points.design import Design

@@ -9,7 +9,7 @@ from lowdisc.model import Progress
 from lowdisc.observations.batches import evaluate_in_batches
 from lowdisc.observations.samples import Local, Source, localize
 from lowdisc.points.design import Design, ResolvedDesign
-from lowdisc.surrogates.arguments import Fields
+from lowdisc.surrogates.workflow.arguments import Fields
 
 
 class LocalSite:

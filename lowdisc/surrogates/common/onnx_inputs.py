@@ -16,7 +16,7 @@ from lowdisc.points.scales import Scales
 from lowdisc.points.score_table import REACH, interpolation
 
 if TYPE_CHECKING:
-    from lowdisc.surrogates.onnx_graph import Graph, Tensor
+    from lowdisc.surrogates.common.onnx_graph import Graph, Tensor
 
 _PIECES = 256
 _SMALLEST = 1e-300

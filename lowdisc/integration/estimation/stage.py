@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from lowdisc.backend import get_backend
 from lowdisc.generators import AnyGenerator, find_generator
-from lowdisc.integration.estimator import Estimator
+from lowdisc.integration.estimation.estimator import Estimator
 from lowdisc.model import Device, Progress, no_progress
 from lowdisc.points.design import Design
 from lowdisc.points.point_set import PointSet

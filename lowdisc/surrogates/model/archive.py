@@ -13,7 +13,7 @@ from lowdisc.generators.registry import GeneratorName
 from lowdisc.observations.domain import Domain
 from lowdisc.points.design import ResolvedDesign
 from lowdisc.points.inputs import Inputs
-from lowdisc.surrogates.training_set import TrainingSet
+from lowdisc.surrogates.model.training_set import TrainingSet
 
 FORMAT = 2
 HEADER = "lowdisc"

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lowdisc.common.arrays import Floats
-from lowdisc.integration.summary import TAIL_SIZE, SampleStatistics
+from lowdisc.integration.statistics.sample import TAIL_SIZE, SampleStatistics
 
 LIGHT_INDEX, HEAVY_INDEX = 0.3, 0.4
 """The allowance sets in between these. Smooth integrands stay below the first, also of normal variables."""

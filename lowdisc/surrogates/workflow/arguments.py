@@ -26,12 +26,12 @@ from lowdisc.observations.values import GradientSample, Noise, Sample, as_number
 from lowdisc.points.design import Design, ResolvedDesign
 from lowdisc.points.inputs import Inputs, MayHaveInputs
 from lowdisc.problems.models import AnyProblem
-from lowdisc.surrogates.designs import inputs_of, next_rows, with_default_generator, with_level_points
 from lowdisc.surrogates.gp.names import with_numbered_groups
 from lowdisc.surrogates.methods import request_type
-from lowdisc.surrogates.options import DataShape, FitOptions
-from lowdisc.surrogates.queries import Count, check_extensible
-from lowdisc.surrogates.results import FitResult
+from lowdisc.surrogates.model.designs import inputs_of, next_rows, with_default_generator, with_level_points
+from lowdisc.surrogates.model.options import DataShape, FitOptions
+from lowdisc.surrogates.model.queries import Count, check_extensible
+from lowdisc.surrogates.model.results import FitResult
 
 Fields = dict[str, Any]
 

@@ -22,7 +22,7 @@ from lowdisc.common.arrays import Floats
 from lowdisc.errors import InvalidRequest
 from lowdisc.observations.domain import EDGE, Domain, InputDomain
 from lowdisc.points.scales import Scales
-from lowdisc.surrogates import onnx_inputs
+from lowdisc.surrogates.common import onnx_inputs
 
 # Those of ONNX 1.13. They are fixed, since a newer `onnx` would choose ones that older runtimes refuse.
 _OPSET, _IR_VERSION = 18, 8

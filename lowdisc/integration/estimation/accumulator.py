@@ -8,9 +8,9 @@ import numpy as np
 from lowdisc.backend import Array, Backend
 from lowdisc.common.arrays import Floats
 from lowdisc.errors import InvalidRequest
-from lowdisc.integration.extremes import Extremes
-from lowdisc.integration.requests import MAX_COVARIANCE
-from lowdisc.integration.summary import (
+from lowdisc.integration.options import MAX_COVARIANCE
+from lowdisc.integration.statistics.extremes import Extremes
+from lowdisc.integration.statistics.sample import (
     CENTRE_ROWS,
     FIRST_BLOCK,
     SampleStatistics,

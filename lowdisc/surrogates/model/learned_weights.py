@@ -7,7 +7,7 @@ import numpy as np
 
 from lowdisc.errors import InvalidRequest
 from lowdisc.spaces.weights import Learned
-from lowdisc.surrogates.designs import inputs_of
+from lowdisc.surrogates.model.designs import inputs_of
 
 LARGEST_WEIGHT = 0.3
 # An input that seems to have no effect still gets a good component, relative to the first input's weight.

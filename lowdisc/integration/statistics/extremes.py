@@ -5,7 +5,7 @@ import numpy as np
 
 from lowdisc.backend import Array, Backend
 from lowdisc.common.arrays import Floats
-from lowdisc.integration.summary import TAIL_SIZE, SampleStatistics
+from lowdisc.integration.statistics.sample import TAIL_SIZE, SampleStatistics
 
 
 @numba.njit(inline="always")  # type: ignore[untyped-decorator]

@@ -14,10 +14,10 @@ from lowdisc.common.keywords import spell_out
 from lowdisc.points.design import ResolvedDesign
 from lowdisc.points.inputs import Inputs
 from lowdisc.spaces.weights import Learned
-from lowdisc.surrogates.designs import inputs_of
-from lowdisc.surrogates.keywords import DesignLike, ExtendKeywords, ValuesLike
-from lowdisc.surrogates.learned_weights import learned_weights
-from lowdisc.surrogates.results import FitResult, Prediction
+from lowdisc.surrogates.model.designs import inputs_of
+from lowdisc.surrogates.model.keywords import DesignLike, ExtendKeywords, ValuesLike
+from lowdisc.surrogates.model.learned_weights import learned_weights
+from lowdisc.surrogates.model.results import FitResult, Prediction
 
 
 class BaseSurrogate(ABC):

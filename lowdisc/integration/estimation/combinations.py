@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lowdisc.common.arrays import Floats
-from lowdisc.integration.safeguards import Doubts, Verdict
-from lowdisc.integration.summary import SampleStatistics, norm_of
+from lowdisc.integration.statistics.safeguards import Doubts, Verdict
+from lowdisc.integration.statistics.sample import SampleStatistics, norm_of
 from lowdisc.observations.upload import MAX_MAGNITUDE
 
 # Controls whose errors are this nearly dependent count as one.

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from typing import Any
 
 from lowdisc.backend import Array
-from lowdisc.integration.accumulator import Batch
+from lowdisc.integration.estimation.accumulator import Batch
+from lowdisc.integration.options import Periodization, has_jacobian
 from lowdisc.integration.periodization import transform
-from lowdisc.integration.requests import Periodization, has_jacobian
 from lowdisc.model import Progress
 from lowdisc.observations.functions import checked_values
 from lowdisc.points.batches import batch_rows, batches, sweep
 from lowdisc.points.point_set import PointSet
 from lowdisc.problems.functions import make_function
 from lowdisc.problems.models import AnyProblem
-from lowdisc.surrogates.keywords import Function
+from lowdisc.surrogates.model.keywords import Function
 
 # The first call of a function is small enough for this many outputs.
 _ASSUMED_OUTPUTS = 128

@@ -25,15 +25,15 @@ from lowdisc.observations.values import Sample, as_numbers
 from lowdisc.points.design import Design, ResolvedDesign
 from lowdisc.points.point_set import PointSet
 from lowdisc.problems.models import AnyProblem
-from lowdisc.surrogates import archive
-from lowdisc.surrogates.interface import BaseSurrogate
-from lowdisc.surrogates.keywords import DesignLike, ExtendKeywords, ValuesLike
-from lowdisc.surrogates.queries import check_extensible
-from lowdisc.surrogates.results import Prediction
-from lowdisc.surrogates.training_set import TrainingSet
+from lowdisc.surrogates.model import archive
+from lowdisc.surrogates.model.interface import BaseSurrogate
+from lowdisc.surrogates.model.keywords import DesignLike, ExtendKeywords, ValuesLike
+from lowdisc.surrogates.model.queries import check_extensible
+from lowdisc.surrogates.model.results import Prediction
+from lowdisc.surrogates.model.training_set import TrainingSet
 
 if TYPE_CHECKING:
-    from lowdisc.surrogates.onnx_graph import Graph, Tensor
+    from lowdisc.surrogates.common.onnx_graph import Graph, Tensor
 
 Arrays = archive.Arrays
 
@@ -189,7 +189,7 @@ class Surrogate(BaseSurrogate):
         if format not in self.formats:
             raise InvalidRequest(f"format: a {self.method} surrogate has {', '.join(self.formats)}")
         if format == "onnx":
-            from lowdisc.surrogates.onnx_graph import Graph  # onnx is slow to import.
+            from lowdisc.surrogates.common.onnx_graph import Graph  # onnx is slow to import.
 
             graph = Graph(self.domain.dimension)
             return graph.serialize(self.onnx_mean(graph), self.outputs)

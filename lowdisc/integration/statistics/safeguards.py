@@ -14,10 +14,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lowdisc.common.arrays import Floats
-from lowdisc.integration.jumps import jump_size
-from lowdisc.integration.requests import Accuracy
-from lowdisc.integration.summary import MeanInterval, SampleStatistics
-from lowdisc.integration.tails import fit_tail
+from lowdisc.integration.options import Accuracy
+from lowdisc.integration.statistics.jumps import jump_size
+from lowdisc.integration.statistics.sample import MeanInterval, SampleStatistics
+from lowdisc.integration.statistics.tails import fit_tail
 from lowdisc.observations.upload import MAX_MAGNITUDE
 
 STOPPING_MARGIN = 0.6

@@ -7,7 +7,7 @@ import numpy as np
 import scipy
 
 from lowdisc.common.arrays import Floats
-from lowdisc.surrogates.rounding import is_constant
+from lowdisc.surrogates.common.rounding import is_constant
 
 
 @dataclass(frozen=True)

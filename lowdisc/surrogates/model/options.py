@@ -12,7 +12,7 @@ from lowdisc.errors import InvalidRequest
 from lowdisc.generators import AnyGenerator
 from lowdisc.model import Model
 from lowdisc.points.design import ResolvedDesign
-from lowdisc.surrogates.designs import joined
+from lowdisc.surrogates.model.designs import joined
 
 if TYPE_CHECKING:
     from lowdisc.observations.observations import Observations

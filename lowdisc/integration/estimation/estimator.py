@@ -7,14 +7,14 @@ import numpy as np
 
 from lowdisc.common.arrays import Floats
 from lowdisc.errors import InvalidRequest
-from lowdisc.integration import safeguards
-from lowdisc.integration.accumulator import Accumulator
-from lowdisc.integration.conclusion import Conclusion, Evidence
-from lowdisc.integration.evaluation import value_batches
-from lowdisc.integration.requests import Accuracy, Periodization, SurrogateControl, has_jacobian
+from lowdisc.integration.estimation.accumulator import Accumulator
+from lowdisc.integration.estimation.conclusion import Conclusion, Evidence
+from lowdisc.integration.estimation.evaluation import value_batches
+from lowdisc.integration.estimation.surrogate_control import apply_control
+from lowdisc.integration.options import Accuracy, Periodization, SurrogateControl, has_jacobian
 from lowdisc.integration.results import Integral
-from lowdisc.integration.summary import SampleStatistics
-from lowdisc.integration.surrogate_control import apply_control
+from lowdisc.integration.statistics import safeguards
+from lowdisc.integration.statistics.sample import SampleStatistics
 from lowdisc.model import Progress, no_progress
 from lowdisc.points.design import Design
 from lowdisc.points.point_set import PointSet

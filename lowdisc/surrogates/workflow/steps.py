@@ -11,15 +11,15 @@ from lowdisc.common.validation import parse
 from lowdisc.model import NO_CHECKPOINTS, Checkpoints, Progress, no_progress
 from lowdisc.observations.levels import with_cheaper
 from lowdisc.observations.samples import Local, Source, gather
-from lowdisc.surrogates.arguments import extension_fields
-from lowdisc.surrogates.base import FitContext, Method, Surrogate
-from lowdisc.surrogates.extension import extension_request
-from lowdisc.surrogates.local import LocalSite
 from lowdisc.surrogates.methods import METHODS
-from lowdisc.surrogates.options import DataShape
-from lowdisc.surrogates.queries import ExtendRequest
+from lowdisc.surrogates.model.base import FitContext, Method, Surrogate
+from lowdisc.surrogates.model.options import DataShape
+from lowdisc.surrogates.model.queries import ExtendRequest
+from lowdisc.surrogates.model.training_set import TrainingSet
 from lowdisc.surrogates.requests import SurrogateRequest
-from lowdisc.surrogates.training_set import TrainingSet
+from lowdisc.surrogates.workflow.arguments import extension_fields
+from lowdisc.surrogates.workflow.extension import extension_request
+from lowdisc.surrogates.workflow.local import LocalSite
 
 
 def implementation(method: str) -> Method:

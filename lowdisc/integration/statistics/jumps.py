@@ -8,7 +8,7 @@ error of up to a few jumps over the number of evaluations.
 import numpy as np
 
 from lowdisc.common.arrays import Floats
-from lowdisc.integration.summary import SampleStatistics
+from lowdisc.integration.statistics.sample import SampleStatistics
 
 # A gap among the values is a jump if it is this share of their range at least, and
 # so many times as wide as the span of the nearest few on either side.

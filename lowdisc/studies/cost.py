@@ -3,11 +3,11 @@
 from lowdisc.construction.plan import plan_construction
 from lowdisc.errors import InvalidRequest
 from lowdisc.generators import CONSTRUCTED_KINDS, builtin
-from lowdisc.integration.requests import bayesian_cost, check_periodization
+from lowdisc.integration.options import bayesian_cost, check_periodization
 from lowdisc.observations.samples import Source
 from lowdisc.studies import rules
 from lowdisc.studies.requests import MAX_DENSE, Cell
-from lowdisc.surrogates.options import Cost, DataShape
+from lowdisc.surrogates.model.options import Cost, DataShape
 
 
 def check(cell: Cell, source: Source) -> Cost:

@@ -8,10 +8,10 @@ import numpy as np
 from scipy.special import stdtrit
 
 from lowdisc.common.arrays import Floats
-from lowdisc.integration import bayesian, combinations
-from lowdisc.integration.requests import FEWEST_POINTS, MAX_COVARIANCE, Accuracy, Periodization
+from lowdisc.integration.estimation import bayesian, combinations
+from lowdisc.integration.options import FEWEST_POINTS, MAX_COVARIANCE, Accuracy, Periodization
 from lowdisc.integration.results import Integral, Numbers, Ratio
-from lowdisc.integration.safeguards import (
+from lowdisc.integration.statistics.safeguards import (
     ROUNDING,
     SKEW_MARGIN,
     Doubts,
@@ -20,7 +20,7 @@ from lowdisc.integration.safeguards import (
     exact_for_constants,
     widen,
 )
-from lowdisc.integration.summary import MeanInterval, SampleStatistics, norm_of
+from lowdisc.integration.statistics.sample import MeanInterval, SampleStatistics, norm_of
 from lowdisc.model import Progress, no_progress
 from lowdisc.observations.upload import MAX_MAGNITUDE
 from lowdisc.points.point_set import PointSet

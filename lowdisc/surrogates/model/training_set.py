@@ -18,8 +18,8 @@ from lowdisc.observations.values import Sample
 from lowdisc.points.design import ResolvedDesign
 from lowdisc.points.inputs import Inputs
 from lowdisc.points.point_set import PointSet
-from lowdisc.surrogates.designs import joined
-from lowdisc.surrogates.options import DataShape, FitOptions
+from lowdisc.surrogates.model.designs import joined
+from lowdisc.surrogates.model.options import DataShape, FitOptions
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Tools that several methods use. They know no surrogate."""
