@@ -7,7 +7,7 @@
 | `terms` | For the Bayesian method, every value times its Jacobian |
 | `x`, `values` | With `expensive`, the runs that its fits use |
 | `earlier`, `gain` | With `expensive`, the evaluations before the last fit, and what that gained |
-| `model.*`, `integral.*` | Its surrogate, as an export has it, and the `SampleStatistics` of that one's own values |
+| `model.*`, `integral.*` | Its surrogate, as an export has it, and the statistics of its own values |
 
 With `expensive`, the `SampleStatistics` is of the values since the last fit, and of their residuals.
 

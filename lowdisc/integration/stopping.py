@@ -21,7 +21,6 @@ from lowdisc.integration.expensive.learner import Learner
 from lowdisc.integration.keywords import RuleKeywords
 from lowdisc.integration.options import FEWEST_POINTS, Accuracy, IntegralOptions, Tolerance
 from lowdisc.integration.results import Integral
-from lowdisc.integration.saved_state import carrying as carrying
 from lowdisc.model import NO_CHECKPOINTS, Checkpoints, Device, Progress, no_progress
 from lowdisc.observations.functions import checked_values
 from lowdisc.points.batches import batch_rows, sweep

@@ -1,8 +1,8 @@
 """Surrogates: cheap models of a function, fitted to its values on a design or at any points.
 
 `fitting.fit` goes through `workflow.arguments`, which calls a user's function, to
-`workflow.steps.fit_request`, where a worker starts. Each method has its options, a request that adds the runs to
-them, and a subclass of `model.base.Surrogate`.
+`workflow.steps.fit_request`, where a worker starts. Each method has its options, a request that adds the
+runs to them, and a subclass of `model.base.Surrogate`.
 
 The options and requests can be imported without Numba, so the rest is loaded on first use.
 """

@@ -1,7 +1,7 @@
 """The format in which a `MultilevelRule` is saved: named NumPy arrays, with nothing pickled.
 
-`header` is the UTF-8 JSON of `MultilevelHeader`. `3.values.NAME` and `3.corrections.NAME` are the fields of level 3's
-two summaries, as in `lowdisc.integration.saved_state`.
+`header` is the UTF-8 JSON of `MultilevelHeader`. `3.values.NAME` and `3.corrections.NAME` are the fields of
+level 3's two summaries, as in `lowdisc.integration.saved_state`.
 """
 
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ from lowdisc.errors import InvalidRequest
 from lowdisc.generators import BUILT_IN_NAMES, STORED_KINDS, Generator
 from lowdisc.integration.multilevel.level import Level
 from lowdisc.integration.multilevel.state import MultilevelState
-from lowdisc.integration.stopping import carrying
+from lowdisc.integration.saved_state import carrying
 from lowdisc.model import Model
 from lowdisc.points.design import MEASURE_FIELDS
 

@@ -72,7 +72,7 @@ def _scan(
 
 
 class Extremes:
-    """The fields `extremes`, `ties` and `tail` of a `SampleStatistics` in the making. Rows of `tail` are min-heaps."""
+    """The `extremes`, `ties` and `tail` of a `SampleStatistics` to be. Rows of `tail` are min-heaps."""
 
     def __init__(self, centre: Floats, earlier: SampleStatistics | None = None) -> None:
         self.centre, self._empty, outputs = centre, earlier is None, len(centre)

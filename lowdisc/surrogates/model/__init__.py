@@ -1,1 +1,1 @@
-"""What every method shares: its options, the base class of its models, their results and their stored form."""
+"""What every method shares: its options, the base class of its models, their results and stored form."""

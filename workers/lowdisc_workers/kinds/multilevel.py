@@ -8,7 +8,7 @@ from lowdisc.integration.multilevel.estimate import ALGORITHM_VERSION, compute
 from lowdisc.integration.multilevel.problems import ProblemLevels
 from lowdisc.integration.multilevel.requests import MultilevelRequest
 from lowdisc.integration.multilevel.rule import MultilevelRule
-from lowdisc.integration.stopping import carrying
+from lowdisc.integration.saved_state import carrying
 from lowdisc.studies.cost_requests import CostStudyRequest
 from lowdisc.studies.costs import run_costs
 from lowdisc_workers.jobs.records import Order
