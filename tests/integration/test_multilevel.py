@@ -194,3 +194,27 @@ def test_a_study_shows_multilevel_qmc_to_be_the_cheapest():
     costs = {curve.method: curve.x[-1] for curve in found.curves}
     assert min(costs, key=costs.get) == "multilevel_qmc"
     assert all(curve.variable == "cost" and curve.error[-1] < 2e-3 for curve in found.curves)
+
+
+NORMALS = {name: {"distribution": "normal", "mean": j, "sd": 1} for j, name in enumerate("abc", 1)}
+
+
+@pytest.mark.parametrize(
+    ("measure", "exact"),
+    [
+        ({"lower": [0, 1, 2], "upper": [1, 2, 3]}, 0.5 * 1.5 * 2.5),
+        ({"inputs": NORMALS}, 6),
+        (
+            {"inputs": NORMALS, "correlation": [["a", "b", 0.6], ["a", "c", 0.3]]},
+            6 + 3 * 2 * np.sin(0.6 * np.pi / 6) + 2 * 2 * np.sin(0.3 * np.pi / 6),
+        ),
+    ],
+)
+def test_coarser_levels_have_the_first_variables_distribution(measure, exact, tmp_path):
+    rule = MultilevelRule(dimension=[1, 2, 3], finest_is_exact=True, abs_tol=0.02, **measure)
+    while not rule.done:
+        rule.save(tmp_path / "rule.npz")
+        rule = MultilevelRule.load(tmp_path / "rule.npz")
+        rule.tell([x.prod(axis=1) for _, x in rule.ask()])
+    assert rule.result.converged
+    assert rule.result.estimate == pytest.approx(exact, abs=0.04)

@@ -15,6 +15,19 @@ from lowdisc.points.design import Design
 from lowdisc.points.point_set import PointSet
 
 
+def _leading(design: Design, dimension: int) -> dict[str, Any]:
+    """The fields that give the distribution of a design's first `dimension` variables."""
+    fields: dict[str, Any] = {"dimension": dimension}
+    if dimension == design.dimension:
+        return fields
+    for name in ("lower", "upper", "inputs"):
+        if (entries := getattr(design, name)) is not None:
+            fields[name] = entries[:dimension]
+    if design.correlation is not None:
+        fields["correlation"] = [row[:dimension] for row in design.correlation[:dimension]]
+    return fields
+
+
 class Hierarchy:
     """The designs of all levels. Each has a seed of its own, so the levels are independent.
 
@@ -46,11 +59,12 @@ class Hierarchy:
         shared |= {"transform": "tent"} if generator.prefers_periodic else {}
         # Under a linear scramble the errors have heavy tails, which a few replications underrate.
         shared |= {"randomize": "owen"} if "owen" in generator.randomizations else {}
+        finest = parse(Design, shared | {"dimension": self.dimensions[-1], "seed": 0, "n": self.most_n})
         self.designs = [
-            parse(Design, shared | {"dimension": dimension, "seed": seed, "n": self.most_n})
+            parse(Design, shared | _leading(finest, dimension) | {"seed": seed, "n": self.most_n})
             for dimension, seed in zip(self.dimensions, seeds, strict=True)
         ]
-        for design in self.designs:
+        for design in reversed(self.designs):  # An error then names the finest level's dimension.
             design.resolve(generator)
         self.points(0, 0, self.first_n(0))  # It checks the measure.
 

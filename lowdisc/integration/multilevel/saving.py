@@ -59,7 +59,7 @@ def pack(state: MultilevelState, known_constant: bool) -> dict[str, Any]:
     if hierarchy.options.generator not in BUILT_IN_NAMES:
         generator = hierarchy.generator
         rule = STORED_KINDS[generator.kind](**generator.model_dump(include=set(generator.point_fields)))
-    measure = hierarchy.designs[0].model_dump(include=set(MEASURE_FIELDS))
+    measure = hierarchy.designs[-1].model_dump(include=set(MEASURE_FIELDS))
     header = MultilevelHeader(
         format="lowdisc multilevel rule",
         version=VERSION,
