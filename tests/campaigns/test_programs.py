@@ -57,6 +57,11 @@ def process_in(file):
         "t;B [s];a\n0;1;1\n1;2;1,5\n",
         "b a\n2 1.5",
         "[1.5, 2]",
+        "a = 1.5 x1 = 7 b = 2 E2 (GPa) = 9",
+        "Computing a: 100 steps\na = 1.5 m3/yr\nb = 2 1/s",
+        "a = 0.015 E+02\nb = 2 d-1",
+        "0.015 D+02 20 e-1",
+        "Final a: 1.5\nFinal b = 2 m3/yr +/- 0.1",
         "a = 0\rb = 0\ra = 1.5\rb = 2\r",
         "a = 0\nb = 0\nstep 9 a = 1.5 b = 2\n",
         "b (s)  a [m]\n2 1.5\n",
@@ -76,6 +81,13 @@ def test_outputs_are_found(text):
         ("1 2 3", "last line, '1 2 3'"),
         ("a = 1\n3 4", "no `b = NUMBER`"),
         ("a = 1\nb = 2\nb = NaN", "'NaN' for b"),
+        ("Computing a: 100 steps\nb = 2", "'Computing a: 100 steps', which may be a message"),
+        ("Meshing for a: 100 cells\nb = 2", "may be a message"),
+        ("a = 1\nb = 2\nb: 3 of 10", "may be a message"),
+        *(
+            (f"a = {number}\nb = 2", "more than one number follows a")
+            for number in ("1 234.5", "1\u202f234,5", "1'234.5", "3.5 E 02", "3.5 x 10^2", "1.5  -2.5")
+        ),
         ("1 inf", "'inf' for b"),
         ("1 2\nsolver diverged", "'solver' for a"),
     ],

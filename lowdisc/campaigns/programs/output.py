@@ -1,6 +1,7 @@
 """Finding a run's outputs in what its program wrote."""
 
 import re
+from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -15,6 +16,13 @@ _UNIT = r"(?:[ \t]*[(\[][^)\]\n]{0,30}[)\]])?"
 # A name that begins a line or a field, or follows a number as in `step 9 flow = 3`, is surer than one that
 # follows a word, as in `max flow = 3`.
 _BEFORE_NAME = (r"(?:^|[,;{]|(?<=\d)[ \t])[ \t]{0,200}+", r"(?<![\w.-])")
+# An exponent that stands apart, as in `3.5 E+02`. In `0.3 d-1` it is a unit.
+_LOOSE_EXPONENT = re.compile(r"(?<=[\d.]) {1,3}(?=(?:[Ee][+-]\d+|[Dd][+-]\d\d+)\b)")
+# After a value, more of a number: `1 234.5`, `1'234`, `3.5 E 02`, `3.5 x 10^2`. In `3.5 1/s` it is a unit.
+_MORE_DIGITS = re.compile(r"(?:'|\s++(?:(?:[EeD]|[-+*/x×·])\s*+[+-]?)?)(?!1/\D)\.?\d")
+# After `name: 100`, what shows that it counts the work on the output.
+_PROGRESS = re.compile(r"\s++(?:steps?|iter(?:ation)?s?|of|done)\b", re.IGNORECASE)
+_FIELD_END = re.compile(rf"""["']?\s*+(?:$|[,;}}]|(?!\d)\w++{_UNIT}\s*+[=:])""")
 # Colours, and the like, which some programs write even into a file.
 _TERMINAL_CODE = re.compile(r"\x1b\[[\d;]*+[A-Za-z]")
 
@@ -29,11 +37,25 @@ def _in_json(lines: list[str], names: Sequence[str]) -> list[str] | None:
 
 
 def _named(text: str, name: str) -> str | None:
-    """What follows the last `name =` or `name:`."""
-    for before in _BEFORE_NAME:
-        pattern = rf"""{before}["']?{re.escape(name)}["']?{_UNIT}[ \t]*+[=:][ \t]*+{_VALUE}"""
-        if found := re.findall(pattern, text, re.MULTILINE):
-            return str(found[-1])
+    """What follows the last `name =` or `name:`. Raises `InvalidRequest` if that may not be the value."""
+    for after_word, before in enumerate(_BEFORE_NAME):
+        pattern = rf"""{before}["']?{re.escape(name)}["']?{_UNIT}[ \t]*+([=:])[ \t]*+{_VALUE}"""
+        if not (last := deque(re.finditer(pattern, text, re.MULTILINE), maxlen=1)):
+            continue
+        found = last[0]
+        rest = text[found.end() : found.end() + 200].partition("\n")[0]
+        if _FIELD_END.match(rest):
+            return found[2]
+        line = (text[: found.end()].rpartition("\n")[2][-80:] + rest[:40]).strip()
+        if _MORE_DIGITS.match(rest):
+            raise InvalidRequest(
+                f"it has {line!r}, where more than one number follows {name}; write one, with no blank in it"
+            )
+        if found[1] == ":" and (after_word or _PROGRESS.match(rest)):
+            raise InvalidRequest(
+                f"it has {line!r}, which may be a message and not the value; write `{name} = NUMBER`"
+            )
+        return found[2]
     return None
 
 
@@ -80,6 +102,7 @@ def read_outputs(text: str, names: Sequence[str]) -> list[float]:
     """
     # A progress line ends with a carriage return alone.
     text = _TERMINAL_CODE.sub("", text).replace("\r", "\n")
+    text = _LOOSE_EXPONENT.sub("", text)
     if not (lines := [line for line in text.split("\n") if line.strip()]):
         raise InvalidRequest("it is empty")
     named: Sequence[str | None] = _in_json(lines, names) or [_named(text, name) for name in names]
