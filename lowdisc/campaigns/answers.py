@@ -26,6 +26,14 @@ class Run(Model):
     def of(cls, entry: Entry, settings: CampaignSettings) -> Self:
         return cls(run=entry.run, x=dict(zip(settings.names, entry.x, strict=True)))
 
+    def written(self, settings: CampaignSettings) -> dict[str, float]:
+        """`x` as programs and tables get it: a whole value of a discrete input is an `int`."""
+        return self.x | {
+            one.name: int(self.x[one.name])
+            for one in settings.inputs
+            if one.values and self.x[one.name] % 1 == 0
+        }
+
 
 class RunRecord(Run):
     """A run, with what has become of it."""

@@ -16,11 +16,15 @@ def _lines(rows: Iterable[Sequence[object]]) -> bytes:
 
 def runs_csv(runs: Iterable[Run], settings: CampaignSettings) -> bytes:
     """The runs' numbers and inputs."""
-    return csv_header([RUN_COLUMN, *settings.names]) + _lines([one.run, *one.x.values()] for one in runs)
+    return csv_header([RUN_COLUMN, *settings.names]) + _lines(
+        [one.run, *one.written(settings).values()] for one in runs
+    )
 
 
 def records_csv(runs: Iterable[RunRecord], settings: CampaignSettings) -> bytes:
     """With their outputs and states too."""
     header = csv_header([RUN_COLUMN, *settings.names, *settings.outputs, "run_state"])
     absent = dict.fromkeys(settings.outputs)
-    return header + _lines([one.run, *one.x.values(), *(one.y or absent).values(), one.state] for one in runs)
+    return header + _lines(
+        [one.run, *one.written(settings).values(), *(one.y or absent).values(), one.state] for one in runs
+    )

@@ -234,7 +234,8 @@ def ask(
             holder=holder,
         )
         if as_json or (output and output.suffix.lower() == ".json"):
-            file.write(json.dumps({"runs": [one.model_dump() for one in runs]}).encode() + b"\n")
+            listed = [{"run": one.run, "x": one.written(campaign.settings)} for one in runs]
+            file.write(json.dumps({"runs": listed}).encode() + b"\n")
         else:
             file.write(runs_csv(runs, campaign.settings))
 

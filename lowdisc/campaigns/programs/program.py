@@ -110,7 +110,7 @@ class Program:
 
     def __init__(self, settings: ProgramSettings, campaign: CampaignSettings, home: Path) -> None:
         self.settings, self._outputs, self._home = settings, campaign.outputs, home.absolute()
-        self._discrete = {one.name for one in campaign.inputs if one.values}
+        self._campaign = campaign
         names = "|".join(map(re.escape, [*campaign.names, RUN_COLUMN]))
         self._placeholder = re.compile(rf"\{{({names})(?::([^{{}}\n]{{0,20}}))?\}}")
         for name in (*settings.templates, settings.output_file or STDOUT):
@@ -169,14 +169,11 @@ class Program:
         return [f"./{copied.name}", *command[1:]] if copied else command
 
     def _filled(self, text: str, run: Run) -> str:
-        values: Mapping[str, float] = {**run.x, RUN_COLUMN: run.run}
+        values: Mapping[str, float] = {**run.written(self._campaign), RUN_COLUMN: run.run}
 
         def spelled(found: re.Match[str]) -> str:
-            value = values[found[1]]
             try:
-                return format(
-                    int(value) if found[1] in self._discrete and value % 1 == 0 else value, found[2] or ""
-                )
+                return format(values[found[1]], found[2] or "")
             except ValueError:
                 raise InvalidRequest(
                     f"program: {found[0]} has no valid format; write one such as .6e"
