@@ -127,9 +127,31 @@ def _check_one_spelling(table: Upload, settings: CampaignSettings, values: Float
                 )
 
 
+def _check_keys(table: Upload, settings: CampaignSettings) -> None:
+    """Refuse a JSON record that lacks an output. Its key may be misspelt, so only null means a failure."""
+    if table.absent is None or table.names is None:
+        return
+    for name in settings.outputs:
+        place = _column(table, settings, name)
+        assert place is not None
+        lacking = table.absent[:, place]
+        if (inner := table.names[place].partition(".")[0]) in table.names and inner + "." in _OUTPUT_PREFIXES:
+            whole = table.names.index(inner)  # `"y": null` stands for all its outputs.
+            lacking = lacking & (table.absent[:, whole] | ~np.isnan(table.rows[:, whole]))
+        if lacking.any():
+            row = int(lacking.argmax())
+            own = np.flatnonzero(~table.absent[row] & table.absent[~lacking].all(axis=0))
+            keys = ", ".join(f"`{table.names[key][:40]}`" for key in own[:10])
+            raise InvalidRequest(
+                f"{_FIELD}: record {row} (counting from 0) has {keys + ' but ' if keys else ''}no "
+                f"`{table.names[place]}`; give every output in every record, as null for a failed run"
+            )
+
+
 def _outputs(table: Upload, settings: CampaignSettings) -> Floats:
     values = _take(table, settings, settings.outputs, "give every output, empty or null for a failed run")
     _check_one_spelling(table, settings, values)
+    _check_keys(table, settings)
     return values
 
 

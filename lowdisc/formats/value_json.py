@@ -1,6 +1,7 @@
 """Arrays and tables as JSON: nested lists, records, and data frames as pandas and R write them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -59,7 +60,10 @@ def _from_records(records: list[Record]) -> Upload:
         raise InvalidRequest(
             f"the JSON's {len(records)} records have {len(names)} different fields, too many"
         )
-    return _table([[record.get(name) for name in names] for record in records], names, len(names))
+    table = _table([[record.get(name) for name in names] for record in records], names, len(names))
+    if all(len(record) == len(names) for record in records):
+        return table
+    return replace(table, absent=np.array([[name not in record for name in names] for record in records]))
 
 
 def _from_object(content: Record) -> Upload:

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
+import numpy.typing as npt
 
 from lowdisc.common.arrays import Floats
 from lowdisc.errors import InvalidRequest
@@ -52,6 +53,8 @@ class Upload:
     """The file's line for those rows that a message may have to name."""
     blanks: tuple[int, ...] = ()
     """For each empty line among the rows, the number of rows above it."""
+    absent: npt.NDArray[np.bool_] | None = None
+    """Where JSON records differ in their keys: for each cell, whether its record lacks the key."""
 
     @property
     def rows(self) -> Floats:

@@ -26,7 +26,8 @@ def values(campaign):
         "\ufeffmoment\trun\n1.5D+00\trun_002\nfailed\trun_000\n",
         "# run moment\n2 1.5\n0 nan\n",
         '{"run": 2, "moment": 1.5}\n{"run": 0, "moment": null}\n',
-        {"results": [{"run": 2, "y": {"moment": 1.5}}, {"run": 0, "error": "no mesh"}]},
+        {"results": [{"run": 2, "y": {"moment": 1.5}}, {"run": 0, "y": None, "error": "no mesh"}]},
+        [{"run": 2, "moment": 1.5}, {"run": 0, "moment": None, "status": 3}],
         {"run": np.array([2, 0]), "moment": np.array([1.5, np.nan])},
         [{"run": np.int64(2), "moment": np.float32(1.5)}, {"run": 0, "moment": None}],
     ],
@@ -59,6 +60,9 @@ def test_a_failure_alone(campaign, results):
         ("run,moment,moment\n0,1.5,2.5\n", "both `moment`"),
         ([{"run": 0, "moment": 1.5}, {"run": 1, "Moment": 2.5}], "'Moment' spells `moment` otherwise"),
         ([{"run": 0, "moment": 1.5}, {"run": 1, "y": {"moment": 2.5}}], "'y.moment' spells"),
+        ([{"run": 0, "moment": 1.5}, {"run": 1, "momnet": 2.5}], "record 1 .* has `momnet` but no `moment`"),
+        ([{"run": 0, "y": {"momnet": 1}}, {"run": 1, "y": {"moment": 2}}], "`y.momnet` but no `y.moment`"),
+        ('{"run": 0, "moment": 1.5}\n{"run": 1}\n', "record 1 .* has no `moment`"),
         ("run,run,moment\n0,1,2.5\n", "two columns are named `run`"),
         ("absent.csv", "cannot read absent.csv"),
         (b"", "no numbers"),
@@ -90,3 +94,13 @@ def test_odd_names_come_back_from_our_own_tables(tmp_path):
     other = Campaign(tmp_path / "b", inputs=inputs, outputs=["r", "-drag (N)"])
     other.add(content)
     assert [(one.x, one.y) for one in other.runs()] == [(one.x, one.y) for one in campaign.runs()]
+
+
+def test_a_whole_discrete_value_is_written_as_a_program_gets_it(tmp_path):
+    inputs = {"mesh": {"distribution": "discrete", "values": [2, 2.5]}, "span": {"lower": 3, "upper": 4}}
+    campaign = Campaign(tmp_path / "mesh", **BEAM | {"inputs": inputs})
+    for table in (
+        runs_csv(campaign.ask(4), campaign.settings),
+        records_csv(campaign.runs(), campaign.settings),
+    ):
+        assert {line.split(b",")[1] for line in table.splitlines()[-4:]} == {b"2", b"2.5"}
