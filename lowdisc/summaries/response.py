@@ -10,6 +10,7 @@ from lowdisc.common.arrays import Floats
 from lowdisc.model import Progress, no_progress
 from lowdisc.surrogates.gp.combination import Combination, Mixing
 from lowdisc.surrogates.gp.limits import MAX_COVARIANCE_NUMBERS
+from lowdisc.surrogates.gp.unvaried import WithUnvaried
 from lowdisc.surrogates.model.base import Surrogate
 
 # Further out, the normal distribution function rounds to 1.
@@ -19,6 +20,21 @@ _REACH = 8.0
 def to_points(model: Surrogate, z: Floats) -> Floats:
     """The points in the user's units, if the first columns of `z` are the inputs as standard normal ones."""
     return model.domain.from_unit(ndtr(np.clip(z[:, : model.dimension], -_REACH, _REACH)))
+
+
+def _part_for(model: Surrogate, output: int) -> Surrogate | None:
+    """A model of only that output, if this one has several and can be taken apart."""
+    if isinstance(model, WithUnvaried):
+        unvaried = [one._replace(sizes=one.sizes[[output]]) for one in model.unvaried]
+        part = _part_for(model.fitted, output)
+        return None if part is None else WithUnvaried(part, unvaried)
+    if not isinstance(model, Combination) or model.outputs == 1:
+        return None
+    whole = model.mixing
+    used = np.flatnonzero((whole.basis[:, output] != 0) | (whole.spreads[:, output] != 0)).tolist()
+    rows = np.ix_(used, [output])
+    own = Mixing(whole.offsets[[output]], whole.basis[rows], whole.floors[[output]], whole.spreads[rows])
+    return Combination(model.domain, [model.parts[i] for i in used], own, model.backend)
 
 
 @dataclass(frozen=True)
@@ -46,13 +62,8 @@ class Response:
         # Those of a field are by component, not by output.
         factors = np.ravel(model.result.get("calibration", 1))
         factor = float(factors.max() if "components" in model.result else factors[output % len(factors)])
-        if not isinstance(model, Combination) or model.outputs == 1:
+        if (part := _part_for(model, output)) is None:
             return cls(model, output, runs, seen, None if errors is None else float(errors[output]), factor)
-        whole = model.mixing
-        used = np.flatnonzero((whole.basis[:, output] != 0) | (whole.spreads[:, output] != 0)).tolist()
-        rows = np.ix_(used, [output])
-        own = Mixing(whole.offsets[[output]], whole.basis[rows], whole.floors[[output]], whole.spreads[rows])
-        part = Combination(model.domain, [model.parts[i] for i in used], own, model.backend)
         return cls(part, 0, runs, seen, None, factor)
 
     def has_seen(self, level: float) -> bool:
