@@ -11,6 +11,8 @@ _WIDTH = 100
 _BAR = 20
 # Inputs with a smaller share of the variance than this are only named.
 _SLIGHT = 0.001
+# An input whose interval reaches this share is not called slight, whatever its estimate.
+_DOUBTFUL = 0.1
 _UNBOUNDED = 1e150
 
 
@@ -60,14 +62,17 @@ def _distribution(name: str, output: Json, confidence: float) -> Iterator[str]:
 def _sensitivity(found: Json) -> Iterator[str]:
     ranked = sorted(range(len(found["names"])), key=lambda j: -found["total"][j])
     rows = [("share of the variance", "alone", "in all", "95% interval", "")]
+    slight = []
     for j in ranked:
-        if (total := found["total"][j]) >= _SLIGHT:
-            lower, upper = found["total_interval"][j]
+        total, (lower, upper) = found["total"][j], found["total_interval"][j]
+        if total < _SLIGHT and upper < _DOUBTFUL:
+            slight.append(found["names"][j])
+        else:
             shares = f"{found['main'][j]:6.1%}", f"{total:6.1%}", f"{lower:.1%} to {upper:.1%}"
             rows.append((found["names"][j], *shares, "#" * round(_BAR * min(total, 1))))
     if len(rows) > 1:
         yield from _table(rows)
-    if slight := [found["names"][j] for j in ranked[len(rows) - 1 :]]:
+    if slight:
         yield _paragraph(f"Under {_SLIGHT:.1%}: {', '.join(slight)}.")
 
 

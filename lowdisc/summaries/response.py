@@ -112,6 +112,12 @@ class Response:
             sd[rows] = self.error if found.variance is None else np.sqrt(self._own(found.variance))
         return mean, sd
 
+    def unvaried_sd(self, z: Floats) -> Floats:
+        """The part of that standard deviation which is due to inputs that no run has varied."""
+        if not isinstance(self.model, WithUnvaried):
+            return np.zeros(len(z))
+        return np.asarray(np.sqrt(self._own(self.model.added_variance(to_points(self.model, z)))))
+
     def correlation(self, x: Floats) -> Floats:
         """Of the errors at points in the user's units, for a model with a variance."""
         matrix = self.model.covariance(x).reshape(-1, len(x), len(x))[self.column]

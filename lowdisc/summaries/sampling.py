@@ -97,10 +97,14 @@ class WeightedSample:
         )
         z = proposal.transform(design.points().reshape(count, self.dimension))
         mean, sd = self.response.moments(z, self._tick)
+        # The allowance for unvaried inputs is no artefact of a kernel, so it is kept whole.
+        if (unvaried := self.response.unvaried_sd(z)).any():
+            sd = np.sqrt(np.maximum(sd**2 - unvaried**2, 0))
         if not self._rounds:
             self._median, self._spread = np.median(mean), max(np.std(mean), np.median(sd))
             self._checked_sd = float(np.quantile(sd, 0.95))
         sd = np.minimum(sd, _MOST_SPREADS * self._spread + _MOST_SHARE * abs(mean - self._median))
+        sd = np.hypot(sd, unvaried)
         self._rounds.append((count, proposal))
         earlier = np.logaddexp(self._log_density, np.log(count) + proposal.log_ratio(self.z))
         new = np.logaddexp.reduce([np.log(size) + one.log_ratio(z) for size, one in self._rounds])

@@ -151,3 +151,12 @@ def test_a_narrow_interval_that_misses_the_goal_says_why(upper, told):
     goal = {"output": "y", "side": "above", "threshold": 1, "rel_tol": 0.1, "met": False}
     text = goal_text(goal | {"probability": {"estimate": 0.01, "lower": 0.0095, "upper": upper}})
     assert ("all runs lie on one side" in text) == told
+
+
+def test_an_input_that_no_run_has_varied_is_not_called_slight(tmp_path):
+    rare = {"distribution": "discrete", "values": [0, 10], "probabilities": [0.97, 0.03]}
+    campaign = Campaign(tmp_path, inputs={"load": {"lower": 2, "upper": 3}, "fault": rare}, outputs=["y"])
+    campaign.add([{"load": load, "fault": 0, "y": load} for load in np.linspace(2, 3, 12)])
+    report = campaign.report()
+    assert holds(report.outputs["y"].mean, 2.8)
+    assert "Under 0.1%" not in str(report)

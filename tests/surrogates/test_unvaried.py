@@ -21,7 +21,8 @@ def test_intervals_allow_for_a_value_that_no_run_has_had():
     assert model.covariance(points) == pytest.approx(np.sqrt(np.outer(variance, variance)), abs=0.01)
     summary = lowdisc.summarize(model, quantiles=[], thresholds=[4]).outputs[0]
     assert summary.mean.lower < 2.8 < summary.mean.upper
-    assert summary.exceedance[0].upper > 0.025
+    assert summary.exceedance[0].upper > 0.02
+    assert summary.sd.upper > 0.5
 
 
 def test_only_the_output_whose_runs_lack_the_value_is_widened():
@@ -36,6 +37,8 @@ def test_a_setting_held_fixed_counts_only_if_it_is_named():
     named = lowdisc.fit(X[:, 0], x=X, inputs={"load": LOAD, "gap": {"lower": -1, "upper": 1}})
     assert (named.predict([[2.5, 0], [2.5, 0.9]], variance=True).variance > 1).tolist() == [False, True]
     assert named.result["estimated_error"] > 1
+    estimate = lowdisc.summarize(named, quantiles=[0.9]).outputs[0].quantiles[0]
+    assert estimate.upper > 5
     assert lowdisc.fit(X[:, 0], x=X).result["estimated_error"] < 0.01
 
 

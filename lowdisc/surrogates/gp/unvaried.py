@@ -111,6 +111,10 @@ class WithUnvaried(Surrogate):
             "size, and it may be larger. Add runs at other values of it."
         )
 
+    def added_variance(self, x: Floats) -> Floats:
+        """Of shape (count, outputs), for checked points."""
+        return np.asarray(self._away(x) ** 2 @ self._variances)
+
     def _away(self, x: Floats) -> Floats:
         return np.column_stack([one.away(self.domain, x) for one in self.unvaried])
 
@@ -122,7 +126,7 @@ class WithUnvaried(Surrogate):
 
     def _moments(self, x: Floats) -> tuple[Floats, Floats]:
         mean, variance = self.fitted._moments(x)
-        return mean, variance + self._away(x) ** 2 @ self._variances
+        return mean, variance + self.added_variance(x)
 
     def covariance(self, x: npt.ArrayLike) -> Floats:
         fitted, away = self.fitted.covariance(x), self._away(self.checked(x))
