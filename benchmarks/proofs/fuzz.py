@@ -173,7 +173,8 @@ def fuzz(running: Running, cases: int, seed: int, size: int) -> Figures:
             )
             prober.statuses, prober.slowest = Counter(), 0.0
 
-        for path, example in _examples(document):
+        # A campaign's report makes a surrogate too, which the other examples must not take for theirs.
+        for path, example in sorted(_examples(document), key=lambda pair: "campaigns" in pair[0]):
             if "surrogate" in example:
                 example["surrogate"] = prober.stored_id("/v1/surrogates")
             url = path.replace("{id}", str(prober.stored_id(path))) if "{id}" in path else path
@@ -181,7 +182,7 @@ def fuzz(running: Running, cases: int, seed: int, size: int) -> Figures:
                 response = client.get(
                     response.headers["location"], params={"wait": 300} if response.status_code == 202 else {}
                 )
-            expect(not answered(response, 200).get("error"), f"the example of {path} fails")
+            expect(not (answered(response, 200) or {}).get("error"), f"the example of {path} fails")
             for _ in range(cases):
                 prober.send("POST", url, json=_spoiled(example, chance))
         count("spoiled examples")

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 import numpy.typing as npt
-from scipy.stats import hypergeom
+import scipy
 
 from lowdisc.campaigns.report import Failures, Range
 from lowdisc.common.arrays import Floats
@@ -33,7 +33,7 @@ Region = dict[int, tuple[int, int]]
 
 def _surprise(failures: Any, runs: Any, all_failures: int, all_runs: int) -> Floats:
     """The chance of at least so many failures among so many runs."""
-    return np.asarray(hypergeom.sf(failures - 1, all_runs, all_failures, runs))
+    return np.asarray(scipy.stats.hypergeom.sf(failures - 1, all_runs, all_failures, runs))
 
 
 def _ends_and_bands(ranks: Ranks, failed: Flags) -> Iterator[tuple[float, Region]]:

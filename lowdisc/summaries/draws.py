@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 import numpy.typing as npt
-from scipy.optimize import brentq
+import scipy
 from scipy.special import betainc, betaincinv, ndtri, stdtrit
 
 from lowdisc.common.arrays import Floats
@@ -39,7 +39,11 @@ def _least_hits(share: float, size: float, risk: float) -> float:
     """The `risk` quantile of the binomial distribution, made continuous. Below 0 if no hit is that likely."""
     if size * np.log1p(-share) > np.log(risk):
         return -1.0
-    return float(brentq(lambda hits: 1 - betainc(hits + 1, size - hits, share) - risk, 0, size * (1 - 1e-12)))
+    return float(
+        scipy.optimize.brentq(
+            lambda hits: 1 - betainc(hits + 1, size - hits, share) - risk, 0, size * (1 - 1e-12)
+        )
+    )
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 import numpy.typing as npt
-from scipy.cluster.vq import kmeans2
+import scipy
 from scipy.special import ndtri
 
 from lowdisc.common.arrays import Floats
@@ -79,7 +79,7 @@ class Mixture:
         z = z[rows]
         clusters = min(max(len(z) // max(20, 5 * z.shape[1]), 1 + (len(z) > 40)), _MOST_COMPONENTS)
         with warnings.catch_warnings(action="ignore"):  # An empty cluster does no harm.
-            labels = kmeans2(z, clusters, minit="++", seed=random)[1]
+            labels = scipy.cluster.vq.kmeans2(z, clusters, minit="++", seed=random)[1]
         members = [labels == label for label in np.unique(labels)]
         shares = np.sqrt([counts[member].sum() for member in members])
         return cls(

@@ -250,5 +250,5 @@ def test_the_client_loads_no_numba():
 
 def test_every_public_name_exists():
     for package in (lowdisc, lowdisc.client):
-        assert all(callable(getattr(package, name)) for name in package.__all__)
+        assert all(callable(getattr(package, name)) for name in package.__all__ if name != "__version__")
         assert not hasattr(package, "missing")

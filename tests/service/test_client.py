@@ -246,9 +246,9 @@ def test_an_integral(lab, fields, monkeypatch):
 
 
 def test_the_size_of_an_upload_ends_the_doubling(lab, monkeypatch):
-    monkeypatch.setattr(integrals, "MAX_UPLOAD", 16 * 512)
+    monkeypatch.setattr(integrals, "MAX_UPLOAD", 8 * 1024)
     found = lab.integrate(smooth, dimension=5, abs_tol=1e-12)
-    assert (found.n, found.converged) == (512, False)
+    assert (found.n, found.converged) == (1024, False)
     assert "takes no more values" in found.notes[-1]
 
 

@@ -320,6 +320,7 @@ def test_points_outside_the_domain_are_refused():
 
 def test_requests_load_without_numba():
     code = (
-        "import sys, lowdisc.surrogates.methods, lowdisc.surrogates.queries; sys.exit('numba' in sys.modules)"
+        "import sys, lowdisc.surrogates.methods, lowdisc.surrogates.model.queries;"
+        " sys.exit('numba' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
