@@ -25,7 +25,7 @@ def table() -> Iterator[list[str]]:
     """The peer is one Matérn fit, with the two searches that `errors` gives it and with its default one."""
     yield from heading("function", "inputs", "n", "Lowdisc", "scikit-learn", "with its default search")
     for n in (256, 1024):
-        for name in ("wing", "piston", "sobol_g", "genz_jump"):
+        for name in ("wing", "sobol_g", "genz_jump"):
             trial = Trial(CASES[name], "sobol", n)
             ours = np.median([_seconds(trial.fit) for _ in range(3)])
             peer = partial(scikit_learn, 2.5, trial.x, trial.values)
