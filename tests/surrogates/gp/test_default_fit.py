@@ -212,6 +212,15 @@ def few_centres(monkeypatch):
     monkeypatch.setattr(search, "_FIRST_RUNS", 64)
 
 
+def test_many_runs_resolve_a_kink_beyond_the_usual_degrees():
+    def kink(x):
+        return abs(x[:, 0] - 0.3) - abs(x[:, 0] - 0.7) + x[:, 0]
+
+    model = fit(kink, n=1300, dimension=1, family="polynomial")
+    assert judged(model, kink)[0] < 1.5e-3  # Degree 32 leaves 2.5e-3.
+    assert_allclose(lowdisc.load(model.export()).predict(X[:, :1]).mean, model.predict(X[:, :1]).mean)
+
+
 @pytest.mark.usefixtures("few_centres")
 def test_past_the_dense_size_the_error_keeps_falling():
     case, x = CASES["hartmann"], np.random.default_rng(2).random((3000, 3))

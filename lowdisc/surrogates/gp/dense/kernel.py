@@ -63,12 +63,21 @@ class Kernel(ABC):
     family: ClassVar[str]
     """Its name in a request, in a result and in a stored surrogate."""
 
-    def __init__(self, parameters: Floats, dimension: int, measure: Measures, backend: Backend) -> None:
+    def __init__(
+        self, parameters: Floats, dimension: int, measure: Measures, backend: Backend, resolution: int = 1
+    ) -> None:
         self.parameters, self.dimension, self.measure, self.backend = parameters, dimension, measure, backend
+        self.resolution = resolution
+        """A kernel that is a truncated series keeps so many times its usual number of terms."""
 
     def at(self, parameters: Floats) -> Self:
         """The same kernel with other hyperparameters."""
-        return type(self)(parameters, self.dimension, self.measure, self.backend)
+        return type(self)(parameters, self.dimension, self.measure, self.backend, self.resolution)
+
+    def finer(self, runs: int) -> Self:
+        """For thousands of runs, which resolve more detail."""
+        resolution = 2 if runs <= 8192 else 4
+        return type(self)(self.parameters, self.dimension, self.measure, self.backend, resolution)
 
     @classmethod
     @abstractmethod

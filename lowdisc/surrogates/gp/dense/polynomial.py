@@ -60,7 +60,7 @@ class PolynomialKernel(Kernel):
     def _spectra(self) -> Floats:
         """s_jk, of shape (dimension, degrees)."""
         gamma, rate, even, _ = self.parameters[:-1].reshape(4, -1, 1)
-        k = np.arange(1, _MAX_DEGREE + 1)
+        k = np.arange(1, _MAX_DEGREE * self.resolution + 1)
         logs = gamma - np.exp(rate) * (k - 1) - self.parameters[-1] * np.log(k) + even * (k % 2 == 0)
         return np.asarray(np.exp(logs))
 
@@ -138,7 +138,7 @@ class PolynomialKernel(Kernel):
         summands = self._summands(features)
         solved = xp.split(xp.concatenate(summands) @ inverse, np.cumsum(self._degrees).tolist())
         # The trace is column 0. The rows are for log γ, log ρ, log η, log δ and each input's part of β.
-        both, k = xp.empty((5, self.dimension, 1 + n)), np.arange(1, _MAX_DEGREE + 1)
+        both, k = xp.empty((5, self.dimension, 1 + n)), np.arange(1, _MAX_DEGREE * self.resolution + 1)
         chain = xp.asarray(np.array([k**0, 1 - k, k % 2 == 0, 0 * k, -np.log(k)], float))
         for j, (p, out, alone) in enumerate(zip(features, found, self._alone.tolist(), strict=True)):
             added = alone * xp.column_stack(

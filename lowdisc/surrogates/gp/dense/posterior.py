@@ -112,6 +112,7 @@ class Posterior:
         settings = {name: getattr(self, name) for name in _NUMBERS}
         settings |= {"family": self.kernel.family, "warping": self.warping and asdict(self.warping)}
         settings["derivatives"] = isinstance(self.kernel, DerivativeKernel)
+        settings["resolution"] = self.kernel.resolution
         weights = self.kernel.backend.to_host(self.weights)
         return settings, {"parameters": self.kernel.parameters, "weights": weights, "noise": self.noise}
 
@@ -121,7 +122,9 @@ class Posterior:
     ) -> Self:
         family, derivatives = settings["family"], settings.get("derivatives", False)
         kind = DERIVATIVE_KERNELS[family] if derivatives else kernel_class(family)
-        kernel = kind(arrays["parameters"], centres.shape[1] - derivatives, measure, backend)
+        kernel = kind(
+            arrays["parameters"], centres.shape[1] - derivatives, measure, backend, settings["resolution"]
+        )
         warping = settings["warping"] and Warping(**settings["warping"])
         weights, numbers = backend.xp.asarray(arrays["weights"]), (settings[name] for name in _NUMBERS)
         return cls(kernel, warping, centres, weights, arrays["noise"], *numbers)

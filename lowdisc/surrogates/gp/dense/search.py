@@ -165,7 +165,10 @@ class KernelSearch:
         fits = self._promising(fits, runs[first : first + _SECOND_RUNS])
         more, steps = (runs[:_SECOND_RUNS], 2 * _LATER_STEPS) if self._many else (runs, _LATER_STEPS)
         self._phase(0.4 if self._many else 1, 2 * steps * len(fits))
-        return [self._fit(fit.hypothesis, more, steps) for fit in fits]
+        hypotheses = [fit.hypothesis for fit in fits]
+        if self._many:
+            hypotheses = [replace(one, kernel=one.kernel.finer(len(runs))) for one in hypotheses]
+        return [self._fit(one, more, steps) for one in hypotheses]
 
     def solve(self, fits: list[Likelihood]) -> tuple[list[Solution], Floats]:
         """The posteriors given all the runs, and the weights of their average."""
