@@ -1,6 +1,5 @@
 """Dense linear algebra, and the threads that it may use."""
 
-from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any, Self
@@ -82,9 +81,3 @@ class Cholesky:
         whole = np.add(half.T, half, order="C")
         np.fill_diagonal(whole, half.diagonal())
         return whole
-
-
-def cholesky_solver(backend: Backend, matrix: Array) -> Callable[[Array], Array] | None:
-    """What solves systems with a symmetric matrix, or None if that is not positive definite."""
-    factor = Cholesky.of(backend, matrix)
-    return None if factor is None else factor.solve

@@ -16,7 +16,7 @@ from lowdisc.common.validation import parse
 from lowdisc.errors import Conflict
 from lowdisc.generators import Lattice
 from lowdisc.integration.expensive.points import learned_lattice
-from lowdisc.model import Device, Progress, no_progress
+from lowdisc.model import Device, Progress, no_progress, part_of
 from lowdisc.observations.samples import Local
 from lowdisc.summaries.placement import place_runs
 from lowdisc.summaries.results import OutputSummary
@@ -70,10 +70,6 @@ def fit_request_of(
     absent = [None] * len(settings.outputs)
     values = np.array([entry.y or absent for entry in finished], float)
     return parse(GpRequest, {**fields, "values": values, "device": device})
-
-
-def _part(progress: Progress, begin: float, end: float) -> Progress:
-    return lambda done: progress(begin + (end - begin) * done)
 
 
 def _errors(model: Surrogate) -> list[float]:
@@ -154,9 +150,9 @@ def make_report(
     check_enough(state)
     entries = as_of(ledger.scan(), state.results_revision)
     fitting = fit_request_of(settings, state, entries, request.device)
-    model = fit_request(fitting, Local(), progress=_part(progress, 0, 0.4))
-    summaries = of_surrogate(model, options, _part(progress, 0.4, 0.75)).outputs
-    gains = _gains(settings, state, entries, model, _part(progress, 0.75, 1)) if request.gain else None
+    model = fit_request(fitting, Local(), progress=part_of(progress, 0, 0.4))
+    summaries = of_surrogate(model, options, part_of(progress, 0.4, 0.75)).outputs
+    gains = _gains(settings, state, entries, model, part_of(progress, 0.75, 1)) if request.gain else None
     finished = [entry for entry in entries if entry.y]
     failures = _cluster(settings, finished, "failed")
     notes = _warning(failures, len(finished), "Failures", "Make those runs work, or narrow the inputs.")
@@ -196,7 +192,7 @@ def place(
     request = fit_request_of(settings, state, entries, device)
     output = settings.goal_output
     request = request.model_copy(update={"values": np.asarray(request.values)[:, [output]]})
-    model = fit_request(request, Local(), progress=_part(progress, 0, 0.6))
+    model = fit_request(request, Local(), progress=part_of(progress, 0, 0.6))
     taken = [entry.x for entry in entries if entry.y is None or entry.y[output] is None]
     return place_runs(
         model,
@@ -204,7 +200,7 @@ def place(
         count,
         pending=taken,
         seed=settings.seed,
-        progress=_part(progress, 0.6, 1),
+        progress=part_of(progress, 0.6, 1),
     )
 
 
@@ -214,9 +210,11 @@ def learn(
     """Go on with a lattice for the function that the runs show. Returns the inputs' weights."""
     settings, output = ledger.settings, check_learning(ledger.settings, state, request)
     fitting = fit_request_of(settings, state, as_of(ledger.scan(), state.results_revision), request.device)
-    weights = learned_weights(fit_request(fitting, Local(), progress=_part(progress, 0, 0.7)).result, output)
+    weights = learned_weights(
+        fit_request(fitting, Local(), progress=part_of(progress, 0, 0.7)).result, output
+    )
     found = learned_lattice(
-        weights, min(4 * state.total, LARGEST_SEARCH // 2), MAX_RUNS, _part(progress, 0.7, 1)
+        weights, min(4 * state.total, LARGEST_SEARCH // 2), MAX_RUNS, part_of(progress, 0.7, 1)
     )
     begin_stage(ledger, Lattice(n=MAX_RUNS, n_min=1, dimension=found.dimension, z=found.z))
     return dict(zip(settings.names, weights.known_gamma(), strict=True))

@@ -16,7 +16,7 @@ from lowdisc.integration.requests import IntegralRequest
 from lowdisc.integration.results import Integral
 from lowdisc.integration.saved_state import carrying
 from lowdisc.integration.stopping import StoppingRule
-from lowdisc.model import NO_CHECKPOINTS, Checkpoints, Device, Progress, no_progress
+from lowdisc.model import NO_CHECKPOINTS, Checkpoints, Device, Progress, no_progress, part_of
 from lowdisc.observations.samples import Local, Source, gather_on, localize
 from lowdisc.points.design import Design
 from lowdisc.points.point_set import PointSet
@@ -161,6 +161,6 @@ def _on_design(options: IntegralOptions, integrand: Any, points: PointSet, progr
     control = options.surrogate_control
     estimator = Estimator(options, options.given_periodization, options.sequential, control is not None)
     share = 0.5 if options.method == "bayesian" else 1.0
-    estimator.add(integrand, points, lambda fraction: progress(share * fraction))
-    found = estimator.conclude(points, lambda fraction: progress(share + (1 - share) * fraction), control)
+    estimator.add(integrand, points, part_of(progress, 0, share))
+    found = estimator.conclude(points, part_of(progress, share, 1), control)
     return found.integral(options.given_periodization)

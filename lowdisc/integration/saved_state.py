@@ -3,7 +3,7 @@
 | name | content |
 |---|---|
 | `header` | UTF-8 JSON with `format`, `version`, and the fields of `Header` |
-| the fields of `summary.Summary` | The statistics of the values so far; absent before the first. |
+| the fields of `SampleStatistics` | The statistics of the values so far; absent before the first. |
 | `terms` | For the Bayesian method, every value times its Jacobian |
 | `x`, `values` | With `expensive`, the runs that its fits use |
 | `earlier`, `gain` | With `expensive`, the evaluations before the last fit, and what that gained |

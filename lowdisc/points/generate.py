@@ -14,9 +14,7 @@ from lowdisc.generators.base import PointOrder, Randomization
 from lowdisc.model import Device
 from lowdisc.points.design import Design, Dtype, MeasureName, PathConstruction, PointFormat
 from lowdisc.points.inputs import InputsLike
-from lowdisc.points.point_set import BLOCK, PointSet, make_points
-
-__all__ = ["BLOCK", "PointSet", "points", "warm"]
+from lowdisc.points.point_set import make_points
 
 
 def points(

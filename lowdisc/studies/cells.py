@@ -12,7 +12,7 @@ from lowdisc.generators import AnyGenerator, builtin
 from lowdisc.integration.estimation.estimator import Estimator
 from lowdisc.integration.options import Accuracy
 from lowdisc.integration.periodization import transform
-from lowdisc.model import Progress, no_progress
+from lowdisc.model import Progress, no_progress, part_of
 from lowdisc.observations.samples import Local, Source
 from lowdisc.points.batches import batch_rows, sweep
 from lowdisc.points.design import Design
@@ -34,10 +34,6 @@ def _rms(array: Any) -> float:
     return float(np.sqrt(np.mean(np.square(array))))
 
 
-def part(progress: Progress, begin: float, end: float) -> Progress:
-    return lambda fraction: progress(begin + (end - begin) * fraction)
-
-
 def measure(cell: Cell, source: Source | None = None, progress: Progress = no_progress) -> Measurement:
     begun, method = time.perf_counter(), cell.method
     backend = get_backend(cell.device, cell.n * cell.dimension)
@@ -46,12 +42,12 @@ def measure(cell: Cell, source: Source | None = None, progress: Progress = no_pr
     else:
         design, request = rules.design(cell, method), rules.construction(cell, method)
         if request:
-            generator: AnyGenerator = construct(request, progress=part(progress, 0, 0.2))
+            generator: AnyGenerator = construct(request, progress=part_of(progress, 0, 0.2))
         else:
             generator = (source or Local()).generator(design.generator)
         measured = _approximation if cell.quantity == "approximation" else _integral
         error, size, details = measured(
-            cell, method, PointSet(generator, design, backend), part(progress, 0.2, 1)
+            cell, method, PointSet(generator, design, backend), part_of(progress, 0.2, 1)
         )
     return Measurement(error=error, size=size, seconds=time.perf_counter() - begun, details=details)
 
@@ -71,13 +67,13 @@ def _integral(cell: Cell, method: StudyMethod, points: PointSet, progress: Progr
             seed = (cell.seed * cell.replications + r) % (1 << 64)
             design = Design.model_validate(dict(points.design) | {"replications": None, "seed": seed})
             one = PointSet(points.generator, design, points.backend)
-            report = part(progress, r / cell.replications, (r + 1) / cell.replications)
+            report = part_of(progress, r / cell.replications, (r + 1) / cell.replications)
             if method.method == "dense_gp":
                 estimates[r] = _dense(cell, method, one, report)
             else:
                 estimator = Estimator(Accuracy(method="bayesian"), method.periodization or "none")
-                estimator.add(cell.problem, one, part(report, 0, 0.5))
-                result = estimator.result(one, part(report, 0.5, 1))
+                estimator.add(cell.problem, one, part_of(report, 0, 0.5))
+                result = estimator.result(one, part_of(report, 0.5, 1))
                 estimates[r], errors[r] = result.estimate, result.standard_error
                 details = {"standard_error": _rms(errors[: r + 1])}
     # Where no formula gives the integral, the spread of unbiased estimates is their error.
@@ -111,13 +107,13 @@ def _approximation(cell: Cell, method: StudyMethod, points: PointSet, progress: 
     source = Local({points.design.generator: points.generator})
     own_values = _values(cell.problem, points) if callable(cell.problem) else None
     model = fit_request(
-        rules.surrogate_request(cell, method, own_values), source, progress=part(progress, 0, 0.7)
+        rules.surrogate_request(cell, method, own_values), source, progress=part_of(progress, 0, 0.7)
     )
     test = PointSet(
         builtin("sobol"), rules.independent(cell, cell.dimension, rules.TEST_POINTS, None), points.backend
     )
-    truth = _values(cell.problem, test, part(progress, 0.7, 0.8))
-    mean = model.predict(test, progress=part(progress, 0.8, 1)).mean
+    truth = _values(cell.problem, test, part_of(progress, 0.7, 0.8))
+    mean = model.predict(test, progress=part_of(progress, 0.8, 1)).mean
     own = {name: value for name, value in model.result.items() if name not in ("n", "dimension", "outputs")}
     details = {name: float(value) for name, value in own.items() if isinstance(value, int | float)}
     return _rms(mean - truth), _rms(truth), details

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lowdisc.errors import InvalidRequest
-from lowdisc.model import Progress, no_progress
+from lowdisc.model import Progress, no_progress, part_of
 from lowdisc.observations.samples import Local, Source
 from lowdisc.studies import cells, cost
 from lowdisc.studies.requests import Cell, Line, StudyRequest
@@ -77,7 +77,7 @@ def run(request: StudyRequest, source: Source | None = None, progress: Progress 
     checked = checked_cells(request, source or Local())
     work = np.cumsum([0, *(float(needs.size) * needs.passes for _, needs in checked)])
     measurements = [
-        cells.measure(cell, source, cells.part(progress, work[i] / work[-1], work[i + 1] / work[-1]))
+        cells.measure(cell, source, part_of(progress, work[i] / work[-1], work[i + 1] / work[-1]))
         for i, (cell, _) in enumerate(checked)
     ]
     return assemble(request, measurements)

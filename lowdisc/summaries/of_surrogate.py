@@ -168,14 +168,6 @@ class SurrogateOutput:
             found.estimate, at(probability - self._unseen).lower, at(probability + self._unseen).upper
         )
 
-    def _average(self, terms: Floats) -> tuple[float, float]:
-        """Of terms at the first points, or at all: the expectation, and its sampling half-width."""
-        sample, count = self.sample, len(terms)
-        weights = sample.weights if count > sample.first else 1 / count
-        each = sample.replications * np.bincount(sample.replication[:count], weights * terms)
-        student = stdtrit(len(each) - 1, (1 + self._confidence) / 2)
-        return float(each.mean()), float(student * each.std(ddof=1) / np.sqrt(len(each)))
-
     def sd(self) -> Bounds:
         """The variance moves by 2 ∫ (f − mean) · error, and by up to ∫ error²."""
         sample, count, centre = self.sample, self.sample.first, float(self._first.mean())

@@ -14,7 +14,7 @@ from lowdisc.common.validation import parse
 from lowdisc.errors import InvalidRequest
 from lowdisc.formats.value_files import open_files
 from lowdisc.integration.of_surrogate import expected_values
-from lowdisc.model import Progress, no_progress
+from lowdisc.model import Progress, no_progress, part_of
 from lowdisc.observations.observations import Observations
 from lowdisc.observations.samples import Local, Source, gather, localize
 from lowdisc.problems.models import AnyProblem
@@ -159,7 +159,7 @@ def _is_smooth_enough(values: Floats, model: Surrogate, output: int) -> bool:
 def of_values(request: SummaryRequest, source: Source, progress: Progress = no_progress) -> Summary:
     """What `summarize` does for a request with values, whose generator and files `source` has."""
     backend = get_backend(request.device, 0)
-    data = gather(request.sample(), source, backend, lambda done: progress(done / 10), failed_runs=True)
+    data = gather(request.sample(), source, backend, part_of(progress, 0, 0.1), failed_runs=True)
     chosen, points = request.chosen(data.values.shape[1]), data.point_set
     assert points is not None
     own = replace(data, values=data.values[:, [output for output, _ in chosen]])
@@ -170,13 +170,13 @@ def of_values(request: SummaryRequest, source: Source, progress: Progress = no_p
             )
     found: dict[int, OutputSummary] = {}
     if fits_first(request, DataShape.of(own)):
-        model = _fit(own, lambda done: progress(0.1 + 0.4 * done))
+        model = _fit(own, part_of(progress, 0.1, 0.5))
         good = [
             (i, thresholds)
             for i, (_, thresholds) in enumerate(chosen)
             if request.method == "gp" or _is_smooth_enough(own.values[:, i], model, i)
         ]
-        for one in _outputs_of(model, request, good, lambda done: progress(0.5 + 0.4 * done)):
+        for one in _outputs_of(model, request, good, part_of(progress, 0.5, 0.9)):
             found[one.output] = one.model_copy(update={"output": chosen[one.output][0]})
     tick = ticks(progress, 0.9 if found else 0.5, 1)
     for i, (output, thresholds) in enumerate(chosen):

@@ -4,6 +4,7 @@ from itertools import takewhile
 
 import pytest
 
+from lowdisc import Client
 from lowdisc.errors import Conflict
 from lowdisc_workers.jobs.lifecycle import Jobs
 from lowdisc_workers.store.database import connect
@@ -57,3 +58,10 @@ def jobs(redis, monkeypatch):
     jobs = Jobs(redis)
     jobs.registry.announce(CPU)
     return jobs
+
+
+@pytest.fixture
+def lab(client, running):
+    """The Python client of the shared service, with no key."""
+    with Client(running.url, "") as connected:
+        yield connected

@@ -7,19 +7,13 @@ from pathlib import Path
 
 import pytest
 
-from lowdisc import Campaign, Client, Conflict
+from lowdisc import Campaign, Conflict
 from tests.campaigns.support import BEAM, moments, points
 from tests.service.support import finished, refused
 from tests.service.test_commands import invoke
 
 BOREHOLE = Path(__file__).parents[2] / "examples" / "borehole"
 NORMAL = {"distribution": "normal", "mean": 0, "sd": 1}
-
-
-@pytest.fixture
-def api(client, running):
-    with Client(running.url) as found:
-        yield found
 
 
 def test_a_campaign_over_http(client):
@@ -62,11 +56,11 @@ def test_a_campaign_over_http(client):
     assert client.get(f"/v1/reports/{report['id']}").status_code == 200
 
 
-def test_the_client_and_a_folder_agree_on_the_way_to_a_goal(api, tmp_path):
+def test_the_client_and_a_folder_agree_on_the_way_to_a_goal(lab, tmp_path):
     settings = {"inputs": {"load": NORMAL, "span": NORMAL}, "outputs": ["moment"], "name": "twin"}
     settings["goal"] = {"threshold": 4, "pilot": 16}
     found = []
-    for campaign in (Campaign(tmp_path, **settings), api.campaign(api.campaign(**settings).id)):
+    for campaign in (Campaign(tmp_path, **settings), lab.campaign(lab.campaign(**settings).id)):
         campaign.tell(moments(campaign.ask(16)))
         campaign.add({"load": 1, "span": 2, "moment": 2})
         campaign.tell(moments(placed := campaign.ask(3)))
@@ -80,22 +74,22 @@ def test_the_client_and_a_folder_agree_on_the_way_to_a_goal(api, tmp_path):
         assert ours == pytest.approx(theirs, rel=1e-3)
     assert abs(points(placed).prod(axis=1) - 4).max() < 1
     own = inspect.signature(Campaign).parameters.keys() - {"folder", "progress"}
-    assert own == inspect.signature(api.campaign).parameters.keys() - {"id"}
+    assert own == inspect.signature(lab.campaign).parameters.keys() - {"id"}
 
 
-def test_runs_that_are_still_being_placed_answer_with_their_job(client, api):
-    campaign = api.campaign(**BEAM, goal={"threshold": 50, "pilot": 8})
+def test_runs_that_are_still_being_placed_answer_with_their_job(client, lab):
+    campaign = lab.campaign(**BEAM, goal={"threshold": 50, "pilot": 8})
     campaign.tell(moments(campaign.ask(8)))
     url = f"/v1/campaigns/{campaign.id}/runs"
     waiting = client.post(url, json={"count": 2}, params={"wait": 0})
     assert (waiting.status_code, waiting.json()["kind"]) == (202, "placement")
-    api.wait(waiting.json()["id"])
+    lab.wait(waiting.json()["id"])
     answer = client.post(url, json={"count": 2, "format": "csv"}, params={"wait": 0})
     assert [line.split(",")[0] for line in answer.text.splitlines()] == ["run", "8", "9"]
 
 
-def test_acknowledged_results_outlive_the_store_and_the_api(api, running):
-    campaign = api.campaign(**BEAM)
+def test_acknowledged_results_outlive_the_store_and_the_api(lab, running):
+    campaign = lab.campaign(**BEAM)
     results = moments(campaign.ask(4))
     campaign.tell(results[:3])
     running.redis().kill()

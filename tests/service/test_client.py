@@ -20,12 +20,6 @@ from tests.service.support import endless, fresh
 DESIGN = {"generator": "lattice", "n": 128, "dimension": 3, "seed": 5}
 
 
-@pytest.fixture
-def lab(client, running):
-    with lowdisc.Client(running.url, "") as lab:
-        yield lab
-
-
 def smooth(x):
     return np.exp(np.sin(2 * np.pi * x) @ 0.5 ** np.arange(1, x.shape[-1] + 1))
 

@@ -11,12 +11,6 @@ X = points(**DESIGN)
 Y = X.sum(axis=1)
 
 
-@pytest.fixture
-def lab(client, running):
-    with lowdisc.Client(running.url, "") as made:
-        yield made
-
-
 def test_one_design_serves_every_call(lab):
     assert_array_equal(lab.points(**DESIGN), X)
     assert_array_equal(lab.points(DESIGN, count=3), X[:3])

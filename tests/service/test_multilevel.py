@@ -14,26 +14,20 @@ POINTS = np.random.default_rng(1).random((40, 2))
 ELLIPTIC = {"name": "elliptic"}
 
 
-@pytest.fixture
-def remote(client, running):
-    with lowdisc.Client(running.url, "") as found:
-        yield found
-
-
 def euler(x, level):
     return (1 + x[:, 0] / 2**level) ** 2**level
 
 
-def test_the_client_gives_the_librarys_estimates(remote):
-    rule = remote.construct(**fresh(n=4096, n_min=2))
+def test_the_client_gives_the_librarys_estimates(lab):
+    rule = lab.construct(**fresh(n=4096, n_min=2))
     for model, fields in ((euler, {"cost": 2}), (ELLIPTIC, {"coarsest": 2})):
         options = {"dimension": 3, "abs_tol": 1e-3} | fields
         found, expected = (
-            remote.multilevel(model, generator=rule.id, **options),
+            lab.multilevel(model, generator=rule.id, **options),
             lowdisc.multilevel(model, generator=rule, **options),
         )
         assert (found.estimate, found.cost) == pytest.approx((expected.estimate, expected.cost))
-    assert remote.get("multilevel", found.id)["request"]["generator"] == rule.id
+    assert lab.get("multilevel", found.id)["request"]["generator"] == rule.id
 
 
 def test_mistakes_are_refused_before_a_job_is_made(client):
@@ -44,27 +38,27 @@ def test_mistakes_are_refused_before_a_job_is_made(client):
 
 
 @pytest.mark.parametrize("fields", [{"points": POINTS, "modes": 5}, {"grid": (4, 3)}, {"points": [0.5]}])
-def test_a_stored_field_is_the_librarys(remote, fields):
-    found, expected = (api.random_field(length=0.3, variance=2, **fields) for api in (remote, lowdisc))
+def test_a_stored_field_is_the_librarys(lab, fields):
+    found, expected = (api.random_field(length=0.3, variance=2, **fields) for api in (lab, lowdisc))
     u = np.random.default_rng(2).random((3, expected.dimension))
-    assert_allclose(remote.field(found.id)(u), expected(u))
+    assert_allclose(lab.field(found.id)(u), expected(u))
     assert_allclose(found.b, expected.b)
-    stored = remote.get("fields", found.id)
-    assert remote.construct(n=16, dimension=found.dimension, weights=stored["weights"]).n == 16
+    stored = lab.get("fields", found.id)
+    assert lab.construct(n=16, dimension=found.dimension, weights=stored["weights"]).n == 16
     if "modes" in fields:
-        assert_allclose(remote.array(stored["arrays"]["modes"]), expected.modes)
+        assert_allclose(lab.array(stored["arrays"]["modes"]), expected.modes)
         assert_allclose(found.on([[0.1, 0.2]])(u), expected.on([[0.1, 0.2]])(u))
 
 
-def test_the_client_studies_functions_and_costs(remote):
-    rule = remote.construct(**fresh(n=64, n_min=16))
+def test_the_client_studies_functions_and_costs(lab):
+    rule = lab.construct(**fresh(n=64, n_min=16))
     methods = ["sobol", {"method": "lattice", "generator": rule}]
-    own = remote.study(lambda x: x.prod(axis=1), dimension=3, n=[16, 64], methods=methods, exact=1 / 8)
-    assert b"lattice: rate" in remote.plot(own)
+    own = lab.study(lambda x: x.prod(axis=1), dimension=3, n=[16, 64], methods=methods, exact=1 / 8)
+    assert b"lattice: rate" in lab.plot(own)
     options = {"dimension": 3, "tolerances": [1e-3, 3e-4], "replications": 2}
-    found, expected = (api.study(ELLIPTIC, **options) for api in (remote, lowdisc))
+    found, expected = (api.study(ELLIPTIC, **options) for api in (lab, lowdisc))
     assert [curve.x for curve in found.curves] == [curve.x for curve in expected.curves]
-    assert b"cost, in solves" in remote.plot(found)
+    assert b"cost, in solves" in lab.plot(found)
 
 
 @pytest.mark.parametrize("served", [False, True])

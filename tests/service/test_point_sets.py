@@ -17,12 +17,6 @@ from lowdisc_workers.store.resources import Store
 from tests.formats.test_generator_odd_bases import FAURE, NET
 
 
-@pytest.fixture
-def lab(client, running):
-    with lowdisc.Client(running.url, "") as lab:
-        yield lab
-
-
 @pytest.mark.parametrize("name", [name for name in BUILT_IN_NAMES if name != "sobol"])
 def test_a_built_in_generator_is_served(lab, name):
     design = {"generator": name, "n": 64, "dimension": 3, "seed": 1, "replications": 8}

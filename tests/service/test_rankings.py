@@ -15,12 +15,6 @@ LISTED = {"type": "projections", "projections": [{"coordinates": [1, 3], "weight
 pytestmark = pytest.mark.xdist_group("service")
 
 
-@pytest.fixture
-def remote(client, running):
-    with lowdisc.Client(running.url, "") as connected:
-        yield connected
-
-
 @pytest.mark.parametrize(
     "fields",
     [
@@ -30,12 +24,12 @@ def remote(client, running):
         {"weights": {"type": "regularity", "model": "affine", "b": {"decay": 2}, "lambda": 0.9}},
     ],
 )
-def test_the_client_constructs_what_the_library_does(remote, fields):
-    here, there = (api.construct(n=64, dimension=4, **fields) for api in (lowdisc, remote))
+def test_the_client_constructs_what_the_library_does(lab, fields):
+    here, there = (api.construct(n=64, dimension=4, **fields) for api in (lowdisc, lab))
     assert there.request == here.request
     assert there.criterion_by_dimension == pytest.approx(here.criterion_by_dimension)
-    assert (remote.points(there) == lowdisc.Design(generator=here).points()).all()
-    exported = remote.transport.json("GET", f"/v1/generators/{there.id}")
+    assert (lab.points(there) == lowdisc.Design(generator=here).points()).all()
+    exported = lab.transport.json("GET", f"/v1/generators/{there.id}")
     assert exported["origin"] == "constructed"
 
 
@@ -47,13 +41,13 @@ def test_the_client_constructs_what_the_library_does(remote, fields):
         ("sobol", {"weights": LISTED, "orders": [2]}),
     ],
 )
-def test_the_client_evaluates_as_the_library_does(remote, generator, fields):
-    here, there = (api.evaluate(generator, n=32, dimension=5, **fields) for api in (lowdisc, remote))
+def test_the_client_evaluates_as_the_library_does(lab, generator, fields):
+    here, there = (api.evaluate(generator, n=32, dimension=5, **fields) for api in (lowdisc, lab))
     assert here.worst_projections
     assert there.model_dump(include=set(lowdisc.Evaluation.model_fields)) == here.model_dump()
 
 
-def test_the_catalogue_is_ranked_as_it_stands(client, remote):
+def test_the_catalogue_is_ranked_as_it_stands(client, lab):
     body = {"n": 211, "dimension": 3, "weights": WEIGHTS}
     poor, other_n = imported(client, 211, [1, 1, 2]), imported(client, 223, [1, 1, 2])
     first = finished(client, body, "/v1/rankings")
@@ -61,13 +55,13 @@ def test_the_catalogue_is_ranked_as_it_stands(client, remote):
     assert "sobol" in first["result"]["skipped"]
     assert finished(client, body, "/v1/rankings")["id"] == first["id"]
 
-    good = remote.construct(name="ranked-best", space="sobolev", **body)
-    found = remote.rank(**body)
+    good = lab.construct(name="ranked-best", space="sobolev", **body)
+    found = lab.rank(**body)
     assert [(one.generator, one.names) for one in found.ranking] == [(good.id, ("ranked-best",)), (poor, ())]
     assert found.ranking[0].error_bound == pytest.approx(good.error_bound)
     assert client.get(f"/v1/rankings/{found.id}").json()["ranking"][1]["repeated_coordinates"] == 1
 
-    listed = remote.rank([good, other_n, "iid"], **body)
+    listed = lab.rank([good, other_n, "iid"], **body)
     assert ([one.generator for one in listed.ranking], list(listed.skipped)) == ([good.id], [other_n, "iid"])
     refused(client.post("/v1/rankings", json=body | {"generators": ["0" * 32]}), 404)
     refused(client.post("/v1/rankings", json=body | {"weights": None}), 422, "weights")
@@ -83,7 +77,7 @@ def test_work_past_a_limit_is_refused_at_once(client):
 @pytest.mark.parametrize("served", [False, True])
 def test_the_commands(served, request, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    url = request.getfixturevalue("remote") and request.getfixturevalue("running").url if served else None
+    url = request.getfixturevalue("lab") and request.getfixturevalue("running").url if served else None
 
     def run(line):
         return json.loads(invoke(line, url).stdout)
@@ -100,8 +94,8 @@ def test_the_commands(served, request, tmp_path, monkeypatch):
     assert "--decay" in invoke("evaluate sobol -n 64", url, 2).output
 
 
-def test_nets_in_an_odd_base_are_evaluated_and_ranked(client, remote):
-    assert remote.evaluate("faure", n=49, dimension=7, criterion="t_value").criterion_value == 0
+def test_nets_in_an_odd_base_are_evaluated_and_ranked(client, lab):
+    assert lab.evaluate("faure", n=49, dimension=7, criterion="t_value").criterion_value == 0
     net = {
         "kind": "prime_net",
         "n": 49,
@@ -111,4 +105,4 @@ def test_nets_in_an_odd_base_are_evaluated_and_ranked(client, remote):
         "matrices": [[7, 1], [14, 1]],
     }
     id_ = client.post("/v1/generators/import", json=net).json()["id"]
-    assert id_ in [one.generator for one in remote.rank(n=7, dimension=2, weights=WEIGHTS).ranking]
+    assert id_ in [one.generator for one in lab.rank(n=7, dimension=2, weights=WEIGHTS).ranking]

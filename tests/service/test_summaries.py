@@ -19,12 +19,6 @@ VALUES = lowdisc.Design(**DESIGN).points() @ [0.6, 0.8]
 ASKED = {"quantiles": [0.975], "thresholds": [3.0]}
 
 
-@pytest.fixture
-def lab(running, client):
-    with lowdisc.Client(running.url, "") as lab:
-        yield lab
-
-
 def test_the_twins_have_the_same_keywords():
     here, there = (inspect.signature(one.summarize).parameters.keys() for one in (lowdisc, lowdisc.Client))
     assert here - {"progress"} == there - {"self", "recompute"}

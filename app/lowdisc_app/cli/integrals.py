@@ -7,7 +7,7 @@ import typer
 from lowdisc.client.bars import bar
 from lowdisc.common.keywords import stated
 from lowdisc_app.cli.groups import DesignFields, JobOptions, LocalFlag, Service, counted, option
-from lowdisc_app.cli.running import Get, NotConverged, command, note, read, show
+from lowdisc_app.cli.running import Get, NotConverged, command, read, show_with_notes
 from lowdisc_app.cli.values import Confidence, SurrogateOption, ValueOptions, is_remote, localized, uploaded
 
 commands = typer.Typer()
@@ -80,8 +80,6 @@ def integrate(
         found = job.run(service, uploaded(body, service), "integrals")
     else:
         found = _integrate_here(body, service.progress)
-    show(found, get)
-    for text in found.get("notes", ()):
-        note(text)
+    show_with_notes(found, get)
     if found.get("converged") is False:
         raise NotConverged("the interval is wider than the tolerance; take more points")

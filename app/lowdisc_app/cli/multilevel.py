@@ -1,6 +1,6 @@
 """`multilevel`, `field` and `study`."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -8,7 +8,7 @@ from lowdisc.client.bars import bar
 from lowdisc.common.keywords import stated
 from lowdisc.errors import InvalidRequest
 from lowdisc_app.cli.groups import JobOptions, LocalFlag, Service, counted, option
-from lowdisc_app.cli.running import Get, NotConverged, Output, command, note, show, writing
+from lowdisc_app.cli.running import Get, NotConverged, Output, command, show, show_with_notes, writing
 from lowdisc_app.cli.values import (
     Confidence,
     File,
@@ -29,12 +29,6 @@ _Seed = Annotated[int | None, option("By default 0.")]
 
 def _listed(text: str | None) -> list[str] | None:
     return text.split(",") if text else None
-
-
-def _report(found: dict[str, Any], get: str | None) -> None:
-    show(found, get)
-    for text in found.get("notes", ()):
-        note(text)
 
 
 def _check_waits(job: JobOptions, output: Output) -> None:
@@ -75,7 +69,7 @@ def multilevel(
         body = localized(body)[0]
         with bar("multilevel", service.progress) as progress:
             found = estimate.multilevel(body.pop("problem", {}), progress=progress, **body).model_dump()
-    _report(found, get)
+    show_with_notes(found, get)
     if found.get("converged") is False:
         raise NotConverged("the interval is wider than the tolerance")
 
@@ -134,7 +128,7 @@ def field(
     if output and made:
         with writing(output, binary=True) as file:
             np.save(file, made.modes, allow_pickle=False)
-    _report(found, get)
+    show_with_notes(found, get)
 
 
 @commands.command()

@@ -147,3 +147,9 @@ def render(result: Any, field: str | None = None) -> bytes:
 
 def show(result: Any, field: str | None = None) -> None:
     sys.stdout.buffer.write(render(result, field))
+
+
+def show_with_notes(result: dict[str, Any], field: str | None) -> None:
+    show(result, field)
+    for text in result.get("notes", ()):
+        note(text)

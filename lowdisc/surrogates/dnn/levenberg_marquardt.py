@@ -8,7 +8,7 @@ which the step follows by chord iterations: they reuse the factorisation, and co
 from collections.abc import Callable
 
 from lowdisc.backend import Array
-from lowdisc.backend.dense import cholesky_solver
+from lowdisc.backend.dense import Cholesky
 from lowdisc.surrogates.dnn.constraints import project
 from lowdisc.surrogates.dnn.least_squares import LeastSquares, device_rms
 from lowdisc.surrogates.dnn.network import Layers, backpropagate, forward_pass
@@ -100,8 +100,10 @@ def levenberg_marquardt_step(
         problem.check_cancelled()
         damped, mu = gram.copy(), damping * float(xp.trace(gram))
         damped[diagonal, diagonal] += mu
-        if solve := cholesky_solver(problem.backend, damped):
-            trial, reached, predicted = _chord_iterations(problem, layers, linear, solve, mu, residuals)
+        if cholesky := Cholesky.of(problem.backend, damped):
+            trial, reached, predicted = _chord_iterations(
+                problem, layers, linear, cholesky.solve, mu, residuals
+            )
             if reached < error:
                 gain, predicted_gain = error**2 - reached**2, error**2 - predicted**2
                 factor = next((f for share, f in _EASING if gain > share * predicted_gain), 2)

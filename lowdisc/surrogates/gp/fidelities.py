@@ -63,14 +63,14 @@ def _model(levels: list[_Level]) -> Combination:
 def _values_at(levels: list[_Level], data: Observations, context: FitContext) -> Floats:
     """The last level's function at these runs: its own value where it has an exact one, else its mean."""
     level, model, values = levels[-1], _model(levels), np.full(len(data.values), np.nan)
+    rows = rows_among(data.x, level.data.x)
     # An error well below that of leave-one-out means that the values are noisy.
     if level.data.noise is None and level.correction.error > 0.7 * level.correction.fields["loo"]["rmse"]:
-        rows = rows_among(data.x, level.data.x)
         values[rows >= 0] = level.data.values[rows[rows >= 0], 0]
     if (lacking := np.isnan(values) & ~data.failed).any():
         tick = part_of(context, 0, 0).progress
         whole = level.data.point_set
-        rows = rows_among(data.x, level.data.x)[lacking]
+        rows = rows[lacking]
         if whole is not None and (rows >= 0).all() and model.has_cosets(whole):
             values[lacking] = model.predict(whole, progress=tick).mean[rows]
         else:

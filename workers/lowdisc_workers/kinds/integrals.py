@@ -56,11 +56,10 @@ def read_surrogate(context: JobContext, id_: str, request: Request) -> Surrogate
 
 
 def surrogate_order(
-    kind: Kind[Any], store: Store, request: Request, id_: str, cache_key: Any, cost: Cost
+    kind: Kind[Any], store: Store, request: Request, id_: str, model: Surrogate, cache_key: Any, cost: Cost
 ) -> Order:
     """For a job on a stored surrogate, with the `cost` of what it does beside holding that."""
     manifest = store.manifest(Ref(SURROGATES, id_))
-    model = surrogates.load(store, id_)
     # A dense model factors a matrix for each kernel. An interpolant's error is measured by a fast fit.
     own = 8 * min(model.runs, MAX_CENTRES) ** 2 * (2 + 3 * min(model.outputs, SEPARATE_OUTPUTS))
     own += 4 * manifest.sizes[MODEL] + 64 * max(model.runs, 1 << 12) * (model.outputs + model.dimension + 16)
@@ -103,7 +102,7 @@ def order_integral(store: Store, request: IntegralRequest) -> Order:
         check_error_is_known(model)
         request.check_outputs(model.outputs)
         cost = Cost(1, 1, 0) if model.has_variance else Cost(1 << 14, int(model.work(False)), 0)
-        return surrogate_order(integral, store, request, request.surrogate, cache_key, cost)
+        return surrogate_order(integral, store, request, request.surrogate, model, cache_key, cost)
     if sample := request.sample:
         pinned = pin(store, sample)
         assert pinned.points is not None
@@ -164,7 +163,7 @@ def order_distribution(store: Store, request: DistributionRequest) -> Order:
     if request.surrogate is not None:
         check_distribution(model := surrogates.load(store, request.surrogate))
         cost = sampling_cost(model.dimension, 1)
-        return surrogate_order(distribution, store, request, request.surrogate, request.t, cost)
+        return surrogate_order(distribution, store, request, request.surrogate, model, request.t, cost)
     assert request.problem is not None
     pinned = pin(store, Sample(design=request.design, values=ProblemValues(problem=request.problem)))
     assert pinned.points is not None

@@ -43,7 +43,7 @@ def order_summary(store: Store, request: SummaryRequest) -> Order:
         model = surrogates.load(store, request.surrogate)
         check_surrogate(model)
         cost = sampling_cost(model.dimension, len(request.chosen(model.outputs)))
-        return surrogate_order(summary, store, request, request.surrogate, cache_key, cost)
+        return surrogate_order(summary, store, request, request.surrogate, model, cache_key, cost)
     pinned = pin(store, request.sample(), failed_runs=True)
     assert pinned.points is not None
     design, problem = pinned.points.design, getattr(request.values, "problem", None)
