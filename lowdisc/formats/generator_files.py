@@ -57,10 +57,11 @@ def read_generator(data: bytes | str, *, format: str | None = None, n: int | Non
         InvalidRequest: The file is cut, contradicts itself or the arguments, or would give a degenerate
             net. The message names the line or the JSON field.
 
-    >>> read_generator("1\\n5\\n3\\n", n=13).z
-    (1, 5, 3)
-    >>> read_generator("1 2 4\\n1 3 5\\n", format="col").matrices
-    ((4, 2, 1), (4, 6, 5))
+    Example:
+        >>> read_generator("1\\n5\\n3\\n", n=13).z
+        (1, 5, 3)
+        >>> read_generator("1 2 4\\n1 3 5\\n", format="col").matrices
+        ((4, 2, 1), (4, 6, 5))
     """
     if format is not None and format not in FORMATS:
         raise InvalidRequest(f"format: must be one of {', '.join(FORMATS)}")
@@ -163,8 +164,9 @@ def write_lddata(generator: Generator, *, id: str | None = None, names: Sequence
         id: Its id in a service's catalogue. By default that of a generator which came from the client.
         names: Its names there. By default likewise.
 
-    >>> write_lddata(Lattice(n=13, dimension=2, z=(1, 5))).splitlines()[-5:]
-    ['2 # dimensions', '13 # points', '# the generating vector, from j = 1', '1', '5']
+    Example:
+        >>> write_lddata(Lattice(n=13, dimension=2, z=(1, 5))).splitlines()[-5:]
+        ['2 # dimensions', '13 # points', '# the generating vector, from j = 1', '1', '5']
     """
     if not isinstance(generator, Rule):
         raise InvalidRequest(f"generator: {generator.noun} has no vector or matrices; it only serves points")

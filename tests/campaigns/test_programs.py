@@ -220,3 +220,9 @@ def test_the_command_resumes_without_repeating_a_run(tmp_path, how):
     status = Runner(campaign, program(tmp_path, "echo $2"), campaign.folder).run(8)
     assert (status.done, starts(tmp_path)) == (8, [0, 1, 2, 3, 3, 4, 4, 5, 6, 7])
     eventually(lambda: not alive(hung))
+
+
+@pytest.mark.parametrize("number", ["{run}", "{run:04d}"])
+def test_a_command_that_names_only_the_run_gets_the_inputs_appended(tmp_path, number):
+    made = program(tmp_path, command=["sh", "model.sh", number])
+    assert made._command[-3:] == [number, "{load}", "{span}"]

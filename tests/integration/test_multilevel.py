@@ -218,3 +218,9 @@ def test_coarser_levels_have_the_first_variables_distribution(measure, exact, tm
         rule.tell([x.prod(axis=1) for _, x in rule.ask()])
     assert rule.result.converged
     assert rule.result.estimate == pytest.approx(exact, abs=0.04)
+
+
+def test_a_function_of_the_level_reaches_as_far_as_min_level():
+    found = multilevel(erring((1, 0.25)), **TOLERANCE, min_level=12, cost=lambda level: 2**level)
+    assert [one.level for one in found.levels] == list(range(13))
+    assert found.estimate == pytest.approx(MEAN, abs=TOLERANCE["abs_tol"])

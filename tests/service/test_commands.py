@@ -248,3 +248,8 @@ def test_a_terminal_gets_a_bar_and_ctrl_c_leaves_the_job(client, running, tmp_pa
         assert (process.stdout.read(), process.wait(60)) == (b"", 130)
     os.close(screen)
     assert client.get("/v1/jobs", params={"limit": 1}).json()["items"][0]["state"] in ("queued", "running")
+
+
+def test_a_generator_on_standard_input_exports_as_its_file_does(alone):
+    made = alone("construct -n 64 -d 2 --decay 2").stdout
+    assert "product" in alone("export -", stdin=made).stdout

@@ -19,6 +19,7 @@ from lowdisc_app.cli.groups import (
     LocalFlag,
     Service,
     counted,
+    generator_file,
     generator_in_file,
     is_file,
     option,
@@ -47,9 +48,12 @@ def _construct_here(body: dict[str, Any], shown: bool | None) -> dict[str, Any]:
 
 def _fields_in_file(name: str) -> dict[str, Any]:
     """A generator file as JSON. One that `construct` wrote keeps what it was built for, to be cited."""
-    fields = generator_in_file(name).model_dump(mode="json", exclude_none=True)
+    from lowdisc.formats.generator_files import format_for, read_generator
+
+    with generator_file(name) as content:
+        fields = read_generator(content, format=format_for(name)).model_dump(mode="json", exclude_none=True)
     with suppress(InvalidRequest):
-        own = parse_json(read(name), name)
+        own = parse_json(content, name)
         if isinstance(own, dict) and "request" in own and own.get("z") == fields.get("z"):
             return own | fields
     return fields

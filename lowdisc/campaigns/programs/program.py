@@ -128,9 +128,8 @@ class Program:
             for text in (*self._command, *self._templates.values())
             for found in self._placeholder.finditer(text)
         }
-        if not (
-            used - {RUN_COLUMN} or self._templates or "{" in "".join(settings.command).replace("{run}", "")
-        ):
+        stray_brace = "{" in self._placeholder.sub("", " ".join(settings.command))
+        if not (used - {RUN_COLUMN} or self._templates or stray_brace):
             self._command += [f"{{{name}}}" for name in campaign.names]
         elif unused := [name for name in campaign.names if name not in used]:
             raise InvalidRequest(

@@ -44,7 +44,8 @@ class LevelRuns(NamedTuple):
 def _listed(given: dict[str, Any]) -> dict[str, Any]:
     """With a list by level in place of each function of the level."""
     lists = [len(given[name]) - 1 for name in ("dimension", "cost") if hasattr(given.get(name), "__len__")]
-    last = given.get("max_level", min(lists, default=DEFAULT_MAX_LEVEL))
+    least = given["min_level"] if hasattr(given.get("min_level"), "__index__") else 0
+    last = given.get("max_level", min(lists, default=max(DEFAULT_MAX_LEVEL, least)))
     if given.get("finest_is_exact") and "max_level" not in given and not lists:
         raise InvalidRequest("max_level: finest_is_exact needs to know the finest level; give it")
     levels = range(min(last, MAX_LEVEL) + 1 if hasattr(last, "__index__") else 1)

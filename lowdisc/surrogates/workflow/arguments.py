@@ -37,6 +37,8 @@ Fields = dict[str, Any]
 
 _DESIGN_KEYWORDS = ("n", "dimension", "lower", "upper", "measure")
 
+_OTHER_SAMPLES = {"validation", "fidelities"}
+
 
 class Site(Protocol):
     """What differs between the library and the client."""
@@ -141,9 +143,7 @@ def _staged_validation(site: Site, fields: Fields, batch: int | None) -> Fields:
 
 def _planned(site: Site, fields: Fields) -> tuple[ResolvedDesign | Floats, DataShape]:
     """Where the function is to be called, and the shape of the data that will come of it."""
-    design = _check_rest(
-        site, {name: fields[name] for name in fields.keys() - {"validation", "fidelities"}}
-    ).design
+    design = _check_rest(site, {name: fields[name] for name in fields.keys() - _OTHER_SAMPLES}).design
     if design is None:
         inputs = inputs_of(fields)
         x = _points(fields["x"], len(inputs.inputs) if inputs else None)
@@ -225,20 +225,26 @@ def fit_fields(site: Site, values: Any, keywords: Mapping[str, Any]) -> Iterator
     options = parse(kind.options_type, {name: fields[name] for name in fields if name not in data})
     levels = _levels(fields) if "fidelities" in fields else []
     plans = _planned_levels(site, levels)
+    own = {name: value for name, value in fields.items() if name not in _OTHER_SAMPLES}
     if callable(values):
         where, shape = _planned(site, fields)
         cheaper = tuple(plan[1] for plan in plans.values()) if len(plans) == len(levels) else ()
         options.estimate_cost(replace(shape, noisy="noise" in fields, cheaper=cheaper))
+    else:  # Before a cheaper model or the validation's function is called, whose runs a refusal would lose.
+        own = site.stage(own)
+        if plans or "validation" in fields:
+            _check_rest(site, stated(design=fields.get("design")))
     for i, (points, _) in plans.items():
         with _within(f"fidelities[{i}]"), _evaluated(site, levels[i], points, batch, True) as whole:
             levels[i] = whole
     fields |= {"fidelities": levels} if "fidelities" in fields else {}
     if "validation" in fields:
         fields["validation"] = _staged_validation(site, fields, batch)
+    others = {name: fields[name] for name in fields if name in _OTHER_SAMPLES}
     if not callable(values):
-        yield site.stage(fields)
+        yield own | site.stage(others)
         return
-    _check_rest(site, fields)
+    _check_rest(site, others)
     with _evaluated(site, fields, where, batch, kind.takes_failed_runs) as whole:
         yield site.stage(whole)
 

@@ -142,3 +142,13 @@ def test_mistakes_are_named(level, message):
 def test_hyperparameters_cannot_be_fixed_for_all_levels_at_once():
     with pytest.raises(InvalidRequest, match="hyperparameters: with fidelities"):
         fit(dear, n=8, dimension=3, fidelities=[{"values": cheap, "n": 16}], hyperparameters={"scale": 1})
+
+
+@pytest.mark.parametrize(
+    ("file", "design", "message"), [("typo.csv", {}, "cannot read"), ("y.csv", {"sede": 1}, "sede")]
+)
+def test_no_cheaper_model_is_run_for_values_that_cannot_be_read(tmp_path, file, design, message):
+    (tmp_path / "y.csv").write_text("".join(f"{value}\n" for value in range(8)))
+    level = {"values": lambda x: pytest.fail("these runs would be lost"), "design": LATTICE | {"n": 16}}
+    with pytest.raises(InvalidRequest, match=message):
+        fit(tmp_path / file, design=LATTICE | {"n": 8} | design, fidelities=[level])
