@@ -103,7 +103,7 @@ class Running:
         return eventually(lambda: self.processes(*words, recursive=False))[0]
 
     def api(self) -> psutil.Process:
-        return self.child("lowdisc_app.api.main")
+        return self.child("lowdisc_app.api.server")
 
     def redis(self) -> psutil.Process:
         return self.child("unixsocket")

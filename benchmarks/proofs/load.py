@@ -35,7 +35,7 @@ _TASKS = {
     "stream": 1,
 }
 _NOT_SMALL = {"tiny job, to its result": "tiny", "stream of 8 MiB": "stream"}
-_PROCESSES = {"API": "lowdisc_app.api.main", "workers": "lowdisc_workers.", "Redis": "unixsocket"}
+_PROCESSES = {"API": "lowdisc_app.api.server", "workers": "lowdisc_workers.", "Redis": "unixsocket"}
 
 _numbers = itertools.count(1)
 

@@ -1,18 +1,13 @@
-"""The API's process. The supervisor hands it a socket that is already listening."""
+"""The API: its routes and middleware, as one application."""
 
 import asyncio
 import gc
-import os
-import socket
-import sys
 import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import cache
-from ipaddress import ip_address
-from typing import Any, cast
+from typing import Any
 
-import uvicorn
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
@@ -38,13 +33,7 @@ from lowdisc_app.api.routes import (
     web,
 )
 from lowdisc_app.api.routes.metrics import router as metrics
-from lowdisc_workers.runtime.logs import configure_logging
 from lowdisc_workers.runtime.warming import warm_up
-
-# A long stream of points would otherwise hold a shutdown up.
-_SHUTDOWN_SECONDS = 5
-# Longer than clients and proxies keep an idle connection, so that none reuses one just as it is closed.
-_IDLE_SECONDS = 75
 
 
 def _warm() -> None:
@@ -108,26 +97,3 @@ def create_app(redis_url: str, public: bool = False) -> FastAPI:
 
     app.openapi = with_keys  # type: ignore[method-assign]
     return app
-
-
-class _Server(uvicorn.Server):
-    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        # The application's own shutdown comes only after every request has ended.
-        cast(FastAPI, self.config.app).state.service.watcher.close()
-        await super().shutdown(sockets)
-
-
-if __name__ == "__main__":
-    configure_logging()
-    listener = socket.socket(fileno=int(sys.argv[1]))
-    config = uvicorn.Config(
-        create_app(os.environ["LOWDISC_REDIS_URL"], not ip_address(listener.getsockname()[0]).is_loopback),
-        log_config=None,
-        access_log=False,
-        proxy_headers=False,
-        server_header=False,
-        ws="none",
-        timeout_keep_alive=_IDLE_SECONDS,
-        timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
-    )
-    _Server(config).run([listener])

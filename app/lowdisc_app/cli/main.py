@@ -159,7 +159,7 @@ def serve(
             descriptor = listener.fileno()
             supervisor.run(
                 lambda environment: Process(
-                    python("lowdisc_app.api.main", descriptor), environment, [descriptor]
+                    python("lowdisc_app.api.server", descriptor), environment, [descriptor]
                 ),
                 workers,
                 lambda ready: _announce(url, ready),
