@@ -7,6 +7,7 @@ x-lowdisc: &lowdisc
     LOWDISC_REDIS_URL: redis://:${LOWDISC_REDIS_PASSWORD:?put a password of letters and digits in .env}@redis:6379
     LOWDISC_MAX_STORE: ${LOWDISC_MAX_STORE:-}
     LOWDISC_MAX_QUEUED: ${LOWDISC_MAX_QUEUED:-}
+    LOWDISC_MAX_SECONDS: ${LOWDISC_MAX_SECONDS:-}
   depends_on:
     redis: { condition: service_healthy }
   networks: [private]

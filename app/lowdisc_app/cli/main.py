@@ -140,6 +140,9 @@ def serve(
     max_queued: Annotated[
         int, typer.Option(envvar="LOWDISC_MAX_QUEUED", min=1, help="The most unfinished jobs of one key.")
     ] = 500,
+    max_seconds: Annotated[
+        int, typer.Option(envvar="LOWDISC_MAX_SECONDS", min=1, help="The longest that a job may compute.")
+    ] = 86_400,
 ) -> None:
     """Start Redis, the API and the workers, and keep them running."""
     from lowdisc_workers.runtime.processes import Process, python
@@ -149,7 +152,7 @@ def serve(
     with reporting():
         address = _address(host)
         public = not ip_address(address).is_loopback
-        with supervising(data_dir, redis_url, max_store, max_queued) as supervisor:
+        with supervising(data_dir, redis_url, (max_store, max_queued, max_seconds)) as supervisor:
             if public and not keys.active(supervisor.redis):
                 raise InvalidRequest(
                     f"--host {host}: without API keys the service listens only on loopback; "

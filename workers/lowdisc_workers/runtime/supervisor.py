@@ -26,6 +26,9 @@ _STOP_SECONDS = 7.0
 _LONGEST_PAUSE = 30.0
 _QUICK_WORKER = Options(device="cpu", quick=True, share=1 / 8)
 
+_Limits = tuple[int | None, int, int]
+"""The arguments of `set_limits`."""
+
 
 class _Service:
     """A process that is started again when it ends, after a pause that grows if it keeps doing so."""
@@ -93,9 +96,7 @@ def _long_workers(count: int) -> list[Options]:
 
 
 class Supervisor:
-    def __init__(
-        self, stack: ExitStack, data_dir: Path, redis_url: str | None, max_store: int | None, max_queued: int
-    ) -> None:
+    def __init__(self, stack: ExitStack, data_dir: Path, redis_url: str | None, limits: _Limits) -> None:
         self._stack, self._stopping = stack, False
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # Respect nohup.
@@ -105,7 +106,7 @@ class Supervisor:
         self._url = redis_url or self._start_redis(data_dir)
         self.redis = connect(self._url)
         check(self.redis)
-        self._limits: tuple[int | None, int] | None = (max_store, max_queued)
+        self._limits: _Limits | None = limits
 
     def _on_signal(self, *_: object) -> None:
         self._stopping = True
@@ -168,9 +169,7 @@ class Supervisor:
 
 
 @contextmanager
-def supervising(
-    data_dir: Path, redis_url: str | None, max_store: int | None, max_queued: int
-) -> Iterator[Supervisor]:
+def supervising(data_dir: Path, redis_url: str | None, limits: _Limits) -> Iterator[Supervisor]:
     """A supervisor whose Redis answers. Whatever it starts is stopped at the end, Redis last."""
     with ExitStack() as stack:
-        yield Supervisor(stack, data_dir, redis_url, max_store, max_queued)
+        yield Supervisor(stack, data_dir, redis_url, limits)

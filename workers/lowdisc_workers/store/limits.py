@@ -1,4 +1,4 @@
-"""Limits on what the store holds. They are kept in Redis, so every API process and worker has the same."""
+"""Limits on the store and on jobs. They are kept in Redis, so every API process and worker has the same."""
 
 from math import inf
 
@@ -10,10 +10,12 @@ from lowdisc.errors import StoreFull, TooManyJobs
 from lowdisc_workers.store.database import key, read_many
 
 LIMITS = key("limits")
-"""A hash: `store` and `disk` both bound the stored bytes, and `queued` the unfinished jobs of a key."""
+"""A hash: `store` and `disk` both bound the stored bytes, `queued` the unfinished jobs of a key, and
+`max_seconds` the time of a job."""
 USED = key("used")
 """The stored bytes. It changes in the transaction that stores or removes them."""
 
+_DAY = 86_400
 _CONCURRENT_WRITERS = 1000
 
 
@@ -21,7 +23,7 @@ def format_bytes(size: int) -> str:
     return ByteSize(size).human_readable(separator=" ")
 
 
-def set_limits(redis: Redis, store: int | None, queued: int) -> None:
+def set_limits(redis: Redis, store: int | None, queued: int, max_seconds: int = _DAY) -> None:
     """Set the limits. By default the store takes a quarter of the memory of Redis's machine.
 
     It never takes over half of `maxmemory`, at which Redis would refuse even the deletions.
@@ -30,7 +32,12 @@ def set_limits(redis: Redis, store: int | None, queued: int) -> None:
     store = store or (info.get("total_system_memory") or 1 << 32) // 4
     if info.get("maxmemory"):
         store = min(store, info["maxmemory"] // 2)
-    redis.hset(LIMITS, mapping={"store": store, "queued": queued})
+    redis.hset(LIMITS, mapping={"store": store, "queued": queued, "max_seconds": max_seconds})
+
+
+def max_seconds(redis: Redis) -> int:
+    """The longest that a job may compute."""
+    return int(read_many(redis, ("HGET", LIMITS, "max_seconds"))[0] or _DAY)
 
 
 def usage(redis: Redis) -> tuple[int, dict[str, int]]:
