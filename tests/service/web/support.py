@@ -1,0 +1,47 @@
+"""Finding things on the web page, and working it."""
+
+import os
+from contextlib import contextmanager
+
+MARKUP = '<a href="/x">a</a><img src=x> & b'
+ALGEBRAIC = {"problem": {"name": "algebraic"}}
+PHONE = {"width": 360, "height": 700}
+PATIENCE = 1000 * int(os.environ.get("LOWDISC_TEST_PATIENCE", 120))
+"""Milliseconds to wait for anything. Fewer seconds in the variable make a failing test fail sooner."""
+
+
+@contextmanager
+def visit(browser, url, **options):
+    """A tab on the service at `url`, which must raise no script error and call no other site."""
+    faults = []
+    with browser.new_context(base_url=url, **options) as context:
+        context.set_default_timeout(PATIENCE)
+        page = context.new_page()
+        page.on("pageerror", faults.append)
+        page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
+        page.on("request", lambda sent: url in sent.url or faults.append(sent.url))
+        yield page
+    assert not faults
+
+
+def card(page, title):
+    return page.locator("section").filter(has=page.get_by_role("heading", name=title, exact=True))
+
+
+def traces(place, index=0):
+    """The data of a plot, once it is drawn."""
+    plot = place.locator(".plot:has(.trace)").nth(index)
+    return plot.evaluate("plot => plot.data.map(({name, x, y}) => ({name, x, y}))")
+
+
+def press(place, name):
+    place.get_by_role("button", name=name, exact=True).click()
+
+
+def enter(page, values):
+    for label, value in values.items():
+        page.get_by_label(label, exact=True).fill(value)
+
+
+def fits_the_screen(page):
+    return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
