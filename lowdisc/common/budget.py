@@ -1,0 +1,55 @@
+"""A request's budget of time, so that a service can move a costly request before it does the work.
+
+Code that is about to do work which a short request can make large calls `spend` with an estimate. Filling
+memory takes time too, so this bounds both. Outside `within`, as in the library and in jobs, it does nothing.
+
+>>> try:
+...     with within(0.01):
+...         spend(0.004)
+...         spend(2.0)
+... except OverBudget:
+...     print("do it elsewhere")
+do it elsewhere
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+
+
+class OverBudget(BaseException):
+    """Nothing has changed yet, so the request can start again elsewhere. No `except Exception` catches it."""
+
+
+@dataclass
+class _Budget:
+    seconds: float
+    repeatable: bool = True
+
+
+_CURRENT: ContextVar[_Budget | None] = ContextVar("budget", default=None)
+
+
+@contextmanager
+def within(seconds: float) -> Iterator[None]:
+    """Let the block spend so many seconds."""
+    token = _CURRENT.set(_Budget(seconds))
+    try:
+        yield
+    finally:
+        _CURRENT.reset(token)
+
+
+def spend(seconds: float) -> None:
+    """Announce about so much work. Raises `OverBudget` if it is too much, and the request is repeatable."""
+    if budget := _CURRENT.get():
+        if budget.repeatable and seconds > budget.seconds:
+            raise OverBudget
+        budget.seconds -= seconds
+
+
+def set_repeatable(repeatable: bool) -> None:
+    """Say whether starting again would be harmless. A request that is about to write says that it is not."""
+    if budget := _CURRENT.get():
+        budget.repeatable = repeatable
