@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
 
+import numpy as np
 import numpy.typing as npt
 
 if TYPE_CHECKING:
@@ -34,11 +35,18 @@ class Backend(ABC):
     @property
     @abstractmethod
     def fft(self) -> ModuleType:
-        """`scipy.fft` or `cupyx.scipy.fft`."""
+        """`scipy.fft` or `cupyx.scipy.fft`. Ask for it at each use, which is when old plans are dropped."""
 
     @abstractmethod
     def launch(self, kernel: "DeviceKernel", count: int, *arguments: Any, cost: float = 1) -> None:
         """Run `kernel` over `count` work items, each as dear as `cost` simple array elements."""
+
+    def parameter(self, array: npt.NDArray[Any]) -> Any:
+        """A small host array as an argument that a kernel only reads. A launch may have three.
+
+        On a GPU it travels inside the launch, which spares an upload.
+        """
+        return np.ascontiguousarray(array)
 
     @abstractmethod
     def map(self, function: Callable[[Item], Result], items: Iterable[Item], cost: float) -> list[Result]:
@@ -62,4 +70,8 @@ class Backend(ABC):
 
     @abstractmethod
     def release(self) -> None:
-        """Give pooled memory back, between jobs."""
+        """Give pooled memory back, between jobs. It raises any error that the device has yet to report."""
+
+    def reported(self, error: BaseException) -> bool:
+        """Whether this error came from the device, which the process then cannot trust again."""
+        return False

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
+from types import ModuleType
 from typing import Any
 
 import cupy
@@ -12,9 +13,12 @@ import numpy.typing as npt
 from lowdisc.backend import cuda
 from lowdisc.backend.base import Array, Backend, Item, Result
 from lowdisc.backend.kernels import DeviceKernel
+from lowdisc.errors import Unavailable
 
-# CuPy keeps 16 plans by default, and one CBC step can use more lengths than that.
-_FFT_PLANS = 4096
+# CuPy keeps 16 plans by default, and one CBC step can use some hundred lengths.
+_FFT_PLANS = 1024
+# Parts of the card's memory. The rest is for the copies that CuPy makes for its transforms.
+_FOR_ARRAYS, _FOR_PLANS = 0.7, 0.15
 
 
 class Gpu(Backend):
@@ -22,25 +26,59 @@ class Gpu(Backend):
 
     name = "gpu"
     xp = cupy
-    fft = cupyx.scipy.fft
     batched_fft = False
     dense_limit = 1024
+    lanes = 256
+    """The threads of a block."""
+
+    _transforms: ModuleType = cupyx.scipy.fft
+    _load = staticmethod(cuda.load)
 
     def __init__(self) -> None:
-        self.width = 8 * int(cupy.cuda.Device().attributes["MultiProcessorCount"])
-        cupy.fft.config.get_plan_cache().set_size(_FFT_PLANS)
+        card = self.xp.cuda.Device()
+        capability, oldest = int(card.compute_capability), min(cupy.cuda.nvrtc.getSupportedArchs())
+        if capability < oldest:
+            raise Unavailable(
+                f"the card's compute capability is {capability / 10}, "
+                f"and this CUDA compiles only for {oldest / 10} and later"
+            )
+        self.width = 8 * int(card.attributes["MultiProcessorCount"])
+        self._memory = int(card.mem_info[1])
+
+    @property
+    def fft(self) -> ModuleType:
+        self._trim_plans()
+        return self._transforms
+
+    def _trim_plans(self) -> None:
+        """Drop the plans that were used longest ago, until the rest fit. Each thread has its own."""
+        plans = self.xp.fft.config.get_plan_cache()
+        plans.set_size(_FFT_PLANS)
+        plans.set_memsize(int(_FOR_PLANS * self._memory))
+        plans.set_memsize(-1)  # While a limit stands, CuPy fails any transform whose own plan is past it.
+
+    def parameter(self, array: npt.NDArray[Any]) -> Any:
+        if array.nbytes > cuda.PARAMETER_BYTES:
+            return self.xp.asarray(np.ascontiguousarray(array))
+        return cuda.Parameter(array)
+
+    def _argument(self, value: Any) -> tuple[cuda.Argument, Any]:
+        """The type of a kernel's argument, and what CuPy takes for it."""
+        if isinstance(value, self.xp.ndarray):
+            return cuda.Argument(value.dtype, value.ndim, value._c_contiguous, value._index_32_bits), value
+        if isinstance(value, cuda.Parameter):
+            return value.type, value.packed
+        scalar = np.asarray(value)[()]
+        return cuda.Argument(scalar.dtype), scalar
 
     def launch(self, kernel: DeviceKernel, count: int, *arguments: Any, cost: float = 1) -> None:
         if count == 0:
             return
         # An item as dear as a block is wide is taken to share its own work among the lanes.
-        share = max(-(-count // (4 * self.width)), int(cuda.LANES // max(cost, 1)), 1)
-        values = tuple(
-            value if isinstance(value, cupy.ndarray) else np.asarray(value)[()]
-            for value in (share, count, *arguments)
-        )
-        function = cuda.load(kernel, tuple(cuda.type_of(value) for value in values[2:]))
-        function((-(-count // share),), (cuda.LANES,), values)
+        share = max(-(-count // (4 * self.width)), int(self.lanes // max(cost, 1)), 1)
+        types, values = zip(*map(self._argument, arguments), strict=True)
+        grid = (int(-(-count // share)),)
+        self._load(kernel, types)(grid, (self.lanes,), (np.int64(share), np.int64(count), *values))
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item], cost: float) -> list[Result]:
         return [function(item) for item in items]
@@ -49,12 +87,17 @@ class Gpu(Backend):
         return nullcontext()
 
     def to_host(self, array: Array) -> npt.NDArray[Any]:
-        return np.asarray(cupy.asnumpy(array))
+        return np.asarray(self.xp.asnumpy(array))
 
     def total_memory(self) -> int:
-        # The rest is for cuFFT's plans, and the copies that CuPy makes for its transforms.
-        return int(0.7 * cupy.cuda.Device().mem_info[1])
+        return int(_FOR_ARRAYS * self._memory)
 
     def release(self) -> None:
-        cupy.fft.config.get_plan_cache().clear()
-        cupy.get_default_memory_pool().free_all_blocks()
+        self.xp.cuda.Device().synchronize()
+        self._trim_plans()
+        self.xp.get_default_memory_pool().free_all_blocks()
+
+    def reported(self, error: BaseException) -> bool:
+        # The driver, the runtime and each library have a class of their own, with no common base in CuPy.
+        ours = type(error).__module__.startswith(("cupy_backends.", "cupy.cuda."))
+        return ours and isinstance(error, RuntimeError)

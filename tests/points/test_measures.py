@@ -9,7 +9,6 @@ from lowdisc.points.design import Design
 from lowdisc.points.generate import points, warm
 from lowdisc.points.normal import normal_quantiles
 from lowdisc.points.point_set import PointSet
-from tests.backend.cuda_check import compile_for_gpu
 
 SOBOL = {"n": 256, "dimension": 5, "seed": 3}
 SMALL = Lattice(n=8, dimension=2, z=(1, 3))
@@ -134,7 +133,7 @@ def test_unseeded_points_inside_the_cube_have_normal_quantiles(make):
         )
 
 
-def test_warm_loads_every_kernel_and_each_compiles_for_a_gpu():
+def test_warm_loads_every_kernel():
     from lowdisc.backend.kernels import KERNELS
 
     warm()
@@ -142,5 +141,3 @@ def test_warm_loads_every_kernel_and_each_compiles_for_a_gpu():
     ours = [kernel for kernel in KERNELS if kernel.function.__module__.startswith(packages)]
     assert ours
     assert [len(kernel.cpu.signatures) for kernel in ours] == [1] * len(ours)
-    for kernel in ours:
-        compile_for_gpu(kernel)

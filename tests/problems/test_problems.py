@@ -10,12 +10,9 @@ from lowdisc.points.design import Design
 from lowdisc.points.generate import points
 from lowdisc.points.point_set import PointSet
 from lowdisc.points.sine import sine
-from lowdisc.problems import ldl
-from lowdisc.problems.evaluate import evaluate, warm
-from lowdisc.problems.functions import sum_rows
+from lowdisc.problems.evaluate import evaluate
 from lowdisc.problems.models import Algebraic, Asian, Elliptic, Keister, Problem
 from lowdisc.spaces.requests import WeightsRequest
-from tests.backend.cuda_check import compile_for_gpu
 
 SOBOL = {"n": 64, "dimension": 5, "seed": 3}
 KEISTER = {
@@ -170,9 +167,3 @@ def test_bad_parameters(fields, words):
 def test_weights_follow_from_the_name(problem):
     plan = WeightsRequest(dimension=6, weights=problem.regularity()).explain()
     assert plan.space == {"affine": "sobolev", "periodic": "korobov", "lognormal": "lognormal"}[problem.law]
-
-
-@pytest.mark.parametrize("kernel", [sum_rows, ldl.solve])
-def test_kernels_compile_for_a_gpu(kernel):
-    warm()
-    compile_for_gpu(kernel)

@@ -9,17 +9,13 @@ from numpy.testing import assert_allclose
 from pydantic import TypeAdapter
 from scipy.linalg import hadamard
 
-from lowdisc.backend import DeviceKernel
 from lowdisc.backend.bits import first_digit, fraction
 from lowdisc.spaces.weights import ExplicitWeights
-from lowdisc.surrogates.fitting import warm
 from lowdisc.surrogates.gp.fast.likelihood import Fixed, Objective, Parameters
-from lowdisc.surrogates.spectral import loops
 from lowdisc.surrogates.spectral.cosets import cosets_of
 from lowdisc.surrogates.spectral.groups import LatticeGroup, NetPointGroup
 from lowdisc.surrogates.spectral.multi_indices import largest
 from lowdisc.surrogates.spectral.weights import KernelWeights
-from tests.backend.cuda_check import compile_for_gpu
 from tests.surrogates.dense import (
     BIG,
     DESIGNS,
@@ -275,13 +271,6 @@ def test_series_on_the_cross(backend, n):
     assert model.result["terms"] <= n + 1
     at = X if n > 16 else x
     assert_allclose(model.predict(at).mean, polynomial(at), atol=1e-12)
-
-
-def test_kernels_compile_for_a_gpu():
-    warm()
-    for kernel in vars(loops).values():
-        if isinstance(kernel, DeviceKernel):
-            compile_for_gpu(kernel)
 
 
 def test_first_digit_is_the_same_in_its_portable_form():

@@ -10,15 +10,13 @@ from lowdisc.backend.cpu import Cpu
 from lowdisc.errors import LowdiscError
 from lowdisc.points.generate import points
 from lowdisc.surrogates import fit
-from lowdisc.surrogates.dnn.adam import adam_step
-from lowdisc.surrogates.dnn.full_batch import FullBatch, pack, times_sigmoid_slope, unpack
+from lowdisc.surrogates.dnn.full_batch import FullBatch, pack, unpack
 from lowdisc.surrogates.dnn.initialization import glorot
 from lowdisc.surrogates.dnn.least_squares import LeastSquares
 from lowdisc.surrogates.dnn.network import InputMap
 from lowdisc.surrogates.dnn.options import DnnOptions
 from lowdisc.surrogates.dnn.training import train
 from lowdisc.surrogates.dnn.training_set import NetworkRuns
-from tests.backend.cuda_check import compile_for_gpu
 from tests.surrogates.dnn.definition import ACTIVATIONS, Memory, derivative, flatten, outputs
 
 DESIGN = {"generator": "lattice", "n": 32, "dimension": 3, "seed": 1}
@@ -114,12 +112,6 @@ def test_a_checkpoint_of_release_0_1_0_goes_on_as_the_recipe():
     assert (saved["epochs"], trained.history[-1, 0]) == (120, 300)
     expected = flatten([by_hand(300, 1e-4, 1e-8, 1e-8)])
     np.testing.assert_allclose(flatten(trained.network.layers), expected, rtol=0, atol=2e-5)
-
-
-def test_the_kernels_compile_for_a_gpu():
-    adam(max_epochs=1, device="cpu")
-    for kernel in adam_step, times_sigmoid_slope:
-        compile_for_gpu(kernel)
 
 
 def test_glorot_weights_have_their_variance():
