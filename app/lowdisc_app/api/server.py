@@ -1,41 +1,66 @@
-"""The API's process. The supervisor hands it a socket that is already listening."""
+"""The API's process.
+
+Its arguments are the descriptors of its heartbeat and of a socket that is already listening, and for TLS
+the files of the certificate and the key.
+"""
 
 import os
 import socket
 import sys
 from ipaddress import ip_address
+from pathlib import Path
 from typing import cast
 
 import uvicorn
 from fastapi import FastAPI
 
+from lowdisc_app.api.connections import IDLE_SECONDS, Connection
 from lowdisc_app.api.main import create_app
-from lowdisc_workers.runtime.logs import configure_logging
+from lowdisc_app.api.tls import server_context
+from lowdisc_app.cli.options import reporting
+from lowdisc_workers.runtime.heartbeat import beat
 
 # A long stream of points would otherwise hold a shutdown up.
 _SHUTDOWN_SECONDS = 5
-# Longer than clients and proxies keep an idle connection, so that none reuses one just as it is closed.
-_IDLE_SECONDS = 75
+_TICKS_A_SECOND = 10
 
 
-class _Server(uvicorn.Server):
+class Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, heartbeat: int) -> None:
+        super().__init__(config)
+        self._heartbeat = heartbeat
+
+    async def on_tick(self, counter: int) -> bool:
+        beat(self._heartbeat)
+        if counter % _TICKS_A_SECOND == 0:
+            for connection in list(self.server_state.connections):
+                # Early rather than late, since the next look is a second away.
+                cast(Connection, connection).close_if_idle(self.config.timeout_keep_alive - 1)
+        return await super().on_tick(counter)
+
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         # The application's own shutdown comes only after every request has ended.
         cast(FastAPI, self.config.app).state.service.watcher.close()
         await super().shutdown(sockets)
 
 
-if __name__ == "__main__":
-    configure_logging()
-    listener = socket.socket(fileno=int(sys.argv[1]))
+def main(heartbeat: str, descriptor: str, *tls_files: str) -> None:
+    listener = socket.socket(fileno=int(descriptor))
     config = uvicorn.Config(
         create_app(os.environ["LOWDISC_REDIS_URL"], not ip_address(listener.getsockname()[0]).is_loopback),
+        http=Connection,
+        ssl_context_factory=(lambda *_: server_context(*map(Path, tls_files))) if tls_files else None,
         log_config=None,
         access_log=False,
         proxy_headers=False,
         server_header=False,
         ws="none",
-        timeout_keep_alive=_IDLE_SECONDS,
+        timeout_keep_alive=IDLE_SECONDS,
         timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
     )
-    _Server(config).run([listener])
+    Server(config, int(heartbeat)).run([listener])
+
+
+if __name__ == "__main__":
+    with reporting():
+        main(*sys.argv[1:])

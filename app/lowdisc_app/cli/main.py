@@ -7,9 +7,9 @@ import atexit
 import gc
 import socket
 import sys
-from contextlib import closing
 from enum import StrEnum
 from ipaddress import ip_address
+from pathlib import Path
 from typing import Annotated, Any, cast
 
 import typer
@@ -80,7 +80,7 @@ def _address(host: str) -> str:
 
 
 def _listen(address: str, port: int) -> tuple[socket.socket, str]:
-    """A listening socket and its URL. It outlives the API's process, so a restart refuses nobody."""
+    """A listening socket and its HOST:PORT. It outlives the API's process, so a restart refuses nobody."""
     family, shown = (socket.AF_INET6, f"[{address}]") if ":" in address else (socket.AF_INET, address)
     try:
         listener = socket.create_server((address, port), family=family, backlog=2048)
@@ -89,24 +89,26 @@ def _listen(address: str, port: int) -> tuple[socket.socket, str]:
         raise Unavailable(
             f"cannot listen on {shown}:{port}: {reason}; choose another --port or --host"
         ) from None
-    return listener, f"http://{shown}:{listener.getsockname()[1]}"
+    return listener, f"{shown}:{listener.getsockname()[1]}"
 
 
-def _announce(url: str, ready: bool) -> bool:
-    """Say how far the service is, if its API answers."""
-    from http.client import HTTPConnection
+def _tls_files(certificate: Path | None, key: Path | None) -> tuple[Path, ...]:
+    """The certificate's file and the key's, once they have proved to work; or none, for plain HTTP."""
+    from lowdisc_app.api.tls import server_context
 
-    try:
-        with closing(HTTPConnection(url.removeprefix("http://"), timeout=0.5)) as connection:
-            connection.request("GET", "/v1/health")
-            connection.getresponse()
-    except OSError:
-        return False
+    if certificate is None:
+        if key:
+            raise InvalidRequest("--tls-key: give its certificate too, with --tls-cert")
+        return ()
+    server_context(*(files := (certificate.expanduser(), (key or certificate).expanduser())))
+    return files
+
+
+def _announce(url: str, ready: bool) -> None:
     if ready:
         typer.echo(f"Lowdisc is ready at {url}; {url}/docs describes it, and Ctrl-C stops it")
     else:
         typer.echo(f"Lowdisc takes requests at {url} while it loads its kernels; a first start compiles them")
-    return True
 
 
 @main.command()
@@ -117,6 +119,14 @@ def serve(
     port: Annotated[
         int, typer.Option(envvar="LOWDISC_PORT", min=0, max=65535, help="0 takes a free one.")
     ] = 8000,
+    tls_cert: Annotated[
+        Path | None,
+        typer.Option(envvar="LOWDISC_TLS_CERT", help="Serve HTTPS, with this PEM certificate and its chain."),
+    ] = None,
+    tls_key: Annotated[
+        Path | None,
+        typer.Option(envvar="LOWDISC_TLS_KEY", help="Its private key, unless that is in the same file."),
+    ] = None,
     data_dir: DataDir = DATA_DIR,
     workers: Annotated[
         int,
@@ -143,14 +153,19 @@ def serve(
     max_seconds: Annotated[
         int, typer.Option(envvar="LOWDISC_MAX_SECONDS", min=1, help="The longest that a job may compute.")
     ] = 86_400,
+    hang_seconds: Annotated[
+        int,
+        typer.Option(
+            envvar="LOWDISC_HANG_SECONDS", min=3, help="Restart the API once it has hung this long."
+        ),
+    ] = 30,
 ) -> None:
     """Start Redis, the API and the workers, and keep them running."""
-    from lowdisc_workers.runtime.processes import Process, python
-    from lowdisc_workers.runtime.supervisor import supervising
+    from lowdisc_workers.runtime.supervisor import Api, supervising
     from lowdisc_workers.store import keys
 
     with reporting():
-        address = _address(host)
+        address, tls_files = _address(host), _tls_files(tls_cert, tls_key)
         public = not ip_address(address).is_loopback
         with supervising(data_dir, redis_url, (max_store, max_queued, max_seconds)) as supervisor:
             if public and not keys.active(supervisor.redis):
@@ -158,15 +173,10 @@ def serve(
                     f"--host {host}: without API keys the service listens only on loopback; "
                     "make one with `lowdisc keys create NAME --role admin`"
                 )
-            listener, url = _listen(address, port)
-            descriptor = listener.fileno()
-            supervisor.run(
-                lambda environment: Process(
-                    python("lowdisc_app.api.server", descriptor), environment, [descriptor]
-                ),
-                workers,
-                lambda ready: _announce(url, ready),
-            )
+            listener, place = _listen(address, port)
+            url = f"{'https' if tls_files else 'http'}://{place}"
+            api = Api("lowdisc_app.api.server", listener.fileno(), tls_files, hang_seconds)
+            supervisor.run(api, workers, lambda ready: _announce(url, ready))
 
 
 @main.command()

@@ -41,6 +41,7 @@ class Process:
             pass_fds=pass_fds,
             process_group=self._guard.pid,
         )
+        self.pid = self._process.pid
 
     def status(self) -> int | None:
         """The exit status, minus the signal's number if one ended it; None while it runs."""
@@ -50,17 +51,21 @@ class Process:
         """Let the API, Redis and quick jobs go first when the cores are short."""
         with suppress(OSError, psutil.Error):  # It has ended already.
             # On Linux each thread has its own priority, which the threads that it starts inherit.
-            threads = psutil.Process(self._process.pid).threads() if psutil.LINUX else ()
-            for task in (self._process.pid, *(thread.id for thread in threads)):
+            threads = psutil.Process(self.pid).threads() if psutil.LINUX else ()
+            for task in (self.pid, *(thread.id for thread in threads)):
                 os.setpriority(os.PRIO_PROCESS, task, os.nice(0) + _NICENESS)
 
     def ask_to_stop(self) -> None:
         self._process.terminate()
 
+    def kill(self) -> None:
+        self._process.kill()
+        self._process.wait()
+
     def close(self, patience: float = 0) -> int:
         """Wait up to `patience` seconds, kill whatever is left of the group, and return the status."""
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(patience)
-        self._process.kill()
+        self.kill()
         self._guard.communicate()
         return self._process.wait()

@@ -1,4 +1,4 @@
-"""Starts Redis, the API and the workers, restarts what dies, and stops them all."""
+"""Starts Redis, the API and the workers, restarts what dies or hangs, and stops them all."""
 
 import itertools
 import signal
@@ -8,13 +8,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
-from typing import cast
+from typing import NamedTuple, cast
 
 from redis.exceptions import RedisError, ResponseError
 
 from lowdisc_workers.jobs.worker_registry import WorkerRegistry
 from lowdisc_workers.runtime.disk import DiskGuard
 from lowdisc_workers.runtime.embedded import embedded_redis
+from lowdisc_workers.runtime.heartbeat import Heartbeat
 from lowdisc_workers.runtime.processes import Process, python
 from lowdisc_workers.runtime.warming import LOCKS
 from lowdisc_workers.runtime.worker import NO_GPU, Options, new_name
@@ -54,6 +55,42 @@ class _Service:
 
     def ended(self, status: int) -> None:
         log.warning("%s ended with status %d; starting it again", self.label, status)
+
+
+class Api(NamedTuple):
+    """How to run the API's process."""
+
+    module: str
+    listener: int
+    """The descriptor of its listening socket."""
+    tls_files: Sequence[Path]
+    hang_seconds: float
+
+
+class _ApiService(_Service):
+    def __init__(self, api: Api, environment: dict[str, str]) -> None:
+        self._api, self._environment = api, environment
+        super().__init__("the API", self._launch)
+
+    def _launch(self) -> Process:
+        self._heartbeat = Heartbeat(self._api.hang_seconds)
+        descriptors = (self._heartbeat.descriptor, self._api.listener)
+        command = python(self._api.module, *descriptors, *self._api.tls_files)
+        return Process(command, self._environment, descriptors)
+
+    @property
+    def answers(self) -> bool:
+        return self.process is not None and self._heartbeat.heard
+
+    def maintain(self) -> None:
+        if self.process and self.process.status() is None and self._heartbeat.hung(self.process.pid):
+            log.warning("the API hangs; killing it")
+            self.process.kill()
+        super().maintain()
+
+    def ended(self, status: int) -> None:
+        super().ended(status)
+        self._heartbeat.close()
 
 
 class _WorkerService(_Service):
@@ -129,23 +166,22 @@ class Supervisor:
                 set_limits(self.redis, *self._limits)
                 self._limits = None
 
-    def run(
-        self, start_api: Callable[[dict[str, str]], Process], workers: int, announce: Callable[[bool], bool]
-    ) -> None:
+    def run(self, api: Api, workers: int, announce: Callable[[bool], None]) -> None:
         """Serve until a signal comes.
 
-        `announce(ready)` is called until it succeeds: once jobs are taken, and once the workers are ready.
+        `announce(ready)` is called once jobs are taken, and again once the workers are ready.
         """
         registry = WorkerRegistry(self.redis)
         self._maintain_store()
         scratch = self._stack.enter_context(tempfile.TemporaryDirectory(prefix="lowdisc-"))
         environment = {"LOWDISC_REDIS_URL": self._url, LOCKS: scratch}
         long_workers = [_WorkerService(options, environment, registry) for options in _long_workers(workers)]
-        clients = [_Service("the API", lambda: start_api(environment)), *long_workers]
+        clients = [server := _ApiService(api, environment), *long_workers]
         self._stack.callback(_stop, clients)
         ticks = itertools.count()
 
-        def supervise_until(done: Callable[[], bool]) -> None:
+        def supervise_until(done: Callable[[], bool]) -> bool:
+            """False if a signal comes first."""
             while not self._stopping:
                 for service in (*self._services, *clients):
                     service.maintain()
@@ -153,17 +189,20 @@ class Supervisor:
                     self._maintain_store()
                 with suppress(RedisError):
                     if done():
-                        return
+                        return True
                 time.sleep(_TICK_SECONDS)
+            return False
 
         def long_workers_are(*states: str) -> bool:
             names = {worker.name for worker in registry.workers() if worker.state in states}
             return all(one.options.name in names for one in long_workers if one.wanted)
 
-        supervise_until(lambda: long_workers_are("warming", "ready") and announce(False))
-        if workers:  # Any sooner, its imports would take a core from those that the first result needs.
-            clients.append(_WorkerService(_QUICK_WORKER, environment, registry))
-        supervise_until(lambda: long_workers_are("ready") and announce(True))
+        if supervise_until(lambda: server.answers and long_workers_are("warming", "ready")):
+            announce(False)
+            if workers:  # Any sooner, its imports would take a core from those that the first result needs.
+                clients.append(_WorkerService(_QUICK_WORKER, environment, registry))
+        if supervise_until(lambda: server.answers and long_workers_are("ready")):
+            announce(True)
         supervise_until(lambda: False)
         log.info("stopping")
 
