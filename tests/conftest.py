@@ -20,7 +20,7 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.xdist_group("service"))
 
 
-@pytest.fixture(params=["cpu", "gpu"])
+@pytest.fixture(params=["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
 def backend(request, monkeypatch):
     if request.param == "gpu" and request.config.getoption("--simulate-gpu"):
         simulate_gpu(monkeypatch)
