@@ -4,21 +4,19 @@ import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, nullcontext
-from pathlib import Path
 from types import ModuleType
 from typing import Any, cast
 
 import numpy as np
 import numpy.typing as npt
-import psutil
 import scipy
 
 from lowdisc.backend.base import Array, Backend, Item, Result
 from lowdisc.backend.kernels import DeviceKernel
+from lowdisc.common import machine
 
 # Waking a thread takes about as long as this many simple array elements.
 _THREAD_COST = 1 << 18
-_CGROUP_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 class Cpu(Backend):
@@ -30,8 +28,7 @@ class Cpu(Backend):
     dense_limit = 130
 
     def __init__(self, threads: int | None = None) -> None:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        self.width = threads or max(1, int(os.environ.get("LOWDISC_THREADS", cores)))
+        self.width = threads or max(1, int(os.environ.get("LOWDISC_THREADS", machine.cores())))
         self._pool = ThreadPoolExecutor(max(1, self.width - 1), "lowdisc")
 
     @property
@@ -87,9 +84,7 @@ class Cpu(Backend):
         return np.asarray(array)
 
     def total_memory(self) -> int:
-        total = int(psutil.virtual_memory().total)
-        limit = _CGROUP_LIMIT.read_text().strip() if _CGROUP_LIMIT.exists() else "max"
-        return total if limit == "max" else min(total, int(limit))
+        return machine.memory()
 
     def release(self) -> None:
         """NumPy keeps no pool."""

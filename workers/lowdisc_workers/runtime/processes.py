@@ -8,6 +8,8 @@ from contextlib import suppress
 
 import psutil
 
+from lowdisc.common import machine
+
 _NICENESS = 10
 
 
@@ -37,7 +39,8 @@ class Process:
         self._process = subprocess.Popen(
             command,
             stdin=subprocess.DEVNULL,
-            env={**os.environ, **(environment or {})},
+            # OpenBLAS would start a thread for each of the machine's cores, whatever a cgroup allows.
+            env={"OMP_NUM_THREADS": str(machine.cores()), **os.environ, **(environment or {})},
             pass_fds=pass_fds,
             process_group=self._guard.pid,
         )

@@ -12,6 +12,7 @@ from typing import NamedTuple, cast
 
 from redis.exceptions import RedisError, ResponseError
 
+from lowdisc.common import machine
 from lowdisc_workers.jobs.worker_registry import WorkerRegistry
 from lowdisc_workers.runtime.disk import DiskGuard
 from lowdisc_workers.runtime.embedded import embedded_redis
@@ -20,7 +21,7 @@ from lowdisc_workers.runtime.processes import Process, python
 from lowdisc_workers.runtime.warming import LOCKS
 from lowdisc_workers.runtime.worker import NO_GPU, Options, new_name
 from lowdisc_workers.store.database import check, connect, log
-from lowdisc_workers.store.limits import set_limits
+from lowdisc_workers.store.limits import default_store, set_limits
 
 _TICK_SECONDS = 0.05
 _STOP_SECONDS = 7.0
@@ -143,6 +144,9 @@ class Supervisor:
         self._url = redis_url or self._start_redis(data_dir)
         self.redis = connect(self._url)
         check(self.redis)
+        store, queued, seconds = limits
+        if not (store or redis_url):  # Redis reports the whole machine's memory, whatever its cgroup allows.
+            limits = (default_store(machine.memory()), queued, seconds)
         self._limits: _Limits | None = limits
 
     def _on_signal(self, *_: object) -> None:

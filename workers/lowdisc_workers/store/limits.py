@@ -23,13 +23,18 @@ def format_bytes(size: int) -> str:
     return ByteSize(size).human_readable(separator=" ")
 
 
+def default_store(memory: int) -> int:
+    """The most to store in a Redis that may use this much memory."""
+    return memory // 4
+
+
 def set_limits(redis: Redis, store: int | None, queued: int, max_seconds: int = _DAY) -> None:
-    """Set the limits. By default the store takes a quarter of the memory of Redis's machine.
+    """Set the limits. By default the store goes by the memory of Redis's machine.
 
     It never takes over half of `maxmemory`, at which Redis would refuse even the deletions.
     """
     info = redis.info("memory")
-    store = store or (info.get("total_system_memory") or 1 << 32) // 4
+    store = store or default_store(info.get("total_system_memory") or 1 << 32)
     if info.get("maxmemory"):
         store = min(store, info["maxmemory"] // 2)
     redis.hset(LIMITS, mapping={"store": store, "queued": queued, "max_seconds": max_seconds})
