@@ -21,6 +21,10 @@ FORMAT = 2
 
 FULL = "the store's disk or memory is full, so it takes no changes; free some, and it will recover by itself"
 
+_NO_CHOICE = (
+    "Some managed services do not offer that, and cannot be used: "
+    "run a Redis of your own, or leave out --redis-url for the embedded one"
+)
 _OLDEST_REDIS = (6, 2)
 _BATCHES = (16, 112, 256)
 _SILENCE_SECONDS = 5
@@ -121,20 +125,39 @@ def newest_first(redis: Redis, index: str, prefix: str, cursor: str | None) -> I
         cursor = positions[-1]
 
 
+def _check_persistence(redis: Redis, info: dict[str, Any]) -> None:
+    """A managed Redis may hide its settings, or keep data in a way of its own. Claim only what it shows."""
+    fsync = None
+    with suppress(ResponseError):  # CONFIG is disabled, or not allowed to this user.
+        fsync = cast(dict[str, str], redis.config_get("appendfsync")).get("appendfsync")
+    if not info.get("aof_enabled"):
+        found = "keeps no append-only file" if "aof_enabled" in info else "reports no append-only file"
+        remedy = (
+            "set `appendonly yes` and `appendfsync always` on it"
+            if fsync
+            else "it also hides its configuration, so ask its provider for one that is synced at every write"
+        )
+        raise Unavailable(
+            f"this Redis {found}, and only with one can Lowdisc tell that results outlast a crash; {remedy}. "
+            f"{_NO_CHOICE}"
+        )
+    if fsync is None:
+        log.warning("Redis hides its configuration; make sure that it has `appendfsync always`")
+    elif fsync != "always":
+        raise Unavailable(
+            f"this Redis has `appendfsync {fsync}`, so a power cut would lose recent results; "
+            f"set `appendfsync always` on it. {_NO_CHOICE}"
+        )
+
+
 def check(redis: Redis) -> None:
     """Refuse a server that could lose results, or that a newer release has written to."""
     info = redis.info()
     if tuple(map(int, str(info["redis_version"]).split(".")[:2])) < _OLDEST_REDIS:
         raise Unavailable(f"Redis {info['redis_version']} is too old; use 6.2 or later")
-    if not info.get("aof_enabled"):
-        raise Unavailable("this Redis would lose results in a crash; set `appendonly yes` on it")
+    _check_persistence(redis, info)
     if info.get("maxmemory") and info.get("maxmemory_policy") != "noeviction":
         raise Unavailable("this Redis would evict results; set `maxmemory-policy noeviction` on it")
-    try:
-        if cast(dict[str, str], redis.config_get("appendfsync")).get("appendfsync") != "always":
-            raise Unavailable("this Redis would lose recent results in a crash; set `appendfsync always`")
-    except ResponseError:
-        log.warning("Redis hides its configuration; make sure that it has `appendfsync always`")
     stored_format = check_format(redis)
     if redis.exists(RESTORING):
         raise Unavailable("a restore into this store has not finished; run `lowdisc restore` again")
