@@ -70,7 +70,7 @@ services:
     <<: *lowdisc
     profiles: [gpu]
     build: { context: ., target: gpu }
-    command: [worker, --device, gpu]
+    command: [worker, --device, auto]
     deploy:
       resources:
         reservations:

@@ -129,3 +129,19 @@ def restore(
         if not file.seekable():
             shutil.copyfileobj(file, copy)
         _report("Restored", restore(redis, file if file.seekable() else copy))
+
+
+@commands.command()
+def repair(data_dir: DataDir = DATA_DIR) -> None:
+    """Rebuild a damaged store from all that can still be read. The damaged files are kept."""
+    from lowdisc_workers.runtime.repair import repair
+
+    with reporting():
+        done = repair(data_dir)
+    _report("Kept", done.kept)
+    lines = (
+        *(f"Dropped {what}, which was damaged or needed something that was" for what in done.dropped),
+        f"{done.lost_bytes} bytes of the log could not be read. The old files are in {done.damaged_files}",
+        "A lost change may have revoked a key, so check `lowdisc keys list`",
+    )
+    typer.echo("\n".join(lines), err=True)

@@ -13,17 +13,19 @@ from pathlib import Path
 from urllib.parse import quote
 
 from filelock import FileLock, Timeout
-from redis.exceptions import RedisError
+from redis.exceptions import BusyLoadingError, RedisError
 
 from lowdisc.errors import NotFound, Unavailable
-from lowdisc_workers.runtime import disk
+from lowdisc_workers.runtime import append_log, disk
 from lowdisc_workers.runtime.processes import Process
-from lowdisc_workers.store.database import connect
+from lowdisc_workers.store.database import connect, log
 
 # A socket's path ends at 104 bytes on macOS and 107 on Linux.
 _MAX_SOCKET_PATH = 100
 # Older servers keep their log under another name, and would take a full directory for an empty one.
 _OLDEST_MAJOR = 7
+_REPORT_SECONDS = 5
+_SILENCE_SECONDS = 120
 
 _SETTINGS = {
     "port": "0",
@@ -32,6 +34,7 @@ _SETTINGS = {
     "appendfsync": "always",
     # Redis and Valkey cannot read each other's snapshots, but both read a log of plain commands.
     "aof-use-rdb-preamble": "no",
+    "aof-load-truncated": "no",  # Redis would cut the file without keeping a copy.
     "save": "",
     "maxmemory-policy": "noeviction",
     "loglevel": "warning",
@@ -52,8 +55,13 @@ class InUse(Unavailable):
     """Another process has locked the data directory."""
 
 
-def _home(data_dir: Path) -> Path:
+def home_of(data_dir: Path) -> Path:
     return data_dir.expanduser().resolve() / "redis"
+
+
+def require_store(data_dir: Path, remedy: str = "--data-dir") -> None:
+    if not home_of(data_dir).is_dir():
+        raise NotFound(f"there is no store in {data_dir}; give the service's {remedy}")
 
 
 def _url(socket: Path) -> str:
@@ -74,6 +82,7 @@ class Embedded:
     def start(self) -> Process:
         for abandoned in self.home.glob("temp-rewriteaof-*"):
             abandoned.unlink()
+        append_log.recover(self.home)
         settings = _SETTINGS | {
             "dir": str(self.home),
             "unixsocket": str(self.socket),
@@ -85,21 +94,30 @@ class Embedded:
         )
 
     def wait_for(self, server: Process, stopping: Callable[[], bool] = lambda: False) -> None:
-        """Return once the server has loaded its data."""
-        while server.status() is None:
+        """Return once the server has loaded its data, and say so while that takes long."""
+        reported = answered = time.monotonic()
+        while server.status() is None and time.monotonic() - answered < _SILENCE_SECONDS:
             if stopping():
                 raise SystemExit(0)
             with suppress(RedisError), connect(self.url) as redis:
-                redis.dbsize()
-                return
+                with suppress(BusyLoadingError):
+                    redis.dbsize()
+                    return
+                answered = time.monotonic()
+            if time.monotonic() - reported > _REPORT_SECONDS:
+                log.info("waiting for Redis to load the store")
+                reported = time.monotonic()
             time.sleep(0.01)
-        raise Unavailable(f"Redis did not start; see {self.home / 'log'}")
+        raise Unavailable(
+            f"Redis did not start, and {self.home / 'log'} says why. "
+            f"If that is about its append-only file, {append_log.remedy(self.home)}"
+        )
 
 
 @contextmanager
 def embedded_redis(data_dir: Path) -> Iterator[Embedded]:
     """Lock a data directory, and yield the `Embedded` that starts its Redis server."""
-    home = _home(data_dir)
+    home = home_of(data_dir)
     with ExitStack() as stack:
         try:
             home.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -127,14 +145,14 @@ def embedded_redis(data_dir: Path) -> Iterator[Embedded]:
 @contextmanager
 def store_url(data_dir: Path, redis_url: str | None = None, *, create: bool = False) -> Iterator[str]:
     """`redis_url`, or else the URL of the directory's server, which is started if no service has it."""
-    if not (redis_url or create or _home(data_dir).is_dir()):
-        raise NotFound(f"there is no store in {data_dir}; give the service's --data-dir or --redis-url")
+    if not (redis_url or create):
+        require_store(data_dir, "--data-dir or --redis-url")
     with ExitStack() as stack:
         if not redis_url:
             try:
                 embedded = stack.enter_context(embedded_redis(data_dir))
             except InUse:
-                redis_url = _url((_home(data_dir) / "socket").resolve())
+                redis_url = _url((home_of(data_dir) / "socket").resolve())
             else:
                 server, redis_url = embedded.start(), embedded.url
                 stack.callback(server.close, 5)

@@ -13,15 +13,18 @@ from typing import NamedTuple, cast
 from redis.exceptions import RedisError, ResponseError
 
 from lowdisc.common import machine
+from lowdisc_workers.jobs.record_store import RecordStore
 from lowdisc_workers.jobs.worker_registry import WorkerRegistry
+from lowdisc_workers.runtime.append_log import damaged
 from lowdisc_workers.runtime.disk import DiskGuard
 from lowdisc_workers.runtime.embedded import embedded_redis
 from lowdisc_workers.runtime.heartbeat import Heartbeat
 from lowdisc_workers.runtime.processes import Process, python
 from lowdisc_workers.runtime.warming import LOCKS
 from lowdisc_workers.runtime.worker import NO_GPU, Options, new_name
-from lowdisc_workers.store.database import check, connect, log
-from lowdisc_workers.store.limits import default_store, set_limits
+from lowdisc_workers.store import keys
+from lowdisc_workers.store.database import check, check_format, connect, log
+from lowdisc_workers.store.limits import default_store, set_limits, usage
 
 _TICK_SECONDS = 0.05
 _STOP_SECONDS = 7.0
@@ -158,6 +161,10 @@ class Supervisor:
         self._stack.callback(_stop, [service])
         embedded.wait_for(cast(Process, service.process), lambda: self._stopping)
         self._disk = DiskGuard(embedded.home, redis := connect(embedded.url))
+        try:  # The API and the workers could not start without these.
+            check_format(redis), usage(redis), keys.active(redis), RecordStore(redis).unfinished()
+        except ValueError:
+            raise damaged(embedded.home, "a record in it cannot be read") from None
         with suppress(ResponseError):  # The disk is full.
             WorkerRegistry(redis).clear()  # Its workers ended with the last supervisor.
         return embedded.url
@@ -197,11 +204,13 @@ class Supervisor:
                 time.sleep(_TICK_SECONDS)
             return False
 
-        def long_workers_are(*states: str) -> bool:
+        def long_workers_are(*states: str, devices: Sequence[str] = ("cpu", "gpu")) -> bool:
             names = {worker.name for worker in registry.workers() if worker.state in states}
-            return all(one.options.name in names for one in long_workers if one.wanted)
+            awaited = (one.options for one in long_workers if one.wanted and one.options.device in devices)
+            return all(options.name in names for options in awaited)
 
-        if supervise_until(lambda: server.answers and long_workers_are("warming", "ready")):
+        # A GPU's worker registers only after its self-test.
+        if supervise_until(lambda: server.answers and long_workers_are("warming", "ready", devices=["cpu"])):
             announce(False)
             if workers:  # Any sooner, its imports would take a core from those that the first result needs.
                 clients.append(_WorkerService(_QUICK_WORKER, environment, registry))
