@@ -133,6 +133,12 @@ class OutOfMemory(LowdiscError):
     code = "out_of_memory"
 
 
+class OutOfTime(LowdiscError):
+    """The job was stopped, because it ran past the service's limit on a job's time."""
+
+    code = "out_of_time"
+
+
 class WorkersDied(LowdiscError):
     """The job was given up, because worker after worker died under it."""
 

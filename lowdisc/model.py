@@ -1,6 +1,7 @@
 """What every request and result has in common."""
 
 from collections.abc import Callable, Mapping
+from contextvars import ContextVar
 from typing import Any, Literal, Protocol
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -18,6 +19,14 @@ def no_progress(fraction: float) -> None:
 def part_of(progress: Progress, start: float, end: float) -> Progress:
     """The progress of a part of the work, which goes from `start` to `end` of the whole."""
     return lambda fraction: progress(start + fraction * (end - start))
+
+
+STAGE: ContextVar[str | None] = ContextVar("stage", default=None)
+"""What the work in this thread is doing, in a few words. A `Progress` may read it."""
+
+
+def set_stage(text: str | None) -> None:
+    STAGE.set(text)
 
 
 class Checkpoints(Protocol):

@@ -36,19 +36,30 @@ class Job(Answer):
     """Work that the service has been asked for, as it stood when it was read."""
 
     kind: str
+    description: str = ""
+    """What it works on, in one line for people."""
     state: Literal["queued", "running", "succeeded", "failed", "cancelled"]
+    stage: str | None = None
+    """What it is doing, in a few words for people. Null once it has ended."""
     progress: float
     device: Literal["cpu", "gpu"] | None
     """Null until a worker takes the job."""
     seconds: float
     """How long it has computed, summed over its parts if it has any."""
+    estimated_seconds: float | None = None
+    """How long it should compute in all, as judged when it was accepted."""
+    open_ended: bool = False
+    """Whether it runs until a tolerance is met, so that the estimate is only a guess."""
     attempts: int
     """Above 1 if a worker died under it."""
     created_at: datetime
     owners: list[str]
     """The keys that asked for it."""
     result: dict[str, Any] | None
-    """The resource, as its own GET returns it; in a list, only its `id`. Null again if it is deleted."""
+    """The resource, as its own GET returns it; in a list, only its `id`. Null again if it is deleted.
+
+    A job that the time limit has stopped may have here what it had found.
+    """
     error: str | None
     error_type: str | None = None
     """The error's stable code, as `urn:lowdisc:CODE`."""

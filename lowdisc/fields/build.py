@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lowdisc.common.arrays import Floats
+from lowdisc.common.cost import NANOSECOND, Cost
 from lowdisc.common.keywords import spell_out, stated
 from lowdisc.common.validation import parse
 from lowdisc.errors import InvalidRequest
@@ -101,14 +102,15 @@ def read_mesh(request: FieldRequest, source: Source) -> tuple[Floats | None, Flo
     return points, weights.ravel()
 
 
-def estimate_cost(options: FieldOptions, points: Floats | None) -> tuple[int, int]:
-    """About the operations that a field takes, and the most bytes. Raises `PastLimit` if it is too large."""
+def estimate_cost(options: FieldOptions, points: Floats | None) -> Cost:
+    """Raises `PastLimit` if the field is too large. SciPy does the work, so a GPU would not help."""
     count = prod(options.grid or ()) if points is None else len(points)
     if options.circulant:  # How far it must be padded shows only as it is.
-        return 1000 * count, 56 * MAX_EMBEDDING
+        return Cost(1, 1000 * count * NANOSECOND, 56 * MAX_EMBEDDING)
     modes = options.most_modes(count)
     centres = min(centre_count(modes), count)
-    return 20 * count * centres, 8 * (3 * centres**2 + 3 * (modes + 16) * count) + (128 << 20)
+    memory = 8 * (3 * centres**2 + 3 * (modes + 16) * count) + (128 << 20)
+    return Cost(1, 20 * count * centres * NANOSECOND, memory)
 
 
 def compute(request: FieldRequest, source: Source, progress: Progress = no_progress) -> RandomField:

@@ -14,6 +14,7 @@ from pydantic import (
     model_validator,
 )
 
+from lowdisc.common.cost import Cost
 from lowdisc.errors import InvalidRequest, PastLimit
 from lowdisc.generators import AnyGenerator
 from lowdisc.generators.registry import GeneratorName, name_of
@@ -21,7 +22,7 @@ from lowdisc.model import Model
 from lowdisc.observations.upload import MAX_MAGNITUDE
 from lowdisc.points.design import Design, ResolvedDesign
 from lowdisc.surrogates.gp.families import MAX_DENSE_DIMENSION
-from lowdisc.surrogates.model.options import Cost, DataShape
+from lowdisc.surrogates.model.options import DataShape
 from lowdisc.surrogates.spectral.options import fast_cost
 
 Periodization = Literal["none", "tent", "c0", "c1", "c1sin", "c2sin", "c3sin"]

@@ -21,7 +21,7 @@ from lowdisc.integration.expensive.learner import Learner
 from lowdisc.integration.keywords import RuleKeywords
 from lowdisc.integration.options import FEWEST_POINTS, Accuracy, IntegralOptions, Tolerance
 from lowdisc.integration.results import Integral
-from lowdisc.model import NO_CHECKPOINTS, Checkpoints, Device, Progress, no_progress
+from lowdisc.model import NO_CHECKPOINTS, Checkpoints, Device, Progress, no_progress, set_stage
 from lowdisc.observations.functions import checked_values
 from lowdisc.points.batches import batch_rows, sweep
 from lowdisc.points.design import MEASURE_FIELDS, Design
@@ -160,6 +160,7 @@ class StoppingRule:
         """
         points, first, last = self._next_points(), self.sizes[0], self.sizes[-1]
         start, count = self._earlier(self._learner) + points.design.start, points.design.count
+        set_stage(f"doubling to n = {points.design.n:,}, of at most {last:,}")
         return self._advance(
             integrand,
             points,

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from lowdisc.common.cost import Cost
 from lowdisc.errors import InvalidRequest
 from lowdisc.model import Progress, no_progress, part_of
 from lowdisc.observations.samples import Local, Source
 from lowdisc.studies import cells, cost
 from lowdisc.studies.requests import Cell, Line, StudyRequest
 from lowdisc.studies.results import Curve, Measurement, Split, Study
-from lowdisc.surrogates.model.options import Cost
 
 ALGORITHM_VERSION = 3
 """Raised when a fix changes results, so that stored ones are not reused."""
@@ -41,9 +41,9 @@ def fitted_rate(x: Sequence[int], found: Sequence[Measurement]) -> float | None:
     return -linear_regression(*np.log(pairs).T.tolist()).slope if len(dict(pairs)) > 1 else None
 
 
-def assemble(request: StudyRequest, measurements: Sequence[Measurement]) -> Study:
-    """The study, from the measurements of `request.all_cells()` in that order."""
-    by_cell = {cell.key: one for cell, one in zip(request.all_cells(), measurements, strict=True)}
+def assemble(request: StudyRequest, measurements: Sequence[Measurement | None]) -> Study:
+    """The study, from the measurements of `request.all_cells()` in that order. It leaves out each None."""
+    by_cell = {cell.key: one for cell, one in zip(request.all_cells(), measurements, strict=True) if one}
 
     def curve(line: Line) -> Curve:
         found, first = (
@@ -62,20 +62,26 @@ def assemble(request: StudyRequest, measurements: Sequence[Measurement]) -> Stud
             details=tuple(one.details for one in found),
         )
 
-    curves = [curve(line) for line in request.lines()]
+    lines = (
+        line._replace(cells={x: cell for x, cell in line.cells.items() if cell.key in by_cell})
+        for line in request.lines()
+    )
+    curves = [curve(line) for line in lines if line.cells]
     parts: dict[str, Any] = {one.quantity: one.error[-1] for one in curves if one.method is None}
     quadrature = {one.label: one.error[-1] for one in curves if one.quantity == "integral"}
     return Study(
         curves=tuple(one for one in curves if one.method or len(one.x) > 1),
         exact=request.problem.exact(request.sizes()["dimension"][-1]),
-        split=Split(**parts, quadrature=quadrature) if "finite_elements" in parts else None,
+        split=Split(**parts, quadrature=quadrature)
+        if "finite_elements" in parts and all(measurements)
+        else None,
     )
 
 
 def run(request: StudyRequest, source: Source | None = None, progress: Progress = no_progress) -> Study:
     """Measure every cell, one after another."""
     checked = checked_cells(request, source or Local())
-    work = np.cumsum([0, *(float(needs.size) * needs.passes for _, needs in checked)])
+    work = np.cumsum([0, *(needs.seconds for _, needs in checked)])
     measurements = [
         cells.measure(cell, source, part_of(progress, work[i] / work[-1], work[i + 1] / work[-1]))
         for i, (cell, _) in enumerate(checked)

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from lowdisc.common.arrays import Floats
+from lowdisc.common.cost import NANOSECOND, Cost
 from lowdisc.errors import PastLimit
 from lowdisc.model import Progress
 from lowdisc.summaries.draws import Bounds, Draws
@@ -19,7 +20,6 @@ from lowdisc.summaries.sampling import MOST_ROUNDS, ROUND, Scout, TailSample, We
 from lowdisc.summaries.uncertainty import ErrorModel, Figure, mean_correlation
 from lowdisc.surrogates.error_size import check_error_is_known
 from lowdisc.surrogates.model.base import Surrogate
-from lowdisc.surrogates.model.options import Cost
 
 MAX_DIMENSION = 2048
 REFINING_WORK = 1 << 31
@@ -55,7 +55,11 @@ def check_surrogate(model: Surrogate) -> None:
 def sampling_cost(dimension: int, outputs: int) -> Cost:
     """Of summarising so many outputs, without the surrogate itself."""
     points = 2 * (min(MOST_POINTS, MOST_NUMBERS // (dimension + 1)) + MOST_ROUNDS * ROUND)
-    return Cost(_FIRST_ROUND, 20_000 * outputs, points * (16 * (dimension + 1) + 200) + (1 << 28))
+    return Cost(
+        _FIRST_ROUND,
+        _FIRST_ROUND * 20_000 * outputs * NANOSECOND,
+        points * (16 * (dimension + 1) + 200) + (1 << 28),
+    )
 
 
 class SurrogateOutput:

@@ -9,6 +9,7 @@ import numpy as np
 from lowdisc.backend import get_backend
 from lowdisc.backend.dense import blas_threads
 from lowdisc.common.arrays import Floats
+from lowdisc.common.cost import NANOSECOND, Cost
 from lowdisc.common.keywords import spell_out
 from lowdisc.common.validation import parse
 from lowdisc.errors import InvalidRequest
@@ -32,7 +33,7 @@ from lowdisc.surrogates.gp.options import GpOptions
 from lowdisc.surrogates.gp.process import GaussianProcess
 from lowdisc.surrogates.model.base import FitContext, Surrogate
 from lowdisc.surrogates.model.keywords import Data
-from lowdisc.surrogates.model.options import Cost, DataShape
+from lowdisc.surrogates.model.options import DataShape
 from lowdisc.surrogates.model.training_set import TrainingSet
 
 ALGORITHM_VERSION = 1
@@ -136,7 +137,9 @@ def fits_first(request: SummaryRequest, shape: DataShape) -> bool:
 def counting_cost(shape: DataShape) -> Cost:
     """Of summarising values of this shape by counting, the fast Gaussian process of their means included."""
     return Cost(
-        shape.runs, 2000 * shape.outputs, shape.runs * (24 * (shape.outputs + shape.dimension) + 1024)
+        shape.runs,
+        2000 * shape.runs * shape.outputs * NANOSECOND,
+        shape.runs * (24 * (shape.outputs + shape.dimension) + 1024),
     )
 
 

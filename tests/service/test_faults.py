@@ -19,9 +19,11 @@ def test_a_quick_worker_hands_on_a_job_that_keeps_others_waiting(client, running
     running.computing(quick=True).suspend()
     slow = under_way(client, fresh(device="cpu"))
     finished(client, fresh(device="cpu"))
-    assert client.get(f"/v1/jobs/{slow['id']}").json()["state"] == "queued"
-    client.post(f"/v1/jobs/{long['id']}/cancel")
+    # The long job makes room for it at its next checkpoint, and then goes on from there.
     assert client.get(f"/v1/jobs/{slow['id']}?wait=300").json()["state"] == "succeeded"
+    paused = client.get(f"/v1/jobs/{long['id']}").json()
+    assert paused["progress"] > 0
+    assert job_when(client, long, lambda job: job["progress"] > paused["progress"])["attempts"] == 1
 
 
 def test_redis_is_restarted_with_nothing_lost(client, running):

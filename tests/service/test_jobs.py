@@ -1,11 +1,14 @@
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from lowdisc.construction.build import construct
+from lowdisc.integration.requests import IntegralRequest
 from lowdisc.spaces.requests import GeneratorRequest
 from lowdisc_workers.jobs.lifecycle import Jobs
 from lowdisc_workers.kinds.generators import order_construction
+from lowdisc_workers.kinds.integrals import order_integral
 from lowdisc_workers.store.database import connect
 from tests.service.support import endless, finished, fresh, job_when, refused, under_way
 
@@ -20,6 +23,8 @@ def test_a_job_gives_what_the_library_gives(client):
     assert job["result"]["n_min"] is None
     assert (job["kind"], job["progress"], job["device"], job["error"]) == ("generator", 1, "cpu", None)
     assert job["seconds"] > 0
+    assert job["description"] == "lattice, n = 1,021, dimension 6, product weights"
+    assert (job["stage"], job["open_ended"], 0 < job["estimated_seconds"] < 1) == (None, False, True)
     assert client.get(f"/v1/generators/{job['result']['id']}").json() == job["result"]
 
 
@@ -84,6 +89,7 @@ def test_events_report_progress_and_end_with_the_job(client):
                     client.post(f"/v1/jobs/{job['id']}/cancel")
     assert seen[-2]["state"] == "running"
     assert 0 < seen[-2]["progress"] < 1
+    assert re.fullmatch(r"choosing component [\d,]+ of 50,000", seen[-2]["stage"])
     assert seen[-1]["state"] == "cancelled"
     refused(client.get("/v1/jobs/nothing/events"), 404, "nothing")
 
@@ -109,6 +115,24 @@ def test_a_quick_job_passes_a_long_one(client):
     long = under_way(client, endless())
     finished(client, fresh())
     assert client.get(f"/v1/jobs/{long['id']}").json()["state"] == "running"
+
+
+def test_a_small_job_passes_integrals_that_prove_long(client, running):
+    """Each is taken for a small job, as one is whose integrand is harder than its estimate allows."""
+    jobs, long = Jobs(connect(running.redis_url)), under_way(client, endless())
+    hard = {"values": {"problem": {"name": "keister"}}, "dimension": 400, "abs_tol": 1e-9}
+    orders = (order_integral(jobs.store, IntegralRequest(**hard, seed=seed)) for seed in range(10))
+    small = {"quick": True, "seconds": 0.01, "device": "cpu"}
+    made = [jobs.submit(replace(one, need=one.need.model_copy(update=small))) for one in orders]
+    finished(client, fresh(device="cpu"))
+    assert sum(jobs.get(job.id).seconds > 0 for job in made) <= 3
+    assert not jobs.get(long["id"]).ended
+
+
+def test_an_unknown_filter_is_refused_with_the_known_ones(client):
+    refused(client.get("/v1/jobs?kind=lattice"), 422, "kind", "'generator'", "'study'")
+    refused(client.get("/v1/jobs?kind=study_cell"), 422, "kind")
+    refused(client.get("/v1/jobs?state=done"), 422, "state", "'succeeded'")
 
 
 def test_what_no_worker_can_take_is_refused_at_once(client):

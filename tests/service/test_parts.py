@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 
+from lowdisc.common.cost import Cost
 from lowdisc.errors import InvalidRequest, NotFound
 from lowdisc.model import Request, no_progress
 from lowdisc_workers.jobs.checkpoints import StoredCheckpoints
 from lowdisc_workers.jobs.lifecycle import MAX_DEATHS, MAX_PARTS
-from lowdisc_workers.jobs.records import QUICK_WORK
+from lowdisc_workers.jobs.records import SMALL_SECONDS
 from lowdisc_workers.kinds import KINDS
 from lowdisc_workers.kinds.base import job_kind, job_part
 from lowdisc_workers.runtime import compute
@@ -15,6 +16,7 @@ from lowdisc_workers.store.database import key
 from lowdisc_workers.store.drafts import CHUNK
 from lowdisc_workers.store.limits import set_limits, usage
 from tests.service.by_hand import CPU, GPU, QUICK, draft, order, sweep_twice, take
+from tests.service.support import eventually
 
 
 class Number(Request):
@@ -37,15 +39,11 @@ def squares(jobs):
 
     @job_kind("squares", Numbers, 1)
     def whole(request, context):
-        orders = [
-            square.order(Number(value=v), None, size=abs(v), passes=1, memory=1) for v in request.values
-        ]
+        orders = [square.order(Number(value=v), None, Cost(seconds=abs(v))) for v in request.values]
         return draft(squares=b" ".join(context.fan_out(orders)))
 
-    def submit(*values, size=1 << 40, **fields):
-        return jobs.submit(
-            whole.order(Numbers(values=values, **fields), values, size=size, passes=1, memory=1)
-        )
+    def submit(*values, **fields):
+        return jobs.submit(whole.order(Numbers(values=values, **fields), values, Cost(), in_parts=True))
 
     yield submit
     del KINDS["square"], KINDS["squares"]
@@ -129,9 +127,36 @@ def test_parts_of_a_job_whose_canceller_died_are_swept(jobs, squares):
 def test_parts_of_a_long_job_keep_its_device_and_spare_the_quick_worker(jobs, squares):
     for worker in (QUICK, GPU):
         jobs.registry.announce(worker)
-    squares(*[QUICK_WORK // 2] * 3, device="cpu", size=1)
+    squares(*[int(SMALL_SECONDS)] * 3, device="cpu")
     work(jobs, 1)
     assert [jobs.queues.length(worker.queue) for worker in (CPU, QUICK, GPU)] == [3, 0, 0]
+
+
+def test_a_job_whose_parts_wait_shows_as_queued(jobs, squares):
+    def shown():
+        return jobs.get(job.id).shown_state, jobs.get(job.id).shown_stage
+
+    job = squares(1, 2)
+    work(jobs, 1)
+    assert shown() == ("queued", "0 of 2 parts done")
+    part = next_attempt(jobs)
+    assert shown() == ("running", "0 of 2 parts done")
+    compute.run(jobs, part, "cpu", no_progress)
+    assert jobs.get(job.id).at_work == 0
+    eventually(lambda: shown() == ("queued", "1 of 2 parts done"))
+
+
+def test_the_time_limit_counts_all_parts_together(jobs, squares):
+    job = squares(1, 2, 3)
+    set_limits(jobs.redis, None, 10, max_seconds=10)
+    work(jobs, 1)
+    first, second = next_attempt(jobs), next_attempt(jobs)
+    jobs.report(first, 0.5, 6)
+    assert not jobs.get(job.id).stopped
+    jobs.report(second, 0.5, 6)
+    work(jobs)
+    assert jobs.get(job.id).error_code == "out_of_time"
+    nothing_is_left(jobs)
 
 
 def test_too_many_parts(jobs, squares):

@@ -9,7 +9,7 @@ from redis.exceptions import ResponseError
 from lowdisc.errors import Conflict, InvalidRequest, NotFound, Unavailable
 from lowdisc_workers.jobs.lifecycle import MAX_DEATHS
 from lowdisc_workers.jobs.reaper import Reaper
-from lowdisc_workers.jobs.scheduling import choose_queue
+from lowdisc_workers.jobs.scheduling import choose_worker
 from lowdisc_workers.store.database import FORMAT, check, connect, is_full, key
 from lowdisc_workers.store.drafts import CHUNK
 from lowdisc_workers.store.limits import USED
@@ -140,14 +140,14 @@ def test_a_quick_job_is_moved_from_behind_a_long_one(jobs):
     ],
 )
 def test_choice_of_queue(asked, busy, expected):
-    assert choose_queue(asked, [CPU, QUICK, GPU], {member.queue: 1 for member in busy}) == expected.queue
+    assert choose_worker(asked, [CPU, QUICK, GPU], {member.queue: 1 for member in busy}) == expected
 
 
 def test_no_queue_to_choose():
     with pytest.raises(InvalidRequest, match=r"5\.0 GiB.*4\.0 GiB"):
-        choose_queue(need(device="gpu", memory=5 * GIB), [CPU, GPU], {})
+        choose_worker(need(device="gpu", memory=5 * GIB), [CPU, GPU], {})
     with pytest.raises(Unavailable):
-        choose_queue(need(), [QUICK], {})
+        choose_worker(need(), [QUICK], {})
 
 
 @pytest.mark.parametrize(

@@ -34,15 +34,17 @@ _Submit = Callable[[Callable[[Store], Order]], Awaitable[Response]]
 def job_json(store: Store, record: Record, *, brief: bool = False) -> dict[str, Any]:
     """The JSON of a `Job`. It reads the store only if the job has a result."""
     result = None
-    if record.result:
+    if ref := record.result or record.kept:
         with suppress(NotFound):
-            result = {"id": store.manifest(record.result).ref.id} if brief else resource(store, record.result)
-    if record.parts and not record.ended:  # Between its parts and their combination, it is queued.
-        record = record.updated(state="running", attempts=max(1, record.attempts))
+            result = {"id": store.manifest(ref).ref.id} if brief else resource(store, ref)
     owners = list(filter(None, record.owners))
     error_type = problem_type(record.error_code or LowdiscError.code) if record.state == "failed" else None
     names = [name.text for name in record.names]
     return record.model_dump(include=_FIELDS) | {
+        "state": record.shown_state,
+        "stage": record.shown_stage,
+        "open_ended": record.need.open_ended,
+        "attempts": max(record.attempts, int(record.parts > 0)),
         "owners": owners,
         "names": names,
         "result": result,

@@ -2,10 +2,11 @@
 
 import os
 from itertools import islice
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from lowdisc.common.cost import format_seconds
 from lowdisc.errors import InvalidRequest
 from lowdisc_app.cli.groups import Service, option
 from lowdisc_app.cli.running import Get, command, show
@@ -35,8 +36,15 @@ def jobs(
 
     filters = {"state": state, "kind": kind, "limit": min(limit, 1000)}
     for job in islice(search(service.transport, "jobs", filters), limit):
-        columns = f"{job['id']}  {job['kind']:12} {job['state']:9} {job['progress']:4.0%}"
-        show(job if as_json else f"{columns} {job['seconds']:8.2f}s  {job['created_at'][:19]}Z")
+        show(job if as_json else _line(job))
+
+
+def _line(job: dict[str, Any]) -> str:
+    estimate = job.get("estimated_seconds")
+    seconds = f"{job['seconds']:8.2f}s" + (f" of ~{format_seconds(estimate)}" if estimate else "")
+    about = ": ".join(filter(None, (job.get("description"), job.get("stage"))))
+    columns = f"{job['id']}  {job['kind']:12} {job['state']:9} {job['progress']:4.0%}"
+    return f"{columns} {seconds:25}  {job['created_at'][:19]}Z  {about}"
 
 
 @commands.command("show")

@@ -21,7 +21,7 @@ from lowdisc.integration.multilevel.requests import (
 )
 from lowdisc.integration.multilevel.results import Multilevel
 from lowdisc.integration.multilevel.state import MultilevelState
-from lowdisc.model import NO_CHECKPOINTS, Checkpoints, Device, Progress, no_progress
+from lowdisc.model import NO_CHECKPOINTS, Checkpoints, Device, Progress, no_progress, set_stage
 from lowdisc.observations.functions import checked_values
 from lowdisc.points.batches import batch_rows, batches
 from lowdisc.points.design import MEASURE_FIELDS, Design
@@ -159,6 +159,7 @@ class MultilevelRule:
         """As `run`, for what makes the points itself. `checkpoints` gets `to_arrays` when it is due."""
         while not self.done:
             level, points = self._wanted()[0]
+            set_stage(f"level {level}, n = {points.design.n:,}")
             # Where it will stop is unknown, so this counts the doublings so far.
             steps = sum(one.n.bit_length() for one in self._state.levels)
             pair = evaluate(level, points, level > self._state.base, fixed(progress, steps / (steps + 30)))

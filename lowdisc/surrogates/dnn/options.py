@@ -6,11 +6,12 @@ import numpy as np
 from pydantic import Discriminator, Field, Tag, model_validator
 
 from lowdisc.common.arrays import Floats
+from lowdisc.common.cost import NANOSECOND, Cost
 from lowdisc.errors import InvalidRequest, PastLimit
 from lowdisc.generators import AnyGenerator
 from lowdisc.points.design import ResolvedDesign
 from lowdisc.spaces.weights import PowerLaw, Sequence, log_sequence
-from lowdisc.surrogates.model.options import Cost, DataShape, FitOptions
+from lowdisc.surrogates.model.options import DataShape, FitOptions
 
 MAX_DEPTH = 64
 MAX_WIDTH = 2048
@@ -143,10 +144,16 @@ class DnnOptions(FitOptions):
         size, neurons = count * parameters // 16 + 1, sum(self.widths) + outputs
         memory = (1 << 28) + count * (48 * dimension + 96 * outputs) + 400 * parameters
         if self.optimizer == "adam":
-            return Cost(size + _EPOCH_OVERHEAD, self.epochs, memory + 40 * count * neurons)
+            return Cost(
+                size + _EPOCH_OVERHEAD,
+                (size + _EPOCH_OVERHEAD) * self.epochs * NANOSECOND,
+                memory + 40 * count * neurons,
+            )
         residuals = min(count * outputs, 4096)
         return Cost(
-            size, 4 * self.epochs, memory + 8 * residuals * (3 * residuals + 8 * (neurons + dimension))
+            size,
+            4 * size * self.epochs * NANOSECOND,
+            memory + 8 * residuals * (3 * residuals + 8 * (neurons + dimension)),
         )
 
     def _check_b(self, dimension: int) -> None:

@@ -1,8 +1,9 @@
 """The one list of dense families, with their limits and cost. It loads no Numba."""
 
+from lowdisc.common.cost import NANOSECOND, Cost
 from lowdisc.errors import InvalidRequest, PastLimit
 from lowdisc.generators import Lattice
-from lowdisc.surrogates.model.options import Cost, DataShape
+from lowdisc.surrogates.model.options import DataShape
 
 DENSE_FAMILIES = {
     "polynomial": "lowdisc.surrogates.gp.dense.polynomial:PolynomialKernel",
@@ -30,28 +31,25 @@ MAX_INFORMED_OUTPUTS = 64
 """With gradients or cheaper models, every output is fitted by itself."""
 
 
-def dense_cost(shape: DataShape, fast: Cost) -> Cost:
-    """Of the dense families together with the `fast` one, whose size is 0 if it cannot take these points."""
+def dense_cost(shape: DataShape, fast: Cost | None = None) -> Cost:
+    """Of the dense families, together with the `fast` one if that can take these points."""
     runs, dimension, outputs = shape.runs, shape.dimension, max(shape.outputs, 1)
     remedy = "family = fast takes more, on a lattice or a digital net"
     if dimension > MAX_DENSE_DIMENSION:
         raise PastLimit(
             f"x: a dense family takes up to {MAX_DENSE_DIMENSION} inputs, not {dimension}; {remedy}"
         )
-    if runs > MAX_DENSE_RUNS and not fast.size:
+    if runs > MAX_DENSE_RUNS and not fast:
         raise PastLimit(f"x: a dense family takes up to {MAX_DENSE_RUNS:,} runs, not {runs:,}; {remedy}")
     models = min(outputs, 2 * SEPARATE_OUTPUTS)
-    centres, used = min(runs, MAX_CENTRES), min(runs, JOINED_RUNS if fast.size else MAX_DENSE_RUNS)
+    centres, used = min(runs, MAX_CENTRES), min(runs, JOINED_RUNS if fast else MAX_DENSE_RUNS)
     search = (10 + dimension) * (200 * min(runs, 256) ** 2 + 10 * min(runs, 1024) ** 2 + (1 << 22))
     work = models * (search + used * centres**2 // 50 + runs * centres * dimension // 4)
-    size = max(centres**2, fast.size)
     numbers = (5 + 2 * models) * centres**2 + 300 * dimension * min(runs, 2048) + 8 * (4 * dimension) ** 2
     numbers += (
         8 * runs * outputs + 6 * used * dimension + (1 << 12) * (40 * min(outputs, 256) + 64 * dimension)
     )
-    return Cost(
-        size, (work + models * fast.size * fast.passes) // size + 1, 8 * numbers + fast.memory + (1 << 27)
-    )
+    return Cost(centres**2, work * NANOSECOND, 8 * numbers + (1 << 27)) + (fast or Cost()).repeated(models)
 
 
 def derivative_cost(shape: DataShape) -> Cost:
@@ -62,9 +60,9 @@ def derivative_cost(shape: DataShape) -> Cost:
             "leave them out, fit fewer runs or, for a periodic function, take all points of a lattice"
         )
     observed = min(shape.runs * (1 + shape.dimension), MAX_CENTRES)
-    size, passes, memory = dense_cost(DataShape(observed, shape.dimension, shape.outputs), Cost(0, 0, 0))
+    values = dense_cost(DataShape(observed, shape.dimension, shape.outputs))
     given = 4 * shape.runs * shape.dimension * max(shape.outputs, 1)
-    return Cost(size, 4 * passes, memory + 8 * (given + 2 * observed**2 + 100 * shape.dimension * observed))
+    return values.repeated(4) + Cost(memory=8 * (given + 2 * observed**2 + 100 * shape.dimension * observed))
 
 
 def fast_derivative_cost(shape: DataShape, alpha: int | tuple[int, ...] | None) -> Cost:
@@ -94,5 +92,5 @@ def fast_derivative_cost(shape: DataShape, alpha: int | tuple[int, ...] | None) 
         )
     else:
         kept = (4 + shape.outputs) * numbers + (40 + 8 * shape.outputs) * design.n * (1 + shape.dimension)
-        return Cost(numbers, 500 + 10 * shape.dimension, 8 * kept)
+        return Cost(numbers, numbers * (500 + 10 * shape.dimension) * NANOSECOND, 8 * kept)
     raise InvalidRequest(f"gradients: family = fast needs {needed}; the other families take any")

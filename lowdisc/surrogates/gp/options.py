@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, model_validator
 
+from lowdisc.common.cost import Cost
 from lowdisc.errors import InvalidRequest, PastLimit
 from lowdisc.model import Model
 from lowdisc.observations.upload import MAX_MAGNITUDE
@@ -17,7 +18,7 @@ from lowdisc.surrogates.gp.families import (
     derivative_cost,
     fast_derivative_cost,
 )
-from lowdisc.surrogates.model.options import Cost, DataShape, FitOptions, check_length
+from lowdisc.surrogates.model.options import DataShape, FitOptions, check_length
 from lowdisc.surrogates.spectral.options import Smoothness, fast_cost
 
 MAX_GROUPS = 256
@@ -121,9 +122,8 @@ class GpOptions(FitOptions):
             except InvalidRequest as error:
                 raise type(error)(f"fidelities[{i}].{error}") from None
         runs = shape.runs + sum(level.runs for level in shape.cheaper)
-        size, fits = max(one.size for one in costs), 4 if shape.cheaper else 1
-        work = fits * max(shape.outputs, 1) * sum(one.size * one.passes for one in costs)
-        return Cost(size, work // size + 1, sum(one.memory for one in costs) + 32 * runs * shape.dimension)
+        fits = (4 if shape.cheaper else 1) * max(shape.outputs, 1)
+        return sum(costs, Cost(memory=32 * runs * shape.dimension)).repeated(fits)
 
     def _costs_of_level(self, shape: DataShape) -> list[Cost]:
         """Of one model's runs: the fit to their values and, if they have them, that with gradients."""
@@ -146,7 +146,7 @@ class GpOptions(FitOptions):
     def _cost_of_values(self, shape: DataShape) -> Cost:
         if self.only_fast(shape):
             return fast_cost("family = fast" if self.family == "fast" else "gp", shape, partial=True)
-        fast = Cost(0, 0, 0)
+        fast = None
         if self.family == "auto":
             with suppress(InvalidRequest):
                 fast = fast_cost("gp", shape, partial=True)

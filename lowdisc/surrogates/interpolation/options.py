@@ -5,12 +5,13 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
+from lowdisc.common.cost import Cost
 from lowdisc.errors import InvalidRequest
 from lowdisc.generators import AnyGenerator
 from lowdisc.spaces.regularity import prescribe
 from lowdisc.spaces.setting import Choices
 from lowdisc.spaces.weights import LogWeights, Regularity, Weights
-from lowdisc.surrogates.model.options import Cost, DataShape, FitOptions, check_length
+from lowdisc.surrogates.model.options import DataShape, FitOptions, check_length
 from lowdisc.surrogates.spectral.options import Smoothness, fast_cost
 
 MAX_TERMS = 1 << 20
@@ -82,5 +83,4 @@ class TrigOptions(_WeightedOptions):
     def estimate_cost(self, shape: DataShape) -> Cost:
         if shape.generator is not None and shape.generator.fast_transform != "fourier":
             raise InvalidRequest("design.generator: trig needs a lattice; on a net, take `gp` or `kernel`")
-        size, passes, memory = super().estimate_cost(shape)
-        return Cost(size, passes, memory + 1000 * (self.terms or 0))
+        return super().estimate_cost(shape) + Cost(memory=1000 * (self.terms or 0))

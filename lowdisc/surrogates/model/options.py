@@ -4,10 +4,11 @@ Nothing here loads Numba, so a client can check a fit before it evaluates the us
 """
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
+from lowdisc.common.cost import Cost
 from lowdisc.errors import InvalidRequest
 from lowdisc.generators import AnyGenerator
 from lowdisc.model import Model
@@ -16,14 +17,6 @@ from lowdisc.surrogates.model.designs import joined
 
 if TYPE_CHECKING:
     from lowdisc.observations.observations import Observations
-
-
-class Cost(NamedTuple):
-    """An estimate of some work: about `passes` passes over arrays of `size` elements, in `memory` bytes."""
-
-    size: int
-    passes: int
-    memory: int
 
 
 @dataclass(frozen=True)

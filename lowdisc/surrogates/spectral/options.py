@@ -4,8 +4,9 @@ from typing import Annotated
 
 from pydantic import Field
 
+from lowdisc.common.cost import NANOSECOND, Cost
 from lowdisc.errors import InvalidRequest
-from lowdisc.surrogates.model.options import Cost, DataShape
+from lowdisc.surrogates.model.options import DataShape
 
 MAX_POINTS = 1 << 26
 MAX_DIMENSION = 10_000
@@ -57,4 +58,4 @@ def fast_cost(name: str, shape: DataShape, partial: bool = False) -> Cost:
     passes = 100 * design.dimension + 1000 + 100 * shape.outputs
     if present < design.n:
         numbers, passes = 2 * numbers + (1 << 25), 10 * passes
-    return Cost(design.n, passes, 8 * numbers)
+    return Cost(design.n, design.n * passes * NANOSECOND, 8 * numbers)

@@ -8,7 +8,7 @@ from typing import Any, cast
 from lowdisc.backend import get_backend
 from lowdisc.backend.dense import blas_threads
 from lowdisc.common.validation import parse
-from lowdisc.model import NO_CHECKPOINTS, Checkpoints, Progress, no_progress
+from lowdisc.model import NO_CHECKPOINTS, Checkpoints, Progress, no_progress, set_stage
 from lowdisc.observations.levels import with_cheaper
 from lowdisc.observations.samples import Local, Source, gather
 from lowdisc.surrogates.methods import METHODS
@@ -42,6 +42,7 @@ def fit_request(
             earlier.shape.continued(design) if earlier else DataShape.of_design(generator, design)
         ).size
     backend = get_backend(request.device, size)
+    set_stage("evaluating the problem" if request.problem else "reading the runs")
     data = gather(
         request, source, backend, lambda part: progress(part / 4), failed_runs=request.takes_failed_runs
     )
@@ -71,6 +72,7 @@ def fit_request(
     context = FitContext(
         source, lambda part: progress((1 + 3 * part) / 4), checkpoints, validation, request.problem
     )
+    set_stage(f"fitting to {len(data.values):,} runs")
     with blas_threads():
         model = implementation(request.method).fit(options, data, context)
     model.runs, model.training, model.refit = len(data.values), training, extend

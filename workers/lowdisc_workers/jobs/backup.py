@@ -147,6 +147,7 @@ def _restore_job(record_store: RecordStore, job: _Job) -> None:
             pipe.zadd(ENDED, {record.id: time.time() + RECORD_SECONDS})
         else:  # It starts from the beginning.
             progress = {"state", "worker", "device", "progress", "seconds", "checkpoint", "parts", "awaited"}
+            progress |= {"stage", "stopped", "at_work", "worked_at"}
             fields = record.model_dump(exclude=progress) | {"size": len(job.payload.encode()) + OVERHEAD}
             pipe.set(key("payload", record.id), job.payload)
             add_dependent(pipe, Ref("jobs", record.id), record.dependencies)

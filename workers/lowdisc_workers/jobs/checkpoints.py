@@ -64,7 +64,7 @@ class StoredCheckpoints:
             pipe.multi()
             pipe.rename(staged, self._name)
             pipe.persist(self._name)
-            return old.updated(checkpoint=len(data), deaths=0)
+            return old.updated(checkpoint=len(data), saves=old.saves + 1, deaths=0)
 
         require_room(redis, len(data))
         starts = range(0, len(data), CHUNK)

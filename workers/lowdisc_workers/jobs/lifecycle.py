@@ -11,8 +11,9 @@ from redis.client import Pipeline
 
 from lowdisc.errors import Conflict, LowdiscError, PastLimit, WorkersDied
 from lowdisc_workers.jobs.record_store import TOTALS, RecordStore, index_member
-from lowdisc_workers.jobs.records import QUICK_WORK, Need, Order, Part, Record
-from lowdisc_workers.jobs.scheduling import can_take, choose_queue
+from lowdisc_workers.jobs.records import QUICK_SECONDS, SMALL_SECONDS, Need, Order, Part, Record
+from lowdisc_workers.jobs.scheduling import can_take, choose_worker
+from lowdisc_workers.jobs.time_limit import out_of_time, require_time
 from lowdisc_workers.jobs.worker_registry import WorkerInfo, WorkerRegistry
 from lowdisc_workers.store.callers import require_owner, require_writer
 from lowdisc_workers.store.database import atomically, check_writable, key, log, read_many
@@ -41,11 +42,17 @@ def _new_record(order: Order, payload: bytes, **fields: Any) -> Record:
         version=order.version,
         inputs=order.inputs,
         dependencies=order.dependencies,
-        created_at=datetime.now(UTC),
+        description=order.description,
         token=uuid4().hex,
         size=len(payload) + OVERHEAD,
         **fields,
     )
+
+
+def _queued_again(old: Record, queue: str, **changes: Any) -> Record:
+    blank = {"worker": None, "device": None, "stage": None, "token": uuid4().hex}
+    attempts, progress = old.attempts - (old.state == "running"), old.progress if old.resumes else 0.0
+    return old.updated(state="queued", queue=queue, attempts=attempts, progress=progress, **blank, **changes)
 
 
 class Jobs(RecordStore):
@@ -82,14 +89,17 @@ class Jobs(RecordStore):
             require_stored(pipe, order.dependencies)
             require_job_slot(pipe, owner)
             require_room(pipe, len(payload) + OVERHEAD)
-            queue = self._route(pipe, order.need)
+            worker = self._route(pipe, order.need)
+            require_time(pipe, order.need, estimate := worker.seconds_for(order.need))
             record = _new_record(
                 order,
                 payload,
                 id=job_id,
                 key=cache_key,
                 need=order.need,
-                queue=queue,
+                queue=worker.queue,
+                created_at=datetime.now(UTC),
+                estimated_seconds=float(f"{estimate:.2g}"),
                 owners=(owner,),
                 requested_names=[(owner, name) for name in names],
                 earlier_result=earlier_result,
@@ -149,16 +159,16 @@ class Jobs(RecordStore):
         counts = read_many(self.redis, *(("SCARD", key("load", name)) for name in queues))
         return Counter(dict(zip(queues, counts, strict=True)))
 
-    def _route(self, pipe: Pipeline, need: Need) -> str:
+    def _route(self, pipe: Pipeline, need: Need) -> WorkerInfo:
         workers = self.registry.workers()
         if not workers:
             check_writable(self.redis)  # Workers cannot renew their leases on a full disk.
-        queue = choose_queue(need, workers, self._loads(workers))
-        if need.quick and any(one.queue == queue and not one.quick for one in workers):
+        worker = choose_worker(need, workers, self._loads(workers))
+        if need.quick and not worker.quick:
             # It was chosen for being free, and a long job must not slip in ahead.
-            pipe.watch(key("load", queue))
-            queue = choose_queue(need, workers, self._loads(workers))
-        return queue
+            pipe.watch(key("load", worker.queue))
+            worker = choose_worker(need, workers, self._loads(workers))
+        return worker
 
     def cancel(self, job_id: str) -> Record:
         """Withdraw the caller, and the names they asked for, from a job. It ends if no owner is left.
@@ -191,11 +201,13 @@ class Jobs(RecordStore):
         attempt = self.change(job_id, token, update)
         return None if attempt is None or attempt.ended else attempt
 
-    def report(self, attempt: Record, progress: float, seconds: float) -> None:
+    def report(self, attempt: Record, progress: float, seconds: float, stage: str | None = None) -> None:
         """Record progress. Here and in the other methods, `seconds` count from this attempt's start."""
 
         def update(_: Pipeline, old: Record) -> Record:
-            return old.updated(progress=max(old.progress, progress), seconds=attempt.seconds + seconds)
+            return old.updated(
+                progress=max(old.progress, progress), seconds=attempt.seconds + seconds, stage=stage
+            )
 
         self.change(attempt.id, attempt.token, update)
 
@@ -204,6 +216,9 @@ class Jobs(RecordStore):
         done = {"state": "succeeded", "progress": 1.0, "seconds": attempt.seconds + seconds}
 
         def update(pipe: Pipeline, old: Record) -> Record:
+            if old.stopped:
+                self.store.commit(pipe, draft, old.owners)
+                return old.failed(out_of_time(old, draft.ref)).updated(kept=draft.ref)
             if old.part is None:
                 names = self.store.new_names(pipe, old.names, draft.ref, old.id)
                 self.store.commit(pipe, draft, old.owners, names)
@@ -232,18 +247,18 @@ class Jobs(RecordStore):
         if len(orders) > MAX_PARTS:
             raise PastLimit(f"this job has {len(orders)} parts, and the limit is {MAX_PARTS}; split it")
         payloads = [order.request.model_dump_json().encode() for order in orders]
-        total = sum(order.work for order in orders)
+        total = sum(order.need.seconds for order in orders)
 
         def update(pipe: Pipeline, old: Record) -> Record:
             workers, parts = self.registry.workers(), []
             loads = self._loads(workers)
             for index, (order, payload) in enumerate(zip(orders, payloads, strict=True)):
                 # Many quick parts are not quick together, and must not crowd the quick workers.
-                inherited = {"device": old.need.device, "quick": total <= QUICK_WORK}
+                inherited = {"device": old.need.device, "quick": total <= SMALL_SECONDS}
                 need = order.need.model_copy(update=inherited)
-                queue = choose_queue(need, workers, loads)
+                queue = choose_worker(need, workers, loads).queue
                 loads[queue] += 1
-                share = (1 - old.progress) * _PARTS_PROGRESS * order.work / total
+                share = (1 - old.progress) * _PARTS_PROGRESS * order.need.seconds / total
                 fields = {"id": old.part_id(index), "part": Part(whole=old.id, index=index, share=share)}
                 parts.append(
                     _new_record(
@@ -253,6 +268,8 @@ class Jobs(RecordStore):
                         need=need,
                         queue=queue,
                         owners=old.owners,
+                        created_at=old.created_at,
+                        estimated_seconds=old.estimated_seconds,
                         **fields,
                     )
                 )
@@ -272,23 +289,17 @@ class Jobs(RecordStore):
         names = [str(index) for index in range(attempt.parts)]
         return cast(list[bytes | None], self.redis.hmget(key("outcomes", attempt.id), names))
 
-    def requeue(self, seen: Record, *, death: str | None = None, slow: bool = False) -> None:
+    def requeue(self, seen: Record, *, death: str | None = None) -> None:
         """Queue a job again as a new attempt, unless its state has changed since it was `seen`.
 
         With `death`, which says how its worker died, the attempt counts towards `MAX_DEATHS`.
-        With `slow`, the job is barred from quick workers, and goes on where it is if no other can take it.
         """
 
         def update(pipe: Pipeline, old: Record) -> Record | None:
             if old.state != seen.state:
                 return None
-            need = old.need.model_copy(update={"quick": False}) if slow else old.need
-            if can_take(need, self.registry.workers()):
-                queue = self._route(pipe, need)
-            elif slow:
-                return None
-            else:
-                queue = old.queue
+            able = can_take(old.need, self.registry.workers())
+            queue = self._route(pipe, old.need).queue if able else old.queue
             if death:
                 pipe.multi()
                 pipe.hincrby(TOTALS, "deaths")
@@ -298,10 +309,23 @@ class Jobs(RecordStore):
                     f"{old.deaths} workers died under this job (the last {death}); it may need more memory"
                 )
                 return old.failed(WorkersDied(error))
-            if not (old.part or old.parts or old.checkpoint):
-                old = old.updated(progress=0.0, seconds=0.0)
-            attempts = old.attempts - (old.state == "running" and not death)
-            blank = {"worker": None, "device": None, "token": uuid4().hex}
-            return old.updated(state="queued", need=need, queue=queue, attempts=attempts, **blank)
+            # Work that is lost through no fault of the job does not count towards its time.
+            new = _queued_again(old, queue, seconds=old.seconds if old.resumes else 0.0)
+            return new.updated(attempts=old.attempts) if death else new
 
         self.change(seen.id, seen.token, update)
+
+    def give_way(self, attempt: Record, seconds: float) -> None:
+        """Queue a running job again, so that others can run. It goes on if no worker would take it.
+
+        Once it has run for `QUICK_SECONDS` in all, it is barred from quick workers.
+        """
+        seconds += attempt.seconds
+
+        def update(pipe: Pipeline, old: Record) -> Record | None:
+            need = old.need.model_copy(update={"quick": old.need.quick and seconds <= QUICK_SECONDS})
+            if not can_take(need, self.registry.workers()):
+                return None
+            return _queued_again(old, self._route(pipe, need).queue, need=need, seconds=seconds)
+
+        self.change(attempt.id, attempt.token, update)

@@ -4,7 +4,8 @@ An entry is an RQ job whose id is an attempt's token, and whose one argument is 
 added and removed in the transaction that changes the job's record, so the two always agree.
 
 RQ's `Worker` is not used. It would import the function that an entry names, and keep a second record of
-each job's state at the price of several writes to disk. `runtime.worker` calls `take` in a loop instead.
+each job's state at the price of several writes to disk. `runtime.worker` takes entries in a loop instead,
+in the order that `turns` gives.
 """
 
 from contextlib import suppress
@@ -58,6 +59,14 @@ class Queues:
             ):
                 return QueueEntry(found[0].args[0], found[0].id)
         return None
+
+    def claim(self, record: Record) -> bool:
+        """As `take`, for the entry of this job. False if another worker was first."""
+        return bool(self._queue(record.queue).remove(record.token))
+
+    def job_ids(self, tokens: list[str]) -> list[str]:
+        """Our jobs of those of these entries that still exist."""
+        return [job.args[0] for job in Job.fetch_many(tokens, self._redis, JSONSerializer) if job]
 
     def tokens(self, name: str) -> list[str]:
         """The attempts that wait in a queue, in order."""

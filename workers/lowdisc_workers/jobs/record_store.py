@@ -6,6 +6,7 @@ token of its attempt, so a worker that was paused or given up for dead can overw
 
 import time
 from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
 from typing import cast
 from uuid import uuid4
 
@@ -15,6 +16,7 @@ from redis.client import Pipeline
 from lowdisc.errors import NotFound
 from lowdisc_workers.jobs.queues import Queues
 from lowdisc_workers.jobs.records import Part, Record
+from lowdisc_workers.jobs.time_limit import within_limit
 from lowdisc_workers.store.database import CHANGES, atomically, key, log, newest_first, read_set
 from lowdisc_workers.store.drafts import Ref
 from lowdisc_workers.store.limits import USED
@@ -52,6 +54,8 @@ def _whole_after(whole: Record, part: Part, old: Record, new: Record) -> Record:
         seconds=whole.seconds + new.seconds - old.seconds,
         size=whole.size + new.size - old.size,
         awaited=whole.awaited - new.ended,
+        at_work=max(0, whole.at_work + (new.state == "running") - (old.state == "running")),
+        worked_at=datetime.now(UTC) if old.state == "running" else whole.worked_at,
     )
     return whole if whole.awaited else whole.updated(state="queued", token=uuid4().hex)
 
@@ -67,6 +71,10 @@ class RecordStore:
     def find(self, job_id: str) -> Record | None:
         stored = cast(bytes | None, self.redis.get(key("job", job_id)))
         return Record.model_validate_json(stored) if stored else None
+
+    def find_many(self, job_ids: list[str]) -> list[Record]:
+        found = self.redis.mget([key("job", job_id) for job_id in job_ids])
+        return [Record.model_validate_json(stored) for stored in cast(list[bytes | None], found) if stored]
 
     def get(self, job_id: str) -> Record:
         """The record of a job that a user can see, so not of a part. Raises `NotFound`."""
@@ -85,8 +93,7 @@ class RecordStore:
 
     def unfinished(self) -> list[Record]:
         """The queued and running jobs, with their parts."""
-        found = self.redis.mget([key("job", job_id) for job_id in read_set(self.redis, UNFINISHED)])
-        return [Record.model_validate_json(stored) for stored in cast(list[bytes | None], found) if stored]
+        return self.find_many(read_set(self.redis, UNFINISHED))
 
     def write(self, pipe: Pipeline, old: Record | None, new: Record, *, first: bool = True) -> None:
         """Save a record, and update the queues and indexes. `first` queues it at the front."""
@@ -120,7 +127,7 @@ class RecordStore:
         """Apply `update` to an unfinished job in one transaction, and return the new record.
 
         Nothing changes, and None is returned, if the job has ended, if `update` returns None, or if `token`
-        is given and is not that of the current attempt.
+        is given and is not that of the current attempt. A job that this takes past the time limit is stopped.
         """
 
         def change(pipe: Pipeline) -> list[Record]:
@@ -131,16 +138,17 @@ class RecordStore:
             if old.part:
                 pipe.watch(key("job", old.part.whole))
                 whole = self.find(old.part.whole)
-            abandoned = old.part and (whole is None or whole.ended)
+            abandoned = old.part and (whole is None or whole.ended or whole.stopped)
             new = old.updated(state="cancelled") if abandoned else update(pipe, old)
             if new is None:
                 return []
+            new = within_limit(self.redis, new) if new.seconds > old.seconds else new
             if not pipe.explicit_transaction:
                 pipe.multi()
             self.write(pipe, old, new)
             if abandoned or not (old.part and whole):
                 return [new]
-            after = _whole_after(whole, old.part, old, new)
+            after = within_limit(self.redis, _whole_after(whole, old.part, old, new))
             if after != whole:
                 self.write(pipe, whole, after)
             return [new, after]
@@ -151,13 +159,13 @@ class RecordStore:
                 log.info(
                     f"job {record.state}", extra={"job": record.id, **record.model_dump(include=_LOGGED)}
                 )
-            if record.ended and record.awaited:
+            if record.awaited if record.ended else record.stopped:
                 for index in range(record.parts):
                     self.abandon(record.part_id(index))
         return written[0] if written else None
 
     def abandon(self, part_id: str) -> None:
-        """Cancel a part if the job that it belongs to has ended."""
+        """Cancel a part if the job that it belongs to has ended or was stopped."""
         self.change(part_id, None, lambda *_: None)
 
     def forget(self, job_id: str) -> None:

@@ -1,7 +1,7 @@
 """The data of a job: the `Order` that asks for it, and the `Record` of its state."""
 
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
 from lowdisc.errors import LowdiscError
@@ -12,11 +12,10 @@ from lowdisc_workers.store.names import Name
 
 State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
-QUICK_WORK = 1 << 28
-"""The most `Order.work` of a small job: about a second of a CPU.
-
-A wrong estimate is cheap, since a quick worker passes a job that takes long to another worker.
-"""
+SMALL_SECONDS = 2.0
+"""The most `Need.seconds` of a small job."""
+QUICK_SECONDS = 3.0
+"""A quick worker hands on a job that has run this long while others wait, so a wrong estimate is cheap."""
 
 
 class Need(Model):
@@ -27,6 +26,10 @@ class Need(Model):
     faster_on_gpu: bool
     quick: bool
     """Whether it should end within a few seconds, and so may use a quick worker."""
+    seconds: float = 0.0
+    """The estimate of its time on one core, with that of its parts."""
+    open_ended: bool = False
+    """Whether it runs until a tolerance is met, so that `seconds` is only a guess."""
 
 
 @dataclass(frozen=True)
@@ -44,8 +47,8 @@ class Order:
     """Ids from the URL, which the job needs beside the request."""
     dependencies: tuple[Ref, ...] = ()
     """Stored resources that the job reads."""
-    work: int = 1
-    """Its estimated cost: the number of array elements, times the passes over them."""
+    description: str = ""
+    """What it works on, in one line for people."""
     name: Name | None = None
     """A permanent name for the result. It is no part of the cache key."""
 
@@ -73,6 +76,9 @@ class Record(Model):
     inputs: dict[str, str]
     dependencies: tuple[Ref, ...]
     created_at: datetime
+    description: str = ""
+    estimated_seconds: float | None = None
+    """On the worker that it was first queued for. A part has its job's, so that it waits as that would."""
     owners: tuple[str, ...] = ("",)
     """The names of the keys that asked for it."""
     requested_names: tuple[tuple[str, Name], ...] = ()
@@ -89,17 +95,28 @@ class Record(Model):
     deaths: int = 0
     """The workers that have died under it since its last checkpoint."""
     progress: float = 0.0
+    stage: str | None = None
     seconds: float = 0.0
+    stopped: bool = False
+    """Whether it has run past the time limit. All that is left is to store what it has found."""
     size: int = 0
     """The stored bytes of its request and its parts' results, until it ends."""
     checkpoint: int = 0
     """The stored bytes of its checkpoint, until it ends."""
+    saves: int = 0
+    """How many checkpoints it has saved."""
     part: Part | None = None
     parts: int = 0
     """How many parts it has split into."""
     awaited: int = 0
     """Its unfinished parts. While there are any, it is running but has no worker."""
+    at_work: int = 0
+    """Those of them that are running."""
+    worked_at: datetime | None = None
+    """When one of them last ran."""
     result: Ref | None = None
+    kept: Ref | None = None
+    """What it had found when it was stopped. Equal requests do not get this."""
     error: str | None = None
     error_code: str | None = None
     """The `code` of the exception that it failed with."""
@@ -107,6 +124,29 @@ class Record(Model):
     @property
     def ended(self) -> bool:
         return self.state not in ("queued", "running")
+
+    @property
+    def resumes(self) -> bool:
+        """Whether another attempt would build on the work so far, or on that of other parts."""
+        return bool(self.part or self.parts or self.checkpoint)
+
+    @property
+    def shown_state(self) -> State:
+        """The state as users see it. A job with parts runs while they do, and for a moment between two."""
+        if self.ended or not self.parts or self.worker:
+            return self.state
+        lately = self.worked_at and datetime.now(UTC) - self.worked_at < timedelta(seconds=1)
+        return "running" if self.at_work or lately else "queued"
+
+    @property
+    def shown_stage(self) -> str | None:
+        if self.ended:
+            return None
+        if self.stopped:
+            return "storing what it found within the time limit"
+        if self.awaited:
+            return f"{self.parts - self.awaited} of {self.parts} parts done"
+        return "waiting for a worker" if self.state == "queued" else self.stage or "computing"
 
     @property
     def stored_bytes(self) -> int:

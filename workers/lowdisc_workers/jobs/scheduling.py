@@ -16,8 +16,8 @@ def can_take(need: Need, workers: list[WorkerInfo]) -> bool:
     return any(worker.suits(need) and worker.state != "lost" for worker in workers)
 
 
-def choose_queue(need: Need, workers: list[WorkerInfo], loads: Mapping[str, int]) -> str:
-    """The best queue for a job, given how many unfinished jobs each has."""
+def choose_worker(need: Need, workers: list[WorkerInfo], loads: Mapping[str, int]) -> WorkerInfo:
+    """A worker of the best queue for a job, given how many unfinished jobs each queue has."""
     able = [worker for worker in workers if worker.suits(need)]
     if not able:
         on_device = [worker for worker in workers if worker.suits(need.model_copy(update={"memory": 0}))]
@@ -44,4 +44,4 @@ def choose_queue(need: Need, workers: list[WorkerInfo], loads: Mapping[str, int]
             return worker.state == "lost", busy, busy and not worker.quick, slower, worker.quick, load
         return worker.state == "lost", slower, load / max(ready, 0.5), worker.memory
 
-    return min(able, key=rank).queue
+    return min(able, key=rank)

@@ -1,5 +1,6 @@
 """The running workers. Each renews a lease in Redis, and counts as lost when that runs out."""
 
+from math import sqrt
 from typing import Literal
 
 from redis import Redis
@@ -12,6 +13,8 @@ LEASE_SECONDS = 6.0
 """A worker that has been silent for this long has lost its job."""
 # Jobs are accepted for a silent worker this much longer, since it is probably being restarted.
 _GRACE_SECONDS = 60.0
+_GPU_GAIN = 50
+_THREADED_SECONDS = 0.1
 _REGISTRY = key("workers")
 
 
@@ -22,6 +25,8 @@ class WorkerInfo(Model):
     device: Literal["cpu", "gpu"]
     memory: int
     """The bytes that one job may take."""
+    cores: int = 1
+    """The threads of one job on a CPU."""
     quick: bool
     """Whether it is kept for short jobs."""
     state: Literal["warming", "ready", "restarting", "lost"]
@@ -31,6 +36,12 @@ class WorkerInfo(Model):
     def queue(self) -> str:
         """Workers that can take the same jobs share a queue."""
         return f"lowdisc-{'quick' if self.quick else self.device}-{self.memory >> 20}"
+
+    def seconds_for(self, need: Need) -> float:
+        """How long it should take over a job. More cores help only parts of the work."""
+        if self.device == "gpu":
+            return need.seconds / (_GPU_GAIN if need.faster_on_gpu else 1)
+        return need.seconds / (1 if need.seconds < _THREADED_SECONDS else sqrt(self.cores))
 
     def suits(self, need: Need) -> bool:
         """Whether it can run a job with these needs."""

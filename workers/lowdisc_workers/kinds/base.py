@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from textwrap import shorten
+from typing import Any, Generic, TypeVar, cast
 
 from lowdisc.backend.devices import GPU_SIZE
+from lowdisc.common.cost import Cost
 from lowdisc.model import NO_CHECKPOINTS, Checkpoints, Device, Progress, Request
-from lowdisc_workers.jobs.records import QUICK_WORK, Need, Order
+from lowdisc_workers.jobs.records import SMALL_SECONDS, Need, Order
 from lowdisc_workers.store.drafts import DOCUMENT, Draft, Ref
 from lowdisc_workers.store.resources import Store
 
@@ -14,6 +16,11 @@ SomeRequest = TypeVar("SomeRequest", bound=Request)
 
 Warmer = Callable[[Device], None]
 """Loads the compiled kernels of one part of the library, so that the first job need not wait for them."""
+
+
+# What any job takes, for its request, its batches and its result.
+_LEAST = Cost(seconds=0.003, memory=32 << 20)
+_DESCRIPTION_LENGTH = 200
 
 
 class FanOut(BaseException):
@@ -34,8 +41,8 @@ class JobContext:
     """The order's ids from the URL."""
     progress: Progress
     checkpoints: Checkpoints = NO_CHECKPOINTS
-    outcomes: list[bytes] | None = None
-    """What its parts returned, once they all have."""
+    outcomes: list[bytes | None] | None = None
+    """What its parts returned. In a job that was stopped, None stands for each that had not."""
 
     def fan_out(self, orders: Sequence[Order]) -> list[bytes]:
         """Run these orders, of kinds made by `job_part`, on any workers, and return their results.
@@ -45,7 +52,7 @@ class JobContext:
         """
         if orders and self.outcomes is None:
             raise FanOut(orders)
-        return self.outcomes or []
+        return cast(list[bytes], self.outcomes or [])
 
 
 @dataclass(frozen=True)
@@ -59,45 +66,62 @@ class Kind(Generic[SomeRequest]):
     warmers: tuple[Warmer, ...]
     """A worker runs them when it starts, between its first jobs."""
     run: Callable[[SomeRequest, JobContext], Draft]
+    keep: Callable[[SomeRequest, JobContext], Draft | None]
+    """What a job that the time limit has stopped has found, from its checkpoint or its parts' outcomes."""
+    is_part: bool
 
     def order(
         self,
         request: SomeRequest,
         cache_key: Any,
+        cost: Cost,
+        description: str = "",
         *,
-        size: int,
-        passes: int,
-        memory: int,
         inputs: dict[str, str] | None = None,
         dependencies: tuple[Ref, ...] = (),
+        open_ended: bool = False,
+        in_parts: bool = False,
     ) -> Order:
         """An order for a job of this kind.
 
         Args:
             request: What the worker will get.
             cache_key: JSON that is equal exactly for the requests with the same result.
-            size: The elements of its main arrays, which decides whether a GPU is faster.
-            passes: About how often it goes over them. With `size`, this decides whether the job is small.
-            memory: The bytes that a worker must have for it.
+            cost: Its `size` decides whether a GPU is faster, its `seconds` whether the job is small or too
+                long, and its `memory` which workers can take it.
+            description: What it works on, in one line for people.
             inputs: Ids from the URL, which become `JobContext.inputs`.
             dependencies: The stored resources that it reads. They cannot be deleted until it ends.
+            open_ended: It runs until a tolerance is met, so its seconds are a guess.
+            in_parts: It fans out, so the cost is that of its parts, and the job itself is small.
         """
-        quick = size * passes <= QUICK_WORK
-        need = Need(device=request.device, memory=memory, faster_on_gpu=size >= GPU_SIZE, quick=quick)
-        work = max(1, size * passes)
-        return Order(self.name, self.version, request, cache_key, need, inputs or {}, dependencies, work)
+        need = Need(
+            device=request.device,
+            memory=_LEAST.memory + cost.memory,
+            faster_on_gpu=cost.size >= GPU_SIZE,
+            quick=in_parts or cost.seconds <= SMALL_SECONDS,
+            seconds=_LEAST.seconds + cost.seconds,
+            open_ended=open_ended,
+        )
+        line = shorten(description, _DESCRIPTION_LENGTH, placeholder=" …")
+        return Order(self.name, self.version, request, cache_key, need, inputs or {}, dependencies, line)
 
 
 KINDS: dict[str, Kind[Any]] = {}
 
 
 def job_kind(
-    name: str, request: type[SomeRequest], version: int, *warmers: Warmer
+    name: str,
+    request: type[SomeRequest],
+    version: int,
+    *warmers: Warmer,
+    keep: Callable[[SomeRequest, JobContext], Draft | None] = lambda *_: None,
+    is_part: bool = False,
 ) -> Callable[[Callable[[SomeRequest, JobContext], Draft]], Kind[SomeRequest]]:
     """A decorator that registers a function as the kind `name`. The arguments are the fields of `Kind`."""
 
     def register(run: Callable[[SomeRequest, JobContext], Draft]) -> Kind[SomeRequest]:
-        KINDS[name] = Kind(name, request, version, warmers, run)
+        KINDS[name] = Kind(name, request, version, warmers, run, keep, is_part)
         return KINDS[name]
 
     return register
@@ -112,6 +136,6 @@ def job_part(
         def drafted(part: SomeRequest, context: JobContext) -> Draft:
             return Draft(Ref(name, context.key), {}, {DOCUMENT: run(part, context)})
 
-        return job_kind(name, request, version, *warmers)(drafted)
+        return job_kind(name, request, version, *warmers, is_part=True)(drafted)
 
     return register

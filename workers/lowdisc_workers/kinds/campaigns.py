@@ -4,20 +4,22 @@ An order names the revision that it saw, and the job reads the campaign as of th
 """
 
 from datetime import timedelta
-from typing import Any
 
 from pydantic_core import to_json
 
 from lowdisc.campaigns import analysis, rules
 from lowdisc.campaigns.ledger import State
 from lowdisc.campaigns.settings import CampaignSettings, LearnRequest, ReportRequest
+from lowdisc.common.cost import Cost
 from lowdisc.generators import find_generator
 from lowdisc.model import Request
+from lowdisc.summaries.of_surrogate import sampling_cost
 from lowdisc.surrogates.fitting import warm
 from lowdisc.surrogates.gp.families import MAX_DENSE_DIMENSION, MAX_DENSE_RUNS
 from lowdisc.surrogates.gp.options import GpOptions
 from lowdisc.surrogates.model.options import DataShape
 from lowdisc_workers.jobs.records import Order
+from lowdisc_workers.kinds import descriptions
 from lowdisc_workers.kinds.base import JobContext, job_kind
 from lowdisc_workers.store import surrogates
 from lowdisc_workers.store.campaigns import PLACEMENTS, REPORTS, STAGES, RedisLedger, to_change
@@ -28,7 +30,6 @@ from lowdisc_workers.store.resources import Store
 _RECORD_LIFETIME = timedelta(days=1)
 # A run that has been read takes so many bytes, and so many more for each of its numbers.
 _RUN_BYTES, _NUMBER_BYTES = 2048, 96
-_SUMMARY_BYTES = 512 << 20
 
 
 class ReportJob(Request):
@@ -80,7 +81,11 @@ def learning(job: StageJob, context: JobContext) -> Draft:
     return Draft(Ref(STAGES, context.key), {"campaign": job.campaign}, parts, lifetime=_RECORD_LIFETIME)
 
 
-def _cost(settings: CampaignSettings, state: State, outputs: int) -> dict[str, Any]:
+def _about(settings: CampaignSettings, state: State) -> str:
+    return f"the campaign {settings.name}, {descriptions.counted(state.counts['done'], 'run')} done"
+
+
+def _cost(settings: CampaignSettings, state: State, outputs: int) -> Cost:
     """Of fitting and summarising so many outputs, from the counts alone."""
     stage, dimension = state.stages[0], len(settings.inputs)
     shape = DataShape(state.counts["done"] + state.counts["failed"], dimension, outputs)
@@ -89,9 +94,10 @@ def _cost(settings: CampaignSettings, state: State, outputs: int) -> dict[str, A
         design = stage.design(settings, 0, stage.used)
         generator = find_generator(design.generator)
         shape = DataShape.of_design(generator, design.resolve(generator), outputs)
-    size, passes, memory = GpOptions().estimate_cost(shape)
     runs = state.total * (_RUN_BYTES + _NUMBER_BYTES * (dimension + len(settings.outputs)))
-    return {"size": size, "passes": 3 * passes, "memory": memory * 5 // 4 + runs + _SUMMARY_BYTES}
+    return (
+        GpOptions().estimate_cost(shape).repeated(2) + sampling_cost(dimension, outputs) + Cost(memory=runs)
+    )
 
 
 def order_report(store: Store, id_: str, request: ReportRequest) -> Order:
@@ -102,7 +108,8 @@ def order_report(store: Store, id_: str, request: ReportRequest) -> Order:
     return reporting.order(
         ReportJob(campaign=id_, state=state, report=request, device=request.device),
         [GpOptions.version, id_, state.results_revision, figures, request.gain],
-        **_cost(settings, state, len(settings.outputs)),
+        _cost(settings, state, len(settings.outputs)),
+        _about(settings, state),
     )
 
 
@@ -113,10 +120,16 @@ def order_learning(store: Store, id_: str, request: LearnRequest) -> Order:
     return learning.order(
         StageJob(campaign=id_, state=state, output=request.output, device=request.device),
         [id_, state.results_revision, len(state.stages), request.output],
-        **_cost(settings, state, len(settings.outputs)),
+        _cost(settings, state, len(settings.outputs)),
+        _about(settings, state),
     )
 
 
 def order_placement(ledger: RedisLedger, due: rules.PlacementDue) -> Order:
     job = PlacementJob(campaign=ledger.ref.id, state=due.state, count=due.count)
-    return placing.order(job, [job.campaign, due.state.revision], **_cost(ledger.settings, due.state, 1))
+    return placing.order(
+        job,
+        [job.campaign, due.state.revision],
+        _cost(ledger.settings, due.state, 1),
+        _about(ledger.settings, due.state),
+    )

@@ -35,11 +35,13 @@ def field(request: FieldRequest, context: JobContext) -> Draft:
 def order_field(store: Store, request: FieldRequest) -> Order:
     """Check the request, and estimate its work and memory."""
     mesh, options = read_mesh(request, StoreSource(store)), request.options()
-    work, memory = estimate_cost(options, mesh[0])
+    cost = estimate_cost(options, mesh[0])
     cache_key = [
         options.model_dump(mode="json"),
         *(None if one is None else fingerprint(one) for one in mesh),
     ]
     held = array_refs(request.points, request.weights)
-    # SciPy does the work, so a GPU would not help: a size of 1 says so.
-    return field.order(request, cache_key, size=1, passes=work, memory=memory, dependencies=held)
+    where = " × ".join(map(str, options.grid or ())) if mesh[0] is None else f"{len(mesh[0]):,}"
+    return field.order(
+        request, cache_key, cost, f"{options.covariance} covariance on {where} points", dependencies=held
+    )

@@ -1,20 +1,26 @@
 """Constructing, evaluating and ranking generators."""
 
 from dataclasses import replace
+from functools import reduce
 from itertools import islice
 from typing import Any, TypeVar
 
 from pydantic_core import from_json, to_json
 
+from lowdisc.common.cost import Cost
 from lowdisc.common.validation import parse
 from lowdisc.construction.build import ALGORITHM_VERSION, construct, evaluate, warm
 from lowdisc.construction.plan import plan_construction, plan_evaluation
 from lowdisc.construction.ranking import built_in_rules, plan_ranking, rank_labelled
+from lowdisc.construction.timing import construction_cost, evaluation_cost
 from lowdisc.errors import PastLimit
+from lowdisc.generators import CONSTRUCTED_KINDS, AnyGenerator
+from lowdisc.model import set_stage
 from lowdisc.spaces.requests import MAX_RANKED, EvaluateRequest, GeneratorRequest, RankRequest
 from lowdisc.spaces.weights import Learned
 from lowdisc.surrogates.model.learned_weights import learned_weights
 from lowdisc_workers.jobs.records import Order
+from lowdisc_workers.kinds import descriptions
 from lowdisc_workers.kinds.base import JobContext, job_kind
 from lowdisc_workers.store import catalogue
 from lowdisc_workers.store.drafts import DOCUMENT, Draft, Ref
@@ -37,10 +43,33 @@ def _with_learned_weights(store: Store, request: _Weighted) -> _Weighted:
     return parse(type(request), dict(request) | {"weights": learned})
 
 
-@job_kind("generator", GeneratorRequest, ALGORITHM_VERSION, warm)
+def _criterion(request: GeneratorRequest | EvaluateRequest | RankRequest) -> str:
+    return request.figure or f"{request.weights and request.weights.type} weights"
+
+
+def _keep_components(request: GeneratorRequest, context: JobContext) -> Draft | None:
+    """The rule of the coordinates that a plain search has finished, which another request can `extend`."""
+    z = (context.checkpoints.load() or {}).get("plain_z")
+    if z is None or request.sorts_inputs or len(z) < (factor := request.matrices_per_coordinate):
+        return None
+    base: Any = catalogue.load_rule(context.store, request.extend) if request.extend else None
+    shorter = request.model_copy(update={"dimension": len(z) // factor})
+    rule: Any = CONSTRUCTED_KINDS[request.kind].placeholder(shorter, base)
+    return catalogue.constructed(rule.with_components(z[: len(rule.z)].tolist()), context.key, ())
+
+
+@job_kind("generator", GeneratorRequest, ALGORITHM_VERSION, warm, keep=_keep_components)
 def construction(request: GeneratorRequest, context: JobContext) -> Draft:
+    def progress(fraction: float) -> None:
+        if request.is_fast and request.n_min is None:
+            set_stage(
+                f"choosing component {int(fraction * (request.dimension - 1)) + 1:,} of {request.dimension:,}"
+            )
+        context.progress(fraction)
+
+    set_stage("searching")
     base = catalogue.load_rule(context.store, request.extend) if request.extend else None
-    generator = construct(request, base, context.progress, context.checkpoints)
+    generator = construct(request, base, progress, context.checkpoints)
     return catalogue.constructed(generator, context.key, catalogue.stored_refs(request.extend))
 
 
@@ -51,13 +80,12 @@ def order_construction(store: Store, request: GeneratorRequest, name: str | None
         base_id = catalogue.resolve(store, request.extend)
         base = catalogue.load_rule(store, base_id)
         request = request.model_copy(update={"extend": base_id})
-    plan = plan_construction(request, base)
+    about = f"{request.kind}, n = {request.n:,}, dimension {request.dimension:,}, {_criterion(request)}"
     order = construction.order(
         request,
         request.cache_key(),
-        size=plan.size,
-        passes=plan.passes,
-        memory=plan.memory,
+        construction_cost(request, plan_construction(request, base)),
+        f"{name}: {about}" if name else about,
         dependencies=catalogue.stored_refs(request.extend),
     )
     return replace(order, name=checked_name)
@@ -80,9 +108,9 @@ def order_evaluation(store: Store, id_or_name: str, request: EvaluateRequest) ->
     return evaluation.order(
         request,
         plan.cache_key(),
-        size=plan.subject.n,
-        passes=plan.passes,
-        memory=plan.memory,
+        evaluation_cost(plan),
+        f"{descriptions.short(id_or_name)}, n = {plan.subject.n:,}, dimension {plan.subject.dimension:,}, "
+        f"{_criterion(request)}",
         inputs={"generator": id_},
         dependencies=catalogue.stored_refs(id_),
     )
@@ -98,8 +126,12 @@ def _names(store: Store, ids: tuple[str, ...]) -> dict[str, list[str]]:
 @job_kind("ranking", RankRequest, ALGORITHM_VERSION, warm)
 def ranking(request: RankRequest, context: JobContext) -> Draft:
     ids = request.generators or ()
-    generators = ((id_, catalogue.load(context.store, id_)) for id_ in ids)
-    found = rank_labelled(generators, len(ids), request, context.progress)
+
+    def load(id_: str) -> tuple[str, AnyGenerator]:
+        set_stage(f"evaluating {descriptions.short(id_)}")
+        return id_, catalogue.load(context.store, id_)
+
+    found = rank_labelled(map(load, ids), len(ids), request, context.progress)
     names = _names(context.store, ids)
     named = tuple(one.model_copy(update={"names": tuple(names[one.generator])}) for one in found.ranking)
     summary = {"n": request.n, "dimension": request.dimension, "best": named[0].generator if named else None}
@@ -131,8 +163,8 @@ def order_ranking(store: Store, request: RankRequest) -> Order:
     return ranking.order(
         request.model_copy(update={"generators": ids}),
         [list(_names(store, ids).items()), [plan.cache_key() for plan in plans]],
-        size=request.n,
-        passes=len(ids) * max(plan.passes for plan in plans),
-        memory=max(plan.memory for plan in plans),
+        reduce(Cost.then, map(evaluation_cost, plans)).repeated(len(ids) / len(plans)),
+        f"{descriptions.counted(len(ids), 'generator')}, n = {request.n:,}, dimension {request.dimension:,}, "
+        f"{_criterion(request)}",
         dependencies=catalogue.stored_refs(*ids),
     )

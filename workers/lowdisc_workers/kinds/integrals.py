@@ -5,24 +5,27 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from lowdisc.common.cost import NANOSECOND, Cost
 from lowdisc.integration import integrate, preintegration
+from lowdisc.integration.cost import design_cost, tolerance_cost
 from lowdisc.integration.estimation import bayesian
 from lowdisc.integration.of_surrogate import integral_of_surrogate
-from lowdisc.integration.options import MAX_TRAINING, Accuracy, bayesian_cost
+from lowdisc.integration.options import Accuracy
 from lowdisc.integration.requests import DistributionRequest, IntegralRequest, check_replicated
 from lowdisc.integration.statistics import extremes
-from lowdisc.integration.statistics.sample import summary_bytes
+from lowdisc.integration.stopping import StoppingRule
 from lowdisc.model import Model, Request
 from lowdisc.observations.values import ProblemValues, Sample
 from lowdisc.points import generate
 from lowdisc.problems import evaluate
+from lowdisc.problems.cost import evaluation_cost
 from lowdisc.summaries.distribution import check_distribution, distribution_of_surrogate
 from lowdisc.summaries.of_surrogate import sampling_cost
 from lowdisc.surrogates.error_size import check_error_is_known
-from lowdisc.surrogates.gp.families import MAX_CENTRES, SEPARATE_OUTPUTS, dense_cost
+from lowdisc.surrogates.gp.families import MAX_CENTRES, SEPARATE_OUTPUTS
 from lowdisc.surrogates.model.base import Surrogate
-from lowdisc.surrogates.model.options import Cost, DataShape
 from lowdisc_workers.jobs.records import Order
+from lowdisc_workers.kinds import descriptions
 from lowdisc_workers.kinds.base import JobContext, Kind, job_kind
 from lowdisc_workers.store import catalogue, surrogates
 from lowdisc_workers.store.drafts import DOCUMENT, Draft, Ref
@@ -32,9 +35,6 @@ from lowdisc_workers.store.surrogates import MODEL, SURROGATES
 
 INTEGRALS = "integrals"
 DISTRIBUTIONS = "distributions"
-
-BATCH_MEMORY = 1 << 28
-"""Enough for the batches of any problem but a large mesh."""
 
 _WARMERS = (generate.warm, evaluate.warm)
 
@@ -63,19 +63,39 @@ def surrogate_order(
     # A dense model factors a matrix for each kernel. An interpolant's error is measured by a fast fit.
     own = 8 * min(model.runs, MAX_CENTRES) ** 2 * (2 + 3 * min(model.outputs, SEPARATE_OUTPUTS))
     own += 4 * manifest.sizes[MODEL] + 64 * max(model.runs, 1 << 12) * (model.outputs + model.dimension + 16)
+    runs = f"{descriptions.counted(model.runs, 'run')}, dimension {model.dimension:,}"
     return kind.order(
         request,
         [id_, cache_key],
-        size=cost.size,
-        passes=cost.passes,
-        memory=BATCH_MEMORY + own + cost.memory,
+        cost + Cost(memory=own),
+        f"the surrogate {descriptions.short(id_)}, of {runs}",
         dependencies=(manifest.ref,),
     )
 
 
-@job_kind("integral", IntegralRequest, integrate.ALGORITHM_VERSION, *_WARMERS, extremes.warm, bayesian.warm)
+_BRIEF = {"estimate", "standard_error", "n", "method", "converged"}
+
+
+def _keep_steps(request: IntegralRequest, context: JobContext) -> Draft | None:
+    """The integral after the last step that was saved."""
+    if (saved := context.checkpoints.load()) is None:
+        return None
+    result = StoppingRule.from_arrays(saved).result.with_note(descriptions.STOPPED)
+    return _draft(
+        Ref(INTEGRALS, context.key), result, _BRIEF, request.model_dump(mode="json", exclude_none=True)
+    )
+
+
+@job_kind(
+    "integral",
+    IntegralRequest,
+    integrate.ALGORITHM_VERSION,
+    *_WARMERS,
+    extremes.warm,
+    bayesian.warm,
+    keep=_keep_steps,
+)
 def integral(request: IntegralRequest, context: JobContext) -> Draft:
-    brief = {"estimate", "standard_error", "n", "method", "converged"}
     if request.surrogate is not None:
         result = integral_of_surrogate(
             read_surrogate(context, request.surrogate, request), request, context.progress
@@ -83,14 +103,14 @@ def integral(request: IntegralRequest, context: JobContext) -> Draft:
         shown = request.model_dump(
             include={"surrogate", "confidence", "abs_tol", "rel_tol"}, exclude_none=True
         )
-        return _draft(Ref(INTEGRALS, context.key), result, brief, shown)
+        return _draft(Ref(INTEGRALS, context.key), result, _BRIEF, shown)
     result = integrate.compute(request, StoreSource(context.store), context.progress, context.checkpoints)
     if sample := request.sample:
         accuracy = request.model_dump(mode="json", include=set(Accuracy.model_fields), exclude_none=True)
         shown = accuracy | echo(sample) | ({"sequential": True} if request.sequential else {})
     else:
         shown = request.model_dump(mode="json", exclude_none=True)
-    return _draft(Ref(INTEGRALS, context.key), result, brief, shown)
+    return _draft(Ref(INTEGRALS, context.key), result, _BRIEF, shown)
 
 
 def order_integral(store: Store, request: IntegralRequest) -> Order:
@@ -101,7 +121,7 @@ def order_integral(store: Store, request: IntegralRequest) -> Order:
         model = surrogates.load(store, request.surrogate)
         check_error_is_known(model)
         request.check_outputs(model.outputs)
-        cost = Cost(1, 1, 0) if model.has_variance else Cost(1 << 14, int(model.work(False)), 0)
+        cost = Cost() if model.has_variance else Cost(1 << 14, (1 << 14) * model.work(False) * NANOSECOND)
         return surrogate_order(integral, store, request, request.surrogate, model, cache_key, cost)
     if sample := request.sample:
         pinned = pin(store, sample)
@@ -115,36 +135,25 @@ def order_integral(store: Store, request: IntegralRequest) -> Order:
         cache_key += [pinned.cache_key, request.given_periodization, request.sequential]
         if pinned.data and pinned.data.columns:  # The result names them, so it serves no other file.
             cache_key.append(pinned.data.columns.model_dump())
-        outputs, dependencies, expected = pinned.outputs, pinned.dependencies, points.design.count
+        cost, held = (
+            design_cost(request, points.generator, points.design, pinned.outputs),
+            pinned.dependencies,
+        )
+        about = descriptions.of_sample(
+            sample, prod(points.design.shape[:-1]), points.design.dimension, pinned.outputs
+        )
     else:
         if request.generator:
             request = request.model_copy(update={"generator": catalogue.resolve(store, request.generator)})
         rule = integrate.rule_for(request, source)
-        points, outputs = rule.points(rule.sizes[-1], device="cpu"), (problem and problem.outputs) or 1
+        points = rule.points(rule.sizes[-1], device="cpu")
         cache_key += [points.design.model_dump(mode="json"), request.model_dump(mode="json")["values"]]
         cache_key += [rule.sizes[0], rule.options.periodization, request.expensive, request.generator]
-        # Most tolerances are met long before the budget ends, and a quick worker hands on the others.
-        dependencies, expected = catalogue.stored_refs(request.generator), min(rule.sizes[-1], 1 << 14)
-    design = points.design
-    size = expected * (design.replications or 1) * design.dimension
-    memory = BATCH_MEMORY + summary_bytes(design.replications or 1, design.count, outputs)
-    if request.ratios or request.control_means:
-        memory += 48 * outputs * (outputs + len(request.ratios or ()))
-    if problem is None:
-        memory += 24 * prod(design.shape[:-1]) * (outputs + design.dimension)
-    else:
-        memory += problem.memory(design.dimension)
-    if request.method == "bayesian":
-        memory += bayesian_cost(points.generator, design, max(outputs, len(request.ratios or ()))).memory
-    passes = problem.cost(design.dimension) // design.dimension if problem else 4 + outputs
-    if request.expensive:
-        fit = dense_cost(DataShape(MAX_TRAINING, design.dimension, outputs), Cost(0, 0, 0))
-        # A step's values are held twice, and it has half of the points.
-        memory += fit.memory + 8 * prod(design.shape[:-1]) * outputs
-        size, passes = fit.size, fit.passes
-    return integral.order(
-        request, cache_key, size=size, passes=passes, memory=memory, dependencies=dependencies
-    )
+        cost, held = tolerance_cost(request, rule), catalogue.stored_refs(request.generator)
+        assert problem is not None
+        goal = descriptions.of_tolerance(request.abs_tol, request.rel_tol)
+        about = f"{descriptions.of_problem(problem)}, dimension {request.dimension:,}, {goal}"
+    return integral.order(request, cache_key, cost, about, dependencies=held, open_ended=sample is None)
 
 
 @job_kind("distribution", DistributionRequest, preintegration.ALGORITHM_VERSION, *_WARMERS)
@@ -169,16 +178,13 @@ def order_distribution(store: Store, request: DistributionRequest) -> Order:
     assert pinned.points is not None
     design, problem = pinned.points.design, request.problem
     check_replicated(design)
+    count = prod(design.shape[:-1])
     return distribution.order(
         request.model_copy(update={"design": pinned.sample.design}),
         [pinned.cache_key, request.t],
-        size=prod(design.shape),
-        passes=preintegration.EVALUATIONS
-        * (len(request.t) + 2)
-        * problem.cost(design.dimension)
-        // design.dimension,
-        memory=BATCH_MEMORY
-        + problem.memory(design.dimension)
-        + 32 * (design.replications or 1) * len(request.t),
+        evaluation_cost(problem, design.dimension, count * preintegration.EVALUATIONS * (len(request.t) + 2))
+        + Cost(memory=32 * (design.replications or 1) * len(request.t)),
+        f"{descriptions.of_sample(pinned.sample, count, design.dimension, 1)}, "
+        f"at {descriptions.counted(len(request.t), 'threshold')}",
         dependencies=pinned.dependencies,
     )

@@ -7,6 +7,7 @@ from pydantic_core import to_json
 
 from lowdisc.backend import Backend, get_backend
 from lowdisc.common.arrays import Floats
+from lowdisc.common.cost import NANOSECOND, Cost
 from lowdisc.errors import PastLimit
 from lowdisc.observations.samples import read_points
 from lowdisc.observations.upload import Upload
@@ -16,6 +17,7 @@ from lowdisc.surrogates.fitting import warm
 from lowdisc.surrogates.model.base import Surrogate
 from lowdisc.surrogates.model.queries import BulkRequest
 from lowdisc_workers.jobs.records import Order
+from lowdisc_workers.kinds import descriptions
 from lowdisc_workers.kinds.base import JobContext, job_kind
 from lowdisc_workers.store import arrays, catalogue, surrogates
 from lowdisc_workers.store.drafts import DOCUMENT, Draft, Ref
@@ -91,13 +93,11 @@ def order_prediction(store: Store, request: BulkRequest) -> Order:
             f"the limit is {MAX_NUMBERS:,} numbers, which here is {MAX_NUMBERS // per_point:,} points, "
             f"not {count:,}; predict in slices, with a design's start and count"
         )
-    # A pass over an array is worth about ten multiply-adds.
-    size = max(count, model.runs)
+    memory = 12 * count * per_point + 4 * manifest.sizes[MODEL] + (64 << 20)
     return prediction.order(
         request,
         [request.surrogate, request.variance and request.confidence, cache_key],
-        size=size,
-        passes=1 + int(count * work / size / 10),
-        memory=12 * count * per_point + 4 * manifest.sizes[MODEL] + (64 << 20),
+        Cost(max(count, model.runs), count * work * NANOSECOND / 4, memory),
+        f"the surrogate {descriptions.short(request.surrogate)}, at {descriptions.counted(count, 'point')}",
         dependencies=held,
     )

@@ -1,7 +1,11 @@
 """Convergence studies, whose cells are shared among the workers."""
 
+from dataclasses import replace
+from functools import reduce
+
 from pydantic_core import to_json
 
+from lowdisc.common.cost import Cost
 from lowdisc.studies import cells
 from lowdisc.studies.cost_requests import CostStudyRequest
 from lowdisc.studies.plot import plot
@@ -10,7 +14,6 @@ from lowdisc.studies.results import Measurement, Study
 from lowdisc.studies.study import ALGORITHM_VERSION, assemble, checked_cells
 from lowdisc_workers.jobs.records import Order
 from lowdisc_workers.kinds.base import JobContext, job_kind, job_part
-from lowdisc_workers.kinds.integrals import BATCH_MEMORY
 from lowdisc_workers.store import catalogue
 from lowdisc_workers.store.drafts import DOCUMENT, Draft, Ref
 from lowdisc_workers.store.resources import Store
@@ -26,22 +29,17 @@ def study_cell(cell: Cell, context: JobContext) -> bytes:
     return to_json(cells.measure(cell, StoreSource(context.store), context.progress))
 
 
-def _order_cells(store: Store, request: StudyRequest) -> list[Order]:
-    return [
-        study_cell.order(
-            cell,
-            cell.cache_key(),
-            size=needs.size,
-            passes=needs.passes,
-            memory=BATCH_MEMORY + needs.memory,
-        )
-        for cell, needs in checked_cells(request, StoreSource(store))
-    ]
+def _keep(request: StudyRequest, context: JobContext) -> Draft | None:
+    """The study of the cells that have been measured."""
+    found = [Measurement.model_validate_json(one) if one else None for one in context.outcomes or ()]
+    result = assemble(request, found) if found else None
+    return study_draft(context.key, result, request, request.title()) if result and result.curves else None
 
 
-@job_kind("study", StudyRequest, ALGORITHM_VERSION)
+@job_kind("study", StudyRequest, ALGORITHM_VERSION, keep=_keep)
 def study(request: StudyRequest, context: JobContext) -> Draft:
-    outcomes = context.fan_out(_order_cells(context.store, request))
+    checked = [] if context.outcomes else checked_cells(request, StoreSource(context.store))
+    outcomes = context.fan_out([study_cell.order(cell, cell.cache_key(), cost) for cell, cost in checked])
     result = assemble(request, [Measurement.model_validate_json(outcome) for outcome in outcomes])
     return study_draft(context.key, result, request, request.title())
 
@@ -64,12 +62,13 @@ def order_study(store: Store, request: StudyRequest) -> Order:
         for method in request.methods
     )
     request = request.model_copy(update={"methods": methods})
-    parts = _order_cells(store, request)
+    costs = [cost for _, cost in checked_cells(request, StoreSource(store))]
+    names = ", ".join(method.name for method in methods)
     return study.order(
         request,
         request.cache_key(),
-        size=1,
-        passes=1,
-        memory=max(order.need.memory for order in parts),
+        replace(reduce(Cost.then, costs), size=1),
+        f"{request.title()}, n up to {request.sizes()['n'][-1]:,}: {names}",
         dependencies=catalogue.stored_refs(*{method.generator for method in methods}),
+        in_parts=True,
     )

@@ -1,7 +1,6 @@
 """The job kind `summary`."""
 
 from dataclasses import replace
-from math import prod
 from typing import Any
 
 from pydantic_core import to_json
@@ -12,10 +11,12 @@ from lowdisc.summaries.of_surrogate import check_surrogate, sampling_cost
 from lowdisc.summaries.requests import SummaryOptions, SummaryRequest
 from lowdisc.surrogates.fitting import warm
 from lowdisc.surrogates.gp.options import GpOptions
-from lowdisc.surrogates.model.options import Cost, DataShape
+from lowdisc.surrogates.model.options import DataShape
 from lowdisc_workers.jobs.records import Order
+from lowdisc_workers.kinds import descriptions
 from lowdisc_workers.kinds.base import JobContext, job_kind
-from lowdisc_workers.kinds.integrals import BATCH_MEMORY, read_surrogate, surrogate_order
+from lowdisc_workers.kinds.integrals import read_surrogate, surrogate_order
+from lowdisc_workers.kinds.surrogates import sample_cost
 from lowdisc_workers.store import surrogates
 from lowdisc_workers.store.drafts import DOCUMENT, Draft, Ref
 from lowdisc_workers.store.resources import Store
@@ -46,21 +47,16 @@ def order_summary(store: Store, request: SummaryRequest) -> Order:
         return surrogate_order(summary, store, request, request.surrogate, model, cache_key, cost)
     pinned = pin(store, request.sample(), failed_runs=True)
     assert pinned.points is not None
-    design, problem = pinned.points.design, getattr(request.values, "problem", None)
+    design = pinned.points.design
     cache_key += [pinned.cache_key, pinned.data and pinned.data.columns and pinned.data.columns.model_dump()]
     shape = DataShape.of_design(pinned.points.generator, design, len(request.chosen(pinned.outputs)))
-    costs = [summarize.counting_cost(replace(shape, outputs=pinned.outputs))]
+    cost = sample_cost(pinned) + summarize.counting_cost(replace(shape, outputs=pinned.outputs))
     if summarize.fits_first(request, shape):
-        costs += [GpOptions().estimate_cost(shape), sampling_cost(shape.dimension, shape.outputs)]
-    if problem:
-        passes = problem.cost(design.dimension) // design.dimension
-        costs.append(Cost(prod(design.shape), passes, problem.memory(design.dimension)))
-    size = max(cost.size for cost in costs)
+        cost += GpOptions().estimate_cost(shape) + sampling_cost(shape.dimension, shape.outputs)
     return summary.order(
         request.model_copy(update={"design": pinned.sample.design}),
         cache_key,
-        size=size,
-        passes=1 + sum(cost.size * cost.passes for cost in costs) // size,
-        memory=BATCH_MEMORY + sum(cost.memory for cost in costs),
+        cost,
+        descriptions.of_sample(pinned.sample, shape.runs, shape.dimension, shape.outputs),
         dependencies=pinned.dependencies,
     )

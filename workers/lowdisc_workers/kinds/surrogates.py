@@ -1,10 +1,13 @@
 """Fitting a surrogate, and extending one by more runs."""
 
 from dataclasses import replace
+from math import prod
 from typing import Any
 
+from lowdisc.common.cost import NANOSECOND, Cost
 from lowdisc.model import Request
 from lowdisc.observations.levels import with_cheaper
+from lowdisc.problems.cost import evaluation_cost
 from lowdisc.surrogates.fitting import warm
 from lowdisc.surrogates.methods import AnyRequest
 from lowdisc.surrogates.model.designs import next_rows
@@ -15,6 +18,7 @@ from lowdisc.surrogates.requests import SurrogateRequest
 from lowdisc.surrogates.workflow.extension import extension_request
 from lowdisc.surrogates.workflow.steps import fit_request
 from lowdisc_workers.jobs.records import Order
+from lowdisc_workers.kinds import descriptions
 from lowdisc_workers.kinds.base import JobContext, job_kind
 from lowdisc_workers.store import catalogue, surrogates
 from lowdisc_workers.store.drafts import Draft, Ref
@@ -68,6 +72,18 @@ def _with_levels(own: Pinned[Any], levels: list[Pinned[Any]]) -> DataShape:
     return replace(_shape(own, None), cheaper=tuple(_shape(one, None) for one in levels))
 
 
+def sample_cost(pinned: Pinned[Any]) -> Cost:
+    """Of getting a sample's values and holding them: by evaluating its problem, or by reading them."""
+    if pinned.data is not None:
+        numbers = len(pinned.data.values) * (pinned.outputs + pinned.data.domain.dimension)
+        return Cost(seconds=20 * numbers * NANOSECOND, memory=32 * numbers)
+    assert pinned.points is not None
+    design = pinned.points.design
+    count = prod(design.shape[:-1])
+    evaluating = evaluation_cost(pinned.sample.values.problem, design.dimension, count)
+    return replace(evaluating, size=0) + Cost(memory=24 * count * pinned.outputs)
+
+
 def order_fit(
     store: Store, request: SurrogateRequest, extends: str | None = None, earlier: TrainingSet | None = None
 ) -> Order:
@@ -83,19 +99,17 @@ def order_fit(
     if levels:
         request = request.model_copy(update={"fidelities": tuple(one.sample for one in levels)})
     options, shape = request.options(), _with_levels(own, levels) if levels else _shape(own, earlier)
-    size, passes, memory = options.estimate_cost(shape)
-    if request.problem is not None:
-        passes += request.problem.cost(shape.dimension)
     pinned: list[Pinned[Any]] = [own, *others.values(), *levels]
+    cost = sum(map(sample_cost, pinned), options.estimate_cost(shape))
     needed = {ref for one in pinned for ref in one.dependencies} | (
         {Ref(SURROGATES, extends)} if extends else set()
     )
     return fitting.order(
         FitJob(fit=request, extends=extends, device=request.device),
         [options.version, options.canonical(), extends, [one.cache_key for one in pinned]],
-        size=size,
-        passes=passes,
-        memory=memory,
+        cost,
+        f"{request.method}, {descriptions.of_sample(request, shape.runs, shape.dimension, own.outputs)}"
+        + (f", extending {descriptions.short(extends)}" if extends else ""),
         dependencies=tuple(needed),
     )
 

@@ -1,8 +1,8 @@
 """The worker's handle on its one long-lived computing process, which owns Numba and the GPU.
 
-They exchange JSON over a pipe. The process first sends its device and memory, and then answers these:
+They exchange JSON over a pipe. The process first sends its device, memory and cores, and then answers these:
 
-- A job's record: with any number of fractions done, and then `"done"`.
+- A job's record: with any number of pairs [fraction done, stage], and then `"done"`.
 - `"stop"`, during a job: with `"done"`, at the job's next report of progress.
 - `"warm"`: by loading some kernels, and with `"warming"` if more remain, or else `"warm"`.
 """
@@ -32,7 +32,7 @@ class Child:
             self.process = Process(command, {"LOWDISC_REDIS_URL": redis_url}, [theirs.fileno()])
         self.warm = False
         self.device: dict[str, Any] = self.receive()
-        """Its `name`, which is None if there is no such device, and its `memory`."""
+        """Its `name`, which is None if there is no such device, its `memory` and its `cores`."""
 
     def warm_more(self) -> None:
         self.send("warm")

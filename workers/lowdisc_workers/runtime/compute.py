@@ -5,6 +5,7 @@ import os
 import sys
 import threading
 import time
+from dataclasses import replace
 from multiprocessing.connection import Connection
 from typing import Any, cast
 
@@ -12,10 +13,11 @@ from pydantic import ValidationError
 
 from lowdisc.backend import get_backend, gpu_available
 from lowdisc.errors import LowdiscError, OutOfMemory, StoreFull
-from lowdisc.model import Device, Progress
+from lowdisc.model import STAGE, Device, Progress, set_stage
 from lowdisc_workers.jobs.checkpoints import StoredCheckpoints
 from lowdisc_workers.jobs.lifecycle import Jobs
 from lowdisc_workers.jobs.records import Record
+from lowdisc_workers.jobs.time_limit import out_of_time
 from lowdisc_workers.kinds import KINDS, JobContext
 from lowdisc_workers.kinds.base import FanOut
 from lowdisc_workers.runtime.logs import JOB, configure_logging
@@ -58,13 +60,13 @@ class _Parent:
             self._stopped = self._stopped or self.pipe.poll()
             if self._stopped:
                 raise _Stopped
-            self.send(min(1.0, max(0.0, float(fraction))))
+            self.send([min(1.0, max(0.0, float(fraction))), STAGE.get()])
             self._due = time.monotonic() + _REPORT_SECONDS
 
 
 def _compute(jobs: Jobs, record: Record, device: Device, progress: Progress) -> Draft | FanOut:
     payload, outcomes = jobs.payload(record.id), jobs.outcomes(record) if record.parts else None
-    if payload is None or None in (outcomes or ()):
+    if payload is None or (None in (outcomes or ()) and not record.stopped):
         raise _Stopped
     kind = KINDS.get(record.kind)
     if kind is None or kind.version < record.version:
@@ -76,9 +78,12 @@ def _compute(jobs: Jobs, record: Record, device: Device, progress: Progress) -> 
             f"worker {record.worker} runs another release, which refuses this request"
         ) from None
     checkpoints = StoredCheckpoints(jobs, record)
-    context = JobContext(
-        jobs.store, record.key, record.inputs, progress, checkpoints, cast(list[bytes] | None, outcomes)
-    )
+    context = JobContext(jobs.store, record.key, record.inputs, progress, checkpoints, outcomes)
+    if record.stopped:
+        # Under an id of its own, so that it never stands for the whole result.
+        if kept := kind.keep(request, replace(context, key=record.id)):
+            return kept
+        raise out_of_time(record)
     try:
         return kind.run(request, context)
     except FanOut as split:
@@ -88,6 +93,7 @@ def _compute(jobs: Jobs, record: Record, device: Device, progress: Progress) -> 
 def run(jobs: Jobs, record: Record, device: Device, progress: Progress) -> None:
     """Carry out an attempt that has been started, and record how it went."""
     began = time.perf_counter()
+    set_stage(None)
     CALLER.set(Caller(record.owners[0], "member"))
     try:
         outcome = _compute(jobs, record, device, progress)
@@ -125,7 +131,7 @@ def main(pipe: Connection, device: Device) -> None:
         return
     else:
         backend = get_backend("cpu")
-    parent.send({"name": backend.name, "memory": backend.total_memory()})
+    parent.send({"name": backend.name, "memory": backend.total_memory(), "cores": backend.width})
     jobs = Jobs(connect(os.environ["LOWDISC_REDIS_URL"], patient=True))
     warming = warm_up((warmer for kind in KINDS.values() for warmer in kind.warmers), backend.name)
     while True:

@@ -19,7 +19,8 @@ from lowdisc.model import Device, Model
 from lowdisc_workers.jobs.lifecycle import Jobs
 from lowdisc_workers.jobs.queues import QueueEntry
 from lowdisc_workers.jobs.reaper import Reaper
-from lowdisc_workers.jobs.records import Record
+from lowdisc_workers.jobs.records import QUICK_SECONDS, Record
+from lowdisc_workers.jobs.turns import Turns
 from lowdisc_workers.jobs.worker_registry import LEASE_SECONDS, WorkerInfo
 from lowdisc_workers.runtime.child import Child, ChildDied
 from lowdisc_workers.runtime.logs import JOB, configure_logging
@@ -27,9 +28,11 @@ from lowdisc_workers.store.database import connect, is_full, log, retry_while_fu
 
 NO_GPU = 3
 """The exit status of a GPU worker on a machine without one."""
-QUICK_SECONDS = 3.0
-"""A quick worker hands on a job that has run this long while others wait."""
 
+# A quick worker interrupts an open-ended job after this long, for one that has not had a go.
+_TRIAL_SECONDS = 0.5
+# A job that has resumed runs so many times as long as it took to its first checkpoint, before it gives way.
+_SLICE_RATIO = 10
 _WATCH_SECONDS = 0.1
 # How long an idle worker waits for a job before it looks at its child. Redis's client gives up after 5.
 _IDLE_SECONDS = 1
@@ -76,9 +79,15 @@ class Worker:
             raise NoGpu("device: no GPU is usable here; install the `gpu` extra, or use `--device cpu`")
         memory = min(int(found["memory"] * options.share), options.memory or found["memory"]) >> 20 << 20
         self._info = WorkerInfo(
-            name=options.name, device=found["name"], memory=memory, quick=options.quick, state="warming"
+            name=options.name,
+            device=found["name"],
+            memory=memory,
+            cores=found["cores"],
+            quick=options.quick,
+            state="warming",
         )
         self._jobs = Jobs(connect(redis_url, patient=True))
+        self._turns = Turns(self._jobs, self._info.queue)
         self._taken: QueueEntry | None = None
         self._announcing = threading.Lock()
 
@@ -118,7 +127,7 @@ class Worker:
         """The child warms up while there is no job. A job that comes first loads only what it needs."""
 
         def take() -> QueueEntry | None:
-            return self._jobs.queues.take(self._info.queue, _IDLE_SECONDS if self._child.warm else None)
+            return self._turns.take(_IDLE_SECONDS if self._child.warm else None)
 
         while True:
             self._restart_child_if_dead()
@@ -134,35 +143,54 @@ class Worker:
         if attempt is None:
             return
         JOB.set(attempt.id)
+        began = time.monotonic()
         try:
             self._child.send(attempt.model_dump(mode="json"))
-            self._watch(attempt)
+            self._watch(attempt, began)
         except ChildDied as death:
             log.warning("the computing process ended %s", how := str(death))
             retry_while_full(lambda: self._announce(state="restarting"))
             retry_while_full(lambda: self._jobs.requeue(attempt, death=how))
+        self._turns.charge(attempt, time.monotonic() - began)
         JOB.set(None)
 
-    def _watch(self, attempt: Record) -> None:
+    def _watch(self, attempt: Record, began: float) -> None:
         """Relay progress until the job is done, or stop it once it is no longer ours."""
-        began = looked = time.monotonic()
-        progress = 0.0
+        looked, saves, least_slice = began, attempt.saves, None if attempt.checkpoint else 0.0
+        progress, stage = 0.0, None
         while (message := self._child.receive(_WATCH_SECONDS)) != "done":
-            progress = max(progress, message or 0.0)
+            if message:
+                progress, stage = max(progress, message[0]), message[1] or stage
             now = time.monotonic()
             if now - looked < _WATCH_SECONDS:
                 continue
             looked, seconds = now, now - began
-            if self._info.quick and seconds > QUICK_SECONDS and self._jobs.queues.length(attempt.queue):
-                retry_while_full(lambda: self._jobs.requeue(attempt, slow=True))
             record = self._jobs.find(attempt.id)
             if record is None or record.ended or record.token != attempt.token:
                 self._child.stop_job()
                 return
+            just_saved, saves = record.saves > saves, record.saves
+            if just_saved and least_slice is None:
+                least_slice = _SLICE_RATIO * seconds
             # Each report is an fsync, so small steps are saved up for a second.
-            if progress >= record.progress + 0.02 or attempt.seconds + seconds >= record.seconds + 1:
-                with suppress(ResponseError):  # The disk is full. The job goes on, and waits at its end.
-                    self._jobs.report(attempt, progress, seconds)
+            news = progress >= record.progress + 0.02 or (stage and not record.stage)
+            with suppress(ResponseError):  # The disk is full. The job goes on, and waits at its end.
+                if news or attempt.seconds + seconds >= record.seconds + 1:
+                    self._jobs.report(attempt, progress, seconds, stage)
+                if self._must_give_way(attempt, seconds, just_saved and seconds >= (least_slice or 0)):
+                    self._jobs.give_way(attempt, seconds)
+
+    def _must_give_way(self, attempt: Record, seconds: float, can_pause: bool) -> bool:
+        """A quick worker interrupts a job that proves long. Others do so only where no work is lost."""
+        if attempt.stopped:
+            return False
+        if not self._info.quick:
+            return can_pause and self._turns.overtaker(attempt, seconds) is not None
+        if attempt.seconds + seconds > QUICK_SECONDS:
+            return self._jobs.queues.length(attempt.queue) > 0
+        on_trial = attempt.need.open_ended and seconds > _TRIAL_SECONDS
+        other = self._turns.overtaker(attempt, seconds) if on_trial else None
+        return other is not None and not other.seconds
 
     def _leave(self) -> None:
         """Hand the job back at once. If Redis is away, a reaper will do it later."""

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import aclosing, suppress
+from typing import TYPE_CHECKING, Literal
 
 from fastapi import Response
 from fastapi.concurrency import run_in_threadpool
@@ -15,15 +16,21 @@ from lowdisc_app.api.deps import TheService
 from lowdisc_app.api.routing import Cursor, Limit, Page, new_router, page, respond
 from lowdisc_app.api.submission import Wait, job_json
 from lowdisc_workers.jobs.records import State
+from lowdisc_workers.kinds import KINDS
 
 router = new_router("jobs")
+
+if TYPE_CHECKING:
+    JobKind = str
+else:
+    JobKind = Literal[tuple(sorted(name for name, kind in KINDS.items() if not kind.is_part))]
 
 
 @router.get("/jobs", response_model=Page[Job])
 def list_jobs(
     service: TheService,
     state: State | None = None,
-    kind: str | None = None,
+    kind: JobKind | None = None,
     cursor: Cursor = None,
     limit: Limit = 100,
 ) -> Response:
@@ -31,7 +38,7 @@ def list_jobs(
     found = (
         (place, record)
         for place, record in service.jobs.scan(cursor)
-        if state in (None, record.state) and kind in (None, record.kind)
+        if state in (None, record.shown_state) and kind in (None, record.kind)
     )
     return page(found, limit, lambda records: (job_json(service.store, one, brief=True) for one in records))
 
@@ -55,13 +62,13 @@ async def follow_job(service: TheService, id: str) -> Response:
         with suppress(RedisError, NotFound):  # The stream just ends, and an EventSource reconnects.
             async with aclosing(service.watcher.follow(id)) as records:
                 async for record in records:
-                    if record == last:
+                    if (record, record.shown_state) == last:
                         yield b": waiting\n\n"
                     else:
                         yield b"data: %s\n\n" % to_json(
                             await run_in_threadpool(job_json, service.store, record)
                         )
-                    last = record
+                    last = record, record.shown_state
 
     await run_in_threadpool(service.jobs.get, id)  # An unknown job is a 404, not an empty stream.
     return StreamingResponse(events(), media_type="text/event-stream", headers={"Cache-Control": "no-store"})
