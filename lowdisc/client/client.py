@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from os import PathLike
-from typing import TYPE_CHECKING, Any, Literal, Unpack, cast
+from typing import TYPE_CHECKING, Any, Literal, Unpack, cast, overload
 
 import numpy as np
 import numpy.typing as npt
 
+from lowdisc.client import jobs
 from lowdisc.client.answers import (
     StoredDigitalNet,
     StoredDistribution,
@@ -30,7 +31,7 @@ from lowdisc.client.multilevel import field, multilevel, random_field, study
 from lowdisc.client.samples import RemoteSite
 from lowdisc.client.session import File, Session, content, encode, id_of, plain
 from lowdisc.client.summaries import summarize
-from lowdisc.client.surrogate import RemoteSurrogate, stored_id
+from lowdisc.client.surrogate import RemoteSurrogate, job_options, stored_id
 from lowdisc.client.transport import path
 from lowdisc.common.keywords import spell_out, stated
 from lowdisc.errors import InvalidRequest
@@ -168,9 +169,18 @@ class Client(Session):
         """The text of a generator file."""
         return self.transport.get(path("generators", id_of(generator)), {"format": format}).decode()
 
-    def name(self, generator: Known, name: str) -> StoredGenerator:
-        """Give a generator a name, which never moves to another."""
-        return as_generator(self.transport.json("PUT", path("generators", id_of(generator), "names", name)))
+    @overload
+    def name(self, generator: StoredGenerator, name: str) -> StoredGenerator: ...
+    @overload
+    def name(self, generator: RemoteSurrogate, name: str) -> RemoteSurrogate: ...
+    @overload
+    def name(self, generator: str, name: str) -> StoredGenerator | RemoteSurrogate: ...
+    def name(self, generator: Known | RemoteSurrogate, name: str) -> StoredGenerator | RemoteSurrogate:
+        """Give a generator, or a surrogate, a name that never moves to another."""
+        id_ = id_of(generator)
+        collection = jobs.collection_of(self.transport, id_)
+        found = self.transport.json("PUT", path(collection, id_, "names", name))
+        return as_generator(found) if collection == "generators" else RemoteSurrogate(self, found)
 
     @spell_out
     def evaluate(
@@ -222,12 +232,18 @@ class Client(Session):
 
     @spell_out
     def fit(
-        self, values: ValuesLike, *, recompute: bool = False, **keywords: Unpack[FitKeywords]
+        self,
+        values: ValuesLike,
+        *,
+        name: str | None = None,
+        recompute: bool = False,
+        **keywords: Unpack[FitKeywords],
     ) -> RemoteSurrogate:
         """Fit a surrogate, which the service keeps.
 
         Args:
             values: A function, an array, a file or a built-in problem. A function is called here.
+            name: A name for it, which never moves to another.
             recompute: Compute even if the result is stored.
             **keywords: As for `lowdisc.fit`.
 
@@ -240,12 +256,11 @@ class Client(Session):
             fit_fields,  # The methods' options are slow to import.
         )
 
+        job = job_options(name, recompute)
         if isinstance(values, Request):
-            return RemoteSurrogate(
-                self, self.run("surrogates", recompute=recompute, **_fields(values, keywords))
-            )
+            return RemoteSurrogate(self, self.run("surrogates", **job, **_fields(values, keywords)))
         with fit_fields(RemoteSite(self), values, keywords) as fields:
-            return RemoteSurrogate(self, self.run("surrogates", recompute=recompute, **fields))
+            return RemoteSurrogate(self, self.run("surrogates", **job, **fields))
 
     def campaign(
         self,
@@ -282,7 +297,7 @@ class Client(Session):
         return RemoteCampaign(self, self.get("campaigns", id))
 
     def surrogate(self, id: str) -> RemoteSurrogate:
-        """A surrogate that was fitted before, by its id."""
+        """A surrogate that was fitted before, by its id or a name."""
         return RemoteSurrogate(self, self.get("surrogates", id))
 
     summarize = summarize

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from math import inf
 from typing import Any
 
@@ -24,6 +25,15 @@ def search(transport: Transport, collection: str, filters: Query) -> Iterator[Js
         yield from page["items"]
         if page["next"] is None:
             return
+
+
+def collection_of(transport: Transport, id_or_name: str) -> str:
+    """`generators` if one of those has this id or name, or else `surrogates`. Raises `NotFound`."""
+    for collection in ("generators", "surrogates"):
+        with suppress(NotFound):
+            transport.get(path(collection, id_or_name))
+            return collection
+    raise NotFound(f"no generator or surrogate has the id or name {id_or_name!r}")
 
 
 def submit(transport: Transport, target: str, body: bytes, *, recompute: bool, hold: float) -> Json:

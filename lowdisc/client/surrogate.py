@@ -10,7 +10,7 @@ from lowdisc.client.samples import RemoteSite, given
 from lowdisc.client.session import Remote, encode, inline
 from lowdisc.client.transport import path
 from lowdisc.common.arrays import Floats
-from lowdisc.common.keywords import spell_out
+from lowdisc.common.keywords import spell_out, stated
 from lowdisc.errors import InvalidRequest, PredictionTooLarge
 from lowdisc.observations.named_columns import in_input_order
 from lowdisc.observations.values import as_numbers
@@ -34,16 +34,25 @@ def stored_id(model: BaseSurrogate) -> str:
     return str(model.id)
 
 
+def job_options(name: str | None, recompute: bool) -> dict[str, Any]:
+    """Of a fit. A malformed name is refused here, before the user's function is called."""
+    if name is not None:
+        path(name)
+    return stated(name=name, recompute=recompute)
+
+
 class RemoteSurrogate(Remote, BaseSurrogate):
     """A surrogate that a service holds, as `Client.fit` gives it. `BaseSurrogate` describes its calls.
 
     Attributes:
         id: `Client.surrogate(id)` finds it again.
+        names: From the `name` of `fit` or `extend`, or from `Client.name`. Each works as the id does.
     """
 
     def __init__(self, client: "Client", result: dict[str, Any]) -> None:
         self._client, self.result = client, result
         self.id = result["id"]
+        self.names: list[str] = result["names"]
         self.method: str = result["method"]
         self.outputs = result["outputs"]
         self._design = (
@@ -101,7 +110,12 @@ class RemoteSurrogate(Remote, BaseSurrogate):
 
     @spell_out
     def extend(
-        self, values: ValuesLike, *, recompute: bool = False, **keywords: Unpack[ExtendKeywords]
+        self,
+        values: ValuesLike,
+        *,
+        name: str | None = None,
+        recompute: bool = False,
+        **keywords: Unpack[ExtendKeywords],
     ) -> "RemoteSurrogate":
         from lowdisc.surrogates.methods import stored_options
         from lowdisc.surrogates.workflow.arguments import (
@@ -109,11 +123,10 @@ class RemoteSurrogate(Remote, BaseSurrogate):
         )
 
         client, options = self._client, stored_options(self.result["request"])
+        job = job_options(name, recompute)
         site = RemoteSite(client, self.design.replications if self.design else None)
         with extension_fields(site, values, keywords, options, self.design, self.result) as fields:
-            return RemoteSurrogate(
-                client, client.run(f"surrogates/{self.id}/extend", recompute=recompute, **fields)
-            )
+            return RemoteSurrogate(client, client.run(f"surrogates/{self.id}/extend", **job, **fields))
 
     def export(self, format: Literal["npz", "onnx"] = "npz") -> bytes:
         return self._client.transport.get(path("surrogates", self.id, "export"), {"format": format})

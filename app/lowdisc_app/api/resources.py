@@ -1,21 +1,30 @@
 """Stored resources as JSON, and the routes that every collection has."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from pydantic import Field
 from pydantic_core import from_json
 
 from lowdisc.client.answers import Stored
+from lowdisc.model import Model
 from lowdisc_app.api.deps import TheService
 from lowdisc_app.api.routing import Cursor, Limit, Page, page, respond
 from lowdisc_workers.store.drafts import Draft, Manifest, Ref
 from lowdisc_workers.store.resources import Store
 
 
-def summaries(store: Store, manifests: Sequence[Manifest]) -> Iterator[dict[str, Any]]:
-    """The JSON of resources as a list shows them, without their documents."""
+class Named(Model):
+    """A part of the request of a job whose result can have names."""
+
+    name: str | None = Field(None, exclude=True)
+    """A permanent name for the result. It is checked at once, and given when the result is stored."""
+
+
+def _summaries(store: Store, manifests: Sequence[Manifest]) -> Iterator[dict[str, Any]]:
+    """The JSON of resources, without their documents."""
     marks = store.names_and_owners(manifest.ref for manifest in manifests)
     for manifest, (names, owners) in zip(manifests, marks, strict=True):
         yield {
@@ -31,7 +40,17 @@ def summaries(store: Store, manifests: Sequence[Manifest]) -> Iterator[dict[str,
 def resource(store: Store, ref: Ref) -> dict[str, Any]:
     """A resource as its GET and its job show it."""
     manifest = store.manifest(ref)
-    return next(summaries(store, [manifest])) | dict(from_json(store.read(manifest)))
+    return next(_summaries(store, [manifest])) | dict(from_json(store.read(manifest)))
+
+
+def listed(store: Store, manifests: Iterable[Manifest], limit: int) -> Response:
+    """A page of these resources, each with its summary and its labels."""
+
+    def show(shown: list[Manifest]) -> Iterator[dict[str, Any]]:
+        for summary, labels in zip(_summaries(store, shown), store.labels(shown), strict=True):
+            yield summary | {name: value for name, value in labels.items() if name not in summary}
+
+    return page(((manifest.position, manifest) for manifest in manifests), limit, show)
 
 
 async def upload(request: Request, store: Store, read: Callable[[bytes], Draft]) -> Response:
@@ -46,14 +65,18 @@ async def upload(request: Request, store: Store, read: Callable[[bytes], Draft])
 
 
 def add_collection(router: APIRouter, collection: str, model: type[Stored] | None) -> None:
-    """Add the list and DELETE of a collection and, given the `model` that describes a member, its GET."""
+    """Add the list of a collection, and the routes of `add_members`."""
 
     @router.get(f"/{collection}", name=f"list_{collection}", response_model=Page[dict[str, Any]])
     def list_all(service: TheService, cursor: Cursor = None, limit: Limit = 100) -> Response:
         """Summaries, newest first."""
-        found = ((manifest.position, manifest) for manifest in service.store.scan(collection, cursor))
-        return page(found, limit, lambda manifests: summaries(service.store, manifests))
+        return listed(service.store, service.store.scan(collection, cursor), limit)
 
+    add_members(router, collection, model)
+
+
+def add_members(router: APIRouter, collection: str, model: type[Stored] | None) -> None:
+    """Add the DELETE of a collection's member and, given the `model` that describes one, its GET."""
     if model:
 
         @router.get(f"/{collection}/{{id}}", name=f"get_from_{collection}", response_model=model)

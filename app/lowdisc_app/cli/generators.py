@@ -10,7 +10,8 @@ import typer
 
 from lowdisc.client.bars import bar
 from lowdisc.common.keywords import stated
-from lowdisc.errors import InvalidRequest, NotFound
+from lowdisc.errors import InvalidRequest
+from lowdisc_app.cli import stored
 from lowdisc_app.cli.criteria import CriterionFields, require_weights
 from lowdisc_app.cli.groups import (
     BUILT_IN,
@@ -28,6 +29,7 @@ from lowdisc_app.cli.groups import (
 from lowdisc_app.cli.running import Get, Output, command, format_of, read, render, show, writing
 
 commands = typer.Typer()
+commands.add_typer(stored.commands)
 
 _Name = Annotated[str | None, option("Give it this name in the catalogue.")]
 _TABLES = {".csv": "csv", ".json": "json", ".npy": "npy", ".raw": "raw", ".bin": "raw"}
@@ -180,7 +182,7 @@ def import_generator(
 @commands.command()
 @command
 def export(
-    id: Annotated[str, typer.Argument(help="A generator's id, name or file, or a surrogate's id.")],
+    id: Annotated[str, typer.Argument(help="A generator's id, name or file, or a surrogate's id or name.")],
     *,
     format: Annotated[
         str | None, option("A generator: lddata or json. A surrogate: npz or onnx. By default the output's.")
@@ -189,6 +191,7 @@ def export(
     service: Service,
 ) -> None:
     """Write a generator's file, or a surrogate's."""
+    from lowdisc.client.jobs import collection_of
     from lowdisc.client.transport import path
 
     format = format or format_of(output, _EXPORTS)
@@ -201,11 +204,7 @@ def export(
     if is_file(id):
         id = service.generator(id)
     if format is None:
-        try:
-            service.call("GET", "surrogates", id)
-            format = "npz"
-        except NotFound:
-            format = "lddata"
+        format = "lddata" if collection_of(service.transport, id) == "generators" else "npz"
     surrogate = format in ("npz", "onnx")
     with writing(output, binary=surrogate) as file:
         source = path("surrogates", id, "export") if surrogate else path("generators", id)

@@ -15,8 +15,8 @@ from lowdisc_app.cli.values import (
     ValueOptions,
     XColumns,
     column_list,
+    is_remote,
     localized,
-    need_of_service,
     uploaded,
 )
 
@@ -78,6 +78,7 @@ def fit(
         ),
     ] = None,
     extend: Annotated[str | None, option("Add the runs to this surrogate.", metavar="ID|FILE")] = None,
+    name: Annotated[str | None, option("Give it this name on the service.")] = None,
     output: Output = None,
     get: Get = None,
     local: LocalFlag = False,
@@ -87,8 +88,8 @@ def fit(
     """Fit a surrogate to values, and print its report. It needs no service.
 
     Give the options that made the points, or for any other points --inputs, --x-columns or --x. --output
-    saves the surrogate, as npz or onnx. It is computed here, unless a service is named or an id is asked
-    for or given.
+    saves the surrogate, as npz or onnx. It is computed here, unless a service is named or an id or a name is
+    asked for or given.
     """
     if noise is not None and noise_column:
         raise InvalidRequest("--noise-column: it stands in place of --noise; give one of them")
@@ -114,10 +115,8 @@ def fit(
     fields |= stated(
         count=count, noise=values.part(noise_column, "--noise-column") if noise_column else noise
     )
-    body, need = job.body(fields | values.fields()), None
-    if extend and not is_file(extend):
-        need = "--extend with an id"
-    remote = service.is_used(local or bool(extend and not need), need or need_of_service(body, job, get))
+    body = job.body(fields | values.fields() | stated(name=name))
+    remote = is_remote(body, local, job, get, service, "--extend", extend)
     format = "onnx" if format_of(output, {".onnx": "onnx"}) else "npz"
     with writing(output) as file:  # A file that cannot be written is found before the fit.
         if remote:
@@ -158,7 +157,7 @@ def _points(file: str, columns: str | None, model: Any) -> Any:
 @commands.command()
 @command
 def predict(
-    surrogate: Annotated[str, typer.Argument(help="An id, or an exported npz file, which needs no service.")],
+    surrogate: Annotated[str, typer.Argument(help="An id, a name, or an npz file, which needs no service.")],
     x: Annotated[
         str, typer.Argument(help="A table, or an npy or JSON file, with one point a row; - for stdin.")
     ],

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 Confidence = Annotated[float | None, option("Of the interval; by default 0.95.")]
 SurrogateOption = Annotated[
-    str | None, option("A surrogate in place of values: an npz file, or an id.", metavar="FILE|ID")
+    str | None, option("A surrogate in place of values: an npz file, an id or a name.", metavar="FILE|ID")
 ]
 XColumns = Annotated[
     str | None, option("The inputs' columns: headers, or numbers from 0, as a,b.", metavar="COLUMNS")
@@ -116,20 +116,30 @@ def need_of_service(body: dict[str, Any], job: JobOptions, get: str | None) -> s
         )
         if stored_generator or (key == "array" and isinstance(value, str)):
             return f"the {key} {value!r}, which is no file,"
+    if "name" in body:
+        return "--name"
     if get and get.split(".")[0] in _STORED_FIELDS:
         return f"--get {get}"
     return "--no-wait" if job.no_wait else "--recompute" if job.recompute else None
 
 
-def is_remote(body: dict[str, Any], local: bool, job: JobOptions, get: str | None, service: Service) -> bool:
-    """Whether the service computes a request that may name a `surrogate`. One in a file is used here."""
-    surrogate, need = body.get("surrogate"), need_of_service(body, job, get)
+def is_remote(
+    body: dict[str, Any],
+    local: bool,
+    job: JobOptions,
+    get: str | None,
+    service: Service,
+    flag: str = "--surrogate",
+    surrogate: str | None = None,
+) -> bool:
+    """Whether the service computes a request. A surrogate, its own or a `flag`'s, is used here if a file."""
+    surrogate, need = surrogate or body.get("surrogate"), need_of_service(body, job, get)
     if not isinstance(surrogate, str):
         return service.is_used(local, need)
     if not is_file(surrogate):
         return service.is_used(local, f"the surrogate {surrogate!r}, which is no file,")
     if need:
-        raise InvalidRequest(f"--surrogate: a file is used here, but {need} needs the service; give an id")
+        raise InvalidRequest(f"{flag}: a file is used here, but {need} needs the service; give an id")
     return False
 
 

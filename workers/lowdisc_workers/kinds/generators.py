@@ -141,8 +141,7 @@ def ranking(request: RankRequest, context: JobContext) -> Draft:
 
 def _may_serve(summary: dict[str, Any], request: RankRequest) -> bool:
     """Whether a stored generator has the request's n and dimension."""
-    least = 1 if summary["kind"] == "prime_net" else summary["n_min"] or summary["n"]
-    return least <= request.n and summary["n"] % request.n == 0 and summary["dimension"] >= request.dimension
+    return catalogue.serves(summary, request.n) and summary["dimension"] >= request.dimension
 
 
 def _whole_catalogue(store: Store, request: RankRequest) -> list[str]:

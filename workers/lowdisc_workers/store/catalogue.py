@@ -1,6 +1,5 @@
 """Generators in the store: their ids, their names, and a cache of the parsed ones."""
 
-import re
 from threading import Lock
 from typing import Any
 
@@ -11,6 +10,7 @@ from pydantic_core import from_json
 from lowdisc.errors import Conflict, InvalidRequest, NameTaken, NotFound
 from lowdisc.generators import BUILT_IN_NAMES, STORED_KINDS, AnyGenerator, Generator, builtin
 from lowdisc.generators.rule import Rule
+from lowdisc_workers.store import names
 from lowdisc_workers.store.drafts import DOCUMENT, Draft, Manifest, Ref, digest
 from lowdisc_workers.store.names import Name
 from lowdisc_workers.store.resources import Store
@@ -18,8 +18,6 @@ from lowdisc_workers.store.resources import Store
 GENERATORS = "generators"
 
 _SUMMARY_FIELDS = {"kind", "n", "n_min", "dimension", "interlacing", "criterion_value", "error_bound"}
-_ID = re.compile(r"[0-9a-f]{32}")
-_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
 _CACHED_NUMBERS = 1 << 21
 _NEVER_GIVEN = ("lattice", "sobol", "iid")
 """An older store may have given any other built-in name to a generator, whose URLs keep their points."""
@@ -57,17 +55,23 @@ def stored_refs(*ids: str | None) -> tuple[Ref, ...]:
 
 
 def resolve(store: Store, id_or_name: str) -> str:
-    """The id for an id or a name, even of a deleted generator. A built-in generator's id is its name."""
-    if id_or_name in _NEVER_GIVEN or _ID.fullmatch(id_or_name):
+    """The id for an id, a short id or a name, even of a deleted generator. A built-in one's is its name."""
+    if id_or_name in _NEVER_GIVEN:
         return id_or_name
-    if _NAME.fullmatch(id_or_name) and (owner := store.named(GENERATORS, id_or_name)):
-        return owner
+    if id_ := names.whole_id(store.redis, GENERATORS, id_or_name):
+        return id_
     if id_or_name in BUILT_IN_NAMES:
         return id_or_name
     raise NotFound(
         f"generator: there is none with the id or name {id_or_name[:100]!r}; "
         f"GET /v1/generators lists them, and {', '.join(BUILT_IN_NAMES)} are built in"
     )
+
+
+def serves(summary: dict[str, Any], n: int) -> bool:
+    """Whether the stored generator with this summary has a rule of n points."""
+    least = 1 if summary["kind"] == "prime_net" else summary["n_min"] or summary["n"]
+    return bool(least <= n and summary["n"] % n == 0)
 
 
 def _weight(generator: Generator) -> int:
@@ -97,14 +101,9 @@ def load_rule(store: Store, id_or_name: str) -> Generator:
 
 def checked_name(name: str) -> Name:
     """A name that a generator may have, unless another has it."""
-    if not _NAME.fullmatch(name) or _ID.fullmatch(name):
-        raise InvalidRequest(
-            "name: use up to 100 ASCII letters, digits, '.', '_' and '-', beginning with a letter or digit, "
-            "and not 32 hexadecimal digits like an id"
-        )
     if name in (*BUILT_IN_NAMES, "import"):
         raise NameTaken(f"the name {name} is reserved; choose another")
-    return Name(GENERATORS, name)
+    return names.checked_name(GENERATORS, name)
 
 
 def add_name(store: Store, id_or_name: str, name: str) -> None:

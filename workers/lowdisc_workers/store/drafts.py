@@ -90,6 +90,8 @@ class Manifest(Model):
     position: str
     """Its member of the collection's sorted index."""
     summary: dict[str, Any]
+    labels: dict[str, Any] | None = None
+    """What lists show beside the summary. None if an earlier release stored it."""
     upload: str
     """A random token in the keys of its chunks. It differs if the resource is deleted and stored again."""
     sizes: dict[str, int]

@@ -5,9 +5,9 @@ Redis also keeps its owners, its names, and what depends on it. Only a campaign 
 """
 
 import time
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
-from typing import cast
+from typing import Any, cast
 
 from redis import Redis
 from redis.client import Pipeline
@@ -24,13 +24,16 @@ from lowdisc_workers.store.database import (
     read_set,
 )
 from lowdisc_workers.store.drafts import DOCUMENT, Draft, Manifest, Ref, chunk_keys
+from lowdisc_workers.store.labels import labels
 from lowdisc_workers.store.limits import USED, require_room
-from lowdisc_workers.store.names import NAME_BYTES, Name, bind, bound_id, unbound
+from lowdisc_workers.store.names import NAME_BYTES, Name, bind, bound_id, unbound, whole_id
 
 STAGING_SECONDS = 3600
 """Chunks that no manifest has claimed by then expire, so a killed writer leaves nothing behind."""
 EXPIRING = key("expiring")
 """The resources that expire, scored by when."""
+
+_QUICK_DOCUMENT = 1 << 15
 
 
 def _missing(redis: Redis, ref: Ref) -> NotFound:
@@ -144,6 +147,7 @@ class Store:
             created_at=datetime.now(UTC),
             position=index_position(draft.ref.id),
             summary=draft.summary,
+            labels=labels(draft.parts[DOCUMENT]),
             upload=draft.upload,
             sizes=draft.sizes,
             dependencies=draft.dependencies,
@@ -186,6 +190,23 @@ class Store:
             self.redis, key("index", collection), key("resource", collection), cursor
         ):
             yield Manifest.model_validate_json(stored)
+
+    def search(self, collection: str, name: str | None, cursor: str | None) -> Iterator[Manifest]:
+        """As `scan`, or with a `name` only the resource that has it."""
+        if name is None:
+            yield from self.scan(collection, cursor)
+        elif (id_ := self.named(collection, name)) and (manifest := self.find(Ref(collection, id_))):
+            yield manifest
+
+    def labels(self, manifests: Sequence[Manifest]) -> list[dict[str, Any]]:
+        """Of each resource. One from an earlier release has them in its document, read if that is short."""
+        older = {
+            one.ref: ("GET", chunk_keys(one.upload, DOCUMENT, 1)[0])
+            for one in manifests
+            if one.labels is None and one.sizes[DOCUMENT] <= _QUICK_DOCUMENT
+        }
+        documents = dict(zip(older, read_many(self.redis, *older.values()), strict=True))
+        return [one.labels or labels(documents.get(one.ref) or b"") for one in manifests]
 
     def owners(self, ref: Ref) -> list[str]:
         return read_set(self.redis, key("owners", *ref))
@@ -264,6 +285,10 @@ class Store:
     def named(self, collection: str, name: str) -> str | None:
         """The id that a name is bound to, which may have been deleted."""
         return bound_id(self.redis, Name(collection, name))
+
+    def resolve(self, collection: str, text: str) -> str:
+        """The id for a name or a short id. Any other text is returned as it is, and will not be found."""
+        return whole_id(self.redis, collection, text) or text
 
     def names_and_owners(self, refs: Iterable[Ref]) -> list[tuple[list[str], list[str]]]:
         """The names and the owners of each resource, read in one round trip."""

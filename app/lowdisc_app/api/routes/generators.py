@@ -1,11 +1,9 @@
 """The catalogue: constructing, importing, finding, naming, evaluating, ranking and deleting generators."""
 
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from fastapi import Query, Request, Response
 from fastapi.responses import PlainTextResponse
-from pydantic import Field
 
 from lowdisc.client.answers import Catalogued, StoredEvaluation, StoredGenerator, StoredRanking
 from lowdisc.formats.generator_files import FORMATS, read_generator, write_lddata
@@ -13,8 +11,8 @@ from lowdisc.generators import BUILT_IN_NAMES, STORED_KINDS, builtin
 from lowdisc.spaces.regularity import Prescription
 from lowdisc.spaces.requests import EvaluateRequest, GeneratorRequest, RankRequest, WeightsRequest
 from lowdisc_app.api.deps import TheService
-from lowdisc_app.api.resources import add_collection, resource, summaries, upload
-from lowdisc_app.api.routing import Cursor, Json, Limit, Page, example, new_router, page, respond
+from lowdisc_app.api.resources import Named, add_collection, listed, resource, upload
+from lowdisc_app.api.routing import Cursor, Json, Limit, Page, example, new_router, respond
 from lowdisc_app.api.submission import JOB_ROUTE, Submit
 from lowdisc_workers.kinds.generators import (
     EVALUATIONS,
@@ -25,7 +23,7 @@ from lowdisc_workers.kinds.generators import (
 )
 from lowdisc_workers.store import catalogue
 from lowdisc_workers.store.catalogue import GENERATORS
-from lowdisc_workers.store.drafts import Manifest, Ref
+from lowdisc_workers.store.drafts import Ref
 from lowdisc_workers.store.resources import Store
 
 router = new_router("generators")
@@ -39,11 +37,8 @@ _PRODUCT = {"type": "product", "gamma": {"scale": 1, "decay": 2}}
 _REGULARITY = {"type": "regularity", "model": "periodic", "b": {"scale": 0.1, "decay": 3}, "p": 0.4}
 
 
-class ConstructionRequest(GeneratorRequest):
+class ConstructionRequest(Named, GeneratorRequest):
     """Construct a generator, component by component."""
-
-    name: str | None = Field(None, exclude=True)
-    """A permanent name for the result. It is checked at once, and given when the result is stored."""
 
 
 class GeneratorSummary(Catalogued):
@@ -72,31 +67,27 @@ async def construct_generator(request: Json[ConstructionRequest], submit: Submit
     return await submit(lambda store: order_construction(store, request, request.name))
 
 
-def _candidates(store: Store, name: str | None, cursor: str | None) -> Iterator[Manifest]:
-    if name is None:
-        yield from store.scan(GENERATORS, cursor)
-    elif (id_ := store.named(GENERATORS, name)) and (manifest := store.find(Ref(GENERATORS, id_))):
-        yield manifest
-
-
 @router.get("/generators", response_model=Page[GeneratorSummary])
 def search_generators(
     service: TheService,
     kind: GeneratorKind | None = None,
-    n: Annotated[int | None, Query(ge=1, description="Exactly this many points.")] = None,
+    n: Annotated[
+        int | None, Query(ge=1, description="It has this many points, or an embedded rule of so many.")
+    ] = None,
     dimension: Annotated[int | None, Query(ge=1, description="Exactly this dimension.")] = None,
     name: Annotated[str | None, Query(max_length=100)] = None,
     cursor: Cursor = None,
     limit: Limit = 100,
 ) -> Response:
     """Summaries of the stored generators that match every filter, newest first."""
-    wanted = {"kind": kind, "n": n, "dimension": dimension}
     found = (
-        (manifest.position, manifest)
-        for manifest in _candidates(service.store, name, cursor)
-        if all(value in (None, manifest.summary[field]) for field, value in wanted.items())
+        manifest
+        for manifest in service.store.search(GENERATORS, name, cursor)
+        if kind in (None, manifest.summary["kind"])
+        and dimension in (None, manifest.summary["dimension"])
+        and (n is None or catalogue.serves(manifest.summary, n))
     )
-    return page(found, limit, lambda manifests: summaries(service.store, manifests))
+    return listed(service.store, found, limit)
 
 
 @router.post(

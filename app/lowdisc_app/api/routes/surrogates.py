@@ -1,29 +1,37 @@
 """Surrogates: fitting, predicting, extending and exporting."""
 
-from typing import Annotated, Any
+from collections.abc import Callable
+from dataclasses import replace
+from functools import reduce
+from operator import or_
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
 import orjson
 from fastapi import Query, Response
 from fastapi.responses import StreamingResponse
-from pydantic import ConfigDict, RootModel, model_validator
+from pydantic import ConfigDict, Field, RootModel, create_model, model_validator
 
 from lowdisc.client.answers import Stored
 from lowdisc.errors import InvalidRequest, PredictionTooLarge
 from lowdisc.model import Model
 from lowdisc.observations.columns import Columns
 from lowdisc.observations.samples import read_points
-from lowdisc.surrogates.methods import AnyRequest
+from lowdisc.surrogates.methods import METHODS
 from lowdisc.surrogates.model.base import Surrogate
 from lowdisc.surrogates.model.queries import BulkRequest, ExtendRequest, PredictRequest
+from lowdisc.surrogates.requests import SurrogateRequest
 from lowdisc_app.api.deps import TheService
-from lowdisc_app.api.resources import add_collection
-from lowdisc_app.api.routing import Json, new_router
+from lowdisc_app.api.resources import Named, add_collection, add_members, listed, resource
+from lowdisc_app.api.routing import Cursor, Json, Limit, Page, new_router, respond
 from lowdisc_app.api.submission import JOB_ROUTE, Submit
+from lowdisc_workers.jobs.records import Order
 from lowdisc_workers.kinds.predictions import PREDICTIONS, order_prediction
 from lowdisc_workers.kinds.surrogates import order_extension, order_fit
 from lowdisc_workers.store import surrogates
 from lowdisc_workers.store.drafts import Ref
+from lowdisc_workers.store.names import checked_name
+from lowdisc_workers.store.resources import Store
 from lowdisc_workers.store.samples import StoreSource
 from lowdisc_workers.store.surrogates import MODEL, SURROGATES
 
@@ -40,8 +48,19 @@ _EXAMPLE: dict[str, Any] = {
 
 router = new_router("surrogates")
 
+if TYPE_CHECKING:
+    Method = str
 
-class FitRequest(RootModel[AnyRequest]):
+    class NamedFit(Named, SurrogateRequest): ...
+else:
+    Method = Literal[*METHODS]
+    _NAMED = [
+        create_model(one.__name__, __base__=(Named, one), __doc__=one.__doc__) for one in METHODS.values()
+    ]
+    NamedFit = Annotated[reduce(or_, _NAMED), Field(discriminator="method")]
+
+
+class FitRequest(RootModel[NamedFit]):
     """Fit a surrogate to values on a design, or at any points."""
 
     model_config = ConfigDict(json_schema_extra={"examples": [_EXAMPLE]})
@@ -50,6 +69,10 @@ class FitRequest(RootModel[AnyRequest]):
     @classmethod
     def _default_method(cls, fields: Any) -> Any:
         return {"method": "gp"} | fields if isinstance(fields, dict) else fields
+
+
+class ExtensionRequest(Named, ExtendRequest):
+    """Fit again with more runs: on the design's next rows, or at any points."""
 
 
 class SurrogateResource(Stored):
@@ -106,10 +129,36 @@ class PredictionResource(Stored):
     format: int
 
 
+def _naming(name: str | None, order: Callable[[Store], Order]) -> Callable[[Store], Order]:
+    checked = None if name is None else checked_name(SURROGATES, name)
+    return lambda store: replace(order(store), name=checked)
+
+
 @router.post("/surrogates", **JOB_ROUTE)
 async def fit_surrogate(request: Json[FitRequest], submit: Submit) -> Response:
     """Fit a surrogate to values on a design, or at any points."""
-    return await submit(lambda store: order_fit(store, request.root))
+    return await submit(_naming(request.root.name, lambda store: order_fit(store, request.root)))
+
+
+@router.get("/surrogates", response_model=Page[dict[str, Any]])
+def list_surrogates(
+    service: TheService,
+    method: Method | None = None,
+    name: Annotated[str | None, Query(max_length=100)] = None,
+    cursor: Cursor = None,
+    limit: Limit = 100,
+) -> Response:
+    """Summaries of the surrogates that match every filter, newest first."""
+    found = service.store.search(SURROGATES, name, cursor)
+    return listed(service.store, (one for one in found if method in (None, one.summary["method"])), limit)
+
+
+@router.put("/surrogates/{id}/names/{name}", response_model=SurrogateResource)
+def name_surrogate(service: TheService, id: str, name: str) -> Response:
+    """Give a surrogate a name, which never moves to another."""
+    checked, ref = checked_name(SURROGATES, name), service.store.manifest(Ref(SURROGATES, id)).ref
+    service.store.add_name(ref, checked.text)
+    return respond(resource(service.store, ref))
 
 
 def _check_size(model: Surrogate, request: PredictRequest, count: int) -> None:
@@ -143,9 +192,9 @@ def predict(service: TheService, id: str, request: Json[PredictRequest]) -> Resp
 
 
 @router.post("/surrogates/{id}/extend", **JOB_ROUTE)
-async def extend_surrogate(id: str, request: Json[ExtendRequest], submit: Submit) -> Response:
+async def extend_surrogate(id: str, request: Json[ExtensionRequest], submit: Submit) -> Response:
     """A new surrogate with more runs, on the design's next rows or anywhere. What was fixed stays fixed."""
-    return await submit(lambda store: order_extension(store, id, request))
+    return await submit(_naming(request.name, lambda store: order_extension(store, id, request)))
 
 
 @router.get(
@@ -174,5 +223,5 @@ async def predict_in_bulk(request: Json[BulkRequest], submit: Submit) -> Respons
     return await submit(lambda store: order_prediction(store, request))
 
 
-add_collection(router, SURROGATES, SurrogateResource)
+add_members(router, SURROGATES, SurrogateResource)
 add_collection(router, PREDICTIONS, PredictionResource)
