@@ -74,6 +74,8 @@ class Client(Session):
         timeout: The seconds of silence after which a call breaks off. It does not limit a job.
         retry_seconds: How long a call is tried again, where that is safe.
         progress: Whether to draw progress bars on standard error. By default only on a terminal.
+        ca_file: For https, a PEM file with the certificate of the lab's own authority. By default
+            LOWDISC_CA_FILE, or the public authorities.
 
     Example:
         >>> with Client() as client:

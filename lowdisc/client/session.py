@@ -106,8 +106,9 @@ class Session:
         timeout: float = TIMEOUT,
         retry_seconds: float = RETRY_SECONDS,
         progress: bool | None = None,
+        ca_file: str | PathLike[str] | None = None,
     ) -> None:
-        self.transport = Transport(url, key, timeout, retry_seconds, progress)
+        self.transport = Transport(url, key, timeout, retry_seconds, progress, ca_file)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.transport.url!r})"

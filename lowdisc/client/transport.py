@@ -25,6 +25,12 @@ _LARGE = 1 << 22
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0
 _SEGMENT = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
+_TLS_REMEDIES = {
+    "CERTIFICATE_VERIFY_FAILED": "give the certificate of the lab's authority as `ca_file` or "
+    "LOWDISC_CA_FILE, and use a host name that the certificate lists",
+    **dict.fromkeys(("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE"), "it does not speak TLS; try http://"),
+}
+"""By OpenSSL's name for the fault."""
 
 Result = TypeVar("Result")
 Query = Mapping[str, Any]
@@ -87,6 +93,20 @@ def _address(url: str) -> httpx.URL:
     raise InvalidRequest(f"url: give the service's address in full, such as {DEFAULT_URL}")
 
 
+def _trusted(address: httpx.URL, ca_file: str | os.PathLike[str] | None) -> ssl.SSLContext | bool:
+    """httpx's `verify`."""
+    if address.scheme == "http":  # It needs no certificates, and loading them takes longer than a call.
+        return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    try:
+        return ssl.create_default_context(cafile=ca_file) if ca_file else True
+    except OSError as error:
+        raise InvalidRequest(f"ca_file: cannot read a PEM certificate from {ca_file}: {error}") from None
+
+
+def _tls_remedy(fault: httpx.RequestError) -> str | None:
+    return next((remedy for words, remedy in _TLS_REMEDIES.items() if words in str(fault)), None)
+
+
 class Transport:
     """Calls one service. The arguments are those of `Client`."""
 
@@ -97,6 +117,7 @@ class Transport:
         timeout: float = TIMEOUT,
         retry_seconds: float = RETRY_SECONDS,
         progress: bool | None = None,
+        ca_file: str | os.PathLike[str] | None = None,
     ) -> None:
         address = _address(url or os.environ.get("LOWDISC_URL") or DEFAULT_URL)
         self.url = str(address.copy_with(username=None, password=None)).rstrip("/")
@@ -108,9 +129,8 @@ class Transport:
                 raise InvalidRequest("key: give only the one line that `lowdisc keys create` printed")
             headers["Authorization"] = f"Bearer {key}"
         # A proxy cannot reach this machine's loopback, and must not see the key.
-        local = address.scheme == "http" and address.host in ("localhost", "127.0.0.1", "::1")
-        # Plain HTTP needs no certificates, and loading them takes longer than a call.
-        verify = address.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        local = address.host in ("localhost", "127.0.0.1", "::1")
+        verify = _trusted(address, ca_file or os.environ.get("LOWDISC_CA_FILE"))
         self._http = httpx.Client(
             base_url=address, headers=headers, timeout=timeout, verify=verify, trust_env=not local
         )
@@ -150,7 +170,7 @@ class Transport:
                 unsent = isinstance(fault, _NEVER_SENT)
                 error = self._outage(fault, unsent)
                 # A service that has never answered is more likely absent than restarting.
-                again = self._reached if unsent else repeatable
+                again = (self._reached and not _tls_remedy(fault)) if unsent else repeatable
             pause = max(
                 asked, min(_FIRST_PAUSE * 2 ** min(attempt, 10), _LONGEST_PAUSE) * random.uniform(0.5, 1)
             )
@@ -228,7 +248,8 @@ class Transport:
     def _outage(self, fault: httpx.RequestError, unsent: bool) -> Unavailable:
         reason = str(fault) or type(fault).__name__
         if unsent:
-            return Unavailable(
-                f"cannot reach {self.url}: {reason}; start it with `lowdisc serve`, or set LOWDISC_URL"
-            )
-        return Unavailable(f"the call to {self.url} broke off: {reason}")
+            remedy = _tls_remedy(fault) or "start it with `lowdisc serve`, or set LOWDISC_URL"
+            return Unavailable(f"cannot reach {self.url}: {reason}; {remedy}")
+        plain = not self._reached and self.url.startswith("http:")
+        remedy = "; if it serves TLS, use https://" if plain else ""
+        return Unavailable(f"the call to {self.url} broke off: {reason}{remedy}")

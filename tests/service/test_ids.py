@@ -65,6 +65,7 @@ def test_a_surrogate_is_named_at_its_fit_or_afterwards(client, lab):
     assert not list(lab.search("surrogates", name="wing.v2", method="gp"))
     design = DESIGN | {"seed": 1}
     assert lab.run("predictions", surrogate="wing", design=design)["surrogate"] == model.id
+    assert client.post("/InputSizes", json={"name": "wing"}).json() == {"inputSizes": [2]}
     with pytest.raises(NameTaken):
         lab.fit(KEISTER, design=DESIGN | {"seed": 72}, name="wing", **KERNEL)
     with pytest.raises(InvalidRequest, match="no id or name"):

@@ -11,11 +11,14 @@ from fastapi.dependencies.models import Dependant
 from fastapi.routing import APIRoute
 from pydantic import WrapValidator
 from pydantic_core import to_json
+from redis.exceptions import RedisError
 
 from lowdisc.common.validation import parse
 from lowdisc.errors import InvalidRequest
 from lowdisc.formats.text import parse_json
 from lowdisc.model import Model
+from lowdisc_app.api.ids import resolve_path, with_whole_ids
+from lowdisc_workers.store.resources import Store
 
 MAX_JSON_VALUES = 1_000_000
 """Parsed, a value takes many times its bytes, so the body's size alone would not bound the memory."""
@@ -48,7 +51,7 @@ def page(
     return respond({"items": items, "next": first[limit - 1][0] if len(first) > limit else None})
 
 
-def _parse(data: bytes, model: type[Model]) -> Model:
+def _parse(data: bytes, model: type[Model], store: Store) -> Model:
     if sum(map(data.count, (b",", b"[", b"{"))) > MAX_JSON_VALUES:
         raise HTTPException(413, f"body: the limit is {MAX_JSON_VALUES:,} JSON values")
     try:
@@ -56,9 +59,11 @@ def _parse(data: bytes, model: type[Model]) -> Model:
     except InvalidRequest as error:
         raise HTTPException(400, f"body: {error}") from None
     try:
-        return parse(model, body)
+        return with_whole_ids(store, parse(model, body))
     except InvalidRequest as error:  # FastAPI would hide any other exception behind a bare 400.
         raise HTTPException(422) from error
+    except RedisError:
+        raise HTTPException(503, "the store is not answering; try again shortly") from None
 
 
 class _JsonRequest(Request):
@@ -71,7 +76,7 @@ class _JsonRequest(Request):
         self._model = model
 
     async def json(self) -> Model:
-        return await run_in_threadpool(_parse, await self.body(), self._model)
+        return await run_in_threadpool(_parse, await self.body(), self._model, self.app.state.service.store)
 
 
 def _parameters(dependant: Dependant) -> Iterator[str]:
@@ -92,6 +97,7 @@ class _StrictRoute(APIRoute):
                     )
                 if len(request.query_params.getlist(name)) > 1:
                     raise InvalidRequest(f"{name}: give this parameter once")
+            await resolve_path(request)
             if self.body_field:
                 request = _JsonRequest(request, cast(type[Model], self.body_field.field_info.annotation))
             return await handle(request)

@@ -85,7 +85,7 @@ class ModelJacobian(_Derivative):
 
 
 def _summary(service: TheService, query: ModelQuery) -> dict[str, Any]:
-    return service.store.manifest(Ref(SURROGATES, query.name)).summary
+    return service.store.manifest(Ref(SURROGATES, service.store.resolve(SURROGATES, query.name))).summary
 
 
 def _sized(field: str, vector: list[float], size: int) -> Floats:
@@ -95,7 +95,7 @@ def _sized(field: str, vector: list[float], size: int) -> Floats:
 
 
 def _model_and_point(service: TheService, query: ModelInput) -> tuple[Surrogate, Floats]:
-    model = surrogates.load(service.store, query.name)
+    model = surrogates.load(service.store, service.store.resolve(SURROGATES, query.name))
     return model, _sized("input", query.input[0], model.domain.dimension)[None]
 
 
