@@ -129,11 +129,11 @@ def check(name: str) -> None:
     try:
         answers = [gpu.to_host(answer).astype(float) for answer in compute("gpu")]
     except Exception as error:
-        raise Unavailable(f"its test of {name} failed with {type(error).__name__}: {error}") from error
+        raise Unavailable(f"the GPU failed its test of {name}: {type(error).__name__}: {error}") from error
     for found, wanted in zip(answers, compute("cpu"), strict=True):
         gap = abs(found - wanted).max()
         if not gap <= tolerance * np.abs(wanted).max():
-            raise Unavailable(f"in its test of {name}, it differs from the CPU by {gap:.2g}")
+            raise Unavailable(f"the GPU failed its test of {name}: it differs from the CPU by {gap:.2g}")
 
 
 def check_gpu() -> None:

@@ -14,7 +14,8 @@ GPU_SIZE = 1 << 18
 
 
 @cache
-def gpu_available() -> bool:
+def gpu_present() -> bool:
+    """Whether CuPy is installed and finds a card, which may still be unusable."""
     if find_spec("cupy") is None:
         return False
     import cupy
@@ -29,11 +30,21 @@ def _cpu() -> Backend:
 
 @cache
 def _gpu() -> Backend:
-    if not gpu_available():
+    if not gpu_present():
         raise Unavailable("device: no GPU is usable here; install the `gpu` extra, or ask for `cpu`")
-    from lowdisc.backend.gpu import Gpu
+    try:
+        from lowdisc.backend.gpu import Gpu
 
-    return Gpu()
+        return Gpu()
+    except (ImportError, RuntimeError) as error:
+        raise Unavailable(f"device: the GPU is not usable: {error}") from error
+
+
+def gpu_available() -> bool:
+    try:
+        return gpu_present() and bool(_gpu())
+    except Unavailable:
+        return False
 
 
 def get_backend(device: Device = "cpu", size: int = 0) -> Backend:

@@ -13,7 +13,6 @@ import numpy.typing as npt
 from lowdisc.backend import cuda
 from lowdisc.backend.base import Array, Backend, Item, Result
 from lowdisc.backend.kernels import DeviceKernel
-from lowdisc.errors import Unavailable
 
 # CuPy keeps 16 plans by default, and one CBC step can use some hundred lengths.
 _FFT_PLANS = 1024
@@ -38,8 +37,8 @@ class Gpu(Backend):
         card = self.xp.cuda.Device()
         capability, oldest = int(card.compute_capability), min(cupy.cuda.nvrtc.getSupportedArchs())
         if capability < oldest:
-            raise Unavailable(
-                f"the card's compute capability is {capability / 10}, "
+            raise RuntimeError(
+                f"its compute capability is {capability / 10}, "
                 f"and this CUDA compiles only for {oldest / 10} and later"
             )
         self.width = 8 * int(card.attributes["MultiProcessorCount"])

@@ -2,16 +2,20 @@
 
 import json
 import os
+import signal
 import sys
 import threading
 import time
+from collections import deque
+from collections.abc import Iterator
 from dataclasses import replace
 from multiprocessing.connection import Connection
 from typing import Any, cast
 
 from pydantic import ValidationError
 
-from lowdisc.backend import get_backend, gpu_available
+from lowdisc.backend import Backend, get_backend
+from lowdisc.backend.devices import gpu_present
 from lowdisc.errors import LowdiscError, OutOfMemory, StoreFull
 from lowdisc.model import STAGE, Device, Progress, set_stage
 from lowdisc_workers.jobs.checkpoints import StoredCheckpoints
@@ -28,10 +32,16 @@ from lowdisc_workers.store.drafts import Draft
 
 # Algorithms report thousands of times a second; in between, a report costs one look at the clock.
 _REPORT_SECONDS = 0.05
+# A first self-test compiles every kernel twice. One that takes longer than this is taken to hang.
+_SELF_TEST_SECONDS = 900
 
 
 class _Stopped(BaseException):
     """The job was cancelled or given to another worker. No `except Exception` in an algorithm catches it."""
+
+
+class _GpuFailed(LowdiscError):
+    """CUDA reported an error. Some spoil every later call, so the worker must start another process."""
 
 
 class _Parent:
@@ -112,6 +122,9 @@ def run(jobs: Jobs, record: Record, device: Device, progress: Progress) -> None:
     except Exception as error:
         if is_full(error):
             reason = StoreFull(FULL)
+        elif get_backend(device).reported(error):
+            reason = _GpuFailed(f"the GPU failed ({error}); send the job again, or ask for `device: cpu`")
+            reason.__cause__ = error
         else:
             log.exception("job failed")
             reason = LowdiscError(
@@ -120,28 +133,50 @@ def run(jobs: Jobs, record: Record, device: Device, progress: Progress) -> None:
     finally:
         CALLER.set(LOCAL)
     retry_while_full(lambda: jobs.fail(record, reason, time.perf_counter() - began))
+    if isinstance(reason, _GpuFailed):
+        raise reason
+
+
+def _warming(device: Device) -> Iterator[str]:
+    return warm_up((warmer for kind in KINDS.values() for warmer in kind.warmers), device)
+
+
+def _proven_gpu() -> Backend | None:
+    """The GPU, if there is one and it gives the CPU's answers."""
+    if not gpu_present():
+        return None
+    from lowdisc.self_test import check_gpu
+
+    signal.alarm(_SELF_TEST_SECONDS)  # It ends the process, even inside a call to the driver.
+    try:
+        check_gpu()
+        deque(_warming("gpu"), 0)  # A failure in these would otherwise end each new process in turn.
+    except Exception as error:
+        log.warning("%s; jobs are left to the CPU", error)
+        return None
+    finally:
+        signal.alarm(0)
+    return get_backend("gpu")
 
 
 def main(pipe: Connection, device: Device) -> None:
     parent = _Parent(pipe)
-    if device != "cpu" and gpu_available():
-        backend = get_backend("gpu")
-    elif device == "gpu":
+    gpu = None if device == "cpu" else _proven_gpu()
+    if device == "gpu" and gpu is None:
         parent.send({"name": None})
         return
-    else:
-        backend = get_backend("cpu")
+    backend = gpu or get_backend("cpu")
     parent.send({"name": backend.name, "memory": backend.total_memory(), "cores": backend.width})
     jobs = Jobs(connect(os.environ["LOWDISC_REDIS_URL"], patient=True))
-    warming = warm_up((warmer for kind in KINDS.values() for warmer in kind.warmers), backend.name)
+    warming = iter(()) if gpu else _warming("cpu")
     while True:
         if (record := parent.next_job()) is None:
             parent.send(next(warming, "warm"))
             continue
         JOB.set(record.id)
         run(jobs, record, backend.name, parent.progress)
+        backend.release()  # First, so that an error which it raises is not blamed on the next job.
         parent.send("done")
-        backend.release()
 
 
 if __name__ == "__main__":
@@ -150,3 +185,6 @@ if __name__ == "__main__":
         main(Connection(int(sys.argv[1])), cast(Device, sys.argv[2]))
     except (EOFError, BrokenPipeError, ConnectionResetError):
         sys.exit(0)  # The worker has gone.
+    except _GpuFailed:
+        log.exception("the GPU failed")
+        os._exit(1)  # CuPy's own clean-up would call the GPU again.

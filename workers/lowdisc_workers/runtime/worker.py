@@ -27,7 +27,7 @@ from lowdisc_workers.runtime.logs import JOB, configure_logging
 from lowdisc_workers.store.database import connect, is_full, log, retry_while_full
 
 NO_GPU = 3
-"""The exit status of a GPU worker on a machine without one."""
+"""The exit status of a GPU worker on a machine without a usable one."""
 
 # A quick worker interrupts an open-ended job after this long, for one that has not had a go.
 _TRIAL_SECONDS = 0.5
@@ -58,6 +58,22 @@ class Options(Model):
     """The bytes that it may take, if that is less."""
 
 
+def _start_child(redis_url: str, device: Device) -> Child:
+    """A process that has its device. A GPU that fails its self-test, or crashes in it, is not tried again."""
+    try:
+        child = Child(redis_url, device)
+        if child.device["name"] is not None:
+            return child
+        child.close()
+    except ChildDied as death:
+        if device == "cpu":
+            raise
+        log.warning("the GPU's self-test ended %s; jobs are left to the CPU", death)
+    if device == "auto":
+        return Child(redis_url, "cpu")
+    raise NoGpu("device: no GPU is usable here; install the `gpu` extra, or use `--device cpu`")
+
+
 def _repeat(chore: Callable[[], None]) -> None:
     while True:
         try:
@@ -73,10 +89,8 @@ class Worker:
 
     def __init__(self, redis_url: str, options: Options) -> None:
         self._url = redis_url
-        self._child = Child(redis_url, options.device)
+        self._child = _start_child(redis_url, options.device)
         found = self._child.device
-        if found["name"] is None:
-            raise NoGpu("device: no GPU is usable here; install the `gpu` extra, or use `--device cpu`")
         memory = min(int(found["memory"] * options.share), options.memory or found["memory"]) >> 20 << 20
         self._info = WorkerInfo(
             name=options.name,
@@ -115,7 +129,7 @@ class Worker:
         if self._child.process.status() is not None:
             retry_while_full(lambda: self._announce(state="restarting"))
             self._child.close()
-            self._child = Child(self._url, self._info.device)
+            self._child = _start_child(self._url, self._info.device)
 
     def _be_ready(self) -> None:
         if self._info.state != "ready":
