@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
+from functools import partial
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 Array: TypeAlias = Any
 """An array on a backend's device: NumPy's or CuPy's."""
 
+Launch: TypeAlias = Callable[..., None]
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -30,7 +32,7 @@ class Backend(ABC):
     batched_fft: bool
     """Whether many short transforms are faster than one long one of the same total size."""
     dense_limit: int
-    """The size up to which a product with a circulant matrix is faster than its transforms."""
+    """The size up to which a cyclic correlation is faster by direct sums than by transforms."""
 
     @property
     @abstractmethod
@@ -40,6 +42,10 @@ class Backend(ABC):
     @abstractmethod
     def launch(self, kernel: "DeviceKernel", count: int, *arguments: Any, cost: float = 1) -> None:
         """Run `kernel` over `count` work items, each as dear as `cost` simple array elements."""
+
+    def prepare(self, kernel: "DeviceKernel", count: int, *arguments: Any, cost: float = 1) -> Launch:
+        """A `launch` to be repeated at little cost. Each call may add further arguments."""
+        return partial(self.launch, kernel, count, *arguments, cost=cost)
 
     def parameter(self, array: npt.NDArray[Any]) -> Any:
         """A small host array as an argument that a kernel only reads. A launch may have three.
@@ -63,6 +69,10 @@ class Backend(ABC):
     @abstractmethod
     def to_host(self, array: Array) -> npt.NDArray[Any]:
         """The array in NumPy. It may share memory with the argument."""
+
+    def all_to_host(self, arrays: list[Array]) -> list[npt.NDArray[Any]]:
+        """`to_host` for several small arrays of one type, at the price of one wait for the device."""
+        return arrays
 
     @abstractmethod
     def total_memory(self) -> int:

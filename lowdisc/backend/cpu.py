@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from types import ModuleType
 from typing import Any, cast
 
@@ -11,7 +12,7 @@ import numpy as np
 import numpy.typing as npt
 import scipy
 
-from lowdisc.backend.base import Array, Backend, Item, Result
+from lowdisc.backend.base import Array, Backend, Item, Launch, Result
 from lowdisc.backend.kernels import DeviceKernel
 from lowdisc.common import machine
 
@@ -51,6 +52,11 @@ class Cpu(Backend):
                 range(parts),
                 count * cost,
             )
+
+    def prepare(self, kernel: DeviceKernel, count: int, *arguments: Any, cost: float = 1) -> Launch:
+        if self._threads(count, count * cost) == 1:
+            return partial(kernel.cpu, 0, count, *arguments)
+        return super().prepare(kernel, count, *arguments, cost=cost)
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item], cost: float) -> list[Result]:
         numbered = list(enumerate(items))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
+from itertools import accumulate
 from types import ModuleType
 from typing import Any
 
@@ -26,7 +27,7 @@ class Gpu(Backend):
     name = "gpu"
     xp = cupy
     batched_fft = False
-    dense_limit = 1024
+    dense_limit = 4096
     lanes = 256
     """The threads of a block."""
 
@@ -87,6 +88,11 @@ class Gpu(Backend):
 
     def to_host(self, array: Array) -> npt.NDArray[Any]:
         return np.asarray(self.xp.asnumpy(array))
+
+    def all_to_host(self, arrays: list[Array]) -> list[npt.NDArray[Any]]:
+        joined = self.to_host(self.xp.concatenate([array.ravel() for array in arrays]))
+        ends = accumulate(array.size for array in arrays)
+        return [joined[end - a.size : end].reshape(a.shape) for a, end in zip(arrays, ends, strict=True)]
 
     def total_memory(self) -> int:
         return int(_FOR_ARRAYS * self._memory)
