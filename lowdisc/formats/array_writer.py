@@ -22,6 +22,8 @@ MEDIA_TYPES: dict[TableFormat, str] = {
     "npy": "application/octet-stream",
     "raw": "application/octet-stream",
 }
+SECONDS_TO_PRINT = 5e-8
+"""For one number. Printing holds the interpreter's lock."""
 
 
 def csv_header(names: Iterable[str]) -> bytes:

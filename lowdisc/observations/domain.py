@@ -14,7 +14,7 @@ from lowdisc.points.inputs import Inputs
 from lowdisc.points.joint import EDGE as EDGE
 from lowdisc.points.joint import JointDistribution
 from lowdisc.points.marginals import Discrete
-from lowdisc.points.measures import Measure, make_measure
+from lowdisc.points.measures import Gaussian, Measure, make_measure
 from lowdisc.points.scales import Scales
 
 # Points that were rounded may lie this far outside, relative to the box.
@@ -145,19 +145,13 @@ class Domain:
         inside = np.clip(unit, EDGE, 1 - EDGE)[:, None, :]
         if self.measure == "chebyshev":
             return np.asarray(gradient / (np.pi * np.sin(np.pi * inside)))
-        gradient = gradient * np.exp(-(ndtri(inside) ** 2) / 2) / np.sqrt(2 * np.pi)
-        return np.asarray(gradient if self.measure == "normal" else gradient @ self._whitening.T)
+        assert isinstance(self._measure, Gaussian)
+        return self._measure.pull_back(gradient * np.exp(-(ndtri(inside) ** 2) / 2) / np.sqrt(2 * np.pi))
 
     @cached_property
     def _measure(self) -> Measure:
         assert self.design is not None
         return make_measure(get_backend(), self.design.model_copy(update={"dtype": "float64"}))
-
-    @cached_property
-    def _whitening(self) -> Floats:
-        """A Brownian path times this matrix gives the normal numbers that drive it."""
-        small = 2.0**-10 / np.sqrt(self.dimension)
-        return np.asarray(ndtri(self._measure.invert(small * np.eye(self.dimension))) / small)
 
 
 class InputDomain(Domain):

@@ -11,11 +11,12 @@ import numpy as np
 import numpy.typing as npt
 
 from lowdisc.common.arrays import Floats
-from lowdisc.errors import InvalidRequest
+from lowdisc.errors import InvalidRequest, PastLimit
 
 MAX_MAGNITUDE = 1e150
 """The limit of every value. Variances are squares, which must be finite too."""
 
+_MAX_REPEATED = 1 << 20
 _UNIT = re.compile(r"[(\[].*", re.DOTALL)
 
 
@@ -115,6 +116,11 @@ class Upload:
                     f"{field}: there is no {column!r}; the array has columns 0 to {self.width - 1}{headers}"
                 )
             places += found
+        if (repeats := len(places) - len(set(places))) * len(self.rows) > _MAX_REPEATED:
+            raise PastLimit(
+                f"{field}: {repeats:,} of them repeat another, which would copy over {_MAX_REPEATED:,} "
+                "numbers; name each column once"
+            )
         return places
 
     def take(self, columns: Sequence[int | str], field: str = "columns", missing: bool = False) -> Floats:

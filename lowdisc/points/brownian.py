@@ -98,6 +98,14 @@ class SequentialPath:
         spread, to_left, to_right = self._weights.T
         return np.asarray((known[..., 0] - to_left * known[..., 1] - to_right * known[..., 2]) / spread)
 
+    def pull_back(self, gradient: npt.NDArray[Any]) -> npt.NDArray[Any]:
+        """The transpose of `invert`, along the last axis."""
+        spread, to_left, to_right = self._weights.T
+        steps, entries = len(spread), np.column_stack([1 / spread, -to_left / spread, -to_right / spread])
+        places = np.arange(steps).repeat(3), self._times.ravel()
+        matrix = scipy.sparse.csr_array((entries.ravel(), places), (steps, steps + 1))
+        return np.asarray(gradient.reshape(-1, steps) @ matrix)[:, 1:].reshape(gradient.shape)
+
 
 class PcaPath:
     """A Brownian path from its principal components, the largest first.
@@ -131,6 +139,12 @@ class PcaPath:
     def invert(self, paths: npt.NDArray[Any]) -> npt.NDArray[Any]:
         spectrum = scipy.fft.rfft(np.insert(paths * self._signs, 0, 0, axis=-1), self._length)
         return np.asarray(spectrum.imag[..., :0:-1] * (4 / self._length) / self._scales)
+
+    def pull_back(self, gradient: npt.NDArray[Any]) -> npt.NDArray[Any]:
+        """The transpose of `invert`, along the last axis. The eigenvectors are orthogonal."""
+        rows = (gradient * (4 / self._length) / self._scales**2).reshape(-1, len(self._scales))
+        self.apply(out := np.empty(rows.shape), np.ascontiguousarray(rows))
+        return out.reshape(gradient.shape)
 
 
 def make_path(backend: Backend, steps: int, construction: str) -> SequentialPath | PcaPath:

@@ -10,6 +10,7 @@ import numpy as np
 import scipy
 
 from lowdisc.backend import Array, Backend
+from lowdisc.common import budget
 from lowdisc.common.arrays import Floats
 from lowdisc.errors import InvalidRequest
 from lowdisc.points.brownian import multiply_rows
@@ -40,6 +41,7 @@ class JointDistribution:
     """A `Measure` of `measures.py`. Each row is computed alone, so any slice has the same digits."""
 
     def __init__(self, backend: Backend, inputs: Inputs, dtype: str = "float64") -> None:
+        budget.spend(len(inputs.inputs) * 1e-4)
         self._backend = backend
         self.marginals = [marginal_of(one) for one in inputs.inputs]
         self.correlated, self._factor = inputs.copula()

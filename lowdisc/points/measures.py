@@ -89,6 +89,10 @@ class Gaussian:
     def invert(self, x: npt.NDArray[Any]) -> npt.NDArray[Any]:
         return np.asarray(scipy.special.ndtr(self._path.invert(x) if self._path else x))
 
+    def pull_back(self, gradient: npt.NDArray[Any]) -> npt.NDArray[Any]:
+        """A gradient with respect to the normal numbers, as one with respect to the coordinates."""
+        return self._path.pull_back(gradient) if self._path else gradient
+
 
 Measure = Box | Chebyshev | Gaussian | JointDistribution
 """`apply` maps contiguous rows of the unit cube in place, as doubles that the dtype may then round.

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from lowdisc.backend import Array, Backend, get_backend
+from lowdisc.common import budget
 from lowdisc.errors import InvalidRequest, PastLimit
 from lowdisc.generators import AnyGenerator
 from lowdisc.generators.base import CubeDesign, Sampler
@@ -28,6 +29,7 @@ BLOCK = 1 << 17
 """So many values stay in a core's cache from one step to the next."""
 # A thread fills this many blocks in a row, so that no two fault on one page of a fresh array.
 _SPAN = 16
+_SECONDS_A_COORDINATE, _SECONDS_A_VALUE = 4e-6, 2e-8
 
 
 def _slices(begin: int, end: int, size: int) -> Iterator[slice]:
@@ -43,6 +45,7 @@ class PointSet:
     def __init__(self, generator: AnyGenerator, design: "Design", backend: Backend | None = None) -> None:
         self.generator = generator
         self.design = design = design.resolve(generator)
+        budget.spend(design.dimension * design.interlacing * _SECONDS_A_COORDINATE)
         self.backend = backend or get_backend()
         self._block = max(BLOCK, self.backend.width << 14)
         self._cube_design = CubeDesign(
@@ -101,6 +104,7 @@ class PointSet:
                 f"count: the points take {size} bytes, and this device has {backend.total_memory()}; "
                 "take them in slices, with start and count"
             )
+        budget.spend(prod(design.shape) * _SECONDS_A_VALUE)
         rows = self._rows_within(self._block)
         if design.count <= rows and design.replications is None:
             return next(self.blocks())[0]
@@ -127,6 +131,11 @@ class PointSet:
         """The points in C order, in new arrays (replications, rows, dimension) of about `size` values."""
         for cube, place in self.places(self._rows_within(size or self._block)):
             yield self.measured(self.unit(cube, place))
+
+    @property
+    def held_bytes(self) -> int:
+        """About what `blocks` holds between two blocks, beside those."""
+        return 4 * self._table.nbytes + 64 * self.design.dimension
 
     def fingerprint(self) -> str:
         """A digest of all that decides the points and their format, however the design was spelled."""
@@ -155,6 +164,7 @@ class PointSet:
                 f"measure: without a seed, {design.measure} is limited to {MAX_UNSEEDED_GAUSSIAN} values, "
                 f"not {prod(design.shape)}; {remedy}"
             )
+        budget.spend(prod(design.shape) * _SECONDS_A_VALUE / 4)
         for cube, place in self.places(self._rows_within(self._block)):
             unit = self.unit(cube, place)[0]
             if unit.min() == 0 or unit.max() == 1:

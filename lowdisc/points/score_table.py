@@ -7,6 +7,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from lowdisc.backend import Array, Backend, kernel, lane, lanes
+from lowdisc.common import budget
 from lowdisc.common.arrays import Floats
 
 U = np.uint64
@@ -35,6 +36,7 @@ def tabulate(function: Callable[[Floats], Floats]) -> Floats:
     """
     nodes, to_series, to_powers = interpolation()
     for pieces in _PIECES:
+        budget.spend(pieces * TERMS * 5e-6)
         values = function((np.arange(pieces)[:, None] + (nodes + 1) / 2) * (2 * REACH / pieces) - REACH)
         # Far in a tail the values are large and differ little, so their level is kept out of the sums.
         level = values[:, TERMS // 2]

@@ -3,8 +3,10 @@ import numpy as np
 import pytest
 from scipy.special import ndtri
 
+from lowdisc.backend import get_backend
 from lowdisc.errors import InvalidRequest
 from lowdisc.generators import DigitalNet, Lattice, builtin
+from lowdisc.points.brownian import make_path
 from lowdisc.points.design import Design
 from lowdisc.points.generate import points, warm
 from lowdisc.points.normal import normal_quantiles
@@ -86,6 +88,15 @@ def test_brownian_paths_have_the_right_covariance(make, construction, steps):
         np.testing.assert_allclose(factor, np.triu(np.ones_like(factor)) / steps**0.5, atol=1e-12)
     else:
         np.testing.assert_allclose(factor[0], times, atol=1e-12)
+
+
+@pytest.mark.parametrize("construction", CONSTRUCTIONS)
+@pytest.mark.parametrize("steps", [1, 7, 300])
+def test_a_gradient_is_pulled_back_by_the_transposed_inverse(construction, steps):
+    path, factor = make_path(get_backend(), steps, construction), np.empty((steps, steps))
+    path.apply(factor, np.eye(steps))
+    gradient = np.random.default_rng(0).normal(size=(3, 2, steps))
+    np.testing.assert_allclose(path.pull_back(gradient), gradient @ np.linalg.inv(factor).T, atol=1e-9)
 
 
 def test_the_bridge_halves_gaps_level_by_level(make):

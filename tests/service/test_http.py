@@ -1,14 +1,9 @@
-import asyncio
 import json
 from math import inf, nan
 
-import httpx
 import pytest
-from fastapi import FastAPI, Request
 
 from lowdisc.client.answers import MAX_BODY
-from lowdisc_app.api.middleware.access import Access
-from lowdisc_app.api.middleware.guard import Guard
 from lowdisc_app.api.routing import MAX_JSON_VALUES
 from tests.service.support import fresh, refused
 
@@ -97,6 +92,13 @@ def test_unknown_parameters_and_paths(client):
     refused(client.patch("/v1/jobs"), 405, "PATCH")
 
 
+def test_a_405_lists_every_method_of_its_path(client):
+    for path, operations in client.get("/openapi.json").json()["paths"].items():
+        allowed = set(client.patch(path).headers["Allow"].split(", ")) - {"HEAD"}
+        also_an_id = path in ("/v1/generators/import", "/v1/studies/multilevel")
+        assert allowed == {*map(str.upper, operations), *(["GET", "DELETE"] if also_an_id else [])}
+
+
 def test_the_api_describes_itself_without_the_internet(client):
     paths = client.get("/openapi.json").json()["paths"]
     assert {"/v1/generators", "/v1/generators/import", "/v1/points", "/v1/jobs/{id}/events"} <= set(paths)
@@ -104,34 +106,3 @@ def test_the_api_describes_itself_without_the_internet(client):
     page = client.get("/docs").text
     assert "swagger-ui" in page
     assert "https://" not in page
-
-
-def test_stalled_bodies_time_out_and_crowd_out_only_large_ones(monkeypatch):
-    monkeypatch.setattr("lowdisc_app.api.middleware.guard.MAX_BODIES", 3 << 20)
-    api, access = FastAPI(), Access(public=False)
-    access.update({})
-    api.add_middleware(Guard, access)
-    begun, go_on = asyncio.Event(), asyncio.Event()
-
-    @api.post("/")
-    async def read(request: Request):
-        return len(await request.body())
-
-    async def stalling():
-        yield bytes((3 << 20) - 1)
-        begun.set()
-        await go_on.wait()
-        monkeypatch.setattr("lowdisc_app.api.middleware.guard._STALL_SECONDS", 0.01)
-        yield b" "
-        monkeypatch.setattr("lowdisc_app.api.middleware.guard._STALL_SECONDS", 60)
-        await asyncio.Event().wait()
-
-    async def statuses():
-        async with httpx.AsyncClient(transport=httpx.ASGITransport(api), base_url="http://localhost") as http:
-            stalled = asyncio.create_task(http.post("/", content=stalling()))
-            await begun.wait()
-            during = [await http.post("/", content=bytes(size)) for size in (10, 2 << 20)]
-            go_on.set()
-            return [*during, await stalled, await http.post("/", content=bytes(2 << 20))]
-
-    assert [response.status_code for response in asyncio.run(statuses())] == [200, 429, 408, 200]

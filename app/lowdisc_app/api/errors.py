@@ -7,6 +7,7 @@ from typing import Any
 import redis.exceptions
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.routing import iter_route_contexts
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
@@ -67,6 +68,14 @@ def _parameter(error: Mapping[str, Any]) -> str:
     return str(place[0]) if place else "body" if source == "body" else ""
 
 
+def _allowed(request: Request) -> dict[str, str]:
+    """The methods of all routes with this path. Starlette lists those of the first alone."""
+    path = request.scope["path"]
+    routes = [route for route in iter_route_contexts(request.app.routes) if route.path_regex.match(path)]
+    methods = {method for route in routes for method in route.methods or ("GET", "HEAD")}
+    return {"Allow": ", ".join(sorted(methods))}
+
+
 async def _answer(request: Request, error: Exception) -> Response:
     match error:
         case RequestValidationError():
@@ -77,7 +86,7 @@ async def _answer(request: Request, error: Exception) -> Response:
             return problem(status, str(ours), code=ours.code)
         case HTTPException(status_code=404 | 405):
             detail = f"there is no {request.method} {request.url.path}; /docs lists the calls"
-            return problem(error.status_code, detail, error.headers)
+            return problem(error.status_code, detail, _allowed(request) if error.status_code == 405 else None)
         case ClientDisconnect():
             return problem(400, "body: the connection closed before its end")
         case HTTPException():

@@ -6,6 +6,7 @@ import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from fastapi import FastAPI
@@ -33,6 +34,7 @@ from lowdisc_app.api.routes import (
     web,
 )
 from lowdisc_app.api.routes.metrics import router as metrics
+from lowdisc_app.api.sharing.answers import Answers
 from lowdisc_workers.runtime.warming import warm_up
 
 
@@ -42,9 +44,12 @@ def _warm() -> None:
     gc.freeze()  # A full collection would walk all of Numba in the middle of a request.
 
 
-def create_app(redis_url: str, public: bool = False) -> FastAPI:
-    """The application. If `public`, other machines can reach it, so every caller needs a key."""
-    service = Service(redis_url, public)
+def create_app(redis_url: str, public: bool = False, side: Path | None = None) -> FastAPI:
+    """The application. If `public`, other machines can reach it, so every caller needs a key.
+
+    The main process names the socket of its `side` process, which names none.
+    """
+    service = Service(redis_url, public, side)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -65,9 +70,11 @@ def create_app(redis_url: str, public: bool = False) -> FastAPI:
         responses={"default": {"description": "A problem.", "content": {errors.MEDIA_TYPE: schema}}},
     )
     app.state.service = service
+    app.add_middleware(Answers, service.transfers)
     app.add_middleware(Guard, service.access)
     app.add_middleware(umbridge.Dialect)
-    app.add_middleware(RequestMetrics)
+    if side:  # Every request passes the main process.
+        app.add_middleware(RequestMetrics)
     errors.install(app)
     for module in (
         points,

@@ -1,7 +1,7 @@
 """What all routes share: strict parameters, bounded JSON in, and exact JSON out."""
 
 import codecs
-from collections.abc import Callable, Coroutine, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import Annotated, Any, Generic, TypeVar, cast
 
@@ -18,6 +18,8 @@ from lowdisc.errors import InvalidRequest
 from lowdisc.formats.text import parse_json
 from lowdisc.model import Model
 from lowdisc_app.api.ids import resolve_path, with_whole_ids
+from lowdisc_app.api.middleware.access import require_role
+from lowdisc_app.api.sharing.dispatch import Handler
 from lowdisc_workers.store.resources import Store
 
 MAX_JSON_VALUES = 1_000_000
@@ -75,8 +77,11 @@ class _JsonRequest(Request):
         super().__init__(request.scope, request.receive)
         self._model = model
 
-    async def json(self) -> Model:
-        return await run_in_threadpool(_parse, await self.body(), self._model, self.app.state.service.store)
+    async def body(self) -> bytes:
+        """Parses it. FastAPI keeps these bytes while the request waits for a job, so it gets only one."""
+        if data := b"".join([chunk async for chunk in self.stream()]):
+            self._json = await run_in_threadpool(_parse, data, self._model, self.app.state.service.store)
+        return data[:1]
 
 
 def _parameters(dependant: Dependant) -> Iterator[str]:
@@ -85,9 +90,25 @@ def _parameters(dependant: Dependant) -> Iterator[str]:
         yield from _parameters(inner)
 
 
-class _StrictRoute(APIRoute):
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle, known = super().get_route_handler(), sorted(_parameters(self.dependant))
+class SharedRoute(APIRoute):
+    """Checks the caller's role before the body is read, and runs a request where its cost allows."""
+
+    def get_route_handler(self) -> Handler:
+        handle = self._checking(super().get_route_handler())
+
+        async def shared(request: Request) -> Response:
+            require_role(request.method, request.scope["path"])
+            return cast(Response, await request.app.state.service.dispatch(request, handle))
+
+        return shared
+
+    def _checking(self, handle: Handler) -> Handler:
+        return handle
+
+
+class _StrictRoute(SharedRoute):
+    def _checking(self, handle: Handler) -> Handler:
+        known = sorted(_parameters(self.dependant))
 
         async def strictly(request: Request) -> Response:
             for name in request.query_params:

@@ -7,6 +7,7 @@ the files of the certificate and the key.
 import os
 import socket
 import sys
+from collections.abc import Callable, Sequence
 from ipaddress import ip_address
 from pathlib import Path
 from typing import cast
@@ -16,9 +17,11 @@ from fastapi import FastAPI
 
 from lowdisc_app.api.connections import IDLE_SECONDS, Connection
 from lowdisc_app.api.main import create_app
+from lowdisc_app.api.sharing.side import side_process
 from lowdisc_app.api.tls import server_context
 from lowdisc_app.cli.options import reporting
 from lowdisc_workers.runtime.heartbeat import beat
+from lowdisc_workers.runtime.warming import LOCKS
 
 # A long stream of points would otherwise hold a shutdown up.
 _SHUTDOWN_SECONDS = 5
@@ -26,9 +29,11 @@ _TICKS_A_SECOND = 10
 
 
 class Server(uvicorn.Server):
-    def __init__(self, config: uvicorn.Config, heartbeat: int) -> None:
+    def __init__(
+        self, config: uvicorn.Config, heartbeat: int, stopping: Callable[[], None] = lambda: None
+    ) -> None:
         super().__init__(config)
-        self._heartbeat = heartbeat
+        self._heartbeat, self._stopping = heartbeat, stopping
 
     async def on_tick(self, counter: int) -> bool:
         beat(self._heartbeat)
@@ -41,13 +46,13 @@ class Server(uvicorn.Server):
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         # The application's own shutdown comes only after every request has ended.
         cast(FastAPI, self.config.app).state.service.watcher.close()
+        self._stopping()
         await super().shutdown(sockets)
 
 
-def main(heartbeat: str, descriptor: str, *tls_files: str) -> None:
-    listener = socket.socket(fileno=int(descriptor))
-    config = uvicorn.Config(
-        create_app(os.environ["LOWDISC_REDIS_URL"], not ip_address(listener.getsockname()[0]).is_loopback),
+def _config(app: FastAPI, tls_files: Sequence[str] = ()) -> uvicorn.Config:
+    return uvicorn.Config(
+        app,
         http=Connection,
         ssl_context_factory=(lambda *_: server_context(*map(Path, tls_files))) if tls_files else None,
         log_config=None,
@@ -58,7 +63,18 @@ def main(heartbeat: str, descriptor: str, *tls_files: str) -> None:
         timeout_keep_alive=IDLE_SECONDS,
         timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
     )
-    Server(config, int(heartbeat)).run([listener])
+
+
+def main(heartbeat: str, descriptor: str, *tls_files: str) -> None:
+    listener = socket.socket(fileno=int(descriptor))
+    redis_url, public = os.environ["LOWDISC_REDIS_URL"], not ip_address(listener.getsockname()[0]).is_loopback
+
+    def serve_side(own_listener: socket.socket, own_heartbeat: int) -> None:
+        Server(_config(create_app(redis_url, public)), own_heartbeat).run([own_listener])
+
+    with side_process(path := Path(os.environ[LOCKS], "side"), serve_side, listener) as stop_side:
+        config = _config(create_app(redis_url, public, path), tls_files)
+        Server(config, int(heartbeat), stop_side).run([listener])
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from fastapi import Depends, Query, Response
 from fastapi.concurrency import run_in_threadpool
 
 from lowdisc.client.answers import Job
+from lowdisc.common import budget
 from lowdisc.errors import LowdiscError, NotFound, problem_type
 from lowdisc_app.api.deps import TheService
 from lowdisc_app.api.resources import resource
@@ -61,6 +62,7 @@ async def _submission(
 
     async def submit(order: Callable[[Store], Order]) -> Response:
         record = await run_in_threadpool(lambda: service.jobs.submit(order(store), recompute=recompute))
+        budget.set_repeatable(not recompute)  # Again, it would join this job or get its result.
         if wait and not record.ended:
             record = await service.watcher.wait(record.id, wait)
         if record.ended:

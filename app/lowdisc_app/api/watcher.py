@@ -11,6 +11,7 @@ from redis.asyncio import Redis
 from redis.exceptions import RedisError
 
 from lowdisc_app.api.middleware.access import Access
+from lowdisc_app.api.sharing.turns import leave_turn
 from lowdisc_workers.jobs.lifecycle import Jobs
 from lowdisc_workers.jobs.records import Record
 from lowdisc_workers.store import keys
@@ -70,6 +71,7 @@ class ChangeWatcher:
                 yield record
                 if record.ended or self._closing or clock() >= deadline:
                     return
+                await leave_turn()
                 with suppress(TimeoutError):
                     async with asyncio.timeout_at(min(deadline, clock() + _RECHECK_SECONDS)):
                         await changed.wait()

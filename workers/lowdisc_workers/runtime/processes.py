@@ -10,7 +10,7 @@ import psutil
 
 from lowdisc.common import machine
 
-_NICENESS = 10
+NICENESS = 10
 
 
 def python(module: str, *arguments: object) -> list[str]:
@@ -56,7 +56,7 @@ class Process:
             # On Linux each thread has its own priority, which the threads that it starts inherit.
             threads = psutil.Process(self.pid).threads() if psutil.LINUX else ()
             for task in (self.pid, *(thread.id for thread in threads)):
-                os.setpriority(os.PRIO_PROCESS, task, os.nice(0) + _NICENESS)
+                os.setpriority(os.PRIO_PROCESS, task, os.nice(0) + NICENESS)
 
     def ask_to_stop(self) -> None:
         self._process.terminate()

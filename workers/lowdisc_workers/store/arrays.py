@@ -6,6 +6,7 @@ from datetime import timedelta
 import numpy as np
 from pydantic_core import from_json, to_json
 
+from lowdisc.common import budget
 from lowdisc.common.arrays import Floats
 from lowdisc.observations.upload import Text, Upload
 from lowdisc.observations.values import fingerprint
@@ -42,6 +43,7 @@ def pieces(store: Store, manifest: Manifest) -> Iterator[Floats]:
 
 def load(store: Store, id_: str) -> Upload:
     manifest = store.manifest(Ref(ARRAYS, id_))
+    budget.spend(manifest.sizes[_DATA] * 1e-8)  # With the checks that follow.
     numbers = np.empty(manifest.summary["shape"])
     flat, filled = numbers.reshape(-1), 0
     for piece in pieces(store, manifest):

@@ -5,6 +5,7 @@ in three tables: a hash of them by number, a hash of their keys, and a sorted se
 request reads and writes only its own runs.
 """
 
+import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -22,6 +23,7 @@ from lowdisc.campaigns import rules
 from lowdisc.campaigns.answers import Status
 from lowdisc.campaigns.ledger import Answer, Change, Entry, State, View, as_of
 from lowdisc.campaigns.settings import CampaignSettings
+from lowdisc.common import budget
 from lowdisc_workers.store.callers import require_owner, require_writer
 from lowdisc_workers.store.database import atomically, key
 from lowdisc_workers.store.drafts import DOCUMENT, Draft, Manifest, Ref
@@ -35,8 +37,10 @@ ENTRY_BYTES = 256
 _RUNS, _KEYS, _UNFINISHED = _TABLES = ("runs", "keys", "unfinished")
 # The most runs in one Redis command.
 _PIECE = 2048
-# Writers in one process take turns, so that a large post is not put off for ever by small ones.
+# Writers take turns, so that a large post is not put off for ever by small ones: within a process by these
+# locks, and between processes by a claim that a writer makes once it has been overtaken.
 _TURNS = [Lock() for _ in range(64)]
+_CLAIM_SECONDS, _PAUSE_SECONDS = 30, 0.005
 _RECEIPT_SECONDS = 600
 
 
@@ -128,8 +132,12 @@ class RedisLedger:
 
     def transact(self, decide: Callable[[View], tuple[Change | None, Answer]]) -> Answer:
         receipt, answers = key("receipt", uuid4().hex), list[Answer]()
+        redis, claim, attempts = self.store.redis, key("claim", *self.ref), 0
 
         def attempt(pipe: Pipeline) -> Answer:
+            nonlocal attempts
+            if (attempts := attempts + 1) > 1:
+                redis.set(claim, "", ex=_CLAIM_SECONDS)
             if answers and pipe.exists(receipt):  # It was stored, and the reply was lost.
                 return answers[-1]
             manifest = Store(pipe).manifest(self.ref)
@@ -150,7 +158,14 @@ class RedisLedger:
             return answer
 
         with _TURNS[hash(self.ref) % len(_TURNS)]:
-            return atomically(self.store.redis, attempt, key("resource", *self.ref))
+            while redis.exists(claim):
+                budget.spend(_PAUSE_SECONDS)
+                time.sleep(_PAUSE_SECONDS)
+            try:
+                return atomically(redis, attempt, key("resource", *self.ref))
+            finally:
+                if attempts > 1:
+                    redis.delete(claim)
 
     def scan(self) -> Iterator[Entry]:
         manifest = self.store.manifest(self.ref)

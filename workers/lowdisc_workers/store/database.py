@@ -14,6 +14,7 @@ from redis.exceptions import ConnectionError as RedisConnectionError
 from redis.exceptions import ResponseError
 from redis.retry import Retry
 
+from lowdisc.common import budget
 from lowdisc.errors import InvalidRequest, Unavailable
 
 FORMAT = 2
@@ -27,6 +28,7 @@ _NO_CHOICE = (
 )
 _OLDEST_REDIS = (6, 2)
 _BATCHES = (16, 112, 256)
+_SECONDS_AN_ITEM = 5e-5
 _SILENCE_SECONDS = 5
 
 Result = TypeVar("Result")
@@ -65,6 +67,7 @@ def atomically(redis: Redis, change: Callable[[Pipeline], Result], *watched: str
     It runs again whenever a watched key has changed in between.
     It also runs again after a lost reply, so it must recognise its own earlier writes.
     """
+    budget.set_repeatable(False)
     return cast(Result, redis.transaction(cast(Any, change), *watched, value_from_callable=True))
 
 
@@ -117,6 +120,7 @@ def newest_first(redis: Redis, index: str, prefix: str, cursor: str | None) -> I
         batch = cast(list[bytes], redis.zrevrangebylex(index, start, "-", 0, count))
         if not batch:
             return
+        budget.spend(len(batch) * _SECONDS_AN_ITEM)
         positions = [member.decode() for member in batch]
         values = cast(list[bytes | None], redis.mget([f"{prefix}:{p.partition('-')[2]}" for p in positions]))
         yield from ((p, value) for p, value in zip(positions, values, strict=True) if value is not None)

@@ -12,6 +12,7 @@ from typing import Any, cast
 from redis import Redis
 from redis.client import Pipeline
 
+from lowdisc.common import budget
 from lowdisc.errors import NotFound, StillNeeded, Unavailable
 from lowdisc_workers.store.callers import require_owner, require_writer
 from lowdisc_workers.store.database import (
@@ -182,6 +183,7 @@ class Store:
             yield chunk
 
     def read(self, manifest: Manifest, part: str = DOCUMENT) -> bytes:
+        budget.spend(manifest.sizes[part] * 2e-8)  # With the parsing that follows.
         return b"".join(self.stream(manifest, part))
 
     def scan(self, collection: str, cursor: str | None = None) -> Iterator[Manifest]:

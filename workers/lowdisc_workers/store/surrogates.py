@@ -1,13 +1,15 @@
 """Surrogates in the store, and a cache of the loaded ones."""
 
 import io
-from threading import Lock
+from collections.abc import Callable
+from threading import Condition
 from typing import Any
 
 import numpy as np
 from cachetools import LRUCache, cached
 from pydantic_core import from_json, to_json
 
+from lowdisc.common import budget
 from lowdisc.common.arrays import Floats
 from lowdisc.common.validation import parse
 from lowdisc.model import Device
@@ -31,7 +33,8 @@ MODEL = "model"
 _OPTIONS = "options"
 """The JSON of the options, the design and any validation runs. It and the next three serve an extension."""
 _VALUES, _POINTS, _NOISE = "values", "x", "noise"
-_CACHED_BYTES = 1 << 30
+# A large model is loaded once for many calls, so each bears a part: enough to leave the API's main process.
+_SMALL_BYTES, _LARGE_SECONDS = 8 << 20, 0.02
 _SUMMARY = ("method", "n", "dimension", "outputs")
 
 
@@ -56,25 +59,39 @@ def draft(model: Surrogate, request: SurrogateRequest, key: str, held: tuple[Ref
     return Draft(Ref(SURROGATES, key), summary, parts, held)
 
 
-def _weight(entry: tuple[Surrogate, int]) -> int:
-    """The file, and the transforms that a variance adds to it."""
-    model, size = entry
-    terms = int(np.sum(model.result.get("trend_terms") or 0))
-    return min(size + 8 * model.runs * (8 + terms), _CACHED_BYTES)
-
-
-@cached(LRUCache(_CACHED_BYTES, _weight), key=lambda _, manifest: manifest.upload, lock=Lock())
-def _cached(store: Store, manifest: Manifest) -> tuple[Surrogate, int]:
-    return read(store, manifest, "cpu"), manifest.sizes[MODEL]
-
-
 def read(store: Store, manifest: Manifest, device: Device) -> Surrogate:
-    return loading.load(io.BytesIO(store.read(manifest, MODEL)), device)
+    file = io.BytesIO()
+    file.writelines(store.stream(manifest, MODEL))
+    file.seek(0)
+    return loading.load(file, device)
+
+
+def _cache(most_bytes: int) -> Callable[[Store, Manifest], tuple[Surrogate, int]]:
+    """Calls that come while a model is loading wait for it."""
+
+    def weight(entry: tuple[Surrogate, int]) -> int:
+        """The file, and the transforms that a variance adds to it."""
+        model, size = entry
+        terms = int(np.sum(model.result.get("trend_terms") or 0))
+        return min(size + 8 * model.runs * (8 + terms), most_bytes)
+
+    @cached(LRUCache(most_bytes, weight), key=lambda _, manifest: manifest.upload, condition=Condition())
+    def load(store: Store, manifest: Manifest) -> tuple[Surrogate, int]:
+        return read(store, manifest, "cpu"), manifest.sizes[MODEL]
+
+    return load
+
+
+_small, _large = _cache(128 << 20), _cache(512 << 20)
 
 
 def load(store: Store, id_: str) -> Surrogate:
     """The model on the CPU. Its manifest is read every time, so a deleted one is gone at once."""
-    return _cached(store, store.manifest(Ref(SURROGATES, id_)))[0]
+    manifest = store.manifest(Ref(SURROGATES, id_))
+    if manifest.sizes[MODEL] <= _SMALL_BYTES:
+        return _small(store, manifest)[0]
+    budget.spend(_LARGE_SECONDS)
+    return _large(store, manifest)[0]
 
 
 def training_set(store: Store, manifest: Manifest) -> TrainingSet:

@@ -8,13 +8,15 @@ from ipaddress import ip_address
 from starlette.exceptions import HTTPException
 
 from lowdisc_workers.store import keys
-from lowdisc_workers.store.callers import LOCAL, Caller
+from lowdisc_workers.store.callers import LOCAL, Caller, require_writer
 
 STRANGER = Caller("", "read-only")
 """Somebody without a key, on a page that needs none."""
 
 # These hold nothing of any user's. Every other path needs a key, also one that is added later.
 _OPEN = re.compile(r"/|/docs|/openapi\.json|/v1/health|/favicon\.ico|/static(-offline-docs)?/.*")
+# These POSTs store nothing. Every other call but GET needs a member's key, also one that is added later.
+_READING = re.compile(r"/v1/(points|weights|problems|surrogates/[^/]+/predict)|/[A-Z]\w+")
 _HOST = re.compile(rb"(?:\[([0-9a-fA-F:]+)\]|([\w.-]+))(?::\d+)?")
 _CHALLENGE = {"WWW-Authenticate": "Bearer"}
 
@@ -36,9 +38,15 @@ def _local(headers: Mapping[bytes, bytes]) -> Caller:
     host = headers.get(b"host", b"")
     if not _is_local(host):
         raise HTTPException(403, "Host: without keys, this service answers only to localhost and loopback")
-    if headers.get(b"origin") not in (None, b"http://" + host):
+    if headers.get(b"origin") not in (None, b"http://" + host, b"https://" + host):
         raise HTTPException(403, "Origin: pages of other sites may not call this service")
     return LOCAL
+
+
+def require_role(method: str, path: str) -> None:
+    """Raise `Forbidden` if the current caller's role does not allow this call."""
+    if method not in ("GET", "HEAD") and not _READING.fullmatch(path):
+        require_writer()
 
 
 class Access:

@@ -10,8 +10,9 @@ from fastapi import Query, Request, Response
 from fastapi.responses import StreamingResponse
 
 from lowdisc.client.answers import Stored
+from lowdisc.common import budget
 from lowdisc.errors import InvalidRequest
-from lowdisc.formats.array_writer import MEDIA_TYPES, Chunk, Table, TableFormat
+from lowdisc.formats.array_writer import MEDIA_TYPES, SECONDS_TO_PRINT, Chunk, Table, TableFormat
 from lowdisc.formats.value_files import read_values
 from lowdisc_app.api.deps import TheService
 from lowdisc_app.api.resources import add_collection, resource, upload
@@ -74,6 +75,7 @@ def get_array(
     manifest = service.store.manifest(Ref(ARRAYS, id))
     shape = tuple(manifest.summary["shape"])
     table = Table(format, shape, "float64", "values")
+    budget.spend(0 if table.binary else prod(shape) * SECONDS_TO_PRINT)
     pieces = arrays.pieces(service.store, manifest)
 
     def rows() -> Iterator[Any]:

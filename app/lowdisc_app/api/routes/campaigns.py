@@ -1,8 +1,6 @@
 """Campaigns: handing out a simulator's runs, taking their results, and reporting on them."""
 
 import time
-from contextlib import AbstractContextManager, nullcontext
-from threading import Lock
 from typing import Annotated, Literal
 
 from fastapi import Query, Request, Response
@@ -17,6 +15,7 @@ from lowdisc.campaigns.results import read_table
 from lowdisc.campaigns.run_tables import records_csv, runs_csv
 from lowdisc.campaigns.settings import MAX_BATCH, CampaignSettings, LearnRequest, ReportRequest, RunsRequest
 from lowdisc.client.answers import Job, Stored
+from lowdisc.common import budget
 from lowdisc.errors import Conflict, InvalidRequest
 from lowdisc.model import Model
 from lowdisc_app.api.deps import TheService
@@ -35,9 +34,8 @@ Format = Annotated[
 ]
 
 _CSV = "text/csv"
-# A run takes the memory of so many numbers, beside its own.
-_RUN_NUMBERS, _MANY_NUMBERS = 16, 1 << 16
-_LARGE_ANSWER = Lock()
+# A run takes the time of so many numbers, beside its own.
+_RUN_NUMBERS, _SECONDS_A_NUMBER = 16, 1e-6
 _FILE = {"schema": {"type": "string", "format": "binary"}}
 # For the runs that the example of POST /v1/campaigns/{id}/runs hands out.
 _EXAMPLE = [{"run": run, "moment": 20.0 + run * 7 % 16} for run in range(16)]
@@ -66,12 +64,9 @@ class RunPage(Model):
     """The `start` of the next page; null on the last."""
 
 
-def _turn(ledger: RedisLedger, runs: int) -> AbstractContextManager[object]:
-    """A short request can ask for many runs. Those take turns, so that their memory does not add up."""
-    numbers = min(runs, MAX_BATCH) * (
-        _RUN_NUMBERS + len(ledger.settings.inputs) + len(ledger.settings.outputs)
-    )
-    return _LARGE_ANSWER if numbers > _MANY_NUMBERS else nullcontext()
+def _spend(ledger: RedisLedger, runs: int) -> None:
+    numbers = _RUN_NUMBERS + len(ledger.settings.inputs) + len(ledger.settings.outputs)
+    budget.spend(min(runs, MAX_BATCH) * numbers * _SECONDS_A_NUMBER)
 
 
 def _wants_csv(request: Request, format: str | None) -> bool:
@@ -109,11 +104,11 @@ async def hand_out_runs(
     deadline = time.monotonic() + wait
 
     def hand_out() -> Response:
-        with _turn(ledger, body.count):
-            runs = rules.ask(ledger, body)
-            if _wants_csv(request, format or body.format):
-                return Response(runs_csv(runs, ledger.settings), media_type=_CSV)
-            return respond({"runs": runs})
+        _spend(ledger, body.count)
+        runs = rules.ask(ledger, body)
+        if _wants_csv(request, format or body.format):
+            return Response(runs_csv(runs, ledger.settings), media_type=_CSV)
+        return respond({"runs": runs})
 
     while True:
         try:
@@ -144,13 +139,13 @@ def list_runs(
 ) -> Response:
     """The runs, with their states and results. A `Link` header points to the next page, if there is one."""
     ledger = RedisLedger(service.store, id)
-    with _turn(ledger, min(limit, ledger.state.total - start)):
-        found, following = rules.records(ledger, start, limit)
-        runs = [run for run in found if state in (None, run.state)]
-        if _wants_csv(request, format):
-            response = Response(records_csv(runs, ledger.settings), media_type=_CSV)
-        else:
-            response = respond({"runs": runs, "next": following})
+    _spend(ledger, max(0, min(limit, ledger.state.total - start)))
+    found, following = rules.records(ledger, start, limit)
+    runs = [run for run in found if state in (None, run.state)]
+    if _wants_csv(request, format):
+        response = Response(records_csv(runs, ledger.settings), media_type=_CSV)
+    else:
+        response = respond({"runs": runs, "next": following})
     if following is not None:
         response.headers["Link"] = f'<?{request.url.include_query_params(start=following).query}>; rel="next"'
     return response

@@ -9,19 +9,19 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
+from lowdisc.common import budget
 from lowdisc.common.validation import parse
 from lowdisc.errors import InvalidRequest
-from lowdisc.formats.array_writer import MEDIA_TYPES, Chunk, Table
+from lowdisc.formats.array_writer import MEDIA_TYPES, SECONDS_TO_PRINT, Chunk, Table
 from lowdisc.generators import AnyGenerator
 from lowdisc.points.design import Design, Numbers, ResolvedDesign
 from lowdisc.points.inputs import MayHaveInputs
 from lowdisc.points.point_set import BLOCK, PointSet
 from lowdisc_app.api.deps import find_generator
-from lowdisc_app.api.routing import Json, example, new_router
+from lowdisc_app.api.routing import Json, SharedRoute, example, new_router
+from lowdisc_app.api.sharing.answers import HOLDS
 
-# Each block costs a trip to a thread, which a smaller one does not repay.
-_BINARY_BLOCK = 2 * BLOCK
-# One that is made on the event loop should still be in the core's cache when it is sent.
+# A block that is made on the event loop should still be in the core's cache when it is sent.
 _QUICK_BLOCK = BLOCK // 2
 # Printing holds the interpreter's lock, so a block of text is kept to about a millisecond.
 _TEXT_BLOCK = 1 << 15
@@ -34,7 +34,7 @@ _POINTS: dict[str, Any] = {
 }
 
 
-router = APIRouter(prefix="/v1", tags=["points"])
+router = APIRouter(prefix="/v1", tags=["points"], route_class=SharedRoute)
 
 
 @router.head("/points", include_in_schema=False)
@@ -122,12 +122,15 @@ def _answer(request: Request, generator: AnyGenerator, design: Design) -> Respon
     media_type = MEDIA_TYPES[design.format]
     if request.method == "HEAD":
         return StreamingResponse((), headers=headers, media_type=media_type)
-    block = _BINARY_BLOCK if table.binary else _TEXT_BLOCK
-    if prod(table.shape) <= block:
+    block = BLOCK if table.binary else _TEXT_BLOCK
+    budget.spend(0 if table.binary else prod(table.shape) * SECONDS_TO_PRINT)
+    if prod(table.shape) <= min(block, _QUICK_BLOCK):
         whole = b"".join(table.chunks(point_set.blocks(block)))
         return Response(whole, headers=headers, media_type=media_type)
     quick = table.binary and _is_quick(point_set.design)
-    chunks = table.chunks(point_set.blocks(_QUICK_BLOCK if quick else block))
+    block = _QUICK_BLOCK if quick else block
+    request.scope[HOLDS] = point_set.held_bytes + 3 * 8 * block
+    chunks = table.chunks(point_set.blocks(block))
     # Starlette runs a plain iterator in threads. Either way a chunk is made only once the last is being sent.
     body = _in_turn(chunks) if quick else chunks
     return StreamingResponse(body, headers=headers, media_type=media_type)
@@ -136,7 +139,7 @@ def _answer(request: Request, generator: AnyGenerator, design: Design) -> Respon
 def _is_quick(design: ResolvedDesign) -> bool:
     """Whether making a block takes about as long as sending it, or as the trip to a thread would."""
     plain = design.measure == "uniform" and design.interlacing == 1
-    return plain and design.dimension <= _QUICK_DIMENSION and design.count * design.dimension >= BLOCK
+    return plain and design.dimension <= _QUICK_DIMENSION and design.count * design.dimension > _QUICK_BLOCK
 
 
 async def _in_turn(chunks: Iterator[Chunk]) -> AsyncIterator[Chunk]:

@@ -13,6 +13,7 @@ from fastapi.responses import StreamingResponse
 from pydantic import ConfigDict, Field, RootModel, create_model, model_validator
 
 from lowdisc.client.answers import Stored
+from lowdisc.common import budget
 from lowdisc.errors import InvalidRequest, PredictionTooLarge
 from lowdisc.model import Model
 from lowdisc.observations.columns import Columns
@@ -172,6 +173,7 @@ def _check_size(model: Surrogate, request: PredictRequest, count: int) -> None:
             f"x: this surrogate answers directly for up to {most:,} such points, about a second's work, "
             f"not {count:,}; send fewer at a time, or use POST /v1/predictions"
         )
+    budget.spend(count * (work / MAX_DIRECT_WORK + numbers / MAX_DIRECT_NUMBERS))
 
 
 @router.post("/surrogates/{id}/predict", response_model=Predicted)
@@ -209,6 +211,7 @@ def export_surrogate(
 ) -> Response:
     """A file that predicts without the service. `lowdisc.load` reads npz."""
     manifest, media_type = service.store.manifest(Ref(SURROGATES, id)), "application/octet-stream"
+    budget.spend(0 if format == "npz" else 1)  # Importing ONNX alone takes about a second.
     content = None if format == "npz" else surrogates.load(service.store, id).export(format)
     headers = {"Content-Disposition": f'attachment; filename="{manifest.ref.id}.{format}"'}
     if content is not None:

@@ -10,12 +10,14 @@ from pydantic import AfterValidator, ConfigDict, Field, StrictFloat
 from pydantic_core import from_json
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from lowdisc.common import budget
 from lowdisc.common.arrays import Floats
 from lowdisc.errors import InvalidRequest
 from lowdisc.model import Model
 from lowdisc.surrogates.model.base import Surrogate
 from lowdisc_app.api.deps import TheService
 from lowdisc_app.api.errors import MEDIA_TYPE, Problem
+from lowdisc_app.api.routes.surrogates import MAX_DIRECT_WORK
 from lowdisc_app.api.routing import Json, new_router, respond
 from lowdisc_workers.store import surrogates
 from lowdisc_workers.store.drafts import Ref
@@ -96,6 +98,8 @@ def _sized(field: str, vector: list[float], size: int) -> Floats:
 
 def _model_and_point(service: TheService, query: ModelInput) -> tuple[Surrogate, Floats]:
     model = surrogates.load(service.store, service.store.resolve(SURROGATES, query.name))
+    work = model.gradient_work() if isinstance(query, _Derivative) else model.work(False)
+    budget.spend(work / MAX_DIRECT_WORK)
     return model, _sized("input", query.input[0], model.domain.dimension)[None]
 
 
@@ -175,7 +179,8 @@ def _in_protocol(start: Message, body: bytes) -> Response:
     """Still a problem document, with the protocol's `error` as one more member."""
     problem = from_json(body)
     kind = _ERROR_TYPES.get(problem["status"])
-    problem["error"] = {"type": kind or problem["title"].replace(" ", ""), "message": problem["detail"]}
+    error = {"type": kind or problem["title"].replace(" ", ""), "message": problem["detail"]}
+    problem.setdefault("error", error)  # The side process's refusals have it already.
     if kind:
         problem |= {"status": 400, "title": "Bad Request"}
     response = respond(problem, problem["status"])
