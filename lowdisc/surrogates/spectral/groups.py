@@ -53,6 +53,11 @@ class PointGroup(ABC):
         high, low = self.words(np.arange(0, self.n, TILE)), self.words(np.arange(min(TILE, self.n)))
         return self.backend.xp.asarray(high), self.tile(low)
 
+    @cached_property
+    def origin(self) -> Array:
+        """The words of the unshifted point 0, as a row on the device."""
+        return self.backend.xp.zeros((1, self.dimension), np.uint64)
+
     def tile(self, words: Words) -> Array:
         """Up to TILE points, as the `low` of `loops`."""
         columns = np.hstack([words, octal.py_func(words)]) if self.kind == "net" else words  # type: ignore[attr-defined]

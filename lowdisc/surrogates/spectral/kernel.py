@@ -86,19 +86,19 @@ class InvariantKernel:
     @cached_property
     def eigenvalues(self) -> Array:
         """Of the kernel matrix, by bin. Rounding can make them negative, so they are cut at 0."""
-        origin = np.zeros((1, self.group.dimension), np.uint64)
+        origin = self.group.origin
         row = self._rows(origin, origin, self._forms, self.table, self.group.bins)[0]
         return self.group.backend.xp.maximum(self.group.symmetric(row), 0)
 
-    def slopes(self, adjoint: Array) -> Floats:
+    def slopes(self, adjoint: Array) -> Array:
         """The derivatives of Σ_h adjoint_h Λ_h, over all n frequencies, with respect to log γ_j."""
         group, backend, xp = self.group, self.group.backend, self.group.backend.xp
         shares, scratch, cost = self._shares(-(-group.bins // TILE), 2 * group.dimension + 1)
         totals = xp.zeros(shares * group.dimension)
         along_row = group.symmetric(adjoint) * group.multiplicity
-        factors = (*group.tables, xp.asarray(self._forms), xp.asarray(self.table))
+        factors = (*group.tables, backend.parameter(self._forms), backend.parameter(self.table))
         backend.launch(loops.weight_slopes, shares, totals, along_row, *factors, scratch, shares, cost=cost)
-        return np.asarray(backend.to_host(totals).reshape(shares, -1).sum(axis=0))
+        return totals.reshape(shares, -1).sum(axis=0)
 
     def rows(self, unit: Floats, out: Array | None = None) -> Array:
         """The kernel between points of the unit cube and the design; under a tent, the preimages' mean."""
@@ -168,7 +168,7 @@ class InvariantKernel:
         blocks = []
         for begin in range(0, len(unit), TILE):
             low = group.tile(words[begin : begin + TILE])
-            tables = xp.zeros((1, group.dimension), np.uint64), low
+            tables = group.origin, low
             blocks.append(self._rows(words, mirrors, *self._user_forms, low.shape[1], tables))
         return np.asarray(group.backend.to_host(xp.hstack(blocks)))
 
@@ -216,8 +216,9 @@ class InvariantKernel:
         backend, xp = self.group.backend, self.group.backend.xp
         out = xp.empty((len(words), length)) if out is None else out
         tiles = len(words) * -(-length // TILE)
-        arrays = (words, mirrors, *(tables or self.group.tables), forms, table)
-        common = (out, length, *map(xp.ascontiguousarray, map(xp.asarray, arrays)))
+        arrays = (words, mirrors, *(tables or self.group.tables))
+        points = map(xp.ascontiguousarray, map(xp.asarray, arrays))
+        common = (out, length, *points, backend.parameter(forms), backend.parameter(table))
         if apart or self.weights.ratios is None:
             cost = min(TILE, length) * len(table) / 2
             backend.launch(loops.product_rows, tiles, *common, int(apart), cost=cost)

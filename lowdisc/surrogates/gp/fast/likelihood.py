@@ -83,15 +83,15 @@ def variances_of(fixed: Fixed, kernel: InvariantKernel, log_variance: float) -> 
     return Variances(float(ratio), slopes, scale, scale_slopes, False)
 
 
-class Losses(NamedTuple):
-    """The loss and its ingredients, with one row for each value of `log_variance` that was tried."""
+class Sums(NamedTuple):
+    """A loss's sums over the frequencies, on the device, with one row for each noise that was tried."""
 
-    loss: Floats
+    misfits: Array
+    """A column for each output."""
+    complexity: Array
+    """The log determinant for the likelihood, and the inverse's trace for cross-validation."""
     inverse: Array
     """Of the eigenvalues."""
-    sizes: Floats
-    """For each output, the misfit whose logarithm is in the loss, or else the given scale."""
-    by_scale: Floats
 
 
 class Objective:
@@ -118,39 +118,41 @@ class Objective:
             self._last = key, parameters.kernel(self.group)
         return self._last[1]
 
-    def _losses(self, kernel: InvariantKernel, noises: list[Variances], stride: int = 1) -> Losses:
+    def _sums(self, kernel: InvariantKernel, noises: list[Variances], stride: int = 1) -> Sums:
         """From every `stride`th frequency."""
-        xp, host = self._xp, self.group.backend.to_host
-        counts, powers = self._counts[::stride], self._power[:, ::stride]
-        shifted = kernel.eigenvalues[::stride] + xp.asarray([[one.ratio] for one in noises])
+        xp, counts, powers = self._xp, self._counts[::stride], self._power[:, ::stride]
+        ratios = noises[0].ratio if len(noises) == 1 else xp.asarray([[one.ratio] for one in noises])
+        shifted = kernel.eigenvalues[None, ::stride] + ratios
         shifted[:, 0] += self.group.n
-        inverse, outputs = 1 / shifted, len(powers)
+        inverse = 1 / shifted
+        counts = counts if stride == 1 else stride * counts
         if self.fixed.loss == "gcv":
             inverse[:, 0] *= self.fixed.known_mean
-            errors = stride * host((inverse * inverse * counts) @ powers.T)
-            loss = np.log(errors).sum(axis=1) / outputs - 2 * np.log(stride * host(inverse @ counts))
-            return Losses(loss, inverse, errors, np.zeros(len(noises)))
-        scales = fits = stride * host((inverse * counts) @ powers.T)
-        if noises[0].scale is not None:
-            scales = np.array([[one.scale] * outputs for one in noises])
-        misfit = (fits / scales).sum(axis=1) / outputs
-        determinant = stride * host(xp.log(shifted, out=shifted) @ counts)
-        return Losses(
-            misfit + np.log(scales).sum(axis=1) / outputs + determinant, inverse, scales, 1 - misfit
-        )
+            return Sums((inverse * inverse * counts) @ powers.T, inverse @ counts, inverse)
+        return Sums((inverse * counts) @ powers.T, xp.log(shifted, out=shifted) @ counts, inverse)
 
-    def _derivatives(self, losses: Losses) -> tuple[Array, Array]:
+    def _losses(self, misfits: Floats, complexity: Floats, noises: list[Variances]) -> tuple[Floats, Floats]:
+        """From the `Sums` on the host: the losses, and their derivatives by the log of a given scale."""
+        outputs, none = misfits.shape[1], np.zeros(len(noises))
+        if self.fixed.loss == "gcv":
+            return np.log(misfits).sum(axis=1) / outputs - 2 * np.log(complexity), none
+        if noises[0].scale is None:
+            return 1 + np.log(misfits).sum(axis=1) / outputs + complexity, none
+        scales = np.array([one.scale for one in noises])
+        misfit = misfits.sum(axis=1) / outputs / scales
+        return misfit + np.log(scales) + complexity, 1 - misfit
+
+    def _derivatives(self, sums: Sums, noise: Variances) -> tuple[Array, Array]:
         """Two arrays, whose difference is the derivative of the loss by each eigenvalue."""
-        inverse, sizes = losses.inverse[0], losses.sizes[0]
-        gain = self._xp.dot(self._xp.asarray(1 / (len(sizes) * sizes)), self._power)
+        xp, inverse, outputs = self._xp, sums.inverse[0], len(self._power)
+        profiled = noise.scale is None or self.fixed.loss == "gcv"
+        sizes = sums.misfits[0] if profiled else xp.full(outputs, noise.scale)
+        gain = xp.dot(1 / outputs / sizes, self._power)
         squares = inverse * inverse
         gain *= squares
         if self.fixed.loss == "gcv":
-            return squares * (2 / (inverse @ self._counts)), 2 * gain * inverse
+            return squares * (2 / sums.complexity), 2 * gain * inverse
         return inverse, gain
-
-    def _by_ratio(self, adjoint: Array, noise: Variances) -> float:
-        return noise.ratio * float(adjoint @ self._counts)
 
     def evaluate(self, parameters: Parameters, curvature: bool = False) -> tuple[float, Floats, Floats]:
         """The loss, its gradient by (log γ, log_variance) and, if asked, about the Hessian's diagonal."""
@@ -159,22 +161,27 @@ class Objective:
         if not kernel.peak < LARGEST:
             return 1e4, np.ones(self.group.dimension + 1), np.ones(self.group.dimension + 1)
         now = variances_of(self.fixed, kernel, parameters.log_variance)
-        losses = self._losses(kernel, [now])
-        cost, gain = self._derivatives(losses)
-        adjoint = cost - gain
-        by_ratio, by_scale = self._by_ratio(adjoint, now), losses.by_scale[0]
+        sums = self._sums(kernel, [now])
+        cost, gain = self._derivatives(sums, now)
+        adjoints = [cost - gain, cost] if curvature else [cost - gain]
+        # All is queued before anything is fetched, so that a GPU is waited for once.
+        queued = [sums.misfits, sums.complexity, *(adjoint @ self._counts for adjoint in adjoints)]
+        queued += [kernel.slopes(adjoint) for adjoint in adjoints if self.fixed.gamma is None]
+        misfits, complexity, *found = self.group.backend.all_to_host(queued)
+        by_ratio, by_weights = now.ratio * np.array(found[: len(adjoints)]), found[len(adjoints) :]
+        (loss,), (by_scale,) = self._losses(misfits, complexity, [now])
         by_peak, by_variance = (
-            by_ratio * now.ratio_slopes[i] + by_scale * now.scale_slopes[i] for i in (0, 1)
+            by_ratio[0] * now.ratio_slopes[i] + by_scale * now.scale_slopes[i] for i in (0, 1)
         )
         gradient, sizes = np.zeros(self.group.dimension + 1), np.ones(self.group.dimension + 1)
         gradient[-1] = by_variance
-        if self.fixed.gamma is None:
-            gradient[:-1] = kernel.slopes(adjoint) / self._present + by_peak * kernel.peak_slopes()
+        if by_weights:
+            gradient[:-1] = by_weights[0] / self._present + by_peak * kernel.peak_slopes()
             if curvature:
-                sizes[:-1] = kernel.slopes(cost) / self._present
+                sizes[:-1] = by_weights[1] / self._present
         if curvature and self.fixed.nugget is None:
-            sizes[-1] = self._by_ratio(cost, now)
-        return float(losses.loss[0]), gradient, np.maximum(np.maximum(sizes, abs(gradient)), 1e-9)
+            sizes[-1] = by_ratio[1]
+        return float(loss), gradient, np.maximum(np.maximum(sizes, abs(gradient)), 1e-9)
 
     def _variance_range(self, kernel: InvariantKernel) -> tuple[float, float] | None:
         if self.fixed.nugget is None:
@@ -197,7 +204,9 @@ class Objective:
                 *(low + (high - low) * i / 13 for i in range(14)),
             ]
         noises = [variances_of(self.fixed, kernel, log_variance) for log_variance in grid]
-        losses = self._losses(kernel, noises, self.group.bins // _SCANNED_BINS | 1).loss
+        sums = self._sums(kernel, noises, self.group.bins // _SCANNED_BINS | 1)
+        misfits, complexity = self.group.backend.all_to_host([sums.misfits, sums.complexity])
+        losses = self._losses(misfits, complexity, noises)[0]
         return Parameters(parameters.alpha, parameters.gamma, grid[losses.argmin()], float(losses.min()))
 
     def descend(self, start: Parameters) -> Parameters:

@@ -10,7 +10,7 @@ from scipy.linalg import cho_factor, cho_solve
 from lowdisc.backend import Array
 from lowdisc.errors import PastLimit
 from lowdisc.model import Progress
-from lowdisc.surrogates.gp.fast.likelihood import Fixed, Losses, Objective, Variances
+from lowdisc.surrogates.gp.fast.likelihood import Fixed, Objective, Sums, Variances
 from lowdisc.surrogates.spectral.groups import Integers, PointGroup
 from lowdisc.surrogates.spectral.kernel import InvariantKernel
 from lowdisc.surrogates.spectral.missing import MAX_EXACT_ROWS
@@ -52,12 +52,14 @@ class IncompleteObjective(Objective):
         self._present = group.n - len(rows)
         self._counts = group.multiplicity / self._present
 
-    def _losses(self, kernel: InvariantKernel, noises: list[Variances], stride: int = 1) -> Losses:
-        each = [self._conditioned(kernel, noise) for noise in noises]
-        return each[-1]._replace(loss=np.concatenate([one.loss for one in each]))
+    def _sums(self, kernel: InvariantKernel, noises: list[Variances], stride: int = 1) -> Sums:
+        misfits, complexities, inverses = zip(
+            *(self._conditioned(kernel, one) for one in noises), strict=True
+        )
+        return Sums(self._xp.concatenate(misfits), self._xp.concatenate(complexities), inverses[-1])
 
-    def _conditioned(self, kernel: InvariantKernel, noise: Variances) -> Losses:
-        """Fill the missing rows under this kernel, and take the loss of the rest."""
+    def _conditioned(self, kernel: InvariantKernel, noise: Variances) -> Sums:
+        """Fill the missing rows under this kernel, and take the sums of the rest."""
         self._progress(0)
         group, xp, host = self.group, self._xp, self.group.backend.to_host
         inverse = 1 / (kernel.eigenvalues + noise.ratio)
@@ -69,14 +71,12 @@ class IncompleteObjective(Objective):
         change = xp.zeros((len(coefficients), group.n))
         change[:, self._rows] = xp.asarray(cho_solve(self._factor, coefficients.T, check_finite=False).T)
         self._set_power(self._spectra - group.forward(change))
-        losses = super()._losses(kernel, [noise])
-        return losses._replace(
-            loss=losses.loss + 2 * np.log(self._factor[0].diagonal()).sum() / self._present
-        )
+        sums, determinant = super()._sums(kernel, [noise]), 2 * np.log(self._factor[0].diagonal()).sum()
+        return sums._replace(complexity=sums.complexity + determinant / self._present)
 
-    def _derivatives(self, losses: Losses) -> tuple[Array, Array]:
+    def _derivatives(self, sums: Sums, noise: Variances) -> tuple[Array, Array]:
         # The filled values are uncertain, which adds the transform of their covariance to the power.
-        group, (inverse, gain) = self.group, super()._derivatives(losses)
+        group, (inverse, gain) = self.group, super()._derivatives(sums, noise)
         covariance = cho_solve(self._factor, np.eye(len(self._rows)), check_finite=False)
         sums = self._xp.asarray(np.bincount(self._differences.ravel(), covariance.ravel(), group.bins))
         expected = group.symmetric(sums / group.multiplicity) / group.n
