@@ -15,6 +15,7 @@ PAGE = Path(__file__).with_name("reference.md")
 SECTIONS = {
     "Points": ["Design", "Input", "Inputs", "read_inputs", "Engine"],
     "Surrogates": ["fit", "load", "BaseSurrogate", "Surrogate", "FitResult", "Prediction"],
+    "Validation": ["validate", "Validation"],
     "Campaigns": ["Campaign", "BaseCampaign", "Goal", "Run", "Status", "Report"],
     "Summaries": ["summarize", "Summary"],
     "Integrals": ["integrate", "Integral", "StoppingRule", "distribution", "Distribution"],

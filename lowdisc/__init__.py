@@ -106,6 +106,8 @@ __all__ = [
     "TrigRequest",
     "Unauthorized",
     "Unavailable",
+    "Validation",
+    "ValidationRequest",
     "WorkersDied",
     "__version__",
     "construct",
@@ -121,6 +123,7 @@ __all__ = [
     "read_inputs",
     "study",
     "summarize",
+    "validate",
     "write_lddata",
 ]
 
@@ -169,6 +172,9 @@ if TYPE_CHECKING:
     from lowdisc.surrogates.model.interface import BaseSurrogate
     from lowdisc.surrogates.model.results import FitResult, Prediction
     from lowdisc.surrogates.requests import DnnRequest, GpRequest, KernelRequest, TrigRequest
+    from lowdisc.validation.requests import ValidationRequest
+    from lowdisc.validation.results import Validation
+    from lowdisc.validation.validate import validate
 else:
     __dir__ = public_names(__name__)
     __getattr__ = lazy_names(
@@ -220,6 +226,8 @@ else:
             "SummaryRequest": "summaries.requests",
             "Surrogate": "surrogates.model.base",
             "TrigRequest": "surrogates.requests",
+            "Validation": "validation.results",
+            "ValidationRequest": "validation.requests",
             "construct": "construction.build",
             "distribution": "summaries.distribution",
             "evaluate": "construction.build",
@@ -233,6 +241,7 @@ else:
             "read_inputs": "formats.input_files",
             "study": "studies.compare",
             "summarize": "summaries.summarize",
+            "validate": "validation.validate",
             "write_lddata": "formats.generator_files",
         },
     )

@@ -15,6 +15,7 @@ from lowdisc.model import Model
 from lowdisc.spaces.results import Evaluation, Ranking
 from lowdisc.studies.results import Study
 from lowdisc.summaries.results import Summary
+from lowdisc.validation.results import Validation
 
 MAX_BODY = 64 << 20
 """The most bytes that the service takes in a request."""
@@ -123,6 +124,11 @@ class StoredDistribution(Distribution, Stored):
 
 
 class StoredSummary(Summary, Stored):
+    request: dict[str, Any]
+
+
+class StoredValidation(Validation, Stored):
+    surrogate: str
     request: dict[str, Any]
 
 

@@ -33,6 +33,7 @@ from lowdisc.client.session import File, Session, content, encode, id_of, plain
 from lowdisc.client.summaries import summarize
 from lowdisc.client.surrogate import RemoteSurrogate, job_options, stored_id
 from lowdisc.client.transport import path
+from lowdisc.client.validation import validate
 from lowdisc.common.keywords import spell_out, stated
 from lowdisc.errors import InvalidRequest
 from lowdisc.generators import BUILT_IN_NAMES, AnyGenerator, Generator, builtin
@@ -303,6 +304,7 @@ class Client(Session):
         return RemoteSurrogate(self, self.get("surrogates", id))
 
     summarize = summarize
+    validate = validate
     integrate = integrate
 
     @spell_out

@@ -11,7 +11,7 @@ from lowdisc.surrogates.gp.options import GpOptions
 from lowdisc.surrogates.model.base import FitContext, Surrogate
 
 # The estimate is rough, and errors in the tails are larger than the average.
-_MARGIN = 1.5
+MARGIN = 1.5
 
 
 def _reported(model: Surrogate) -> Floats | None:
@@ -54,4 +54,4 @@ def error_sizes(model: Surrogate, tick: Progress) -> Floats | None:
         errors = np.hypot(np.sqrt((gaps**2).mean(axis=0)), other.summary.estimated_error)
     elif errors is None:
         errors = np.asarray(model.result["loo"]["rmse"])
-    return np.asarray(_MARGIN * np.broadcast_to(errors, model.outputs))
+    return np.asarray(MARGIN * np.broadcast_to(errors, model.outputs))

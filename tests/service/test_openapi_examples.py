@@ -44,5 +44,5 @@ def test_every_example_runs(client):
             ids["campaigns"] = response.json()["id"]
         if (method, path) == ("post", "/v1/campaigns/{id}/reports"):
             ids["reports"] = response.json()["result"]["id"]
-        if (method, path) == ("post", "/v1/predictions"):
-            ids["predictions"] = response.json()["result"]["id"]
+        if method == "post" and path in ("/v1/predictions", "/v1/validations"):
+            ids[collection] = response.json()["result"]["id"]

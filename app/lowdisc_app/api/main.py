@@ -28,9 +28,11 @@ from lowdisc_app.api.routes import (
     jobs,
     multilevel,
     points,
+    previews,
     summaries,
     surrogates,
     umbridge,
+    validations,
     web,
 )
 from lowdisc_app.api.routes.metrics import router as metrics
@@ -80,9 +82,11 @@ def create_app(redis_url: str, public: bool = False, side: Path | None = None) -
         points,
         generators,
         arrays,
+        previews,
         campaigns,
         surrogates,
         summaries,
+        validations,
         integrals,
         multilevel,
         jobs,

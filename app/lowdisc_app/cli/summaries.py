@@ -1,4 +1,4 @@
-"""`summarize`."""
+"""`summarize` and `validate`."""
 
 from typing import Annotated, Any
 
@@ -87,3 +87,35 @@ def summarize(
     for one in outputs:
         for text in one["notes"]:
             note(f"output {one['output']}: {text}" if len(outputs) > 1 else text)
+
+
+@commands.command()
+@command
+def validate(
+    surrogate: Annotated[str, typer.Argument(help="An npz file, or an id.", metavar="FILE|ID")],
+    *,
+    get: Get = None,
+    local: LocalFlag = False,
+    job: JobOptions,
+    service: Service,
+) -> None:
+    """Check a surrogate against runs that it was not given. A file needs no service."""
+    body = job.body({"surrogate": surrogate})
+    if is_remote(body, local, job, get, service):
+        found = job.run(service, body, "validations")
+    else:
+        found = _validate_here(body, service.progress)
+    show(found, get)
+    for text in found.get("notes", ()):
+        note(text)
+
+
+def _validate_here(body: dict[str, Any], shown: bool | None) -> dict[str, Any]:
+    from lowdisc.common.validation import parse
+    from lowdisc.surrogates.loading import load
+    from lowdisc.validation.requests import ValidationRequest
+    from lowdisc.validation.validate import validation_of
+
+    request = parse(ValidationRequest, body)
+    with bar("validation", shown) as progress:
+        return validation_of(load(read(request.surrogate)), request, progress).model_dump(mode="json")

@@ -4,6 +4,7 @@ from typing import Self
 
 import numpy as np
 
+from lowdisc.common.arrays import Floats
 from lowdisc.observations.observations import Observations
 from lowdisc.surrogates.gp.fast import advice
 from lowdisc.surrogates.gp.summary import per_output
@@ -11,7 +12,7 @@ from lowdisc.surrogates.interpolation.options import KernelOptions
 from lowdisc.surrogates.model.base import FitContext
 from lowdisc.surrogates.spectral.expansion import KernelExpansion, design_points, natural_values
 from lowdisc.surrogates.spectral.kernel import InvariantKernel
-from lowdisc.surrogates.spectral.leave_one_out import leave_one_out
+from lowdisc.surrogates.spectral.leave_one_out import leave_one_out, sample_rows
 from lowdisc.surrogates.spectral.posterior import FastPosterior
 from lowdisc.surrogates.spectral.solver import FastSolver, nugget_floor
 from lowdisc.surrogates.spectral.weights import KernelWeights
@@ -48,3 +49,12 @@ class KernelInterpolant(KernelExpansion):
             "advice": advice.on_periodicity(group, values, data.domain.cube_measure, context.progress),
         }
         return model
+
+    def left_out(self, data: Observations) -> tuple[Floats, Floats]:
+        """Values of its own runs (runs, outputs), and their residuals when each is left out."""
+        posterior = FastPosterior(
+            FastSolver(self.kernel, nugget_floor(self.kernel), known_mean=True), None, None
+        )
+        _, values = natural_values(data)
+        residuals, _ = leave_one_out(self, posterior, values)
+        return (values[:, sample_rows(posterior)] if self.group.folded else values).T, residuals.T

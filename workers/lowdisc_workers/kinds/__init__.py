@@ -10,6 +10,7 @@ from lowdisc_workers.kinds import (
     studies,
     summaries,
     surrogates,
+    validations,
 )
 from lowdisc_workers.kinds.base import KINDS, JobContext
 
@@ -25,4 +26,5 @@ __all__ = [
     "studies",
     "summaries",
     "surrogates",
+    "validations",
 ]
