@@ -29,7 +29,7 @@ import schemathesis
 
 from benchmarks.proofs import Figures, answered, expect, mebibytes, show
 from benchmarks.service import Running, client_for, temporary
-from lowdisc.client.answers import MAX_BODY
+from lowdisc.client.transport import MAX_BODY
 
 MOST_SECONDS = 60
 """An answer that takes longer counts as a hang."""

@@ -17,9 +17,6 @@ from lowdisc.studies.results import Study
 from lowdisc.summaries.results import Summary
 from lowdisc.validation.results import Validation
 
-MAX_BODY = 64 << 20
-"""The most bytes that the service takes in a request."""
-
 
 class Answer(Model):
     """Further fields, such as those of a later release, are attributes too."""

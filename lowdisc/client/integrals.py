@@ -9,7 +9,7 @@ import numpy.typing as npt
 from lowdisc.client.answers import StoredIntegral
 from lowdisc.client.bars import bar
 from lowdisc.client.samples import evaluate, staged
-from lowdisc.client.session import MAX_UPLOAD, check_upload, plain
+from lowdisc.client.session import check_upload, has_room, plain
 from lowdisc.client.surrogate import stored_id
 from lowdisc.common.arrays import Floats
 from lowdisc.common.keywords import spell_out, stated
@@ -80,9 +80,9 @@ def _to_tolerance(client: "Client", function: Function, call: Call, job: dict[st
     rule, found = StoppingRule(**keywords), np.empty(0)
     columns = 2 if call.options.expensive else 1  # The residuals are sent too.
     with bar("evaluating", client.transport.progress) as progress:
-        while not rule.done and 2 * columns * found.size <= MAX_UPLOAD:
+        while not rule.done and has_room(client, 2 * columns * found.size):
             with keeping(found):
-                new = _step(rule, function, call.batch, progress)
+                new = _step(client, rule, function, call.batch, progress)
                 found = np.concatenate([found, new], axis=-2) if found.size else new
             if not rule.done and not rule.n:  # A surrogate has taken these values, and a new stage begins.
                 found = np.empty(0)
@@ -101,16 +101,19 @@ def _to_tolerance(client: "Client", function: Function, call: Call, job: dict[st
     return result if rule.result.converged else result.with_note(rule.result.notes[-1])
 
 
-def _step(rule: "StoppingRule", function: Function, batch: int | None, progress: Progress) -> Floats:
+def _step(
+    client: "Client", rule: "StoppingRule", function: Function, batch: int | None, progress: Progress
+) -> Floats:
     """Take one step, and return its values in the shape [replications ×] count × outputs."""
     layers = rule.options.replications
     rows = (layers or 1) * (rule.n or rule.sizes[0])
-    check_upload(rows)
+    check_upload(client, rows)
     batched, parts = in_batches(function, batch or max(_SMALLEST_BATCH, rows // _BATCHES)), []
 
     def recorded(x: Floats) -> Floats:
         parts.append(values := np.asarray(batched(x)))
-        check_upload(rows * values.shape[1])
+        if len(parts) == 1:
+            check_upload(client, rows * values.shape[1])
         return values
 
     rule.step(recorded, progress)

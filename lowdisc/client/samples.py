@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from numbers import Real
 from os import PathLike
 from os.path import isfile, splitext
@@ -10,14 +11,14 @@ from typing import TYPE_CHECKING, Any
 import numpy.typing as npt
 
 from lowdisc.client.bars import bar
-from lowdisc.client.session import Session, check_upload, plain
+from lowdisc.client.session import Session, check_upload, plain, real_numbers
 from lowdisc.common.arrays import Floats
 from lowdisc.errors import InvalidRequest
 from lowdisc.generators import AnyGenerator
 from lowdisc.model import Model
 from lowdisc.observations.batches import evaluate_in_batches
 from lowdisc.observations.upload import Upload
-from lowdisc.observations.values import as_numbers, to_lists
+from lowdisc.observations.values import to_lists
 from lowdisc.points.design import ResolvedDesign
 from lowdisc.problems.models import AnyProblem
 from lowdisc.surrogates.model.keywords import Function
@@ -45,7 +46,7 @@ def given(session: Session, values: Any, replications: int | None = None) -> Any
         return plain(values)
     if isinstance(values, str | PathLike | bytes | Upload):
         return {"array": session.upload(values)}
-    array = as_numbers(values, missing=True)
+    array = real_numbers(values)
     if array.size <= _INLINE:
         return to_lists(array)
     if array.ndim == 1 or (array.ndim == 2 and len(array) == replications):
@@ -88,7 +89,7 @@ def evaluate(
             points or client.points,
             batch=batch,
             progress=progress,
-            check_size=check_upload,
+            check_size=partial(check_upload, client),
             failed_runs=failed_runs,
         )
 

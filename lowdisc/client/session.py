@@ -3,9 +3,9 @@
 import io
 import json
 from collections.abc import Iterator, Mapping
-from os import PathLike
+from os import PathLike, fsdecode
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import httpx
 import numpy as np
@@ -14,19 +14,21 @@ import orjson
 from pydantic import BaseModel
 
 from lowdisc.client import jobs
-from lowdisc.client.answers import MAX_BODY, Answer, Job
+from lowdisc.client.answers import Answer, Job
 from lowdisc.client.transport import RETRY_SECONDS, TIMEOUT, Query, Transport, known_length, path
+from lowdisc.client.uploads import upload_array, upload_file
+from lowdisc.common.files import replacing
 from lowdisc.errors import InvalidRequest, PastLimit
 from lowdisc.generators import BaseGenerator
 from lowdisc.generators.registry import GeneratorName
 from lowdisc.model import Request
-from lowdisc.observations.upload import Upload
+from lowdisc.observations.upload import MAX_MAGNITUDE, Upload
 from lowdisc.observations.values import as_numbers
 from lowdisc.points.design import Design
 
-MAX_UPLOAD = (MAX_BODY - 128) // 8
-"""The doubles that fit in a request, after the npy header."""
-
+_COPIED = 1 << 16
+_SURELY_STORED = 1 << 23
+"""The service is not asked whether it has room for so few numbers."""
 
 File = str | PathLike[str] | bytes
 """A path, or a file's content: bytes, or text of several lines."""
@@ -83,16 +85,30 @@ def inline(array: npt.NDArray[np.float64]) -> bytes:
     return orjson.dumps(np.ascontiguousarray(array), option=orjson.OPT_SERIALIZE_NUMPY)
 
 
-def check_upload(count: int) -> None:
-    if count > MAX_UPLOAD:
-        raise PastLimit(
-            f"values: the service takes {MAX_UPLOAD:,} numbers at a time, not {count:,}; use fewer points or "
-            "outputs, or the library's lowdisc.fit and lowdisc.integrate, which have no such limit"
-        )
+def real_numbers(given: Any) -> npt.NDArray[Any]:
+    """As `as_numbers` with missing values, but a large array is checked where it lies, and not copied."""
+    if type(given) in (np.ndarray, np.memmap) and given.size > _COPIED and given.dtype.kind in "fiub":
+        extremes = np.array([np.fmin.reduce(given, None), np.fmax.reduce(given, None)], np.float64)
+        if given.ndim <= 3 and not (abs(extremes) > MAX_MAGNITUDE).any():
+            return cast(npt.NDArray[Any], given)
+    return as_numbers(given, missing=True)
 
 
 def id_of(resource: Answer | Remote | str) -> str:
     return str(plain(resource))
+
+
+def has_room(session: "Session", count: int) -> bool:
+    return count <= _SURELY_STORED or count <= session.room()
+
+
+def check_upload(session: "Session", count: int) -> None:
+    """Refuse to compute so many values if they could not be stored."""
+    if not has_room(session, count):
+        raise PastLimit(
+            f"values: the service has room for {session.room():,} numbers, not {count:,}; use fewer "
+            "points or outputs, or the library's lowdisc.fit and lowdisc.integrate, which have no such limit"
+        )
 
 
 class Session:
@@ -136,21 +152,27 @@ class Session:
         self.transport.json("DELETE", path(collection, id_of(resource)), repeatable=False)
 
     def upload(self, numbers: File | npt.ArrayLike | Upload) -> str:
-        """Store an array or a file of values, and return its id."""
+        """Store an array or a file of values, of any size that the store has room for, and return its id."""
         if isinstance(numbers, Upload):
             raise InvalidRequest("the service reads a file itself; give its path or its bytes")
-        if isinstance(numbers, str | PathLike | bytes):
-            body = content(numbers)
-        else:
-            array, file = as_numbers(numbers, missing=True), io.BytesIO()
-            check_upload(array.size)
-            np.save(file, array, allow_pickle=False)
-            body = file.getvalue()
-        return str(self.transport.json("POST", path("arrays"), body=body)["id"])
+        if not isinstance(numbers, str | PathLike | bytes):
+            return str(upload_array(self.transport, real_numbers(numbers))["id"])
+        is_content = isinstance(numbers, bytes) or (isinstance(numbers, str) and "\n" in numbers)
+        return str(
+            upload_file(self.transport, content(numbers) if is_content else Path(fsdecode(numbers)))["id"]
+        )
 
-    def array(self, id: str) -> npt.NDArray[np.float64]:
-        """The numbers of a stored array."""
-        return self._fetch(path("arrays", id), {})
+    def room(self) -> int:
+        """How many more numbers the service can store."""
+        return int(self.transport.json("GET", path("store"))["free"]) // 8
+
+    def array(self, id: str, file: str | PathLike[str] | None = None) -> npt.NDArray[np.float64]:
+        """The numbers of a stored array. With `file`, they are saved there as npy, and mapped from there."""
+        if file is None:
+            return self._fetch(path("arrays", id), {})
+        with replacing(Path(file)) as saved:
+            self.transport.download(path("arrays", id), {"format": "npy"}, saved)
+        return cast(npt.NDArray[np.float64], np.load(file, mmap_mode="r"))
 
     def _fetch(self, path: str, parameters: Query) -> npt.NDArray[Any]:
         return self.transport.call("GET", path, {**parameters, "format": "npy"}, read=self._read_npy)

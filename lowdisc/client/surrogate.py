@@ -1,6 +1,7 @@
 """Surrogates that the service fits and holds."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 import numpy as np
@@ -32,6 +33,16 @@ def stored_id(model: BaseSurrogate) -> str:
     if not isinstance(model, RemoteSurrogate):
         raise InvalidRequest("surrogate: this one is not on the service; pass it to the library's call")
     return str(model.id)
+
+
+@contextmanager
+def counting_from(start: int) -> Iterator[None]:
+    """For a slice of the points. A refusal counts rows within that, so it says where the slice begins."""
+    try:
+        yield
+    except InvalidRequest as error:
+        error.args = (f"among the points from row {start} on: {error}",) if start else error.args
+        raise
 
 
 def job_options(name: str | None, recompute: bool) -> dict[str, Any]:
@@ -89,11 +100,14 @@ class RemoteSurrogate(Remote, BaseSurrogate):
             except PredictionTooLarge:
                 pass  # Only the service can judge the work.
         step = max(1, _BULK_NUMBERS // width)
-        parts = [
-            self._in_bulk(x=given(self._client, rows[start : start + step]), **asked)
-            for start in range(0, len(rows), step)
-        ]
-        return Prediction(*(np.concatenate(part) for part in zip(*parts, strict=True) if part[0] is not None))
+        whole: list[Floats] = []
+        for start in range(0, len(rows), step):
+            with counting_from(start):
+                part = self._in_bulk(x=given(self._client, rows[start : start + step]), **asked)
+            whole = whole or [np.empty((len(rows), *one.shape[1:])) for one in part if one is not None]
+            for array, one in zip(whole, part, strict=False):
+                array[start : start + step] = one
+        return Prediction(*whole)
 
     def gradient(self, x: npt.ArrayLike) -> Floats:
         rows = self._rows(x)

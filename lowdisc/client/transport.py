@@ -5,8 +5,9 @@ import random
 import re
 import ssl
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from email.utils import mktime_tz, parsedate_tz
 from itertools import count
 from typing import IO, Any, TypeVar
@@ -20,6 +21,8 @@ from lowdisc.errors import InvalidRequest, LowdiscError, NotFound, Unavailable, 
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 TIMEOUT, RETRY_SECONDS = 60, 30
+MAX_BODY = 64 << 20
+"""The most bytes that the service takes in a request, unless they are an npy file."""
 
 _LARGE = 1 << 22
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0
@@ -34,6 +37,17 @@ _TLS_REMEDIES = {
 
 Result = TypeVar("Result")
 Query = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Stream:
+    """A body that is made piece by piece, anew for each try."""
+
+    size: int
+    pieces: Callable[[], Iterable[bytes | memoryview]]
+
+    def __len__(self) -> int:
+        return self.size
 
 
 def path(*segments: str) -> str:
@@ -143,7 +157,7 @@ class Transport:
         method: str,
         path: str,
         parameters: Query | None = None,
-        body: bytes | None = None,
+        body: bytes | Stream | None = None,
         *,
         read: Callable[[httpx.Response], Result],
         repeatable: bool = True,
@@ -158,7 +172,9 @@ class Transport:
         for attempt in count():
             asked = 0.0
             try:
-                with self._http.stream(method, path, params=query, content=body, timeout=timeout) as response:
+                with self._http.stream(
+                    method, path, params=query, timeout=timeout, **self._sent(body)
+                ) as response:
                     self._reached = True
                     if response.is_success:
                         return read(response)
@@ -182,12 +198,30 @@ class Transport:
             timeout = min(self.timeout, max(left, 1)) + query.get("wait", 0)
         raise error
 
+    def _sent(self, body: bytes | Stream | None) -> dict[str, Any]:
+        """httpx's arguments for a body. A large stream has a bar."""
+
+        def pieces(stream: Stream) -> Iterator[bytes | memoryview]:
+            done = 0
+            with bar("uploading", self.progress if stream.size >= _LARGE else False) as progress:
+                for piece in stream.pieces():
+                    if (done := done + len(piece)) > stream.size:
+                        break
+                    yield piece
+                    progress(done / stream.size)
+            if done != stream.size:
+                raise InvalidRequest("the file changed while it was being sent; send it once it is whole")
+
+        if isinstance(body, Stream):
+            return {"content": pieces(body), "headers": {"Content-Length": str(body.size)}}
+        return {"content": body}
+
     def json(
         self,
         method: str,
         path: str,
         parameters: Query | None = None,
-        body: bytes | None = None,
+        body: bytes | Stream | None = None,
         *,
         repeatable: bool = True,
     ) -> Any:

@@ -67,19 +67,41 @@ class Table:
         return len(self._opening()) + prod(self.shape) * self._stored.itemsize if self.binary else None
 
     def chunks(self, blocks: Iterable[npt.NDArray[Any]]) -> Iterator[Chunk]:
-        """The file, from 3-d `blocks` in C order, each either some rows of one layer or whole layers."""
+        """The file, from 3-d `blocks` in C order, each either some rows of one layer or whole layers.
+
+        For a binary format the blocks may have any shape.
+        """
         if opening := self._opening():
             yield opening
         rows = 0
         for block in blocks:
             if self.binary:
                 yield np.ascontiguousarray(block, self._stored).data.cast("B")
-            elif self.format == "csv":
-                yield self._numbered(_lines(block), rows) if self.names else _lines(block)
+                continue
+            if self.format == "csv":
+                lines = _lines(block, block.shape[-1])
+                yield self._numbered(lines, rows) if self.names else lines
             else:
                 separator = b"" if rows == 0 else b"],[" if rows % self.shape[-2] else b"]],[["
                 yield separator + memoryview(_print(block))[3:-3]
             rows += block.shape[0] * block.shape[1]
+        if self.format == "json":
+            yield b"]" * len(self.shape) + b"}"
+
+    def flat_chunks(self, pieces: Iterable[npt.NDArray[Any]]) -> Iterator[Chunk]:
+        """As `chunks`, without `names`, from runs of numbers in C order that may end anywhere in a row."""
+        if self.binary:
+            yield from self.chunks(pieces)
+            return
+        yield self._opening()
+        width, layer, done = self.shape[-1] if len(self.shape) > 1 else 1, prod(self.shape[-2:]), 0
+        for piece in pieces:
+            text = bytes(_lines(piece, width, done, layer if self.format == "json" else None))
+            done += len(piece)
+            if self.format == "json":
+                text = text[:-1] if done == prod(self.shape) else text
+                text = text.replace(b"\n", b"],[" if len(self.shape) > 1 else b",").replace(b"\f", b"]],[[")
+            yield text
         if self.format == "json":
             yield b"]" * len(self.shape) + b"}"
 
@@ -114,9 +136,15 @@ def _print(block: npt.NDArray[Any]) -> bytes:
     return orjson.dumps(np.ascontiguousarray(block, np.float64), option=orjson.OPT_SERIALIZE_NUMPY)
 
 
-def _lines(block: npt.NDArray[Any]) -> memoryview:
-    """CSV is the flat JSON list, with a newline for each row's last comma and for the closing bracket."""
+def _lines(block: npt.NDArray[Any], width: int, before: int = 0, layer: int | None = None) -> memoryview:
+    """CSV is the flat JSON list, with a newline in place of the comma that ends each row.
+
+    So many numbers come `before` these. If a `layer` has so many, a form feed ends each.
+    """
     text = np.frombuffer(_print(block.ravel()), np.uint8, offset=1).copy()
-    columns = block.shape[-1]
-    text[np.flatnonzero(text == ord(","))[columns - 1 :: columns]] = text[-1] = ord("\n")
+    text[-1] = ord(",")
+    ends = np.flatnonzero(text == ord(","))
+    text[ends[(-before - 1) % width :: width]] = ord("\n")
+    if layer:
+        text[ends[(-before - 1) % layer :: layer]] = ord("\f")
     return text.data

@@ -1,25 +1,21 @@
 """Reading a file of values or points: npy, JSON, xlsx or delimited text, recognised by its content."""
 
-import io
 import re
 from collections.abc import Mapping
 from functools import cache
-from math import prod
 from os import PathLike
 from pathlib import Path
-from tokenize import TokenError
 from typing import Any
 
 import numpy as np
 
 from lowdisc.errors import InvalidRequest
+from lowdisc.formats import npy
 from lowdisc.formats.text import decode
 from lowdisc.formats.value_json import read_json
 from lowdisc.formats.value_text import read_text
 from lowdisc.formats.value_workbooks import read_workbook
 from lowdisc.observations.upload import Upload
-
-MAX_NUMBERS = 1 << 27
 
 _ZIP = b"PK\x03\x04"
 _JSON = re.compile(r"\s*+[\[{]")
@@ -30,30 +26,6 @@ _FOREIGN = {
     b"\x1f\x8b": "compressed",
     b"PAR1": "a Parquet file",
 }
-_HEADERS = {(1, 0): np.lib.format.read_array_header_1_0, (2, 0): np.lib.format.read_array_header_2_0}
-
-
-def _read_npy(data: bytes) -> Upload:
-    file = io.BytesIO(data)
-    try:
-        shape, fortran, dtype = _HEADERS[np.lib.format.read_magic(file)](file)
-    except (ValueError, KeyError, SyntaxError, TokenError, TypeError):
-        raise InvalidRequest("the npy header cannot be read; save the array again with numpy.save") from None
-    if dtype.kind not in "fiub":
-        raise InvalidRequest(f"the npy file holds {dtype}, not real numbers; save it as float64")
-    if min(shape, default=1) < 1 or prod(shape) > MAX_NUMBERS:
-        raise InvalidRequest(
-            f"the npy file's shape is {shape}, but it must hold 1 to {MAX_NUMBERS:,} numbers"
-        )
-    if len(data) - file.tell() != prod(shape) * dtype.itemsize:
-        raise InvalidRequest(
-            f"the npy file has {len(data) - file.tell()} bytes for the shape {shape} of {dtype}; "
-            "send it whole and unchanged, as curl's --data-binary does"
-        )
-    array = np.frombuffer(data, dtype, offset=file.tell()).reshape(shape, order="F" if fortran else "C")
-    if not 1 <= array.ndim <= 3:
-        raise InvalidRequest(f"the npy file's shape is {shape}, but it must have 1 to 3 axes")
-    return Upload(np.ascontiguousarray(array, np.float64))
 
 
 def read_values(file: bytes | str | PathLike[str]) -> Upload:
@@ -69,8 +41,8 @@ def read_values(file: bytes | str | PathLike[str]) -> Upload:
     (('run', 'status', 'flow'), [[0.25], [nan]])
     """
     data = file if isinstance(file, bytes) else Path(file).read_bytes()
-    if data.startswith(np.lib.format.MAGIC_PREFIX):
-        return _read_npy(data)
+    if data.startswith(npy.MAGIC):
+        return Upload(np.ascontiguousarray(npy.view(data), np.float64))
     for magic, what in _FOREIGN.items():
         if data.startswith(magic):
             raise InvalidRequest(f"the file is {what}; save the numbers as npy, CSV, JSON or xlsx")

@@ -5,13 +5,16 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from math import prod
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
 import numpy.typing as npt
+from pydantic import Field
 
 from lowdisc.common.arrays import Floats
 from lowdisc.errors import InvalidRequest, PastLimit
+from lowdisc.model import Model
 
 MAX_MAGNITUDE = 1e150
 """The limit of every value. Variances are squares, which must be finite too."""
@@ -198,3 +201,27 @@ class Upload:
             lines={row - 1: line for row, line in self.lines.items()},
             blanks=(),
         )
+
+
+class Notes(Model):
+    """The fields of an `Upload` that a store keeps beside its numbers."""
+
+    names: tuple[str, ...] | None = None
+    text: dict[int, Text] = Field(default_factory=dict)
+    lines: dict[int, int] = Field(default_factory=dict)
+    blanks: tuple[int, ...] = ()
+
+    @classmethod
+    def of(cls, table: Upload) -> Self:
+        return cls(names=table.names, text=dict(table.text), lines=dict(table.lines), blanks=table.blanks)
+
+    def check(self, shape: tuple[int, ...]) -> None:
+        """Refuse notes that cannot be those of numbers of this shape."""
+        width = shape[-1] if len(shape) > 1 else 1
+        rows = prod(shape) // width
+        if not (
+            (self.names is None or len(self.names) == width)
+            and all(0 <= place < width and 0 <= text.row < rows for place, text in self.text.items())
+            and all(0 <= above <= rows for above in self.blanks)
+        ):
+            raise InvalidRequest(f"notes: they do not fit an array of the shape {shape}")

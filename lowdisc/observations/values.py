@@ -106,13 +106,26 @@ def as_numbers(nested: Any, missing: bool = False) -> Floats:
     return array
 
 
+class Fingerprint:
+    """The `fingerprint` of an array of this shape, whose numbers are added in C order."""
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        self._digest = hashlib.sha256(str(shape).encode())
+
+    def add(self, numbers: Floats) -> Self:
+        if np.isnan(numbers.min()):
+            numbers = np.where(np.isnan(numbers), np.nan, numbers)
+        self._digest.update(np.ascontiguousarray(numbers, "<f8").data)
+        return self
+
+    @property
+    def text(self) -> str:
+        return self._digest.hexdigest()[:32]
+
+
 def fingerprint(array: Floats) -> str:
     """A digest of the numbers and their shape. All NaNs count as equal, whatever their bits."""
-    if np.isnan(array.min()):
-        array = np.where(np.isnan(array), np.nan, array)
-    digest = hashlib.sha256(str(array.shape).encode())
-    digest.update(np.ascontiguousarray(array, "<f8").data)
-    return digest.hexdigest()[:32]
+    return Fingerprint(array.shape).add(array).text
 
 
 def to_lists(array: Floats) -> Any:

@@ -13,7 +13,7 @@ def upload(client, array):
     return client.post("/v1/arrays", content=file.getvalue())
 
 
-@pytest.mark.parametrize("shape", [(5,), (140_000,), (20_000, 7), (3, 9000, 5), (2, 3, 1)])
+@pytest.mark.parametrize("shape", [(5,), (140_000,), (20_000, 7), (3, 9000, 5), (2, 3, 1), (2, 2, 40_000)])
 def test_an_array_comes_back_in_every_format(client, shape):
     array = np.random.default_rng(len(shape)).normal(size=shape)
     created = upload(client, array)

@@ -9,7 +9,7 @@ from scipy.integrate import qmc_quad
 from scipy.stats import qmc
 
 import lowdisc
-from lowdisc.client import integrals, surrogate
+from lowdisc.client import surrogate
 from lowdisc.generators import Lattice
 from lowdisc.observations import batches
 from lowdisc.points.design import Design
@@ -240,7 +240,8 @@ def test_an_integral(lab, fields, monkeypatch):
 
 
 def test_the_size_of_an_upload_ends_the_doubling(lab, monkeypatch):
-    monkeypatch.setattr(integrals, "MAX_UPLOAD", 8 * 1024)
+    monkeypatch.setattr("lowdisc.client.session._SURELY_STORED", 0)
+    monkeypatch.setattr(lab, "room", lambda: 8 * 1024)
     found = lab.integrate(smooth, dimension=5, abs_tol=1e-12)
     assert (found.n, found.converged) == (1024, False)
     assert "takes no more values" in found.notes[-1]

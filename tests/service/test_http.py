@@ -3,7 +3,7 @@ from math import inf, nan
 
 import pytest
 
-from lowdisc.client.answers import MAX_BODY
+from lowdisc.client.transport import MAX_BODY
 from lowdisc_app.api.routing import MAX_JSON_VALUES
 from tests.service.support import fresh, refused
 

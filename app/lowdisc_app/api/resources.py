@@ -1,10 +1,9 @@
 """Stored resources as JSON, and the routes that every collection has."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from fastapi import APIRouter, Request, Response
-from fastapi.concurrency import run_in_threadpool
+from fastapi import APIRouter, Response
 from pydantic import Field
 from pydantic_core import from_json
 
@@ -53,15 +52,10 @@ def listed(store: Store, manifests: Iterable[Manifest], limit: int) -> Response:
     return page(((manifest.position, manifest) for manifest in manifests), limit, show)
 
 
-async def upload(request: Request, store: Store, read: Callable[[bytes], Draft]) -> Response:
-    """Store what `read` makes of the body, off the event loop. 201, or 200 if it was stored already."""
-
-    def put(data: bytes) -> Response:
-        draft = read(data)
-        status = 201 if store.put(draft) else 200
-        return respond(resource(store, draft.ref), status, f"/v1/{draft.ref}")
-
-    return await run_in_threadpool(put, await request.body())
+def stored(store: Store, draft: Draft) -> Response:
+    """Store an upload, and answer with it: 201, or 200 if it was stored already."""
+    status = 201 if store.put(draft) else 200
+    return respond(resource(store, draft.ref), status, f"/v1/{draft.ref}")
 
 
 def add_collection(router: APIRouter, collection: str, model: type[Stored] | None) -> None:

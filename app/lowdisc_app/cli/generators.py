@@ -26,13 +26,12 @@ from lowdisc_app.cli.groups import (
     option,
     parse_json,
 )
-from lowdisc_app.cli.running import Get, Output, command, format_of, read, render, show, writing
+from lowdisc_app.cli.running import TABLES, Get, Output, command, format_of, read, render, show, writing
 
 commands = typer.Typer()
 commands.add_typer(stored.commands)
 
 _Name = Annotated[str | None, option("Give it this name in the catalogue.")]
-_TABLES = {".csv": "csv", ".json": "json", ".npy": "npy", ".raw": "raw", ".bin": "raw"}
 _EXPORTS = {".json": "json", ".txt": "lddata", ".npz": "npz", ".onnx": "onnx"}
 
 
@@ -146,7 +145,7 @@ def points(
 
     A file's points are made here, and so are a built-in generator's unless a service is named.
     """
-    fields = design | {"format": format or format_of(output, _TABLES) or "csv"}
+    fields = design | {"format": format or format_of(output, TABLES) or "csv"}
     with writing(output, binary=fields["format"] in ("npy", "raw")) as file:
         # A bar would be drawn over points that go to the same terminal.
         shown = False if file.isatty() else service.progress

@@ -89,6 +89,12 @@ class _Service:
 
         return self.transport.json(method, path(*segments), parameters, body)
 
+    def upload(self, name: str) -> dict[str, Any]:
+        """Store a file of values, or standard input for `-`."""
+        from lowdisc.client.uploads import upload_file
+
+        return upload_file(self.transport, read(name) if name == "-" else Path(name))
+
     def is_used(self, local: bool, need: str | None) -> bool:
         """Whether to compute there: if it is named, or if there is something that would `need` it."""
         if local and need:

@@ -3,17 +3,16 @@
 import inspect
 import json
 import os
-import shutil
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import wraps
 from pathlib import Path
-from secrets import token_hex
 from typing import IO, Annotated, Any, get_args, get_origin
 
 import typer
 
+from lowdisc.common.files import replacing
 from lowdisc.errors import Conflict, Forbidden, InvalidRequest, LowdiscError, NotFound, StoreFull, Unavailable
 
 
@@ -31,6 +30,9 @@ EXIT_CODES: dict[type[Exception], int] = {
     NotConverged: 8,
 }
 """Any other failure is 1. Bad usage is 2 as well."""
+
+TABLES = {".csv": "csv", ".json": "json", ".npy": "npy", ".raw": "raw", ".bin": "raw"}
+"""The formats of an array, by suffix."""
 
 Output = Annotated[
     Path | None, typer.Option("--output", "-o", help="Write this file, wholly or not at all.", dir_okay=False)
@@ -110,24 +112,8 @@ def writing(output: Path | None, *, binary: bool = False) -> Iterator[IO[bytes]]
             raise InvalidRequest("--output: this format is binary; name a file, or pipe it")
         yield sys.stdout.buffer
         return
-    if output.exists() and not output.is_file():
-        with output.open("wb") as file:
-            yield file
-        return
-    target = output.resolve()
-    partial = target.with_name(f".lowdisc-{token_hex(8)}")
-    try:
-        file = partial.open("xb")
-    except OSError as error:
-        raise OSError(f"cannot write {output}: {error.strerror}") from None
-    try:
-        with file:
-            with suppress(FileNotFoundError):
-                shutil.copymode(target, partial)
-            yield file
-        partial.replace(target)
-    finally:
-        partial.unlink(missing_ok=True)
+    with replacing(output) as file:
+        yield file
 
 
 def format_of(output: Path | None, known: dict[str, str]) -> str | None:

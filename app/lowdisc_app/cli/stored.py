@@ -1,4 +1,4 @@
-"""`list` and `name`."""
+"""`list`, `name`, `delete`, `upload` and `download`."""
 
 import json
 from itertools import islice
@@ -8,7 +8,7 @@ import typer
 
 from lowdisc.errors import InvalidRequest
 from lowdisc_app.cli.groups import Service, count, option
-from lowdisc_app.cli.running import Get, command, show
+from lowdisc_app.cli.running import TABLES, Get, Output, command, format_of, show, writing
 
 commands = typer.Typer()
 
@@ -70,3 +70,46 @@ def give_name(
     from lowdisc.client.jobs import collection_of
 
     show(service.call("PUT", collection_of(service.transport, id), id, "names", name), get)
+
+
+@commands.command()
+@command
+def delete(
+    collection: Annotated[str, typer.Argument(help="As for `list`.")],
+    id: Annotated[str, typer.Argument(help="An id or a name.")],
+    *,
+    service: Service,
+) -> None:
+    """Remove something stored, unless another result needs it."""
+    from lowdisc.client.transport import path
+
+    service.transport.json("DELETE", path(collection, id), repeatable=False)
+
+
+@commands.command()
+@command
+def upload(
+    file: Annotated[str, typer.Argument(help="A table, or an npy or JSON file; - for stdin.")],
+    *,
+    get: Get = None,
+    service: Service,
+) -> None:
+    """Store an array, and print its id and shape."""
+    show(service.upload(file), get)
+
+
+@commands.command()
+@command
+def download(
+    id: Annotated[str, typer.Argument(help="An array's id.")],
+    *,
+    format: Annotated[str | None, option("csv, json, npy or raw; by default the output's, or csv.")] = None,
+    output: Output = None,
+    service: Service,
+) -> None:
+    """Write a stored array."""
+    from lowdisc.client.transport import path
+
+    format = format or format_of(output, TABLES) or "csv"
+    with writing(output, binary=format in ("npy", "raw")) as file:
+        service.transport.download(path("arrays", id), {"format": format}, file)

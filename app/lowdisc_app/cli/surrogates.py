@@ -1,5 +1,9 @@
 """`fit` and `predict`."""
 
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -21,11 +25,14 @@ from lowdisc_app.cli.values import (
 )
 
 if TYPE_CHECKING:
+    from lowdisc.observations.upload import Upload
     from lowdisc.surrogates.model.base import Surrogate
 
 commands = typer.Typer()
 
 _TABLES = {".csv": "csv", ".json": "json", ".npy": "npy"}
+_SLICE = 1 << 22
+"""About so many numbers of a prediction are in memory at a time."""
 
 
 def _fit_here(body: dict[str, Any], extend: str | None, shown: bool | None) -> "Surrogate":
@@ -141,17 +148,43 @@ def fit(
     show(found, get)
 
 
-def _points(file: str, columns: str | None, model: Any) -> Any:
+def _table(file: str) -> "Upload":
+    """A regular npy file is mapped, so that only the rows in use are read."""
+    import numpy as np
+
+    from lowdisc.formats import npy
     from lowdisc.formats.value_files import read_values
+    from lowdisc.observations.upload import Upload
+
+    with suppress(OSError, ValueError):  # `read_values` names the fault.
+        if file.endswith(".npy") and Path(file).is_file():
+            return Upload(np.asarray(npy.view(np.memmap(file, mode="r")), np.float64))
+    return read_values(read(file))
+
+
+def _points(file: str, columns: str | None, model: Any) -> Any:
     from lowdisc.observations.values import ArrayRef
 
-    upload, chosen, dimension = read_values(read(file)), column_list(columns), model.dimension
+    upload, chosen, dimension = _table(file), column_list(columns), model.dimension
     if upload.width == dimension and not (chosen or upload.names or upload.text):
         return upload.take(range(dimension), "x")
     from lowdisc.observations import samples  # It knows the other layouts, but loads Numba.
 
     given = ArrayRef(array="x", columns=tuple(chosen) if chosen else None)
     return samples.read_points(given, dimension, samples.Local({}, {"x": upload}), inputs=model.inputs)
+
+
+def _in_slices(model: Any, points: Any, asked: dict[str, Any], progress: Any) -> Iterator[dict[str, Any]]:
+    """The prediction's arrays by name, for one slice of the points after another."""
+    from lowdisc.client.surrogate import counting_from
+    from lowdisc.model import part_of
+
+    count, step = len(points), max(1, _SLICE // max(model.dimension, 4 * model.outputs))
+    for start in range(0, count, step):
+        shown = progress and part_of(progress, start / count, min(1, (start + step) / count))
+        with counting_from(start):
+            found = model.predict(points[start : start + step], **asked, **stated(progress=shown))
+        yield stated(**found._asdict())
 
 
 @commands.command()
@@ -180,23 +213,32 @@ def predict(
     if format not in _TABLES.values():
         raise InvalidRequest(f"--format: must be one of {', '.join(_TABLES.values())}")
     asked = stated(variance=variance or confidence is not None, confidence=confidence)
-    with writing(output, binary=format == "npy") as file:
-        with bar("predicting", service.progress if is_file(surrogate) else False) as progress:
-            if is_file(surrogate):
-                from lowdisc.surrogates.loading import load
+    here = is_file(surrogate)
+    with (
+        writing(output, binary=format == "npy") as file,
+        # A bar would be drawn over numbers that go to the same terminal.
+        bar("predicting", service.progress if here and not file.isatty() else False) as progress,
+    ):
+        if here:
+            from lowdisc.surrogates.loading import load
 
-                model: Any = load(read(surrogate))
-                asked["progress"] = progress
-            else:
-                model = Client(service.url, progress=service.progress).surrogate(surrogate)
-            found = stated(**model.predict(_points(x, x_columns, model), **asked)._asdict())
+            model: Any = load(read(surrogate))
+        else:
+            model = Client(service.url, progress=service.progress).surrogate(surrogate)
+        points = _points(x, x_columns, model)
+        slices = _in_slices(model, points, asked, progress if here else None)
+        first = next(slices)
         if format == "json":
-            file.write(b"{%s}\n" % b",".join(b'"%s":%s' % (k.encode(), inline(v)) for k, v in found.items()))
+            parts = [first, *slices]
+            whole = {name.encode(): inline(np.concatenate([one[name] for one in parts])) for name in first}
+            file.write(b"{%s}\n" % b",".join(b'"%s":%s' % pair for pair in whole.items()))
             return
-        table = np.column_stack(list(found.values()))
         if format == "csv":
             suffixes = [f"_{j}" for j in range(model.outputs)] if model.outputs > 1 else [""]
-            file.write(",".join(name + suffix for name in found for suffix in suffixes).encode() + b"\n")
+            file.write(",".join(name + suffix for name in first for suffix in suffixes).encode() + b"\n")
+        table = Table(
+            "csv" if format == "csv" else "npy", (len(points), len(first) * model.outputs), "float64"
+        )
         file.writelines(
-            Table("csv" if format == "csv" else "npy", table.shape, "float64").chunks([table[None]])
+            table.chunks(np.column_stack([*one.values()])[None] for one in chain([first], slices))
         )

@@ -145,7 +145,7 @@ def is_remote(
 
 def uploaded(body: dict[str, Any], service: Service) -> dict[str, Any]:
     """The request, with the ids of its files on the service."""
-    upload = cache(lambda name: service.call("POST", "arrays", body=read(name))["id"])
+    upload = cache(lambda name: service.upload(name)["id"])
     return dict(_with_files(body, upload, cache(service.generator)))
 
 

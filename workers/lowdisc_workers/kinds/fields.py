@@ -18,17 +18,15 @@ FIELDS = "fields"
 
 @job_kind("field", FieldRequest, ALGORITHM_VERSION)
 def field(request: FieldRequest, context: JobContext) -> Draft:
-    found, stored = compute(request, StoreSource(context.store), context.progress), {}
-    for name, numbers in found.to_arrays().items():
-        context.store.put(draft := arrays.draft(Upload(numbers)))
-        stored[name] = draft.ref
+    found = compute(request, StoreSource(context.store), context.progress)
+    drafts = {name: arrays.draft(Upload(numbers)) for name, numbers in found.to_arrays().items()}
     report = found.report()
-    document = report.model_dump() | {"arrays": {name: ref.id for name, ref in stored.items()}}
+    document = report.model_dump() | {"arrays": {name: one.ref.id for name, one in drafts.items()}}
     return Draft(
         Ref(FIELDS, context.key),
         report.model_dump(include={"method", "dimension", "points", "variance_kept"}),
         {DOCUMENT: to_json(document | {"request": echo(request)})},
-        tuple(set(stored.values())),
+        contents=tuple(drafts.values()),
     )
 
 

@@ -1,6 +1,7 @@
 """Predicting at many points, into arrays."""
 
 from math import prod
+from sys import maxsize
 from typing import Any
 
 from pydantic_core import to_json
@@ -8,6 +9,7 @@ from pydantic_core import to_json
 from lowdisc.backend import Backend, get_backend
 from lowdisc.common.arrays import Floats
 from lowdisc.common.cost import NANOSECOND, Cost
+from lowdisc.common.keywords import stated
 from lowdisc.errors import PastLimit
 from lowdisc.observations.samples import read_points
 from lowdisc.observations.upload import Upload
@@ -21,13 +23,12 @@ from lowdisc_workers.kinds import descriptions
 from lowdisc_workers.kinds.base import JobContext, job_kind
 from lowdisc_workers.store import arrays, catalogue, surrogates
 from lowdisc_workers.store.drafts import DOCUMENT, Draft, Ref
+from lowdisc_workers.store.limits import usage
 from lowdisc_workers.store.resources import Store
 from lowdisc_workers.store.samples import StoreSource, array_refs, echo
 from lowdisc_workers.store.surrogates import MODEL, SURROGATES
 
 PREDICTIONS = "predictions"
-MAX_NUMBERS = 1 << 25
-"""In all the arrays of one prediction."""
 
 
 def _given(request: BulkRequest) -> Any:
@@ -51,19 +52,17 @@ def prediction(request: BulkRequest, context: JobContext) -> Draft:
         points, variance=request.variance, confidence=request.confidence, progress=context.progress
     )
     leading = points.design.shape[:-1] if isinstance(points, PointSet) else (len(points),)
-    shape, stored = (*leading, *found.mean.shape[1:]), {}
-    for name, numbers in found._asdict().items():
-        if numbers is not None:
-            draft = arrays.draft(Upload(numbers.reshape(shape)))
-            store.put(draft)
-            stored[name] = draft.ref
-    document = {name: {"id": ref.id, "array": ref.id, "shape": shape} for name, ref in stored.items()}
+    shape = (*leading, *found.mean.shape[1:])
+    drafts = {
+        name: arrays.draft(Upload(one.reshape(shape))) for name, one in stated(**found._asdict()).items()
+    }
+    document = {name: {"id": one.ref.id, "array": one.ref.id, "shape": shape} for name, one in drafts.items()}
     return Draft(
         Ref(PREDICTIONS, context.key),
         {"surrogate": request.surrogate, "shape": shape},
         {DOCUMENT: to_json({"format": 1, **document, "request": echo(request)})},
-        tuple(set(stored.values())),
-        arrays.LIFETIME,
+        lifetime=arrays.LIFETIME,
+        contents=tuple(drafts.values()),
     )
 
 
@@ -88,9 +87,9 @@ def order_prediction(store: Store, request: BulkRequest) -> Order:
         count, work = len(model.checked(points)), model.work(request.variance)
         cache_key = [fingerprint(points)]
     per_point = model.outputs * (4 if request.variance else 1)
-    if count * per_point > MAX_NUMBERS:
+    if count * per_point > (most := usage(store.redis)[1].get("store", maxsize) // 8):
         raise PastLimit(
-            f"the limit is {MAX_NUMBERS:,} numbers, which here is {MAX_NUMBERS // per_point:,} points, "
+            f"the store's limit is {most:,} numbers, which here is {most // per_point:,} points, "
             f"not {count:,}; predict in slices, with a design's start and count"
         )
     memory = 12 * count * per_point + 4 * manifest.sizes[MODEL] + (64 << 20)

@@ -1,6 +1,7 @@
 """Arrays in the store: little-endian doubles, under an id that follows from their content."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import timedelta
 
 import numpy as np
@@ -8,7 +9,7 @@ from pydantic_core import from_json, to_json
 
 from lowdisc.common import budget
 from lowdisc.common.arrays import Floats
-from lowdisc.observations.upload import Text, Upload
+from lowdisc.observations.upload import Notes, Text, Upload
 from lowdisc.observations.values import fingerprint
 from lowdisc_workers.store.drafts import DOCUMENT, Draft, Manifest, Ref, digest
 from lowdisc_workers.store.resources import Store
@@ -18,32 +19,35 @@ FORMAT = 1
 LIFETIME = timedelta(days=7)
 """Of an array that nothing depends on, and of a bulk prediction."""
 
-_DATA = "data"
+DATA = "data"
 # What the reader noted of text and gaps. An array of numbers alone has no such part.
 _NOTES = "notes"
 
 
+def described(numbers: str, shape: tuple[int, ...], notes: Notes) -> Draft:
+    """The draft of an array whose numbers have this fingerprint, but without the part that has them."""
+    content = [numbers, notes.names]
+    parts = {DOCUMENT: to_json({"format": FORMAT, "columns": notes.names})}
+    if notes.text or notes.lines or notes.blanks:
+        parts[_NOTES] = to_json([[*notes.text.items()], [*notes.lines.items()], notes.blanks])
+        content.append(parts[_NOTES].decode())
+    return Draft(Ref(ARRAYS, digest(content)), {"shape": shape}, parts, lifetime=LIFETIME)
+
+
 def draft(upload: Upload) -> Draft:
     numbers = np.ascontiguousarray(upload.numbers, "<f8")
-    content = [fingerprint(numbers), upload.names]
-    parts: dict[str, bytes | memoryview] = {
-        DOCUMENT: to_json({"format": FORMAT, "columns": upload.names}),
-        _DATA: numbers.data,
-    }
-    if upload.text or upload.lines or upload.blanks:
-        parts[_NOTES] = notes = to_json([[*upload.text.items()], [*upload.lines.items()], upload.blanks])
-        content.append(notes.decode())
-    return Draft(Ref(ARRAYS, digest(content)), {"shape": numbers.shape}, parts, lifetime=LIFETIME)
+    rest = described(fingerprint(numbers), numbers.shape, Notes.of(upload))
+    return replace(rest, parts={**rest.parts, DATA: numbers.data})
 
 
 def pieces(store: Store, manifest: Manifest) -> Iterator[Floats]:
     """The numbers in C order, a chunk at a time."""
-    return (np.frombuffer(chunk, "<f8") for chunk in store.stream(manifest, _DATA))
+    return (np.frombuffer(chunk, "<f8") for chunk in store.stream(manifest, DATA))
 
 
 def load(store: Store, id_: str) -> Upload:
     manifest = store.manifest(Ref(ARRAYS, id_))
-    budget.spend(manifest.sizes[_DATA] * 1e-8)  # With the checks that follow.
+    budget.spend(manifest.sizes[DATA] * 1e-8)  # With the checks that follow.
     numbers = np.empty(manifest.summary["shape"])
     flat, filled = numbers.reshape(-1), 0
     for piece in pieces(store, manifest):

@@ -29,8 +29,12 @@ def digest(content: Any) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
+def chunk_key(upload: str, part: str, index: int) -> str:
+    return key("chunk", upload, part, index)
+
+
 def chunk_keys(upload: str, part: str, size: int) -> list[str]:
-    return [key("chunk", upload, part, index) for index in range(-(-size // CHUNK))]
+    return [chunk_key(upload, part, index) for index in range(-(-size // CHUNK))]
 
 
 class Ref(NamedTuple):
@@ -59,10 +63,14 @@ class Draft:
     tables: tuple[str, ...] = ()
     state: dict[str, Any] | None = None
     """With `tables`, for a resource that grows. `Manifest` describes them."""
+    contents: tuple["Draft", ...] = ()
+    """Further dependencies, such as a prediction's arrays, that are stored with it and deleted with it."""
+    sent: Mapping[str, int] = field(default_factory=dict)
+    """The sizes of further parts, whose chunks are staged already."""
 
     @property
     def sizes(self) -> dict[str, int]:
-        return {part: memoryview(data).nbytes for part, data in self.parts.items()}
+        return {part: memoryview(data).nbytes for part, data in self.parts.items()} | dict(self.sent)
 
     @property
     def size(self) -> int:
@@ -71,13 +79,18 @@ class Draft:
     @property
     def small(self) -> bool:
         """Whether it can be written in the transaction that commits it."""
-        return self.size <= CHUNK
+        return self.size <= CHUNK and not self.sent
+
+    def chunk_keys(self) -> list[list[str]]:
+        """Of each part that is not empty."""
+        return [chunk_keys(self.upload, part, size) for part, size in self.sizes.items() if size]
 
     def chunks(self) -> dict[str, memoryview]:
+        """Of its `parts`."""
         chunks = {}
-        for part, size in self.sizes.items():
-            for index, name in enumerate(chunk_keys(self.upload, part, size)):
-                chunks[name] = memoryview(self.parts[part]).cast("B")[index * CHUNK : (index + 1) * CHUNK]
+        for part, data in self.parts.items():
+            for index, name in enumerate(chunk_keys(self.upload, part, memoryview(data).nbytes)):
+                chunks[name] = memoryview(data).cast("B")[index * CHUNK : (index + 1) * CHUNK]
         return chunks
 
 
@@ -97,6 +110,8 @@ class Manifest(Model):
     sizes: dict[str, int]
     dependencies: tuple[Ref, ...]
     lifetime: timedelta | None = None
+    contained: bool = Field(False, exclude_if=not_)
+    """Whether it was stored only among the `contents` of others. It then goes with its last dependent."""
     tables: tuple[str, ...] = Field((), exclude_if=not_)
     """Of a resource that grows, as a campaign does: the names of its hashes and sets in Redis."""
     grown: int = Field(0, exclude_if=not_)

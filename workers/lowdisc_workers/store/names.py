@@ -10,6 +10,7 @@ from typing import NamedTuple, cast
 from redis import Redis
 from redis.client import Pipeline
 
+from lowdisc.common import budget
 from lowdisc.errors import InvalidRequest, NameTaken
 from lowdisc_workers.store.database import key
 from lowdisc_workers.store.drafts import Ref
@@ -48,7 +49,8 @@ def _ids_beginning(redis: Redis, collection: str, text: str) -> set[str]:
     """The stored ids of which this is a short one. Redis goes through the index, a batch at a time."""
     if not _SHORT_ID.fullmatch(text):
         return set()
-    found = redis.zscan_iter(key("index", collection), f"*-{text}*", 1000)
+    budget.spend(redis.zcard(index := key("index", collection)) * 1e-6)
+    found = redis.zscan_iter(index, f"*-{text}*", 1000)
     return {position.decode().partition("-")[2] for position, _ in found}
 
 

@@ -35,6 +35,7 @@ EXPIRING = key("expiring")
 """The resources that expire, scored by when."""
 
 _QUICK_DOCUMENT = 1 << 15
+_PERMANENT = -1  # What TTL answers for a key that does not expire.
 
 
 def _missing(redis: Redis, ref: Ref) -> NotFound:
@@ -93,6 +94,51 @@ def _remove(pipe: Pipeline, manifest: Manifest) -> None:
     remove_dependent(pipe, ref, manifest.dependencies)
 
 
+def _require_staged(pipe: Pipeline, draft: Draft) -> None:
+    for names in () if draft.small else draft.chunk_keys():
+        pipe.watch(names[0])  # It is the first to expire.
+        if pipe.exists(*names) < len(names):
+            raise Unavailable(f"{draft.ref} was deleted or expired while it was being stored; try again")
+
+
+def _store(pipe: Pipeline, draft: Draft, owners: Collection[str], *, contained: bool) -> None:
+    manifest = Manifest(
+        format=FORMAT,
+        ref=draft.ref,
+        created_at=datetime.now(UTC),
+        position=index_position(draft.ref.id),
+        summary=draft.summary,
+        labels=labels(draft.parts[DOCUMENT]),
+        upload=draft.upload,
+        sizes=draft.sizes,
+        dependencies=tuple(dict.fromkeys([*draft.dependencies, *(one.ref for one in draft.contents)])),
+        lifetime=draft.lifetime,
+        contained=contained,
+        tables=draft.tables,
+        state=draft.state,
+    )
+    if draft.small:
+        for name, chunk in draft.chunks().items():
+            pipe.set(name, chunk)
+    else:
+        for name in manifest.chunks():
+            pipe.persist(name)
+    register(pipe, manifest, owners)
+
+
+def _store_again(
+    pipe: Pipeline, known: Manifest, draft: Draft, owners: Collection[str], *, contained: bool
+) -> None:
+    """A stored resource gains owners, and stays for at least as long as this draft of it would."""
+    kept = known.model_copy(update={"contained": known.contained and contained})
+    if known.lifetime is not None and (draft.lifetime is None or draft.lifetime > known.lifetime):
+        kept = kept.model_copy(update={"lifetime": draft.lifetime})
+        pipe.zrem(EXPIRING, str(draft.ref))
+    if kept != known:
+        pipe.set(key("resource", *known.ref), kept.model_dump_json())
+    add_owners(pipe, kept, owners)
+
+
 class Store:
     """The resources in one Redis. Every change is checked against the caller's role and the limits."""
 
@@ -102,23 +148,31 @@ class Store:
     def put(self, draft: Draft) -> bool:
         """Store a resource. False if its id is known: the stored one stays, and gains an owner."""
         owners = [require_writer().name]
-        self.stage(draft)
         try:
+            self.stage(draft)
             return atomically(self.redis, lambda pipe: self.commit(pipe, draft, owners))
         finally:
             self.unstage(draft)
 
     def stage(self, draft: Draft) -> None:
         """Send large parts ahead of `commit`, so that no transaction holds Redis up."""
-        if not draft.small and not self.find(draft.ref):
-            require_room(self.redis, draft.size)
-            for name, chunk in draft.chunks().items():
+        new = [one for one in (*draft.contents, draft) if not one.small and not self.find(one.ref)]
+        if new:
+            require_room(self.redis, sum(one.size for one in new))
+        for one in new:
+            for name, chunk in one.chunks().items():
                 self.redis.set(name, chunk, ex=STAGING_SECONDS)
 
     def unstage(self, draft: Draft) -> None:
         """Drop staged chunks that `commit` has not claimed."""
-        if not draft.small and self.redis.ttl(next(iter(chunks := draft.chunks()))) >= 0:
-            self.redis.unlink(*chunks)
+        for one in (*draft.contents, draft):
+            for names in () if one.small else one.chunk_keys():
+                self.drop_staged(names)
+
+    def drop_staged(self, names: Sequence[str]) -> None:
+        """Drop the chunks of a part, unless a resource has claimed them."""
+        if names and self.redis.ttl(names[0]) != _PERMANENT:
+            self.redis.unlink(*names)
 
     def commit(
         self, pipe: Pipeline, draft: Draft, owners: Collection[str], names: Collection[Name] = ()
@@ -127,44 +181,35 @@ class Store:
 
         This ends the transaction's reads and begins its writes. Returns False if the id was known.
         """
-        name, chunks = key("resource", *draft.ref), draft.chunks()
-        pipe.watch(name, *(() if draft.small else chunks))
+        pipe.watch(*(key("resource", *one.ref) for one in (draft, *draft.contents)))
         if known := self.find(draft.ref):
             pipe.multi()
-            if known.lifetime is not None and (draft.lifetime is None or draft.lifetime > known.lifetime):
-                known = known.model_copy(update={"lifetime": draft.lifetime})
-                pipe.set(name, known.model_dump_json())
-                pipe.zrem(EXPIRING, str(draft.ref))
-            add_owners(pipe, known, owners)
+            _store_again(pipe, known, draft, owners, contained=False)
             bind(pipe, draft.ref, names)
             return known.upload == draft.upload
+        contents = {one.ref: one for one in draft.contents}
+        stored = [(manifest, one) for one in contents.values() if (manifest := self.find(one.ref))]
+        new = [one for one in (*contents.values(), draft) if all(one is not old for _, old in stored)]
         require_stored(pipe, draft.dependencies)
-        require_room(pipe, draft.size + NAME_BYTES * len(names))
-        if not draft.small and pipe.exists(*chunks) < len(chunks):
-            raise Unavailable(f"{draft.ref} was deleted or expired while it was being stored; try again")
-        manifest = Manifest(
-            format=FORMAT,
-            ref=draft.ref,
-            created_at=datetime.now(UTC),
-            position=index_position(draft.ref.id),
-            summary=draft.summary,
-            labels=labels(draft.parts[DOCUMENT]),
-            upload=draft.upload,
-            sizes=draft.sizes,
-            dependencies=draft.dependencies,
-            lifetime=draft.lifetime,
-            tables=draft.tables,
-            state=draft.state,
-        )
+        require_room(pipe, sum(one.size for one in new) + NAME_BYTES * len(names))
+        for one in new:
+            _require_staged(pipe, one)
         pipe.multi()
-        for chunk_name, chunk in chunks.items():
-            if draft.small:
-                pipe.set(chunk_name, chunk)
-            else:
-                pipe.persist(chunk_name)
-        register(pipe, manifest, owners)
+        for manifest, one in stored:
+            _store_again(pipe, manifest, one, owners, contained=True)
+        for one in new:
+            _store(pipe, one, owners, contained=one is not draft)
         bind(pipe, draft.ref, names)
         return True
+
+    def _with_contents(self, pipe: Pipeline, manifest: Manifest) -> list[Manifest]:
+        """A resource and what goes with it. The transaction becomes conditional on that."""
+        going = [manifest]
+        for ref in manifest.dependencies:
+            pipe.watch(key("resource", *ref), key("dependents", *ref))
+            if (held := self.find(ref)) and held.contained and pipe.scard(key("dependents", *ref)) == 1:
+                going.append(held)
+        return going
 
     def find(self, ref: Ref) -> Manifest | None:
         stored = cast(bytes | None, self.redis.get(key("resource", *ref)))
@@ -207,6 +252,7 @@ class Store:
             for one in manifests
             if one.labels is None and one.sizes[DOCUMENT] <= _QUICK_DOCUMENT
         }
+        budget.spend(len(older) * 1e-4)
         documents = dict(zip(older, read_many(self.redis, *older.values()), strict=True))
         return [one.labels or labels(documents.get(one.ref) or b"") for one in manifests]
 
@@ -214,7 +260,7 @@ class Store:
         return read_set(self.redis, key("owners", *ref))
 
     def delete(self, ref: Ref) -> None:
-        """Remove a resource that nothing depends on. Its names stay bound to its id.
+        """Remove a resource that nothing depends on, with its contents. Its names stay bound to its id.
 
         A member who shares it with others only gives up their own share.
         """
@@ -231,8 +277,10 @@ class Store:
                 raise StillNeeded(
                     f"{ref} is needed by {', '.join(needing[:5])}{more}; delete or cancel those first"
                 )
+            going = self._with_contents(pipe, manifest)
             pipe.multi()
-            _remove(pipe, manifest)
+            for one in going:
+                _remove(pipe, one)
 
         require_writer()
         atomically(self.redis, change, *(key(kind, *ref) for kind in ("resource", "dependents", "owners")))
@@ -255,9 +303,11 @@ class Store:
             if manifest is None or due is None or due > time.time():
                 return
             needed, until = pipe.exists(key("dependents", *ref)), self.expires_at(manifest)
+            going = self._with_contents(pipe, manifest)
             pipe.multi()
             if not needed:
-                _remove(pipe, manifest)
+                for one in going:
+                    _remove(pipe, one)
             elif until is None:
                 _renew(pipe, manifest)
             else:

@@ -1,27 +1,41 @@
 """Arrays: users' values and points on their way in, and bulk predictions on their way out."""
 
+import asyncio
 from collections.abc import Iterator
 from math import prod
+from sys import maxsize
 from typing import Annotated, Any
 
-import numpy as np
-import orjson
 from fastapi import Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
 from lowdisc.client.answers import Stored
 from lowdisc.common import budget
+from lowdisc.common.validation import parse
 from lowdisc.errors import InvalidRequest
+from lowdisc.formats import npy
 from lowdisc.formats.array_writer import MEDIA_TYPES, SECONDS_TO_PRINT, Chunk, Table, TableFormat
+from lowdisc.formats.text import parse_json
 from lowdisc.formats.value_files import read_values
+from lowdisc.model import Model
+from lowdisc.observations.upload import Notes
 from lowdisc_app.api.deps import TheService
-from lowdisc_app.api.resources import add_collection, resource, upload
+from lowdisc_app.api.resources import add_collection, resource, stored
 from lowdisc_app.api.routing import new_router, respond
 from lowdisc_workers.store import arrays
 from lowdisc_workers.store.arrays import ARRAYS
 from lowdisc_workers.store.drafts import Ref
+from lowdisc_workers.store.incoming import IncomingArray
+from lowdisc_workers.store.limits import usage
+from lowdisc_workers.store.resources import Store
 
 router = new_router("arrays")
+
+_FILE = {"schema": {"type": "string", "format": "binary"}}
+_MAX_NOTES = 1 << 20
+# Printing so many numbers holds the interpreter for under a millisecond.
+_PRINTED = 1 << 14
 
 
 class ArrayResource(Stored):
@@ -35,7 +49,69 @@ class ArrayContent(ArrayResource):
     values: list[Any]
 
 
-_FILE = {"schema": {"type": "string", "format": "binary"}}
+class Room(Model):
+    """In bytes. A number of an array takes 8."""
+
+    used: int
+    free: int
+
+
+class _Body:
+    """A request's body, to be read as a file is."""
+
+    def __init__(self, request: Request) -> None:
+        self._stream, self._ahead = request.stream(), memoryview(b"")
+        self.length = int(request.headers.get("content-length", 0))
+        """0 if the request does not say."""
+
+    async def read(self, size: int) -> bytes:
+        """So many bytes, or all that are left."""
+        pieces = []
+        while size and (piece := self._ahead or memoryview(await anext(self._stream, b""))):
+            pieces.append(piece[:size])
+            self._ahead, size = piece[size:], size - len(pieces[-1])
+        return b"".join(pieces)
+
+    async def peek(self, size: int) -> bytes:
+        """As `read`, but they can be read again."""
+        content = await self.read(size)
+        self._ahead = memoryview(content + self._ahead)
+        return content
+
+
+async def _pour(body: _Body, array: IncomingArray, size: int) -> int:
+    """Write up to `size` bytes, and count them. One piece arrives while a thread stores the one before."""
+    done, writing = 0, None
+    try:
+        while piece := await body.read(min(array.step, size - done)):
+            if (done := done + len(piece)) < size and len(piece) < array.step:
+                break
+            if writing:
+                await writing
+            writing = asyncio.ensure_future(run_in_threadpool(array.write, piece))
+    finally:
+        if writing:
+            await writing
+    return done
+
+
+async def _take_npy(store: Store, body: _Body, header: npy.Header, notes_size: int) -> Response:
+    def finish(text: bytes) -> Response:
+        notes = parse(Notes, parse_json(text)) if text else Notes()
+        notes.check(header.shape)
+        return stored(store, array.draft(notes))
+
+    if body.length:
+        header.check_size(body.length - header.start - notes_size)
+    array = await run_in_threadpool(IncomingArray, store, header)
+    try:
+        await body.read(header.start)
+        size = await _pour(body, array, header.size)
+        text = await body.read(notes_size + 1)
+        header.check_size(size + len(text) - notes_size)
+        return await run_in_threadpool(finish, text)
+    finally:
+        await run_in_threadpool(array.close)
 
 
 @router.post(
@@ -54,11 +130,35 @@ _FILE = {"schema": {"type": "string", "format": "binary"}}
         }
     },
 )
-async def upload_array(request: Request, service: TheService) -> Response:
-    """Store an npy, CSV, JSON or xlsx file, which is recognised by its content. Every column is kept."""
+async def upload_array(
+    request: Request,
+    service: TheService,
+    notes: Annotated[
+        int,
+        Query(ge=0, le=_MAX_NOTES, description="After an npy file, so many bytes of JSON with its header."),
+    ] = 0,
+) -> Response:
+    """Store an npy, CSV, JSON or xlsx file, which is recognised by its content. Every column is kept.
+
+    An npy file may be as large as the store has room for.
+    """
     if request.headers.get("content-type", "").startswith("multipart/"):
         raise InvalidRequest("body: send the file itself, not a form, as curl's --data-binary @FILE does")
-    return await upload(request, service.store, lambda data: arrays.draft(read_values(data)))
+    store, body = service.store, _Body(request)
+    if (beginning := await body.peek(npy.HEADER_BYTES)).startswith(npy.MAGIC):
+        return await _take_npy(store, body, npy.read_header(beginning), notes)
+    if notes:
+        raise InvalidRequest("notes: only an npy file has them")
+    content = await body.read(maxsize)
+    return await run_in_threadpool(lambda: stored(store, arrays.draft(read_values(content))))
+
+
+@router.get("/store")
+def get_room(service: TheService) -> Room:
+    """How much is stored, and how much more may be."""
+    used, limits = usage(service.store.redis)
+    limit = min((limits[name] for name in ("store", "disk") if name in limits), default=maxsize)
+    return Room(used=used, free=max(0, limit - used))
 
 
 @router.get(
@@ -73,38 +173,21 @@ def get_array(
 ) -> Response:
     """The numbers. As JSON they are under `values`. A missing value or a word is null, or NaN in binary."""
     manifest = service.store.manifest(Ref(ARRAYS, id))
-    shape = tuple(manifest.summary["shape"])
-    table = Table(format, shape, "float64", "values")
-    budget.spend(0 if table.binary else prod(shape) * SECONDS_TO_PRINT)
-    pieces = arrays.pieces(service.store, manifest)
+    table = Table(format, tuple(manifest.summary["shape"]), "float64", "values")
+    budget.spend(0 if table.binary else prod(table.shape) * SECONDS_TO_PRINT)
 
-    def rows() -> Iterator[Any]:
-        """Whole rows, none across two layers."""
-        width = shape[-1] if len(shape) > 1 else 1
-        layer, done, left = prod(shape[-2:]), 0, np.empty(0)
-        for piece in pieces:
-            left = np.concatenate([left, piece])
-            while count := min(len(left), layer - done % layer) // width * width:
-                yield left[:count].reshape(1, -1, width)
-                left, done = left[count:], done + count
+    def chunks() -> Iterator[Chunk]:
+        pieces = arrays.pieces(service.store, manifest)
+        if not table.binary:
+            pieces = (part for piece in pieces for part in npy.blocks(piece, _PRINTED))
+        rest = table.flat_chunks(pieces)
+        if format == "json":
+            yield bytes(respond(resource(service.store, manifest.ref)).body)[:-1] + b","
+            yield bytes(next(rest)).removeprefix(b"{")
+        yield from rest
 
-    def document() -> Iterator[Chunk]:
-        yield bytes(respond(resource(service.store, manifest.ref)).body)[:-1] + b","
-        if len(shape) > 1:
-            chunks = table.chunks(rows())
-            yield bytes(next(chunks))[1:]
-            yield from chunks
-            return
-        for number, piece in enumerate(pieces):
-            yield (b"," if number else b'"values":[') + orjson.dumps(
-                piece, option=orjson.OPT_SERIALIZE_NUMPY
-            )[1:-1]
-        yield b"]}"
-
-    blocks = (piece.reshape(1, 1, -1) for piece in pieces) if table.binary else rows()
     headers = {} if table.size is None else {"Content-Length": str(table.size)}
-    chunks = document() if format == "json" else table.chunks(blocks)
-    return StreamingResponse(chunks, headers=headers, media_type=MEDIA_TYPES[format])
+    return StreamingResponse(chunks(), headers=headers, media_type=MEDIA_TYPES[format])
 
 
 add_collection(router, ARRAYS, None)

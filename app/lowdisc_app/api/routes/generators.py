@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from fastapi import Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import PlainTextResponse
 
 from lowdisc.client.answers import Catalogued, StoredEvaluation, StoredGenerator, StoredRanking
@@ -11,7 +12,7 @@ from lowdisc.generators import BUILT_IN_NAMES, STORED_KINDS, builtin
 from lowdisc.spaces.regularity import Prescription
 from lowdisc.spaces.requests import EvaluateRequest, GeneratorRequest, RankRequest, WeightsRequest
 from lowdisc_app.api.deps import TheService
-from lowdisc_app.api.resources import Named, add_collection, listed, resource, upload
+from lowdisc_app.api.resources import Named, add_collection, listed, resource, stored
 from lowdisc_app.api.routing import Cursor, Json, Limit, Page, example, new_router, respond
 from lowdisc_app.api.submission import JOB_ROUTE, Submit
 from lowdisc_workers.kinds.generators import (
@@ -116,8 +117,9 @@ async def import_generator(
     ] = None,
 ) -> Response:
     """Store the generator in a file, or in JSON."""
-    return await upload(
-        request, service.store, lambda data: catalogue.imported(read_generator(data, format=format, n=n))
+    data = await request.body()
+    return await run_in_threadpool(
+        lambda: stored(service.store, catalogue.imported(read_generator(data, format=format, n=n)))
     )
 
 

@@ -9,7 +9,7 @@ from typing import IO
 from fastapi import HTTPException, Request
 from starlette.types import Message
 
-from lowdisc.client.answers import MAX_BODY
+from lowdisc.client.transport import MAX_BODY
 from lowdisc_app.api.sharing.room import STEP, Room
 
 SMALL_BODY = 1 << 16
