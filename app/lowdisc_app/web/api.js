@@ -6,6 +6,9 @@ export const key = {
   forget: () => sessionStorage.removeItem("key"),
 };
 
+/** The `name` and `role` of the key, as the service last gave them. */
+export const caller = {};
+
 /** A path with those of the parameters that have a value. */
 export function url(path, parameters) {
   const query = new URLSearchParams(
@@ -14,25 +17,37 @@ export function url(path, parameters) {
   return query.size ? `${path}?${query}` : path;
 }
 
-/** The response, or an error that has the service's explanation, `status` and stable `code`. */
-export async function call(path, options) {
-  const headers = key.get() ? { Authorization: `Bearer ${key.get()}` } : {};
-  const response = await fetch(path, { ...options, headers }).catch((error) => {
-    throw error.name === "AbortError" ? error : new Error("The service is not answering.");
-  });
-  if (response.ok) return response;
-  const { detail, type } = await response
-    .json()
-    .catch(() => ({ detail: `The service answered ${response.status}.` }));
-  if (response.status === 401) dispatchEvent(new Event("unauthorized"));
-  throw Object.assign(new Error(detail), { status: response.status, code: type?.split(":").at(-1) });
+export const credentials = () => (key.get() ? { Authorization: `Bearer ${key.get()}` } : {});
+
+/** The error for a call that got no answer. It is `passing`: the same call may work later. */
+export function outage() {
+  dispatchEvent(new Event("outage"));
+  return Object.assign(new Error("The service is not answering."), { passing: true });
 }
+
+const unlessAborted = (error) => {
+  throw error.name === "AbortError" ? error : outage();
+};
+
+/** A good response, or an error that has the service's explanation, `status` and stable `code`. */
+export async function accepted(response) {
+  if (response.ok) return response;
+  const { status } = response;
+  const { detail = `The service answered ${status}.`, type } = await response.json().catch(() => ({}));
+  if (status >= 500 && !type) throw outage(); // A proxy answered in its place.
+  if (status === 401) dispatchEvent(new Event("unauthorized"));
+  if (status === 503) dispatchEvent(new Event("unavailable"));
+  throw Object.assign(new Error(detail), { status, code: type?.split(":").at(-1), passing: status === 503 });
+}
+
+export const call = async (path, options) =>
+  accepted(await fetch(path, { ...options, headers: credentials() }).catch(unlessAborted));
 
 // Seeds and polynomials have up to 64 bits, which a double would round.
 const exactly = (_, value, context) =>
   value > Number.MAX_SAFE_INTEGER && /^\d+$/.test(context?.source) ? BigInt(context.source) : value;
 
-const read = async (response) => JSON.parse(await response.text(), exactly);
+export const read = async (response) => JSON.parse(await response.text().catch(unlessAborted), exactly);
 
 export const get = async (path, signal) => read(await call(path, { signal }));
 
@@ -45,10 +60,7 @@ export async function post(path, body, signal) {
 /** The numbers of a design, row after row. */
 export async function points(design, signal) {
   const response = await call(url("/v1/points", { ...design, format: "raw" }), { signal });
-  return new Float64Array(await response.arrayBuffer());
+  return new Float64Array(await response.arrayBuffer().catch(unlessAborted));
 }
-
-export const giveName = (id, name) =>
-  call(`/v1/generators/${id}/names/${encodeURIComponent(name)}`, { method: "PUT" });
 
 export const pause = (seconds) => new Promise((resolve) => setTimeout(resolve, 1000 * seconds));

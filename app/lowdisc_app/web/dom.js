@@ -1,5 +1,8 @@
 // Elements. A string always becomes a text node, so nothing that a user wrote is read as markup.
 
+import { caller } from "./api.js";
+import { reworded } from "./wording.js";
+
 const present = (children) => children.flat(Infinity).filter((child) => child || child === 0);
 
 /** An element such as h("p.note", {title: "…"}, "text"). The properties are optional. */
@@ -15,13 +18,19 @@ export function h(selector, ...children) {
 export const fill = (element, ...children) => element.replaceChildren(...present(children));
 export const link = (route, ...children) => h("a", { href: `#/${route}` }, children);
 export const note = (...children) => h("p.note", children);
-export const alert = (message) => h("p.error", { role: "alert" }, message);
+/** The service's text, in which backticks enclose code. */
+export const prose = (text) => text.split(/`([^`]*)`/).map((part, i) => (i % 2 ? h("code", part) : part));
+export const alert = (message) => h("p.error", { role: "alert" }, prose(reworded(message)));
 export const card = (title, ...children) => h("section.card", title && h("h2", title), children);
 export const folded = (title, ...children) => h("details", h("summary", title), children);
 
 export function heading(title, subtitle, ...actions) {
   document.title = `${title} · Lowdisc`;
-  return h("div.row.spread", h("div", h("h1", title), note(subtitle)), h("div.row", actions));
+  return h(
+    "div.row.spread",
+    h("div", h("h1", { tabIndex: -1 }, title), note(subtitle)),
+    h("div.row", actions),
+  );
 }
 
 /** Labelled figures. Those with no value are left out. */
@@ -33,22 +42,49 @@ export function facts(values) {
   );
 }
 
-/** Runs `work`, and shows in `place` why it failed, if it does. */
-export async function attempt(place, work) {
+/** Runs `work`, and shows in `place` why it failed, if it does. An outage ends in `afterwards`. */
+export async function attempt(
+  place,
+  work,
+  afterwards = () => fill(place, note("The service is back. Try again.")),
+) {
   try {
     await work();
   } catch (error) {
-    if (error.name !== "AbortError") fill(place, alert(error.message));
+    if (error.name === "AbortError") return;
+    const shown = alert(error.message);
+    fill(place, shown);
+    if (error.passing) addEventListener("recovered", () => shown.isConnected && afterwards(), { once: true });
   }
 }
 
-/** A button that is disabled while `work` runs, and reports its failure in `place`. */
+/** The same for work that only reads, and so is done again after an outage. */
+export const load = (place, work) =>
+  attempt(place, work, () => {
+    fill(place);
+    load(place, work);
+  });
+
+/** A button that takes no second press while `work` runs, and reports its failure in `place`. */
 export function action(label, place, work) {
   const button = h("button", { type: "button" }, label);
+  // `disabled` would take the keyboard's focus away.
   button.onclick = async () => {
-    button.disabled = true;
+    if (button.ariaDisabled) return;
+    button.ariaDisabled = "true";
     await attempt(place, work);
-    button.disabled = false;
+    button.ariaDisabled = null;
   };
   return button;
 }
+
+/** The action that Enter takes in the fields of an `asForm`. */
+export const mainAction = (...parts) =>
+  Object.assign(action(...parts), { type: "submit", className: "primary" });
+
+export const asForm = (...children) =>
+  h("form.stack", { onsubmit: (event) => event.preventDefault() }, children);
+
+/** The control, disabled if the key cannot change anything. */
+export const forWriters = (control) =>
+  Object.assign(control, caller.role === "read-only" && { disabled: true, title: "Your key is read-only" });

@@ -1,32 +1,66 @@
 // Forms whose values stand in the address, so that a view can be reloaded, shared and gone back to.
 
-import { attempt, h } from "./dom.js";
+import { h, load } from "./dom.js";
 
 const query = () => new URLSearchParams(location.hash.split("?")[1]);
 
-function control({ name, value = "", options, placeholder = "" }) {
-  const choices = options && Object.entries(options).map(([value, label]) => h("option", { value }, label));
-  const element = choices
-    ? h("select", choices)
-    : h("input", { placeholder, autocomplete: "off", spellcheck: false });
-  return Object.assign(element, { name, value: query().get(name) ?? value });
+let made = 0;
+const newId = () => `field-${++made}`;
+
+/** A group of checkboxes, whose `value` is those that are ticked, with commas between. */
+function checkboxes({ label, options }, value) {
+  const ticked = value.split(/[\s,]+/);
+  const boxes = Object.entries(options).map(([value, text]) =>
+    h("label", h("input", { type: "checkbox", value, checked: ticked.includes(value) }), text),
+  );
+  const group = h("fieldset", { ariaLabel: label }, h("legend", label), boxes);
+  const get = () => [...group.querySelectorAll(":checked")].map((box) => box.value).join(",");
+  return Object.defineProperty(group, "value", { get });
+}
+
+export const choices = (options) =>
+  Object.entries(options).map(([value, label]) => h("option", { value }, label));
+
+/** A field with its `control`, and the `row` that holds that with its label and its hint. */
+function build(field) {
+  const { name, label, options, placeholder = "", hint, suggestions } = field;
+  const value = query().get(name) ?? field.value ?? "";
+  if (field.several) {
+    const control = checkboxes(field, value);
+    return { ...field, control, row: control };
+  }
+  const control = options
+    ? h("select", choices(options))
+    : h("input", { placeholder, autocomplete: "off", autocapitalize: "off", spellcheck: false });
+  Object.assign(control, { id: newId(), name, value });
+  if (control.selectedIndex < 0) control.value = field.value ?? Object.keys(options)[0];
+  const help = hint && h("small", { id: newId() }, hint);
+  const list = suggestions && h("datalist", { id: newId() }, choices(suggestions));
+  if (help) control.setAttribute("aria-describedby", help.id);
+  if (list) control.setAttribute("list", list.id);
+  const title = h("label", { htmlFor: control.id }, label);
+  return {
+    ...field,
+    control,
+    row: h(field.wide ? "div.field.wide" : "div.field", title, control, help, list),
+  };
 }
 
 /**
- * A field has a `name` and a `label`, and may have a `value`, `options`, a `placeholder`, `wide`, and `when`,
- * which says from the other values whether it applies. A string is a heading.
- * Returns the `element`, and `values()`, the text of the fields that apply.
+ * A field has a `name` and a `label`, and may have a `value`, a `placeholder`, a `hint`, `wide`, and:
+ * - `options` to choose one of, or with `several` any of; or `suggestions` beside free text;
+ * - `when`, which says from the other values whether it applies;
+ * - `api`, the paths by which the service's errors call it, if not by its name.
+ * A string is a heading. Returns the `element`, and `values()`, the text of the fields that apply.
  */
 export function form(fields, onchange = () => {}) {
-  const inputs = fields.filter((field) => field.name).map((field) => ({ ...field, control: control(field) }));
-  const rows = fields.map((field) => {
-    const input = inputs.find(({ name }) => name === field.name);
-    return input ? h(field.wide ? "label.wide" : "label", field.label, input.control) : h("h2", field);
-  });
+  const parts = fields.map((field) => (field.name ? build(field) : { row: h("h2", field) }));
+  const inputs = parts.filter(({ control }) => control);
+  for (const { control, api, name } of inputs) control.dataset.api = api ?? name;
   const read = (some) => Object.fromEntries(some.map(({ name, control }) => [name, control.value.trim()]));
   const applies = ({ when }) => !when || when(read(inputs));
   const showThoseThatApply = () => {
-    for (const input of inputs) input.control.parentElement.hidden = !applies(input);
+    for (const input of inputs) input.row.hidden = !applies(input);
   };
 
   let timer;
@@ -37,11 +71,13 @@ export function form(fields, onchange = () => {}) {
       if (control.value === String(value)) parameters.delete(name);
       else parameters.set(name, control.value);
     }
-    history.replaceState(null, "", location.hash.split("?")[0] + (parameters.size ? `?${parameters}` : ""));
+    const route = location.hash.split("?")[0] || "#/";
+    history.replaceState(null, "", route + (parameters.size ? `?${parameters}` : ""));
     clearTimeout(timer);
     timer = setTimeout(onchange, 200);
   };
   showThoseThatApply();
+  const rows = parts.map(({ row }) => row);
   return { element: h("div.fields", { oninput }, rows), values: () => read(inputs.filter(applies)) };
 }
 
@@ -53,7 +89,7 @@ export function live(fields, signal, render) {
     latest?.abort();
     latest = new AbortController();
     const current = AbortSignal.any([signal, latest.signal]);
-    attempt(place, async () => {
+    load(place, async () => {
       try {
         await render(values(), place, current);
       } catch (error) {

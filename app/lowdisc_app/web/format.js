@@ -5,7 +5,7 @@ const SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹";
 export const count = (value) => value?.toLocaleString("en-US");
 export const words = (identifier) => identifier?.replaceAll("_", " ");
 export const shortId = (id) => id.slice(0, 10);
-export const title = (resource) => resource.names?.join(", ") || shortId(resource.id);
+export const title = (resource) => resource.names?.join(", ") || resource.name || shortId(resource.id);
 export const several = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 
 export function figure(value, digits = 4) {
@@ -29,6 +29,25 @@ export const sizes = ({ n, n_min }) => (n_min && n_min !== n ? `${size(n_min)} t
 
 export const duration = (seconds) =>
   seconds < 120 ? `${seconds.toFixed(2)} s` : `${(seconds / 60).toFixed(1)} min`;
+
+const UNITS_OF_TIME = [
+  [86400, "days"],
+  [3600, "h"],
+  [60, "min"],
+];
+
+/** An estimate of a time, which deserves no decimals. */
+export function roughly(seconds) {
+  const [length, unit] = UNITS_OF_TIME.find(([length]) => seconds >= 2 * length) ?? [1, "s"];
+  return `${Math.max(1, Math.round(seconds / length))} ${unit}`;
+}
+
+export function bytes(size) {
+  const units = ["bytes", "KiB", "MiB", "GiB", "TiB"];
+  const power = Math.min(units.length - 1, Math.floor(Math.log2(size || 1) / 10));
+  const value = size / 1024 ** power;
+  return `${count(value < 100 ? Number(value.toPrecision(2)) : Math.round(value))} ${units[power]}`;
+}
 
 export const when = (time) =>
   time && new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });

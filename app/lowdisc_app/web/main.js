@@ -1,8 +1,8 @@
-// Shows the view that the address names, and the state of the service.
+// Shows the view that the address names.
 
-import { get, key } from "./api.js";
-import { attempt, fill, h } from "./dom.js";
-import { several } from "./format.js";
+import { caller, get, key } from "./api.js";
+import { fill, h, load } from "./dom.js";
+import { watchHealth } from "./health.js";
 import { catalogue } from "./views/catalogue.js";
 import { construct } from "./views/construct.js";
 import { generator } from "./views/generator.js";
@@ -22,18 +22,33 @@ const SECTIONS = new Map([
   ["jobs", [jobs, job]],
 ]);
 
-const [main, health, forget] = ["main", "#health", "#forget"].map((selector) =>
-  document.querySelector(selector),
-);
+const [main, forget, role] = ["main", "#forget", "#role"].map((selector) => document.querySelector(selector));
 let current;
 
-function show(view, id) {
+async function show(view, id) {
   current?.abort();
   current = new AbortController();
   const [place, { signal }] = [h("div.stack", h("p.empty", "Loading…")), current];
   fill(main, place);
   forget.hidden = !key.get();
-  attempt(place, async () => fill(place, await view(signal, id)));
+  await load(place, async () => fill(place, await view(signal, id)));
+}
+
+/** The view, once the key's role is known. */
+const withRole = (view) => async (signal, id) => {
+  if (!caller.role) Object.assign(caller, await get("/caller", signal));
+  role.hidden = caller.role !== "read-only";
+  fill(
+    role,
+    `The key ${caller.name} is read-only: you can look and download, but not start or change anything.`,
+  );
+  return view(signal, id);
+};
+
+function forgetKey() {
+  key.forget();
+  caller.role = undefined;
+  role.hidden = true;
 }
 
 function missing() {
@@ -46,29 +61,34 @@ function route() {
     tab.ariaCurrent = tab.hash === `#/${section}` ? "page" : null;
   // An id goes into the path of a call, so it must not be able to name another.
   const view = !id || /^\w[\w.-]*$/.test(id) ? SECTIONS.get(section)?.[id ? 1 : 0] : null;
-  show(view ?? missing, id);
-  scrollTo(0, 0);
+  return show(withRole(view ?? missing), id);
 }
 
-async function checkHealth() {
-  const { workers, message } = await get("/v1/health").catch((error) => error);
-  const ready = workers?.filter(({ state }) => state === "ready");
-  const gpu = ready?.some(({ device }) => device === "gpu") ? ", GPU" : "";
-  health.textContent = ready ? several(ready.length, "worker") + gpu : "Not ready";
-  Object.assign(health, { className: ready ? "" : "down", title: message ?? "" });
-  setTimeout(checkHealth, 10_000);
+const focusHeading = () => main.querySelector("h1")?.focus({ preventScroll: true });
+
+/** Shows the view, and takes the keyboard there unless the user has already gone elsewhere. */
+async function arrive() {
+  const before = document.activeElement;
+  await route();
+  if ([before, document.body].includes(document.activeElement)) focusHeading();
 }
 
+document.querySelector("#skip").onclick = focusHeading;
 forget.onclick = () => {
-  key.forget();
+  forgetKey();
   route();
 };
 addEventListener("unauthorized", () => {
   const refused = Boolean(key.get());
-  key.forget();
-  show(() => signIn(refused, route));
+  if (!refused && main.querySelector(".sign-in")) return;
+  forgetKey();
+  show(() => signIn(refused, arrive));
 });
-addEventListener("hashchange", route);
+addEventListener("hashchange", () => {
+  scrollTo(0, 0);
+  arrive();
+});
+addEventListener("changed", arrive);
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", route);
+watchHealth(document.querySelector("#health"));
 route();
-checkHealth();

@@ -1,6 +1,7 @@
 // Plots in the page's colours. Plotly is large, so it loads with the first one.
 
-import { attempt, h } from "./dom.js";
+import { outage } from "./api.js";
+import { h, load } from "./dom.js";
 
 const PALETTE = ["#e07b1a", "#1f9d72", "#c8459b", "#8064d8", "#1aa3c4", "#d1483f", "#8a9420"];
 // Plotly would otherwise offer to upload the data to its makers' site.
@@ -11,13 +12,31 @@ const CONFIG = {
   modeBarButtons: [["toImage", "resetScale2d"]],
 };
 
+const SYMBOLS = ["circle", "square", "diamond", "triangle-up", "x"];
+
+/** At least `count` colours, no two alike. Past the palette, hues step by the golden angle. */
+function colours(count) {
+  const first = [colour("accent"), ...PALETTE];
+  const further = upTo(count - first.length).map(
+    (k) => `hsl(${Math.round(137.5 * k + 215) % 360}, 55%, ${k % 2 ? 36 : 62}%)`,
+  );
+  return [...first, ...further];
+}
+
+/** One of several curves, which its markers tell apart as well as its colour. */
+export const curve = (trace, index) => ({
+  mode: "lines+markers",
+  marker: { symbol: SYMBOLS[index % SYMBOLS.length], size: 7 },
+  ...trace,
+});
+
 let loading;
 
 function plotly() {
   loading ??= new Promise((resolve, reject) => {
     const onerror = () => {
       loading = undefined;
-      reject(new Error("The plotting library did not load."));
+      reject(outage());
     };
     document.head.append(
       h("script", { src: "/static/plotly.min.js", onload: () => resolve(window.Plotly), onerror }),
@@ -85,13 +104,13 @@ export function plot(traces, { x, y, shape, ...more }) {
     font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: colour("muted") },
     paper_bgcolor: colour("card"),
     plot_bgcolor: colour("card"),
-    colorway: [colour("accent"), ...PALETTE],
+    colorway: colours(traces.length),
     showlegend: traces.some((trace) => trace.name),
     legend: { orientation: "h", x: 0, y: 1.02, yanchor: "bottom" },
     hoverlabel: { namelength: -1 },
     ...more,
   };
-  attempt(element, async () => {
+  load(element, async () => {
     const library = await plotly();
     await new Promise((resolve) => setTimeout(resolve));
     if (!element.isConnected) return;

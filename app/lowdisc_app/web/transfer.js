@@ -2,11 +2,16 @@
 
 import { call, key } from "./api.js";
 import { action, fill, h, note } from "./dom.js";
+import { choices } from "./form.js";
+import { bytes } from "./format.js";
 
 // A link cannot carry the key's header, so a file passes through the browser's memory.
-const MOST_MEBIBYTES = 512;
+const MOST_BYTES = 512 << 20;
 
 const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
+
+// A command, and what is said about a download, hold only for the values that they were made from.
+addEventListener("input", () => document.querySelectorAll(".momentary").forEach((place) => fill(place)));
 
 /** The command for a GET into `file`, or a POST of `body`. It names the key's variable, never the key. */
 export function curl(path, { file, body }) {
@@ -21,49 +26,65 @@ export function curl(path, { file, body }) {
 
 /** A button that shows a command in `place`, and copies it. */
 export function copyButton(place, command) {
-  return action("Copy curl", place, () => {
-    const shown = h("pre.command", command());
+  place.classList.add("momentary");
+  return action("Copy curl", place, async () => {
+    const shown = h("pre.command", await command());
     fill(place, shown);
     getSelection().selectAllChildren(shown);
     // navigator.clipboard is missing on plain HTTP, which is how a lab often serves this page.
     if (!document.execCommand("copy")) return;
     getSelection().removeAllRanges();
-    place.append(note("Copied.", key.get() && " Set LOWDISC_KEY to your key before you run it."));
+    const advice = key.get() && " Set LOWDISC_KEY to your key before you run it.";
+    place.append(h("p.note", { role: "status" }, "Copied.", advice));
   });
 }
 
-async function save({ path, file }) {
-  let received = 0;
-  const [response, stop] = [await call(path), new AbortController()];
-  const limit = new TransformStream({
-    transform(chunk, stream) {
-      received += chunk.length;
-      if (received > MOST_MEBIBYTES << 20) stop.abort();
-      stream.enqueue(chunk);
-    },
-  });
-  const blob = await new Response(response.body.pipeThrough(limit, { signal: stop.signal }))
-    .blob()
-    .catch(() => {
-      const cause = stop.signal.aborted ? `is over this page's limit of ${MOST_MEBIBYTES} MiB` : "broke off";
-      throw new Error(`The download ${cause}. Copy its curl command instead.`);
-    });
+export function saveBlob(blob, file) {
   const href = URL.createObjectURL(blob);
   h("a", { href, download: file }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
-/** A choice of formats, to download or to copy. `locate(format)` gives the `path` and the `file`. */
+function checkSize(size) {
+  if (size > MOST_BYTES)
+    throw new Error(
+      `The file has about ${bytes(size)}, which is over this page's limit of ${bytes(MOST_BYTES)}. ` +
+        "Copy its curl command instead.",
+    );
+}
+
+/** Downloads `path` as `file`. `estimate()` gives its bytes, should the service not state them. */
+export async function save({ path, file, estimate }, place) {
+  const stop = new AbortController();
+  try {
+    const response = await call(path, { signal: stop.signal });
+    const expected = Number(response.headers.get("Content-Length") ?? (await estimate?.()) ?? 0);
+    checkSize(expected);
+    const [parts, reader, status] = [[], response.body.getReader(), note()];
+    fill(place, status);
+    for (let received = 0; ;) {
+      const { value } = await reader.read().catch(() => {
+        throw new Error("The download broke off. Try again, or copy its curl command.");
+      });
+      if (!value) break;
+      parts.push(value);
+      checkSize((received += value.length));
+      fill(status, `Received ${bytes(received)}`, expected > 0 && ` of about ${bytes(expected)}`);
+    }
+    fill(place);
+    saveBlob(new Blob(parts), file);
+  } finally {
+    stop.abort();
+  }
+}
+
+/** A choice of formats, to download or to copy. `locate(format)` gives what `save` takes. */
 export function downloads(formats, locate) {
   const place = h("div.stack");
-  const options = Object.entries(formats).map(([value, label]) => h("option", { value }, label));
-  const choice = h("select", { ariaLabel: "Format", onchange: () => fill(place) }, options);
-  const download = action("Download", place, () => {
-    fill(place);
-    return save(locate(choice.value));
-  });
-  const copy = copyButton(place, () => {
-    const { path, file } = locate(choice.value);
+  const choice = h("select", { ariaLabel: "Format" }, choices(formats));
+  const download = action("Download", place, async () => save(await locate(choice.value), place));
+  const copy = copyButton(place, async () => {
+    const { path, file } = await locate(choice.value);
     return curl(path, { file });
   });
   return h("div.stack", h("div.row", choice, download, copy), place);

@@ -75,8 +75,8 @@ def test_keys_downloads_and_commands(page, lab, tmp_path):  # noqa: F811
     assert secret not in "".join([command, page.url, page.content(), *addresses])
 
     page.get_by_role("link", name="Construct").click()
-    press(page, "Construct")
-    expect(page.get_by_role("alert")).to_contain_text("read-only")
+    expect(page.get_by_role("status")).to_contain_text("The key ci is read-only")
+    expect(page.get_by_role("button", name="Construct")).to_be_disabled()
     press(page, "Forget key")
     page.get_by_role("link", name="Jobs").click()
     expect(page.locator("h1")).to_have_text("This service needs a key")

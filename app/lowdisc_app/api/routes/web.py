@@ -3,6 +3,8 @@
 from fastapi import APIRouter, Request, Response
 from fastapi.staticfiles import StaticFiles
 
+from lowdisc_workers.store.callers import CALLER
+
 _PAGE = StaticFiles(packages=[("lowdisc_app", "web")])
 _PLOTLY = StaticFiles(packages=[("plotly", "package_data")])
 
@@ -27,6 +29,13 @@ async def static_file(request: Request, path: str) -> Response:
     response = await files.get_response(path, request.scope)
     response.headers.update(_HEADERS)
     return response
+
+
+@router.get("/caller")
+async def caller(response: Response) -> dict[str, str]:
+    """The key's name and role, so that the page offers only what it may do."""
+    response.headers["Cache-Control"] = "no-store"
+    return CALLER.get()._asdict()
 
 
 @router.api_route("/", methods=["GET", "HEAD"])

@@ -1,9 +1,10 @@
 // One generator: its error by dimension, its projections and its files.
 
-import { get, giveName, url } from "../api.js";
-import { action, card, facts, fill, folded, h, heading, note } from "../dom.js";
+import { get, url } from "../api.js";
+import { card, facts, folded, h, heading, note } from "../dom.js";
 import { live } from "../form.js";
 import { count, figure, json, provenance, size, sizes, title, words } from "../format.js";
+import { naming } from "../names.js";
 import { plot, upTo } from "../plot.js";
 import { downloads } from "../transfer.js";
 import { axisFields, MOST_POINTS, project } from "./projection.js";
@@ -60,20 +61,6 @@ function projection({ id, n, n_min, dimension }, signal) {
   return card("Projection", element, place);
 }
 
-function naming(generator) {
-  const [name, messages] = [h("input", { ariaLabel: "New name", placeholder: "New name" }), h("div.stack")];
-  const add = action("Add name", messages, async () => {
-    if (!name.value.trim()) return fill(messages, note("Write a name first."));
-    await giveName(generator.id, name.value.trim());
-    dispatchEvent(new Event("hashchange"));
-  });
-  return [
-    note("A name works wherever the id does. It never moves to another generator."),
-    h("div.row", name, add),
-    messages,
-  ];
-}
-
 export async function generator(signal, idOrName) {
   const one = await get(`/v1/generators/${idOrName}`, signal);
   const locate = (format) => ({
@@ -113,7 +100,7 @@ export async function generator(signal, idOrName) {
         one.z && folded("Generating vector", h("pre", one.z.join(", "))),
         one.request && folded("Request", h("pre", json(one.request))),
       ),
-      card("Names", naming(one)),
+      card("Names", naming("generators", one)),
     ),
   ];
 }

@@ -19,7 +19,7 @@ export function signIn(refused, proceed) {
   };
   setTimeout(() => secret.focus());
   return h(
-    "form.card.narrow",
+    "form.card.narrow.sign-in",
     { onsubmit },
     h("h1", "This service needs a key"),
     note(
