@@ -1,5 +1,7 @@
 // Calls to the service. The key lives in this tab's storage, and travels only in a header.
 
+import { stringify } from "./format.js";
+
 export const key = {
   get: () => sessionStorage.getItem("key"),
   set: (secret) => sessionStorage.setItem("key", secret),
@@ -53,7 +55,7 @@ export const get = async (path, signal) => read(await call(path, { signal }));
 
 export async function post(path, body, signal) {
   return read(
-    await call(path, { method: "POST", body: body instanceof Blob ? body : JSON.stringify(body), signal }),
+    await call(path, { method: "POST", body: body instanceof Blob ? body : stringify(body), signal }),
   );
 }
 

@@ -22,9 +22,9 @@ export const choices = (options) =>
   Object.entries(options).map(([value, label]) => h("option", { value }, label));
 
 /** A field with its `control`, and the `row` that holds that with its label and its hint. */
-function build(field) {
+function build(field, given) {
   const { name, label, options, placeholder = "", hint, suggestions } = field;
-  const value = query().get(name) ?? field.value ?? "";
+  const value = given.get(name) ?? field.value ?? "";
   if (field.several) {
     const control = checkboxes(field, value);
     return { ...field, control, row: control };
@@ -46,15 +46,27 @@ function build(field) {
   };
 }
 
+function keepInAddress(inputs) {
+  const parameters = query();
+  for (const { name, value = "", control } of inputs) {
+    if (control.value === String(value)) parameters.delete(name);
+    else parameters.set(name, control.value);
+  }
+  const route = location.hash.split("?")[0] || "#/";
+  history.replaceState(null, "", route + (parameters.size ? `?${parameters}` : ""));
+}
+
 /**
  * A field has a `name` and a `label`, and may have a `value`, a `placeholder`, a `hint`, `wide`, and:
  * - `options` to choose one of, or with `several` any of; or `suggestions` beside free text;
  * - `when`, which says from the other values whether it applies;
  * - `api`, the paths by which the service's errors call it, if not by its name.
- * A string is a heading. Returns the `element`, and `values()`, the text of the fields that apply.
+ * A string is a heading. A form about a file, which an address cannot hold, is not `addressed`.
+ * Returns the `element`, and `values()`, the text of the fields that apply.
  */
-export function form(fields, onchange = () => {}) {
-  const parts = fields.map((field) => (field.name ? build(field) : { row: h("h2", field) }));
+export function form(fields, onchange = () => {}, { addressed = true } = {}) {
+  const given = addressed ? query() : new URLSearchParams();
+  const parts = fields.map((field) => (field.name ? build(field, given) : { row: h("h2", field) }));
   const inputs = parts.filter(({ control }) => control);
   for (const { control, api, name } of inputs) control.dataset.api = api ?? name;
   const read = (some) => Object.fromEntries(some.map(({ name, control }) => [name, control.value.trim()]));
@@ -66,13 +78,7 @@ export function form(fields, onchange = () => {}) {
   let timer;
   const oninput = () => {
     showThoseThatApply();
-    const parameters = query();
-    for (const { name, value = "", control } of inputs) {
-      if (control.value === String(value)) parameters.delete(name);
-      else parameters.set(name, control.value);
-    }
-    const route = location.hash.split("?")[0] || "#/";
-    history.replaceState(null, "", route + (parameters.size ? `?${parameters}` : ""));
+    if (addressed) keepInAddress(inputs);
     clearTimeout(timer);
     timer = setTimeout(onchange, 200);
   };

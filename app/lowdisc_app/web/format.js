@@ -4,12 +4,14 @@ const SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹";
 
 export const count = (value) => value?.toLocaleString("en-US");
 export const words = (identifier) => identifier?.replaceAll("_", " ");
+export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const shortId = (id) => id.slice(0, 10);
 export const title = (resource) => resource.names?.join(", ") || resource.name || shortId(resource.id);
 export const several = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 
 export function figure(value, digits = 4) {
   if (value == null) return undefined;
+  value = Number(value); // A large whole number was read as a BigInt.
   const size = Math.abs(value);
   const plain = size === 0 || (size >= 1e-3 && size < 1e5);
   return (plain ? String(Number(value.toPrecision(digits))) : value.toExponential(digits - 1)).replaceAll(
@@ -57,12 +59,12 @@ export function provenance({ id, created_at, owners }) {
   return [id, when(created_at), owners?.join(", ")].filter(Boolean).join(" · ");
 }
 
+/** JSON in which a BigInt keeps all its digits. */
+export const stringify = (value, indent) =>
+  JSON.stringify(value, (_, part) => (typeof part === "bigint" ? JSON.rawJSON(String(part)) : part), indent);
+
 /** Indented JSON, with each list of numbers on one line. */
 export function json(value) {
-  const text = JSON.stringify(
-    value,
-    (_, part) => (typeof part === "bigint" ? JSON.rawJSON(String(part)) : part),
-    2,
-  );
+  const text = stringify(value, 2);
   return text.replace(/\[\n[-+.,\de\s]+\]/g, (list) => list.replace(/\s+/g, "").replaceAll(",", ", "));
 }

@@ -6,19 +6,26 @@ import { watchHealth } from "./health.js";
 import { catalogue } from "./views/catalogue.js";
 import { construct } from "./views/construct.js";
 import { generator } from "./views/generator.js";
+import { integral } from "./views/integral.js";
+import { integrals } from "./views/integrals.js";
 import { job, jobs } from "./views/jobs.js";
 import { points } from "./views/points.js";
+import { ranking, rankings } from "./views/rankings.js";
 import { signIn } from "./views/sign-in.js";
+import { start } from "./views/start.js";
 import { studies, study } from "./views/studies.js";
 import { surrogate, surrogates } from "./views/surrogates.js";
 
 // For each section, its own view and that of one item. A view takes a signal that ends it, and the item's id.
 const SECTIONS = new Map([
+  ["", [start]],
   ["generators", [catalogue, generator]],
   ["construct", [construct]],
   ["points", [points]],
   ["surrogates", [surrogates, surrogate]],
   ["studies", [studies, study]],
+  ["integrals", [integrals, integral]],
+  ["rankings", [rankings, ranking]],
   ["jobs", [jobs, job]],
 ]);
 
@@ -56,7 +63,7 @@ function missing() {
 }
 
 function route() {
-  const [, section = "generators", id] = location.hash.match(/^#\/([^/?]+)(?:\/([^?]+))?/) ?? [];
+  const [, section = "", id] = location.hash.match(/^#\/([^/?]+)(?:\/([^?]+))?/) ?? [];
   for (const tab of document.querySelectorAll("nav a"))
     tab.ariaCurrent = tab.hash === `#/${section}` ? "page" : null;
   // An id goes into the path of a call, so it must not be able to name another.

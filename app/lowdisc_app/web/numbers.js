@@ -8,6 +8,9 @@ export function whole(text, label) {
   return String(BigInt(base) ** BigInt(exponent));
 }
 
+/** The same as a BigInt, for a request's body. */
+export const integer = (text, label) => (text ? BigInt(whole(text, label)) : undefined);
+
 /** A position that counts from 1 up to `most`. */
 export function position(text, label, most) {
   const value = Number(text);

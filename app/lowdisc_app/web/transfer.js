@@ -3,7 +3,7 @@
 import { call, key } from "./api.js";
 import { action, fill, h, note } from "./dom.js";
 import { choices } from "./form.js";
-import { bytes } from "./format.js";
+import { bytes, stringify } from "./format.js";
 
 // A link cannot carry the key's header, so a file passes through the browser's memory.
 const MOST_BYTES = 512 << 20;
@@ -19,7 +19,7 @@ export function curl(path, { file, body }) {
     `curl --fail ${quoted(location.origin + path)}`,
     key.get() && '-H "Authorization: Bearer $LOWDISC_KEY"',
     file && `-o ${quoted(file)}`,
-    body && `-d ${quoted(JSON.stringify(body))}`,
+    body && `-d ${quoted(stringify(body))}`,
   ];
   return parts.filter(Boolean).join(" \\\n  ");
 }
@@ -53,12 +53,13 @@ function checkSize(size) {
     );
 }
 
-/** Downloads `path` as `file`. `estimate()` gives its bytes, should the service not state them. */
-export async function save({ path, file, estimate }, place) {
+/** Downloads `path` as `file`. `size` is about its bytes, since the service does not state those of text. */
+export async function save({ path, file, size = 0 }, place) {
+  checkSize(size);
   const stop = new AbortController();
   try {
     const response = await call(path, { signal: stop.signal });
-    const expected = Number(response.headers.get("Content-Length") ?? (await estimate?.()) ?? 0);
+    const expected = Number(response.headers.get("Content-Length") ?? size);
     checkSize(expected);
     const [parts, reader, status] = [[], response.body.getReader(), note()];
     fill(place, status);

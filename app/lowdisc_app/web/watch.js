@@ -6,7 +6,13 @@ import { duration, roughly, shortId } from "./format.js";
 import { copyButton, curl } from "./transfer.js";
 
 // For each kind of job, the section that shows its result.
-const VIEWS = { generator: "generators", surrogate: "surrogates", study: "studies" };
+const VIEWS = {
+  generator: "generators",
+  surrogate: "surrogates",
+  study: "studies",
+  integral: "integrals",
+  ranking: "rankings",
+};
 
 export const unfinished = (job) => job.state === "queued" || job.state === "running";
 export const badge = (job) => h(`span.badge.${job.state}`, job.state);
@@ -62,9 +68,19 @@ export async function watch(place, job, signal) {
       await pause(2);
     }
   }
-  cancel.hidden = bar.hidden = true;
+  // The bar keeps its room, so that the Cancel of a job below does not move.
+  bar.style.visibility = "hidden";
+  cancel.replaceWith(resultLink(job) || "");
   fill(messages, job.error && alert(job.error));
   return job;
+}
+
+/** Posts a job and gives its result. It shows in `place` unless it is quick. */
+export async function outcome(path, body, place, signal) {
+  let job = await post(`${path}?wait=1`, body, signal);
+  if (unfinished(job)) job = await watch(place, job, signal);
+  if (!job.result) throw new Error(job.error ?? "The job was cancelled.");
+  return job.result;
 }
 
 /** The ids of the jobs that a button started in this tab, and whose end the user has not seen. */
@@ -93,7 +109,6 @@ export function launcher(label, path, body, signal) {
         pending.drop(id);
         place.classList.add("ended");
         if (id === latest && resultRoute(job)) location.hash = `/${resultRoute(job)}`;
-        else place.append(h("p", resultLink(job)));
       } catch (error) {
         if (error.status !== 404) throw error;
         pending.drop(id); // Its record has expired.

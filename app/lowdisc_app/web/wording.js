@@ -3,6 +3,8 @@
 // An error reads "weights.gamma.decay: …; n: …". A control says in `data-api` which of those paths it stands
 // for, and is then named by its label.
 
+import { capital } from "./format.js";
+
 const LEAD = /(^|; )([a-z_][\w.[\]]*(?:, [a-z_][\w.[\]]*)*): /g;
 // Within a sentence, only what cannot be a plain word is taken for a field.
 const MENTION = /\b[a-z]+(?:[_.][a-z]+)+\b|\b[a-z]+(?= = )/g;
@@ -35,5 +37,5 @@ export function reworded(message) {
     })
     .replace(MENTION, (path) => (byPath.has(path) ? `“${label(byPath.get(path))}”` : path))
     .replaceAll(": Input should", ": should");
-  return text.charAt(0).toUpperCase() + text.slice(1);
+  return capital(text);
 }

@@ -3,11 +3,19 @@
 import { get, url } from "../api.js";
 import { card, facts, folded, h, heading, note } from "../dom.js";
 import { live } from "../form.js";
-import { count, figure, json, provenance, size, sizes, title, words } from "../format.js";
-import { naming } from "../names.js";
+import { count, figure, json, provenance, shortId, size, sizes, title, words } from "../format.js";
+import { naming, removal } from "../names.js";
 import { plot, upTo } from "../plot.js";
 import { downloads } from "../transfer.js";
-import { axisFields, MOST_POINTS, project } from "./projection.js";
+import { axes, axisFields, MOST_POINTS, project } from "./projection.js";
+
+const USUAL_MOST = 1 << 20;
+
+export const BY_DIMENSION = {
+  title: "dimension",
+  type: "log",
+  tickvals: [1, 10, 100, 1e3, 1e4, 1e5].flatMap((power) => [power, 2 * power, 5 * power]),
+};
 
 function errors({ criterion_by_dimension: y }) {
   if (!y)
@@ -16,17 +24,16 @@ function errors({ criterion_by_dimension: y }) {
       h("p.empty", "Only a constructed generator has weights, and so an error."),
     );
   const trace = { x: upTo(y.length), y, mode: y.length > 50 ? "lines" : "lines+markers" };
-  const x = {
-    title: "dimension",
-    type: "log",
-    tickvals: [1, 10, 100, 1e3, 1e4, 1e5].flatMap((power) => [power, 2 * power, 5 * power]),
-  };
   return card(
     "Error by dimension",
     note(
       "The criterion that the construction minimised, for the first 1, 2, … coordinates. Where it levels off, further coordinates cost little.",
     ),
-    plot([trace], { x, y: { title: "criterion", type: y.includes(0) ? "linear" : "log" }, shape: "large" }),
+    plot([trace], {
+      x: BY_DIMENSION,
+      y: { title: "criterion", type: y.includes(0) ? "linear" : "log" },
+      shape: "large",
+    }),
   );
 }
 
@@ -56,22 +63,26 @@ function projection({ id, n, n_min, dimension }, signal) {
     { name: "n", label: "Points", value: String(choices.findLast((m) => m <= 1024) ?? choices[0]), options },
   ];
   const draw = (values, place, signal) =>
-    project(place, { generator: id, n: values.n, dimension }, values, signal, "medium");
+    project(place, { generator: id, n: values.n, dimension }, axes(values, dimension), signal, {
+      shape: "medium",
+    });
   const { element, place } = live(fields, signal, draw);
   return card("Projection", element, place);
+}
+
+/** Its own n, unless it was imported with more points than anyone downloads, and serves fewer. */
+function usualSize({ n, n_min, origin }) {
+  return origin !== "constructed" && n_min && n_min <= USUAL_MOST && n > USUAL_MOST ? USUAL_MOST : n;
 }
 
 export async function generator(signal, idOrName) {
   const one = await get(`/v1/generators/${idOrName}`, signal);
   const locate = (format) => ({
     path: url(`/v1/generators/${one.id}`, { format }),
-    file: `${one.names[0] ?? one.id}.${format === "json" ? "json" : "txt"}`,
+    file: `${one.names[0]?.replace(/\.(txt|json)$/, "") ?? one.id}.${format === "json" ? "json" : "txt"}`,
   });
-  const design = {
-    generator: one.id,
-    n: one.origin === "constructed" || one.n <= 1 << 20 ? one.n : 1 << 20,
-    dimension: one.dimension,
-  };
+  const n = usualSize(one);
+  const rivals = [one.names[0] ?? shortId(one.id), "lattice2", "sobol"].join(", ");
   const figures = facts({
     Kind: words(one.kind),
     Points: sizes(one),
@@ -87,7 +98,16 @@ export async function generator(signal, idOrName) {
     heading(
       title(one),
       provenance(one),
-      h("a.button.primary", { href: url("#/points", design) }, "Get points"),
+      h(
+        "a.button",
+        { href: url("#/rankings", { generators: rivals, n, dimension: one.dimension }) },
+        "Compare",
+      ),
+      h(
+        "a.button.primary",
+        { href: url("#/points", { generator: one.id, n, dimension: one.dimension }) },
+        "Get points",
+      ),
     ),
     card(null, figures),
     h("div.columns", errors(one), projection(one, signal)),
@@ -100,7 +120,7 @@ export async function generator(signal, idOrName) {
         one.z && folded("Generating vector", h("pre", one.z.join(", "))),
         one.request && folded("Request", h("pre", json(one.request))),
       ),
-      card("Names", naming("generators", one)),
+      card("Names", naming("generators", one), one.origin !== "built_in" && removal("generators", one)),
     ),
   ];
 }

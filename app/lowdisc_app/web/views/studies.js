@@ -1,22 +1,40 @@
 // Convergence studies: the list, a form for a new one, and the curves of one.
 
 import { get } from "../api.js";
-import { card, facts, folded, h, heading, link, note } from "../dom.js";
+import { asForm, card, facts, folded, h, heading, note } from "../dom.js";
 import { form } from "../form.js";
-import { count, duration, figure, json, provenance, shortId, size, when, words } from "../format.js";
-import { whole } from "../numbers.js";
-import { plot } from "../plot.js";
-import { listing, table } from "../table.js";
+import { count, duration, figure, json, provenance, size, words } from "../format.js";
+import { removal } from "../names.js";
+import { integer } from "../numbers.js";
+import { curve, plot } from "../plot.js";
+import { itemLink, PROVENANCE, searchable, table } from "../table.js";
 import { downloads } from "../transfer.js";
 import { launcher } from "../watch.js";
+import { parameters, problemFields } from "./problems.js";
 
+const INTEGRATORS = {
+  monte_carlo: "Monte Carlo",
+  lattice: "Lattice",
+  sobol: "Sobol'",
+  polynomial_lattice: "Polynomial lattice",
+  bayesian: "Bayesian cubature",
+  dense_gp: "Dense Gaussian process",
+};
+const SURROGATES = {
+  gp: "Gaussian process",
+  kernel: "Kernel interpolant",
+  trig: "Fourier series",
+  dnn: "Neural network",
+};
 const VARIABLES = { n: "points", dimension: "dimension", cells: "cells of the mesh", cost: "cost" };
 
 const COLUMNS = [
-  ["Study", (one) => link(`studies/${one.id}`, shortId(one.id))],
+  ["Study", (one) => itemLink("studies", one)],
   ["Problem", (one) => one.problem],
-  ["Owners", (one) => one.owners?.join(", ")],
-  ["Created", (one) => when(one.created_at)],
+  ["Dimension", (one) => count(one.dimension), "number"],
+  ["Points, up to", (one) => one.n && size(one.n), "number"],
+  ["Methods", (one) => words(one.methods?.join(", ")), "text"],
+  ...PROVENANCE,
 ];
 
 const RATES = [
@@ -27,48 +45,47 @@ const RATES = [
   ["Time", (curve) => duration(curve.seconds.reduce((sum, part) => sum + part, 0)), "number"],
 ];
 
-function newStudy(problems, signal) {
+async function newStudy(signal) {
+  const { fields, problem } = await problemFields("algebraic", "problem", signal);
   const { element, values } = form([
-    {
-      name: "problem",
-      label: "Problem",
-      value: "algebraic",
-      options: Object.fromEntries(problems.map(({ name }) => [name, name])),
-    },
+    ...fields,
     { name: "dimension", label: "Dimension", value: "20" },
-    { name: "from", label: "Points, from", value: "2^6" },
-    { name: "to", label: "Points, to", value: "2^13" },
-    { name: "methods", label: "Methods", value: "monte_carlo, lattice, sobol", wide: true },
+    { name: "from", label: "Points, from", value: "2^6", api: "n.from from" },
+    { name: "to", label: "Points, to", value: "2^13", api: "n n.to to" },
+    {
+      name: "methods",
+      label: "Methods for the integral",
+      value: "monte_carlo,lattice,sobol",
+      options: INTEGRATORS,
+      several: true,
+    },
+    { name: "surrogates", label: "Methods for a surrogate", options: SURROGATES, several: true },
   ]);
   const body = () => {
-    const { problem, dimension, from, to, methods } = values();
+    const stated = values();
+    const methods = `${stated.methods},${stated.surrogates}`.split(",").filter(Boolean);
+    if (!methods.length) throw new Error("Tick at least one method.");
     return {
-      problem: { name: problem },
-      dimension: Number(whole(dimension, "Dimension")),
-      n: { from: Number(whole(from, "Points, from")), to: Number(whole(to, "Points, to")) },
-      methods: methods.split(/[\s,]+/).filter(Boolean),
+      problem: problem(stated),
+      dimension: integer(stated.dimension, "Dimension"),
+      n: { from: integer(stated.from, "Points, from"), to: integer(stated.to, "Points, to") },
+      methods,
     };
   };
-  return card("New study", element, launcher("Run", "/v1/studies", body, signal));
+  return card("New study", asForm(element, launcher("Run", "/v1/studies", body, signal)));
 }
 
 export async function studies(signal) {
-  const place = h("div.stack");
-  await listing(place, "/v1/studies", {
-    columns: COLUMNS,
-    empty: h("p.empty", "There are no studies yet."),
-    signal,
-  });
-  const { items } = await get("/v1/problems", signal);
+  const empty = h("p.empty", "There are no studies yet.");
   return [
     heading("Studies", "How fast the error of each method falls, on a built-in problem."),
-    newStudy(items, signal),
-    card(null, place),
+    await newStudy(signal),
+    card(null, searchable("/v1/studies", { columns: COLUMNS, empty }, signal)),
   ];
 }
 
 function convergence(variable, curves) {
-  const traces = curves.map(({ label, x, error }) => ({ name: label, x, y: error, mode: "lines+markers" }));
+  const traces = curves.map(({ label, x, error }, index) => curve({ name: label, x, y: error }, index));
   const tickvals = [...new Set(curves.flatMap(({ x }) => x))];
   const x = { title: VARIABLES[variable], type: "log", tickvals, ticktext: tickvals.map(size) };
   const rates = h(
@@ -105,12 +122,13 @@ export async function study(signal, id) {
   });
   return [
     heading(`Study of ${one.problem}`, provenance(one)),
-    card(null, figures),
+    card(null, figures, note(parameters(one.request.problem))),
     [...Map.groupBy(one.curves, ({ variable }) => variable)].map((group) => convergence(...group)),
     card(
       "File",
       downloads({ svg: "SVG plot", json: "JSON" }, locate),
       folded("Request", h("pre", json(one.request))),
+      removal("studies", one),
     ),
   ];
 }
