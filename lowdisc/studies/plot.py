@@ -15,7 +15,24 @@ _AXES = {
     "cells": "cells a side (1/h)",
     "cost": "cost, in solves on level 0",
 }
-_COLOURS = ("#1f6fb4", "#e07b1a", "#1f9d55", "#d1383f", "#8064d8", "#8c5a3c", "#c8459b", "#777", "#8a9420")
+_COLOURS = (
+    "#1f6fb4",
+    "#e07b1a",
+    "#1f9d55",
+    "#d1383f",
+    "#8064d8",
+    "#8c5a3c",
+    "#c8459b",
+    "#777",
+    "#8a9420",
+    "#1aa3c4",
+    "#003f5c",
+    "#f2a6c2",
+    "#5a1a6e",
+    "#0b5d3b",
+    "#d9b310",
+    "#7a0c1e",
+)
 # Paths around the origin: a disc, a square, a diamond, and triangles that point up and down.
 _MARKERS = (
     "M-3 0a3 3 0 1 0 6 0a3 3 0 1 0-6 0",

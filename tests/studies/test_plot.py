@@ -26,3 +26,8 @@ def test_each_point_lies_at_the_ticks_of_its_values():
 def test_errors_of_zero_a_single_size_and_control_characters_give_a_valid_file():
     svg = ElementTree.fromstring(plot([curve((8,), (0,), "a\x00b"), curve((1,), (0,), "c", "cells")], "\x1b"))
     assert {"a\ufffdb", "c", "points n", "cells a side (1/h)"} <= set(svg.itertext())
+
+
+def test_the_most_methods_that_a_study_takes_differ_in_colour():
+    svg = ElementTree.fromstring(plot([curve((8, 16), (1, 0.5), str(k)) for k in range(16)], "title"))
+    assert len({line.get("stroke") for line in svg.iter(f"{SVG}polyline")}) == 16

@@ -32,7 +32,6 @@ const COLUMNS = [
   ["Study", (one) => itemLink("studies", one)],
   ["Problem", (one) => one.problem],
   ["Dimension", (one) => count(one.dimension), "number"],
-  ["Points, up to", (one) => one.n && size(one.n), "number"],
   ["Methods", (one) => words(one.methods?.join(", ")), "text"],
   ...PROVENANCE,
 ];
