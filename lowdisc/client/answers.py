@@ -10,7 +10,7 @@ from typing import Any, Literal, Self, cast, get_args
 from pydantic import ConfigDict, Field, ValidationError
 
 from lowdisc.generators import KINDS, DigitalNet, Iid, Lattice, PolynomialLattice, PrimeNet
-from lowdisc.integration.results import Distribution, Integral
+from lowdisc.integration.results import Distribution, Integral, Step
 from lowdisc.model import Model
 from lowdisc.spaces.results import Evaluation, Ranking
 from lowdisc.studies.results import Study
@@ -114,6 +114,8 @@ class StoredRanking(Ranking, Stored):
 
 class StoredIntegral(Integral, Stored):
     request: dict[str, Any]
+    steps: tuple[Step, ...] = ()
+    """Its convergence: the stopping rule's earlier steps, or the results of the values' first rows."""
 
 
 class StoredDistribution(Distribution, Stored):

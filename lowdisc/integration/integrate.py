@@ -1,5 +1,6 @@
 """Integrals of Python functions, of built-in problems and of given values."""
 
+from contextlib import suppress
 from math import prod
 from typing import Any, Unpack
 
@@ -8,6 +9,7 @@ from lowdisc.common.keywords import spell_out, stated
 from lowdisc.common.validation import parse
 from lowdisc.errors import InvalidRequest
 from lowdisc.formats.value_files import open_files
+from lowdisc.integration.convergence import leading_parts
 from lowdisc.integration.estimation.estimator import Estimator
 from lowdisc.integration.keywords import Call, IntegralKeywords, Integrand, in_batches
 from lowdisc.integration.of_surrogate import integral_of_surrogate
@@ -116,10 +118,12 @@ def compute(
     source: Source,
     progress: Progress = no_progress,
     checkpoints: Checkpoints = NO_CHECKPOINTS,
+    earlier: list[Integral] | None = None,
 ) -> Integral:
     """The answer to a request, whose generators and arrays `source` has.
 
     An integration to a tolerance goes on from what `checkpoints` holds, and saves its state there.
+    `earlier` receives the results of its steps before the last, or those of the first rows of given values.
     """
     problem, sample = request.problem, request.sample
     if request.design is None or sample is None:
@@ -127,11 +131,19 @@ def compute(
         saved = checkpoints.load()
         rule = StoppingRule.from_arrays(saved, device=request.device) if saved else rule_for(request, source)
         result, dimension = rule.run(problem, progress, checkpoints), request.dimension or 1
+        if earlier is not None:
+            earlier += rule.history[:-1]
     else:
         points = checked_points(request, request.design, source, request.device)
         if problem is None:
             data = gather_on(points, sample, source)
             result = _on_design(request, data.layers, points, progress)
+            if earlier is not None and request.surrogate_control is None:
+                for part in leading_parts(points, data.layers.shape[-1], request.method):
+                    with suppress(InvalidRequest):  # Too few for the options, such as for its controls.
+                        earlier.append(
+                            _on_design(request, data.layers[:, : part.design.n], part, no_progress)
+                        )
             return result.model_copy(update={"columns": data.columns})
         problem.check_design(points.design)
         result, dimension = _on_design(request, problem, points, progress), points.design.dimension

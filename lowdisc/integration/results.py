@@ -58,6 +58,15 @@ class Integral(Model):
         return self.model_copy(update={"notes": (*self.notes, note)})
 
 
+class Step(Model):
+    """An integral as it stood after some of its evaluations."""
+
+    evaluations: int
+    estimate: Numbers
+    lower: Numbers
+    upper: Numbers
+
+
 class Distribution(Model):
     """The distribution of a value X, at each threshold."""
 

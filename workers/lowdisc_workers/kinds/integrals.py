@@ -7,11 +7,13 @@ from pydantic_core import to_json
 
 from lowdisc.common.cost import NANOSECOND, Cost
 from lowdisc.integration import integrate, preintegration
+from lowdisc.integration.convergence import steps_of
 from lowdisc.integration.cost import design_cost, tolerance_cost
 from lowdisc.integration.estimation import bayesian
 from lowdisc.integration.of_surrogate import integral_of_surrogate
 from lowdisc.integration.options import Accuracy
 from lowdisc.integration.requests import DistributionRequest, IntegralRequest, check_replicated
+from lowdisc.integration.results import Integral
 from lowdisc.integration.statistics import extremes
 from lowdisc.integration.stopping import StoppingRule
 from lowdisc.model import Model, Request
@@ -39,7 +41,7 @@ DISTRIBUTIONS = "distributions"
 _WARMERS = (generate.warm, evaluate.warm)
 
 
-def _draft(ref: Ref, result: Model, brief: set[str], request: dict[str, Any]) -> Draft:
+def _draft(ref: Ref, result: Model, brief: set[str], request: dict[str, Any], **more: Any) -> Draft:
     """A result holds all its numbers, so it does not keep its inputs from being deleted."""
     fields = result.model_dump(
         exclude={
@@ -47,7 +49,7 @@ def _draft(ref: Ref, result: Model, brief: set[str], request: dict[str, Any]) ->
         }
     )
     summary = {name: fields[name] for name in brief if not isinstance(fields[name], tuple)}
-    return Draft(ref, summary, {DOCUMENT: to_json(fields | {"request": request})})
+    return Draft(ref, summary, {DOCUMENT: to_json(fields | more | {"request": request})})
 
 
 def read_surrogate(context: JobContext, id_: str, request: Request) -> Surrogate:
@@ -104,13 +106,16 @@ def integral(request: IntegralRequest, context: JobContext) -> Draft:
             include={"surrogate", "confidence", "abs_tol", "rel_tol"}, exclude_none=True
         )
         return _draft(Ref(INTEGRALS, context.key), result, _BRIEF, shown)
-    result = integrate.compute(request, StoreSource(context.store), context.progress, context.checkpoints)
+    earlier: list[Integral] = []
+    result = integrate.compute(
+        request, StoreSource(context.store), context.progress, context.checkpoints, earlier
+    )
     if sample := request.sample:
         accuracy = request.model_dump(mode="json", include=set(Accuracy.model_fields), exclude_none=True)
         shown = accuracy | echo(sample) | ({"sequential": True} if request.sequential else {})
     else:
         shown = request.model_dump(mode="json", exclude_none=True)
-    return _draft(Ref(INTEGRALS, context.key), result, _BRIEF, shown)
+    return _draft(Ref(INTEGRALS, context.key), result, _BRIEF, shown, steps=steps_of(earlier))
 
 
 def order_integral(store: Store, request: IntegralRequest) -> Order:
