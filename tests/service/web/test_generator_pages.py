@@ -33,7 +33,7 @@ def test_construct_look_and_search(page, client):
     page.go_back()
     expect(page.get_by_label("Decay", exact=True)).to_have_value("2.25")
     finished(client, fresh())
-    page.get_by_role("link", name="Catalogue").click()
+    page.get_by_role("link", name="Catalogue", exact=True).click()
     enter(page, {"Search": "m-the-F"})
     expect(page.locator("tbody tr")).to_have_text([re.compile("From-the-form")])
     enter(page, {"Dimension": "6"})
@@ -74,7 +74,7 @@ def test_a_name_lands_on_the_vector_that_it_was_asked_for(page, client, running,
 
 
 def test_import_a_file_that_needs_its_number_of_points(page):
-    page.goto("/")
+    page.goto("/#/generators")
     file = {"name": "z.txt", "mimeType": "text/plain", "buffer": b"1 1\n2 55\n"}
     page.locator("input[type=file]").set_input_files(file)
     enter(page, {"The file's points": "144"})
@@ -84,7 +84,7 @@ def test_import_a_file_that_needs_its_number_of_points(page):
 
 def test_a_col_file_is_read_from_its_lowest_bit(page):
     matrices = b"1 2 4\n7 3 5\n"
-    page.goto("/")
+    page.goto("/#/generators")
     file = {"name": "net.COL", "mimeType": "text/plain", "buffer": matrices}
     with page.expect_response(re.compile("/import")) as answer:
         page.locator("input[type=file]").set_input_files(file)
@@ -93,7 +93,7 @@ def test_a_col_file_is_read_from_its_lowest_bit(page):
 
 
 def test_import_a_file(page):
-    page.goto("/")
+    page.goto("/#/generators")
     file = {"name": "z.txt", "mimeType": "text/plain", "buffer": b"# lattice\n2\n89\n1\n34\n"}
     page.locator("input[type=file]").set_input_files(file)
     expect(page.locator("pre")).to_have_text("1, 34")
