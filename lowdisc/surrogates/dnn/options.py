@@ -41,7 +41,7 @@ class DnnOptions(FitOptions):
     """A fully connected neural network."""
 
     implementation: ClassVar[str] = "lowdisc.surrogates.dnn.surrogate:NeuralSurrogate"
-    version: ClassVar[int] = 2
+    version: ClassVar[int] = 3
 
     method: Literal["dnn"] = "dnn"
     periodic: bool | None = None

@@ -1,7 +1,8 @@
 """Estimating a network's error between its training points, where the user has no values.
 
 The holdout fit's error h on the held-out points is known, and so is its distance d from the final network at
-new points. The final network's error then lies between |d − h| and d + h.
+new points. The final network's error then lies between |d − h| and d + h. Where the held-out points are
+easier than new ones, h is first raised by the factor that `blind_spots.py` finds.
 """
 
 from typing import NamedTuple
@@ -33,6 +34,8 @@ class Choice(NamedTuple):
     """An estimate of its error at new points."""
     rejected_distance: float = 0
     """If it is the holdout fit, its distance from the final network."""
+    blind: bool = False
+    """Whether new points are clearly harder than held-out ones."""
 
 
 def _new_points(domain: Domain, x: Floats, count: int) -> Floats:
@@ -53,12 +56,13 @@ def choose_network(
     """The final network or, if that may be rejected and is clearly worse, the holdout fit."""
     if trained.holdout is None:
         return Choice(trained.network, None)
-    (holdout, error), sizes = trained.holdout, trained.network.sizes
+    (holdout, seen, blindness), sizes = trained.holdout, trained.network.sizes
     points = _new_points(domain, x, max(FEWEST_POINTS, min(_PROBES, _NUMBERS // (sizes[0] + sizes[-1]))))
     distance = rms(trained.network(points, backend) - holdout(points, backend))
+    error = min(seen * blindness(points), max(seen, spread))
     if may_reject and distance > max(_WORSE * error, _FAR * spread):
-        return Choice(holdout, error, distance)
-    return Choice(trained.network, max(error, distance))
+        return Choice(holdout, error, distance, error > seen)
+    return Choice(trained.network, max(error, distance), blind=error > seen)
 
 
 def advice(
@@ -69,6 +73,11 @@ def advice(
     def size(number: float) -> str:
         return f"{number / spread:.0%} of the values' standard deviation" if spread else f"{number:.2g}"
 
+    if choice.blind and error is not None and error > _NOTABLE * spread:
+        return [
+            f"The points leave gaps in which the network is free, as a lattice with few planes does. The "
+            f"error there may be {size(error)}. Take Sobol' points, a constructed lattice, or a gp."
+        ]
     if choice.rejected_distance:
         finding = (
             f"This network was fitted to a part of the points. Fitting all of them closely moved it by "

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from math import log, sqrt
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +15,7 @@ from lowdisc.errors import LowdiscError
 from lowdisc.model import NO_CHECKPOINTS, Checkpoints, Progress, no_progress
 from lowdisc.surrogates.dnn.activation import Activation
 from lowdisc.surrogates.dnn.adam import Recipe, train_with_adam
+from lowdisc.surrogates.dnn.blind_spots import blindness
 from lowdisc.surrogates.dnn.constraints import WeightLimits, project
 from lowdisc.surrogates.dnn.importance import estimate_importance
 from lowdisc.surrogates.dnn.initialization import glorot, initial, input_scales
@@ -41,6 +44,16 @@ class Diverged(LowdiscError):
     """Training made the network worse."""
 
 
+class Holdout(NamedTuple):
+    """The best network that was fitted without the held-out points."""
+
+    network: Network
+    error: float
+    """Its RMS error at those points."""
+    blindness: Callable[[Floats], float]
+    """Given new points, how many times less certain it is there."""
+
+
 @dataclass(frozen=True)
 class Trained:
     """A network, and what its training found."""
@@ -52,8 +65,7 @@ class Trained:
     """Rows of an epoch and the training error after it: the last, and those of two significant digits."""
     importance: Floats | None
     """Of each input, if it was estimated."""
-    holdout: tuple[Network, float] | None
-    """The best network that was fitted without the held-out points, and its RMS error there."""
+    holdout: Holdout | None
     stopped_early: bool
     """Whether the tolerance was given up because a closer fit did worse on the held-out points."""
 
@@ -68,6 +80,7 @@ class _Plan:
     first_error: float
     fold: Callable[[Layers], Layers] = lambda layers: layers
     importance: Floats | None = None
+    blindness: Callable[[State, Floats], float] = lambda state, x: 1
 
 
 def _limits(options: DnnOptions, activation: Activation, inputs: InputMap) -> WeightLimits | None:
@@ -111,9 +124,10 @@ def _plan_adam(options: DnnOptions, problem: LeastSquares, data: NetworkRuns, sa
 
 
 def _plan_default(
-    options: DnnOptions, problem: LeastSquares, data: NetworkRuns, saved: State, deviation: Floats
+    options: DnnOptions, problem: LeastSquares, data: NetworkRuns, saved: State, inputs: InputMap
 ) -> _Plan:
-    """Training in stages, on scaled inputs and targets. `deviation` is that of each input."""
+    """Training in stages, on scaled inputs and targets."""
+    deviation = inputs.deviation(problem.inputs)
     backend, xp, limits, dimension = problem.backend, problem.backend.xp, problem.limits, len(deviation)
     free, default = options.tolerance is None, _TOLERANCE * spread_of(data.values)
     tolerance = default if options.tolerance is None else options.tolerance
@@ -161,9 +175,14 @@ def _plan_default(
     def report(misfit: Array) -> float:
         return targets.error(backend.to_host(misfit))
 
+    def blind(state: State, x: Floats) -> float:
+        new = inputs(x, backend) * xp.asarray(factors * varies)[:, None]
+        with blas_threads():
+            return blindness(problem, holdout_fit(state), float(state["best_damping"]), new)
+
     start, first = saved or to_named(layers), report(problem.misfit(convert(layers, xp.asarray)))
     run = train_in_stages(problem, start, free, report)
-    return _Plan(run, start, _tolerance(options, data, default), first, fold, importance)
+    return _Plan(run, start, _tolerance(options, data, default), first, fold, importance, blind)
 
 
 def _thinned(history: Floats) -> Floats:
@@ -208,7 +227,7 @@ def train(
         if options.optimizer == "adam":
             plan = _plan_adam(options, problem, data, saved)
         else:
-            plan = _plan_default(options, problem, data, saved, inputs.deviation(features))
+            plan = _plan_default(options, problem, data, saved, inputs)
         state, history = plan.start, saved.get("history", np.array([[0, plan.first_error]]))
         fixed = {"version": np.asarray(options.version)}
         fixed |= {} if plan.importance is None else {"importance": plan.importance}
@@ -229,7 +248,8 @@ def train(
                 Network(inputs, plan.fold(layers), activation),
                 slice(holdout_start(len(data.x)), None),
             )
-            holdout = best, rms(best(data.x[rows], backend) - data.values[rows])
+            error = rms(best(data.x[rows], backend) - data.values[rows])
+            holdout = Holdout(best, error, partial(plan.blindness, state))
     network = Network(inputs, plan.fold(from_named(state)), activation)
     return Trained(
         network, plan.tolerance, history, plan.importance, holdout, bool(state.get("stopped_early"))

@@ -48,7 +48,7 @@ class GpOptions(FitOptions):
     """A Gaussian process. What is left out is chosen from the data."""
 
     implementation: ClassVar[str] = "lowdisc.surrogates.gp.process:GaussianProcess"
-    version: ClassVar[int] = 2
+    version: ClassVar[int] = 3
 
     method: Literal["gp"] = "gp"
     family: Family = "auto"

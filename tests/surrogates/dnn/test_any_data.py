@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 
+from benchmarks.accuracy.standard import ishigami
 from lowdisc.errors import InvalidRequest
 from lowdisc.points.generate import points
 from lowdisc.surrogates import fit
@@ -92,6 +93,14 @@ def test_repeated_runs_become_their_weighted_mean():
     weighted = NetworkRuns(x, values, np.array([[1.0, 1], [0, 0], [2, 0], [5, 0], [3, 3]])).merged()
     np.testing.assert_allclose(weighted.values, [[2, 5], [2, np.nan], [9, 9]])
     np.testing.assert_allclose(weighted.noise, [[2 / 3, 1], [0, 0], [3, 3]])
+
+
+@pytest.mark.parametrize(("generator", "has_gaps"), [("lattice", True), ("lattice2", False)])
+def test_a_lattice_with_few_planes_does_not_flatter_the_estimated_error(generator, has_gaps):
+    model = fit(ishigami, design={"generator": generator, "n": 1024, "dimension": 3, "seed": 1}, method="dnn")
+    error = np.sqrt(np.mean((model.predict(NEW).mean - ishigami(NEW)) ** 2))
+    assert 1 / 3 < model.result["estimated_error"] / error < 6
+    assert any("gaps" in sentence for sentence in model.result["advice"]) == has_gaps
 
 
 def test_repeated_points_do_not_flatter_the_estimated_error():

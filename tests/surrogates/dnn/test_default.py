@@ -15,7 +15,7 @@ from lowdisc.surrogates.dnn.least_squares import LeastSquares
 from lowdisc.surrogates.dnn.levenberg_marquardt import Linearization
 from lowdisc.surrogates.dnn.network import InputMap, Network, convert, forward
 from lowdisc.surrogates.dnn.overfitting import advice, choose_network
-from lowdisc.surrogates.dnn.training import Trained
+from lowdisc.surrogates.dnn.training import Holdout, Trained
 from tests.surrogates.dnn.definition import ACTIVATIONS, derivative, flatten, outputs
 
 ALGEBRAIC = {"problem": {"name": "algebraic"}}
@@ -141,7 +141,7 @@ def test_a_final_network_far_from_the_holdout_fit_is_rejected(distance, may_reje
     x, inputs = np.eye(2), InputMap(np.zeros(2), np.ones(2), False)
     first, (matrix, bias) = glorot([2, 3, 1], 0)
     holdout, final = (Network(inputs, [first, (matrix, bias + d)], ACTIVATIONS[0]) for d in (0, distance))
-    trained = Trained(final, 1e-3, np.zeros((1, 2)), None, (holdout, 0.1), False)
+    trained = Trained(final, 1e-3, np.zeros((1, 2)), None, Holdout(holdout, 0.1, lambda x: 1), False)
     choice = choose_network(trained, Domain.around(x), x, get_backend(), 1, may_reject)
     assert choice.network is (holdout if rejected else final)
     assert choice.error == pytest.approx(0.1 if rejected else distance)

@@ -57,6 +57,17 @@ def test_it_beats_the_peers_and_knows_its_error(name, peer, ratio):
     assert 1 / 3 < model.result.estimated_error / (error * case(NEW[:, : case.dimension]).std()) < 3
 
 
+def test_the_estimated_error_counts_a_heavy_tail():
+    inputs = {name: {"distribution": "lognormal", "log_mean": 0, "log_sd": 1.2} for name in "abc"}
+    new = Design(generator="iid", n=20_000, seed=9, inputs=inputs).points()
+
+    def heavy(x):
+        return x[:, 0] * x[:, 1] / x[:, 2] + x[:, 1]
+
+    model = fit(heavy, n=256, inputs=inputs)
+    assert 1 / 4 < model.result.estimated_error / np.std(model.predict(new).mean - heavy(new)) < 4
+
+
 def test_ishigami_on_a_tent_lattice_has_its_true_indices():
     model = on("lattice", CASES["ishigami"], 128, 4, transform="tent")
     found, variance = model.result.sensitivity, 49 / 8 + 0.1 * np.pi**4 / 5 + 0.01 * np.pi**8 / 18 + 0.5

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 
 from lowdisc.backend import Array, Backend
 from lowdisc.common.arrays import Floats
@@ -14,7 +15,7 @@ from lowdisc.surrogates.common.polynomials import is_bounded
 from lowdisc.surrogates.gp.candidate import Candidate
 from lowdisc.surrogates.gp.dense.calibration import Calibration, Z
 from lowdisc.surrogates.gp.dense.coordinates import Coordinates
-from lowdisc.surrogates.gp.dense.ensemble import Fitted, fit_ensemble
+from lowdisc.surrogates.gp.dense.ensemble import Ensemble, Fitted, fit_ensemble
 from lowdisc.surrogates.gp.dense.likelihood import LOG_NUGGET_FLOOR
 from lowdisc.surrogates.gp.dense.process import DenseProcess
 from lowdisc.surrogates.gp.dense.runs import Runs
@@ -22,6 +23,8 @@ from lowdisc.surrogates.gp.dense.search import SearchPlan
 
 # The variance is averaged over so many new points.
 _PROBES = 512
+# Where a tail may hold most of it, also over about as many that are drawn from so many.
+_TAIL_POINTS = 1 << 15
 # With unbounded inputs, the mean square error is at least this share of the calibrated variance.
 _LEAST_SHARE = 0.5
 
@@ -44,7 +47,21 @@ def _rows(data: Observations, most: int) -> tuple[Floats, Floats, Floats | None]
     return x, data.values[rows, 0], None if data.noise is None else data.noise[rows, 0]
 
 
-def _error(fitted: Fitted, probes: Array, bounded: bool) -> tuple[float, float]:
+def _variance_with_tails(ensemble: Ensemble, coordinates: Coordinates) -> float:
+    """The mean variance, by stratified sampling: the further out a point is, the fewer it stands for."""
+    kernel, dimension = ensemble.posteriors[0].kernel, coordinates.domain.dimension
+    count = min(_TAIL_POINTS, 32 * _TAIL_POINTS >> (dimension - 1).bit_length())
+    unit = Design(generator="sobol", n=count, dimension=dimension, seed=count).points()
+    outermost = np.argsort(-(ndtri(unit) ** 2) @ np.sqrt(kernel.importance()))
+    ends = np.unique(np.geomspace(1, count, _PROBES).round().astype(int))
+    chosen = kernel.backend.xp.asarray(coordinates.of_unit(unit[outermost[ends - 1]]))
+    mean, variance = ensemble.moments(chosen)
+    # Far out a polynomial's variance explodes. The error is hardly larger than the prediction and the runs.
+    largest = abs(mean - mean[-1]) + np.sqrt(len(ensemble.posteriors[0].centres))
+    return float(np.minimum(variance, largest**2) @ np.diff(ends, prepend=0)) / count
+
+
+def _error(fitted: Fitted, probes: Array, coordinates: Coordinates) -> tuple[float, float]:
     """The error at new points, and its degrees of freedom for each run.
 
     On a poor lattice the neighbours of a point that is left out hide what the design never sees. So the
@@ -52,9 +69,13 @@ def _error(fitted: Fitted, probes: Array, bounded: bool) -> tuple[float, float]:
     """
     ensemble, checked = fitted.ensemble, fitted.checked
     factor, detail, mean_square = ensemble.calibration
+    variance = ensemble.moments(probes)[1].mean()
+    bounded = is_bounded(coordinates.domain.measure, coordinates.domain.dimension).all()
+    if not bounded or ensemble.posteriors[0].warping:
+        variance = max(variance, _variance_with_tails(ensemble, coordinates))
     if not bounded:  # One run far in a tail can have most of the variance, and then decides `mean_square`.
         mean_square = max(mean_square, _LEAST_SHARE * factor)
-    variance = ensemble.moments(probes)[1].mean() / factor
+    variance /= factor
     # Noise moves the integral by its own size over √n, however small the error that it leaves.
     noise = np.mean(checked.noises + (1 - detail) * checked.nuggets)
     return float(np.sqrt(mean_square * variance)), float(variance / (variance + noise))
@@ -122,8 +143,8 @@ def candidate_of(
     fitted: Fitted, coordinates: Coordinates, probes: Array, size: float, runs: int, *, calibrated: bool
 ) -> Candidate:
     """The model and its report, from a fit to so many runs whose values were divided by `size`."""
-    domain, backend = coordinates.domain, fitted.ensemble.posteriors[0].kernel.backend
-    error, share = _error(fitted, probes, bool(is_bounded(domain.measure, domain.dimension).all()))
+    backend = fitted.ensemble.posteriors[0].kernel.backend
+    error, share = _error(fitted, probes, coordinates)
     if not calibrated:
         fitted = fitted._replace(ensemble=replace(fitted.ensemble, calibration=Calibration(detail=0)))
     model = DenseProcess(coordinates, fitted.ensemble, size, backend)
