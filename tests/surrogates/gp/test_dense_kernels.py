@@ -7,6 +7,7 @@ import pytest
 from numpy.polynomial.legendre import legvander
 from numpy.testing import assert_allclose
 
+from lowdisc.surrogates.gp.dense.kernel import Kernel
 from lowdisc.surrogates.gp.dense.likelihood import Hypothesis, Likelihood
 from lowdisc.surrogates.gp.dense.posterior import kernel_class
 from lowdisc.surrogates.gp.dense.runs import Runs
@@ -74,6 +75,19 @@ def test_the_stationary_kernel_is_its_formula(backend):
     s = b * r
     expected = 1 + np.exp(-(r**2) / 2) + (five * (1 + s + s**2 / 3) + three * (1 + s)) * np.exp(-s)
     assert_allclose(matrix(kernel, Y, Y), expected)
+
+
+def test_tiles_make_the_whole_matrix_and_its_product(kernel, monkeypatch):
+    random, xp = np.random.default_rng(3), kernel.backend.xp
+    a, b = (xp.asarray(random.uniform(-1, 1, (count, kernel.dimension))) for count in (23, 19))
+    whole, square, weights = kernel.matrix(a, b), kernel.matrix(a, a.copy()), xp.asarray(random.random(19))
+    monkeypatch.setattr(Kernel, "_block", 50)
+    for found, expected in (
+        (kernel.matrix(a, b), whole),
+        (kernel.matrix(a, a), square),
+        (kernel.apply(a, b, weights), whole @ weights),
+    ):
+        assert_allclose(*map(kernel.backend.to_host, (found, expected)), rtol=1e-12, atol=1e-12)
 
 
 def test_the_diagonal_and_the_gradient_are_the_matrix_s(kernel):

@@ -15,7 +15,7 @@ from lowdisc.backend import Array
 from lowdisc.common.arrays import Floats
 from lowdisc.surrogates.gp.dense.derivative_polynomial import PolynomialDerivatives
 from lowdisc.surrogates.gp.dense.derivative_stationary import StationaryDerivatives
-from lowdisc.surrogates.gp.dense.kernel import Kernel, Prior
+from lowdisc.surrogates.gp.dense.kernel import Kernel, Prior, Tile
 
 if TYPE_CHECKING:
     from lowdisc.surrogates.common.onnx_graph import Tensor
@@ -54,7 +54,7 @@ class DerivativeKernel(Kernel):
         variances = xp.asarray(np.exp(self.parameters[-self.dimension :]))
         return (y[:, -1] == xp.arange(self.dimension)[:, None]) * variances[:, None]
 
-    def rows(self, a: Array, b: Array) -> Callable[[slice], Array]:
+    def rows(self, a: Array, b: Array) -> Callable[[Tile], Array]:
         return self._exact.rows(a, b)
 
     def matrix(self, a: Array, b: Array) -> Array:
@@ -63,6 +63,9 @@ class DerivativeKernel(Kernel):
         if b is a and a.shape[1] > self.dimension:
             out.reshape(-1)[:: len(a) + 1] += self._noise(a).sum(axis=0)
         return out
+
+    def apply(self, a: Array, b: Array, weights: Array) -> Array:
+        return self._exact.apply(a, b, weights)
 
     def diagonal(self, y: Array) -> Array:
         return self._exact.diagonal(y)

@@ -15,7 +15,7 @@ import numpy as np
 
 from lowdisc.backend import Array
 from lowdisc.common.arrays import Floats
-from lowdisc.surrogates.gp.dense.kernel import Prior
+from lowdisc.surrogates.gp.dense.kernel import Prior, Tile
 from lowdisc.surrogates.gp.dense.stationary import StationaryKernel
 
 if TYPE_CHECKING:
@@ -72,16 +72,17 @@ class StationaryDerivatives(StationaryKernel):
         decay *= five
         return gauss, s, decay * (1 + s * (1 + s / 3)), decay * (1 + s) * (b * b / 3), decay * (b**4 / 3)
 
-    def rows(self, a: Array, b: Array) -> Callable[[slice], Array]:
-        left, right = self._placed(a), self._placed(b)
-        squares = self._squares(left.t, right.t)
+    def rows(self, a: Array, b: Array) -> Callable[[Tile], Array]:
+        rows, columns = self._placed(a), self._placed(b)
+        squares = self._squares(rows.t, columns.t)
 
-        def block(part: slice) -> Array:
-            gauss, _, value, rate, bend = self._profiles(squares(part))
+        def block(tile: Tile) -> Array:
+            left, right = rows.part(tile[0]), columns.part(tile[1])
+            gauss, _, value, rate, bend = self._profiles(squares(*tile))
             if a.shape[1] == self.dimension:
-                theirs = left.t[part] @ right.v.T - (right.v * right.t).sum(axis=1)
+                theirs = left.t @ right.v.T - (right.v * right.t).sum(axis=1)
                 return (1 + gauss + value) * right.c + (gauss + rate) * theirs
-            *_, both, first, second = _products(left.part(part), right)
+            *_, both, first, second = _products(left, right)
             return (1 + gauss + value) * both + (gauss + rate) * first - (gauss + bend) * second
 
         return block

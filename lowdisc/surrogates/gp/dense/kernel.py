@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
+from math import isqrt
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -18,6 +19,17 @@ if TYPE_CHECKING:
 # A block of a kernel matrix has about so many entries, and so stays in a core's cache.
 _BLOCK = 1 << 15
 _TIE = 10.0
+# What is prepared for some centres is kept if it is about as small as their matrix, or as so many numbers.
+_REMEMBERED = 1 << 16
+
+_Prepared = TypeVar("_Prepared")
+
+Tile = tuple[slice, slice]
+"""Some rows and columns of a matrix."""
+
+
+def _slices(count: int, step: int) -> Iterator[slice]:
+    return (slice(begin, min(begin + step, count)) for begin in range(0, count, step))
 
 
 class Prior(NamedTuple):
@@ -69,6 +81,16 @@ class Kernel(ABC):
         self.parameters, self.dimension, self.measure, self.backend = parameters, dimension, measure, backend
         self.resolution = resolution
         """A kernel that is a truncated series keeps so many times its usual number of terms."""
+        self._remembered: tuple[Array, Any] = None, None
+
+    def remembered(self, centres: Array, prepare: Callable[[Array], _Prepared]) -> _Prepared:
+        """`prepare(centres)`, which is kept for the next call with that array, as predictions make it."""
+        known, prepared = self._remembered
+        if known is not centres:
+            prepared = prepare(centres)
+            small = 4 * len(centres) * self.work() <= max(len(centres) ** 2, _REMEMBERED)
+            self._remembered = (centres, prepared) if small else (None, None)
+        return cast(_Prepared, prepared)
 
     def at(self, parameters: Floats) -> Self:
         """The same kernel with other hyperparameters."""
@@ -97,8 +119,8 @@ class Kernel(ABC):
         return []
 
     @abstractmethod
-    def rows(self, a: Array, b: Array) -> Callable[[slice], Array]:
-        """What gives some rows of K(a, b)."""
+    def rows(self, a: Array, b: Array) -> Callable[[Tile], Array]:
+        """What gives a tile of K(a, b)."""
 
     @abstractmethod
     def diagonal(self, y: Array) -> Array:
@@ -127,23 +149,46 @@ class Kernel(ABC):
         """About how many multiply-adds one entry takes. By default an exponential of a distance."""
         return 40.0 + self.dimension / 4
 
-    def _blocks(self, count: int, length: int) -> Iterator[slice]:
-        """Of a matrix with `count` rows of this `length`."""
-        step = max(32, _BLOCK * max(1, self.backend.width // 8) // length)
-        return (slice(begin, min(begin + step, count)) for begin in range(0, count, step))
+    @property
+    def _block(self) -> int:
+        return _BLOCK * max(1, self.backend.width // 8)
 
     def each_block(self, count: int, length: int, visit: Callable[[slice], None]) -> None:
         """Call `visit` on each block of rows, on all cores."""
-        self.backend.map(visit, self._blocks(count, length), count * length * self.work() / 8)
+        blocks = _slices(count, max(32, self._block // length))
+        self.backend.map(visit, blocks, count * length * self.work() / 8)
+
+    def _each_band(self, count: int, length: int, visit: Callable[[slice, int], None]) -> None:
+        """Likewise for bands of rows, with the width of their tiles. Squarish ones multiply fastest."""
+        height = max(1, min(count, max(isqrt(self._block // 2), self._block // length)))
+        bands = reversed(list(_slices(count, height)))  # The longest rows of a triangle first.
+        cost = count * length * self.work() / 8
+        self.backend.map(lambda band: visit(band, self._block // height), bands, cost)
 
     def matrix(self, a: Array, b: Array) -> Array:
         """K(a, b)."""
-        out, rows = self.backend.xp.empty((len(a), len(b))), self.rows(a, b)
-        self.each_block(len(a), len(b), lambda part: out.__setitem__(part, rows(part)))
+        out, tile = self.backend.xp.empty((len(a), len(b))), self.rows(a, b)
+
+        def visit(band: slice, width: int) -> None:
+            for columns in _slices(band.stop if b is a else len(b), width):
+                out[band, columns] = tile((band, columns))
+            if b is a and band.start:
+                out[: band.start, band] = out[band, : band.start].T
+
+        self._each_band(len(a), len(b), visit)
         return out
 
     def apply(self, a: Array, b: Array, weights: Array) -> Array:
         """K(a, b) · weights, without holding the matrix."""
-        out, rows = self.backend.xp.empty((len(a), *weights.shape[1:])), self.rows(a, b)
-        self.each_block(len(a), len(b), lambda part: out.__setitem__(part, rows(part) @ weights))
+        return self._times(self.rows(a, b), len(a), weights)
+
+    def _times(self, tile: Callable[[Tile], Array], count: int, weights: Array) -> Array:
+        """The matrix of these tiles, which has `count` rows, times the weights."""
+        out = self.backend.xp.zeros((count, *weights.shape[1:]))
+
+        def visit(band: slice, width: int) -> None:
+            for columns in _slices(len(weights), width):
+                out[band] += tile((band, columns)) @ weights[columns]
+
+        self._each_band(count, len(weights), visit)
         return out

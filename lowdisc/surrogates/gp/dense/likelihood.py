@@ -140,12 +140,17 @@ class Likelihood:
         inverse -= self.hypothesis.kernel.backend.xp.outer(solved_ones, solved_ones / self._certainty)
         return inverse
 
+    def diagonal_of(self, inverse: Array) -> Floats:
+        """Of A⁻¹, kept positive whatever the rounding."""
+        diagonal = self.hypothesis.kernel.backend.to_host(inverse.diagonal())
+        return np.asarray(np.maximum(diagonal, 1e-3 / (self._level + self.nugget + self.noise)))
+
     @cached_property
     def slopes(self) -> _Slopes:
         kernel, warping, n = self.hypothesis.kernel, self.hypothesis.warping, len(self.z)
         xp, host, weights = kernel.backend.xp, kernel.backend.to_host, self.weights
         inverse = self.inverse()
-        precisions = np.maximum(host(inverse.diagonal()), 1e-3 / (self._level + self.nugget + self.noise))
+        precisions = self.diagonal_of(inverse)
         traces, vectors = map(host, kernel.derivatives(self.runs.y, inverse, xp.asarray(weights)))
         # The nugget moves with the kernel's diagonal, which matters only where it is large.
         if self.nugget > 1e-3 * self._level or n <= _DIAGONAL_POINTS:

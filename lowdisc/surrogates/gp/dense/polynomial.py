@@ -8,8 +8,8 @@ and η_j whether that is even or odd.
 """
 
 from collections.abc import Callable
-from functools import cached_property, reduce
-from operator import mul
+from functools import cached_property, partial, reduce
+from operator import imul, mul
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -17,7 +17,7 @@ import numpy as np
 from lowdisc.backend import Array
 from lowdisc.common.arrays import Floats
 from lowdisc.surrogates.common.polynomials import derivatives, polynomials, recurrence
-from lowdisc.surrogates.gp.dense.kernel import Kernel, Prior
+from lowdisc.surrogates.gp.dense.kernel import Kernel, Prior, Tile
 
 if TYPE_CHECKING:
     from lowdisc.surrogates.common.onnx_graph import Tensor
@@ -28,6 +28,15 @@ _MAX_DEGREE = 32
 LARGEST = 1e4
 # Degrees with a smaller s_jk change no digit of the kernel.
 _NEGLIGIBLE = 1e-17
+
+
+def _product(left: list[Array], right: list[Array], tile: Tile) -> Array:
+    """A tile of the product of each input's Gram matrix."""
+    rows, columns = tile
+    out = left[0][:, rows].T @ right[0][:, columns]
+    for p, q in zip(left[1:], right[1:], strict=True):
+        out *= p[:, rows].T @ q[:, columns]
+    return out
 
 
 class PolynomialKernel(Kernel):
@@ -100,19 +109,25 @@ class PolynomialKernel(Kernel):
             [p * root for p, root in zip(self._summands(features), roots, strict=True)]
         )
 
-    def rows(self, a: Array, b: Array) -> Callable[[slice], Array]:
-        left = self._features(a)
-        right = left if b is a else self._features(b)
-        ours, theirs = self._additive(left), self._additive(right)
+    def _both(self, y: Array) -> tuple[list[Array], Array]:
+        """The features of the product, and those of the sum."""
+        return (features := self._features(y)), self._additive(features)
 
-        def block(part: slice) -> Array:
-            out = left[0][:, part].T @ right[0]
-            for p, q in zip(left[1:], right[1:], strict=True):
-                out *= p[:, part].T @ q
-            out += ours[:, part].T @ theirs
+    def rows(self, a: Array, b: Array) -> Callable[[Tile], Array]:
+        right, theirs = self.remembered(b, self._both)
+        left, ours = (right, theirs) if b is a else self._both(a)
+
+        def block(tile: Tile) -> Array:
+            out = _product(left, right, tile)
+            out += ours[:, tile[0]].T @ theirs[:, tile[1]]
             return out
 
         return block
+
+    def apply(self, a: Array, b: Array, weights: Array) -> Array:
+        """The sum has a low rank, so only the product needs its entries."""
+        (left, ours), (right, theirs) = self._both(a), self.remembered(b, self._both)
+        return self._times(partial(_product, left, right), len(a), weights) + ours.T @ (theirs @ weights)
 
     def diagonal(self, y: Array) -> Array:
         xp = self.backend.xp
@@ -120,14 +135,14 @@ class PolynomialKernel(Kernel):
         return (1 + each).prod(axis=0) + xp.asarray(self._alone) @ each
 
     def derivatives(self, y: Array, inverse: Array, weights: Array) -> tuple[Array, Array]:
-        xp, n, features = self.backend.xp, len(y), self._features(y)
+        xp, n, features = self.backend.xp, len(y), self.remembered(y, self._both)[0]
         # Each log s_jk of the product has its terms of the trace, and its vector. Both still lack a factor.
         found = [xp.empty((2, degree, n)) for degree in self._degrees]
         weighted = [p[1:] * weights for p in features]
 
         def visit(part: slice) -> None:
             factors = [p[:, part].T @ p for p in features]
-            product = reduce(mul, factors, 1)
+            product = reduce(imul, factors[1:], factors[0].copy())
             for p, q, factor, out in zip(features, weighted, factors, found, strict=True):
                 others = xp.divide(product, factor, out=factor)
                 out[1, :, part] = q @ others.T
@@ -154,7 +169,7 @@ class PolynomialKernel(Kernel):
     def gradient(self, a: Array, b: Array, weights: Array) -> Array:
         xp, table = self.backend.xp, self._table(a)
         slopes = self._by_input(derivatives(self.measure, a.T, table, xp) * (abs(table) < LARGEST))
-        left, right, out = self._features(a), self._features(b), xp.empty(a.shape)
+        left, right, out = self._features(a), self.remembered(b, self._both)[0], xp.empty(a.shape)
         sums = [
             p @ weights * alone for p, alone in zip(self._summands(right), self._alone.tolist(), strict=True)
         ]

@@ -16,7 +16,13 @@ from lowdisc.observations.domain import Measures
 from lowdisc.surrogates.gp.dense.likelihood import Hypothesis, Likelihood, maximise
 from lowdisc.surrogates.gp.dense.posterior import kernel_class
 from lowdisc.surrogates.gp.dense.runs import Runs
-from lowdisc.surrogates.gp.dense.solvers import Solution, regress, solve_exactly
+from lowdisc.surrogates.gp.dense.solvers import (
+    Solution,
+    posterior_of,
+    regress,
+    solve_as_it_stands,
+    solve_exactly,
+)
 from lowdisc.surrogates.gp.dense.warping import Warping
 from lowdisc.surrogates.gp.families import MAX_CENTRES
 
@@ -66,7 +72,7 @@ def _worst_next(fit: Likelihood, runs: Runs) -> Runs:
     So further centres go where the function has detail.
     """
     others = runs[len(fit.runs) :]
-    misses = abs(others.values - solve_exactly(fit).posterior.mean(others.y))
+    misses = abs(others.values - posterior_of(fit).mean(others.y))
     order = np.argsort(np.random.default_rng(0).exponential(size=len(others)) / (misses + 1e-300))
     return runs[np.append(np.arange(len(fit.runs)), len(fit.runs) + order)]
 
@@ -189,6 +195,7 @@ class KernelSearch:
             if len(fit.runs) < min(centres, len(runs)):
                 runs = runs if solutions or len(runs) <= centres else _worst_next(fit, runs)
                 fit = self._fit(fit.hypothesis, runs[:centres], 0)
-            solutions.append(solve_exactly(fit) if len(runs) <= centres else regress(fit, runs, self._tick))
+            solve = solve_exactly if len(runs) <= 2 * _SECOND_RUNS else solve_as_it_stands
+            solutions.append(solve(fit) if len(runs) <= centres else regress(fit, runs, self._tick))
         kept, weights = self._best(solutions)
         return [solutions[i] for i in kept], weights

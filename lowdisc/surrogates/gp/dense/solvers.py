@@ -84,6 +84,14 @@ def solve_exactly(fit: Likelihood) -> Solution:
     return Solution(posterior, checked, fit.log_likelihood, fit.surprise / len(fit.runs))
 
 
+def solve_as_it_stands(fit: Likelihood) -> Solution:
+    """Likewise, without the likelihood's derivatives, for so many runs that none bends the hyperparameters."""
+    posterior, precisions = posterior_of(fit), fit.diagonal_of(fit.inverse())
+    left_out = fit.z + fit.centre - fit.weights / precisions
+    checked = checked_by(posterior, fit.runs, left_out, 1 / precisions, fit.noise, 0 * precisions)
+    return Solution(posterior, checked, fit.log_likelihood, fit.loss / len(fit.runs))
+
+
 def regress(fit: Likelihood, runs: Runs, tick: Callable[[], None]) -> Solution:
     """The posterior in the span of the kernel's translates to the likelihood's m runs, which are the first
     of `runs`, given all n of those. It takes O(n m²) time and O(m²) memory.
@@ -109,10 +117,13 @@ def regress(fit: Likelihood, runs: Runs, tick: Callable[[], None]) -> Solution:
     typical = float(lacking(others, features(others)).mean())
     unexplained = exact.nugget + noise + typical * (1 - m / len(runs))  # The centres lack nothing.
     normal, side = xp.zeros((m, m)), xp.zeros(m)
+    # Centres and other runs are checked in their proportions.
+    stride, to_check = -(-len(runs) // _CHECKED_RUNS), []
     for begin in range(0, len(runs), _BLOCK):
         rows = slice(begin, begin + _BLOCK)
-        roots = 1 / np.sqrt(unexplained[rows])
-        block = features(rows) * xp.asarray(roots)
+        roots, block = 1 / np.sqrt(unexplained[rows]), features(rows)
+        to_check.append(block[:, -begin % stride :: stride].T.copy())
+        block *= xp.asarray(roots)
         with threads_for(backend, m):
             normal += block @ block.T
         side += block @ xp.asarray((z[rows] - exact.centre) * roots)
@@ -121,9 +132,8 @@ def regress(fit: Likelihood, runs: Runs, tick: Callable[[], None]) -> Solution:
         ridge *= 16
     coefficients = solver.solve(side)
 
-    # Centres and other runs are checked in their proportions.
-    rows = slice(0, len(runs), -(-len(runs) // _CHECKED_RUNS))
-    block = features(rows)
+    rows, block = slice(0, len(runs), stride), xp.concatenate(to_check).T
+    del to_check, normal
     spread = host((solver.whiten(block) ** 2).sum(axis=0))
     kept = np.maximum(1 - spread / unexplained[rows], 1e-6)
     left_out = z[rows] - (z[rows] - exact.centre - host(coefficients @ block)) / kept

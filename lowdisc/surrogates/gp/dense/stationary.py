@@ -16,7 +16,7 @@ import numpy as np
 from lowdisc.backend import Array
 from lowdisc.common.arrays import Floats
 from lowdisc.surrogates.common.polynomials import is_bounded
-from lowdisc.surrogates.gp.dense.kernel import Kernel, Prior
+from lowdisc.surrogates.gp.dense.kernel import Kernel, Prior, Tile
 
 if TYPE_CHECKING:
     from lowdisc.surrogates.common.onnx_graph import Tensor
@@ -93,27 +93,37 @@ class StationaryKernel(Kernel):
         """t = u · this."""
         return self.backend.xp.asarray(np.vstack([np.diag(np.exp(self._by_input[0])), self._by_input[2:]]).T)
 
-    def _squares(self, s: Array, t: Array) -> Callable[[slice], Array]:
-        """What gives some rows of r²."""
+    def _placed_values(self, y: Array) -> Array:
+        """t."""
+        return self._bent(y)[0] @ self._mixing
+
+    def _squares(self, s: Array, t: Array) -> Callable[..., Array]:
+        """What gives some rows of r², or some columns of those."""
         xp = self.backend.xp
         left = xp.column_stack([-2 * s, (s * s).sum(axis=1), xp.ones(len(s))])
         right = xp.vstack([t.T, xp.ones(len(t)), (t * t).sum(axis=1)])
-        return lambda part: xp.maximum(left[part] @ right, 0)
+        return lambda rows, columns=slice(None): xp.maximum(left[rows] @ right[:, columns], 0)
 
     def _terms(self, squares: Array) -> tuple[Array, Array, Array]:
         """exp(−r²/2), s and exp(−s). Exponents are cut off where they would give slow subnormal numbers."""
         xp = self.backend.xp
         s = xp.sqrt(squares)
         s *= np.exp(self.parameters[2])
-        return xp.exp(xp.maximum(-0.5 * squares, -200)), s, xp.exp(xp.maximum(-s, -200))
+        gauss, decay = -0.5 * squares, -s
+        for exponent in (gauss, decay):
+            xp.exp(xp.maximum(exponent, -200, out=exponent), out=exponent)
+        return gauss, s, decay
 
-    def rows(self, a: Array, b: Array) -> Callable[[slice], Array]:
-        squares = self._squares(self._bent(a)[0] @ self._mixing, self._bent(b)[0] @ self._mixing)
+    def rows(self, a: Array, b: Array) -> Callable[[Tile], Array]:
+        theirs = self.remembered(b, self._placed_values)
+        squares = self._squares(theirs if b is a else self._placed_values(a), theirs)
         five, three = np.exp(self.parameters[:2]).tolist()
 
-        def block(part: slice) -> Array:
-            out, s, decay = self._terms(squares(part))
-            decay *= (five + three) + s * ((five + three) + s * (five / 3))
+        def block(tile: Tile) -> Array:
+            out, s, decay = self._terms(squares(*tile))
+            s *= (five + three) + s * (five / 3)
+            s += five + three
+            decay *= s
             out += decay
             out += 1
             return out
@@ -168,7 +178,7 @@ class StationaryKernel(Kernel):
 
     def _slopes(self, a: Array, b: Array, weights: Array) -> Array:
         """As `gradient`, with respect to u."""
-        s, t = self._bent(a)[0] @ self._mixing, self._bent(b)[0] @ self._mixing
+        s, t = self._placed_values(a), self.remembered(b, self._placed_values)
         out, squares = self.backend.xp.empty(s.shape), self._squares(s, t)
 
         def visit(part: slice) -> None:
@@ -194,7 +204,7 @@ class StationaryKernel(Kernel):
 
     def onnx(self, a: "Tensor", b: Floats, weights: Floats) -> "Tensor":
         graph, host = a.graph, self.backend.to_host
-        theirs = graph.constant(host(self._bent(self.backend.xp.asarray(b))[0] @ self._mixing))
+        theirs = graph.constant(host(self._placed_values(self.backend.xp.asarray(b))))
         five, three, ratio = np.exp(self.parameters[:3]).tolist()
 
         def at(point: "Tensor") -> "Tensor":
