@@ -1,13 +1,9 @@
-"""Gaussian processes with cheaper models' runs and with gradients.
+"""What cheaper models' runs and gradients save: python -m benchmarks.fidelities [--seeds N]
 
-    LOWDISC_THREADS=1 python -m benchmarks.fidelities [speed] [savings] [--seeds N]
-
-`speed` times the fast family beside fastgps, which it needs. `savings` measures the default fit: how many
-runs of the dear model alone give the same error, and how often the intervals hold. Times are CPU times.
+For the default fit: how many runs of the dear model alone give the same error, and how often intervals hold.
 """
 
 import argparse
-import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -18,23 +14,11 @@ import lowdisc
 from benchmarks.accuracy.further import currin, hartmann
 from benchmarks.accuracy.standard import borehole, ishigami, piston
 from lowdisc.common.arrays import Floats
-from lowdisc.generators import Lattice
 
 Function = Callable[[Floats], Floats]
 
-DIMENSION = 5
-WEIGHTS = np.arange(1, DIMENSION + 1) ** -1.5
 LADDER = (16, 32, 64, 128, 256, 512)
 CHEAP_RUNS = 256
-
-
-def timed(call: Callable[[], Any], repeats: int = 1) -> tuple[Any, float]:
-    times = []
-    for _ in range(repeats):
-        begin = time.process_time()
-        found = call()
-        times.append(time.process_time() - begin)
-    return found, min(times)
 
 
 def row(*cells: Any) -> str:
@@ -48,89 +32,6 @@ def rms(errors: Floats) -> float:
 def gradient(function: Function, x: Floats) -> Floats:
     """By complex steps, which are exact."""
     return np.column_stack([function(x + 1e-30j * e).imag * 1e30 for e in np.eye(x.shape[1])])
-
-
-def level(number: int, x: Floats) -> Floats:
-    """Level 2 is the dear one. The others have a wrong scale, and a bias that is smooth but not small."""
-    waves = np.sin(2 * np.pi * x)
-    bias = np.cos(2 * np.pi * x[:, 0]) + np.exp(waves[:, 1] * waves[:, 2]) * (2 - number) / 4
-    return np.asarray(np.exp(waves @ WEIGHTS) * (0.8 + 0.1 * number) + (2 - number) / 2 * bias)
-
-
-def speed_row(name: str, sizes: list[int], kind: str) -> str:
-    """One size means gradients. The peer gets its best smoothness, and only that fit's time."""
-    import fastgps
-    import qmcpy
-    import torch
-
-    torch.set_default_dtype(torch.float64)
-    torch.set_num_threads(1)
-    dear, new = partial(level, 2), np.random.default_rng(0).random((256, DIMENSION))
-    lattice, derivatives = kind == "lattice", len(sizes) == 1
-    # With several tasks, fastgps takes no linear scramble.
-    points = qmcpy.Lattice if lattice else partial(qmcpy.DigitalNetB2, randomize="DS")
-    sequence = partial(points, DIMENSION, seed=7)
-    design: dict[str, Any] = {"generator": "sobol", "seed": 7, "randomize": "digital_shift"}
-    if lattice:
-        z = tuple(int(one) % (1 << 20) for one in sequence().gen_vec.ravel())
-        design = {
-            "generator": Lattice(n=1 << 20, n_min=1, dimension=DIMENSION, z=z),
-            "shift": sequence().shift.ravel(),
-        }
-    designs = [lowdisc.Design(**design, n=n, dimension=DIMENSION) for n in sizes]
-    more: dict[str, Any] = {
-        "fidelities": [
-            {"design": one, "values": level(i, one.points())} for i, one in enumerate(designs[:-1])
-        ]
-    }
-    x = designs[-1].points()
-    more = {"gradients": gradient(dear, x)} if derivatives else more
-    model, fit_time = timed(partial(lowdisc.fit, dear(x), design=designs[-1], family="fast", **more), 3)
-    mean, mean_time = timed(lambda: model.predict(new).mean, 3)
-
-    def peer(alpha: int, sizes: list[int], **options: Any) -> tuple[Any, float]:
-        base = (qmcpy.KernelShiftInvar if lattice else qmcpy.KernelDigShiftInvar)(
-            DIMENSION, alpha=alpha, torchify=True
-        )
-        tasks, make = (
-            DIMENSION + 1 if derivatives else len(sizes),
-            fastgps.FastGPLattice if lattice else fastgps.FastGPDigitalNetB2,
-        )
-        kernel = (qmcpy.KernelMultiTaskDerivs if derivatives else qmcpy.KernelMultiTask)(
-            base, num_tasks=tasks
-        )
-        orders = {"derivatives": list(torch.eye(tasks, dtype=torch.int64)[:, 1:])} if derivatives else {}
-        gp = make(kernel, [sequence() for _ in range(tasks)], **orders)
-        points = [one.numpy() for one in gp.get_x_next(sizes * (tasks // len(sizes)))]
-        if derivatives:
-            values = [dear(points[0]), *gradient(dear, points[0]).T]
-        else:
-            values = [level(i, one) for i, one in enumerate(points)]
-        gp.add_y_next([torch.asarray(one) for one in values])
-        return gp, timed(lambda: gp.fit(verbose=0, **options))[1]
-
-    def peer_mean(gp: Any, count: int) -> Any:
-        return gp.post_mean(torch.asarray(new[:count]), task=0 if derivatives else 2).numpy()
-
-    peer(2, [16] * len(sizes), iterations=2)
-    fits = {alpha: peer(alpha, sizes) for alpha in (2, 3)}
-    alpha = min(fits, key=lambda alpha: rms(peer_mean(fits[alpha][0], 32) - dear(new[:32])))
-    gp, peer_fit = fits[alpha]
-    theirs, peer_time = timed(partial(peer_mean, gp, len(new)))
-    cells = [name, f"{fit_time:.2g} s", f"{peer_fit:.2g} s", f"{peer_fit / fit_time:.0f}×"]
-    cells += [f"{1000 * mean_time:.0f} ms", f"{peer_time:.2g} s", f"{peer_time / mean_time:.0f}×"]
-    return row(*cells, f"{rms(mean - dear(new)):.1e}", f"{rms(theirs - dear(new)):.1e} (α = {alpha})")
-
-
-def speed() -> None:
-    print("| s = 5 | fit | fastgps | ratio | means at 256 | fastgps | ratio | error | fastgps |")
-    print("|---|--:|--:|--:|--:|--:|--:|--:|--:|")
-    for name, sizes, kind in (
-        ("Levels of 2^14, 2^12 and 2^10 lattice points", [1 << 14, 1 << 12, 1 << 10], "lattice"),
-        ("The same on nets", [1 << 14, 1 << 12, 1 << 10], "net"),
-        ("Gradients at 2^12 lattice points", [1 << 12], "lattice"),
-    ):
-        print(speed_row(name, sizes, kind), flush=True)
 
 
 def cheap_borehole(unit: Floats) -> Floats:
@@ -159,8 +60,8 @@ CHEAPER: dict[str, tuple[Any, Function, int]] = {
 
 def savings(seeds: int) -> None:
     covered = "covered: values", "integral", "indices"
-    print(row("function", "runs", "with", "error", "alone", "runs for that alone", *covered, "fit"))
-    print("|---|--:|---|--:|--:|--:|--:|--:|--:|--:|")
+    print(row("function", "runs", "with", "error", "alone", "runs for that alone", *covered))
+    print("|---|--:|---|--:|--:|--:|--:|--:|--:|")
     for fault, (case, cheap, n) in CHEAPER.items():
         fit, new = (
             partial(lowdisc.fit, case, dimension=case.dimension),
@@ -181,7 +82,7 @@ def savings(seeds: int) -> None:
         ):
             rows = []
             for seed in range(seeds):
-                model, seconds = timed(partial(fit, n=n, seed=seed, **more))
+                model = fit(n=n, seed=seed, **more)
                 found, result = model.predict(new, variance=True), model.result
                 lower, upper = np.array(
                     [*result.sensitivity.main_interval, *result.sensitivity.total_interval]
@@ -193,30 +94,17 @@ def savings(seeds: int) -> None:
                         result.integral.lower <= exact.integral.upper
                         and exact.integral.lower <= result.integral.upper,
                         np.mean((lower <= indices + slack) & (indices - slack <= upper)),
-                        seconds,
                     ]
                 )
-            log_error, values, integral, shares, seconds = np.mean(rows, axis=0)
+            log_error, values, integral, shares = np.mean(rows, axis=0)
             runs = f"{np.exp(np.interp(-log_error, ladder, np.log(list(alone)))):.0f}"
             errors = (f"{error / truth.std():.1e}" for error in np.exp([log_error, log_alone]))
             runs = "over " * bool(-log_error > ladder[-1]) + runs
             held = f"{values:.0%}", f"{integral * seeds:.0f} of {seeds}", f"{shares:.0%}"
-            print(row(case.name, n, name, *errors, runs, *held, f"{seconds:.1f} s"), flush=True)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("tables", nargs="*", default=["speed", "savings"])
-    parser.add_argument("--seeds", type=int, default=1)
-    arguments = parser.parse_args()
-    if "speed" in arguments.tables:
-        speed()
-        print()
-    if "savings" in arguments.tables:
-        savings(arguments.seeds)
+            print(row(case.name, n, name, *errors, runs, *held), flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=1)
+    savings(parser.parse_args().seeds)

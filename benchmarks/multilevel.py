@@ -1,4 +1,4 @@
-"""Multilevel QMC and random fields: python -m benchmarks.multilevel [peer | coverage | study | field]
+"""Multilevel QMC: python -m benchmarks.multilevel [peer | coverage | study]
 
 `peer` is the cost beside QMCPy's `CubMLQMC`, at equal true error.
 Both price QMCPy's default Asian call (spot 30, strike 35, volatility 0.5), from paths of 2 · 2^level dates
@@ -8,7 +8,6 @@ gives its cost at an error in the middle of the range that all sides reach.
 """
 
 import argparse
-import resource
 import time
 import warnings
 from collections.abc import Callable
@@ -135,15 +134,8 @@ def study(seeds: range) -> None:
         print(f"| {curve.label} | {curve.x[-1]:.2e} | {curve.error[-1]:.1e} |")
 
 
-def field(_: range) -> None:
-    points, begun = np.random.default_rng(1).random((100_000, 3)), time.process_time()
-    found = lowdisc.random_field(points, length=0.2, smoothness=0.8, modes=200)
-    seconds, peak = time.process_time() - begun, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    print(f"{found}: 100,000 points in 3 dimensions took {seconds:.0f} CPU seconds and {peak:.1f} GiB")
-
-
 def main() -> None:
-    parts = {"peer": (peer, 8), "coverage": (coverage, 100), "study": (study, 4), "field": (field, 1)}
+    parts = {"peer": (peer, 8), "coverage": (coverage, 100), "study": (study, 4)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", nargs="?", choices=parts, default="peer")
     parser.add_argument("--seeds", type=int)

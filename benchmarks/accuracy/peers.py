@@ -32,15 +32,20 @@ def _two_searches(loss: Callable[..., Any], start: Floats, bounds: Floats, runs:
 
 
 def scikit_learn(smoothness: float, x: Floats, values: Floats, *, careful: bool = True) -> Predict:
+    """With two searches, or else with its default one."""
+    search = partial(_two_searches, runs=len(x)) if careful else "fmin_l_bfgs_b"
+    return scikit_learn_model(smoothness, x, values, search).predict
+
+
+def scikit_learn_model(smoothness: float, x: Floats, values: Floats, search: Any) -> Any:
     """A Matérn process with a length for each input, and a nugget. Infinite smoothness is Gaussian."""
     from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
     lengths = {"length_scale": np.ones(x.shape[1]), "length_scale_bounds": (1e-2, 1e3)}
     shape = kernels.RBF(**lengths) if np.isinf(smoothness) else kernels.Matern(**lengths, nu=smoothness)
     kernel = kernels.ConstantKernel(1, (1e-2, 1e5)) * shape + kernels.WhiteKernel(1e-2, (1e-9, 1))
-    search = partial(_two_searches, runs=len(x)) if careful else "fmin_l_bfgs_b"
     with warnings.catch_warnings(action="ignore"):
-        return GaussianProcessRegressor(kernel, optimizer=search, normalize_y=True).fit(x, values).predict
+        return GaussianProcessRegressor(kernel, optimizer=search, normalize_y=True).fit(x, values)
 
 
 def openturns(x: Floats, values: Floats) -> Predict:

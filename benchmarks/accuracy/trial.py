@@ -33,14 +33,14 @@ class Trial:
     seed: int = 1
 
     @cached_property
-    def _design(self) -> lowdisc.Design | None:
+    def points(self) -> lowdisc.Design | None:
         fields = DESIGNS[self.design]
         return fields and lowdisc.Design(**fields, n=self.n, dimension=self.case.dimension, seed=self.seed)
 
     @cached_property
     def x(self) -> Floats:
-        if self._design:
-            return self._design.points()
+        if self.points:
+            return self.points.points()
         return qmc.LatinHypercube(self.case.dimension, rng=self.seed).random(self.n)
 
     @cached_property
@@ -53,10 +53,13 @@ class Trial:
         points = np.random.default_rng(5).random((2000, self.case.dimension))
         return points, self.case(points)
 
+    @property
+    def where(self) -> dict[str, Any]:
+        """The keyword that tells a fit of the points."""
+        return {"design": self.points} if self.points else {"x": self.x}
+
     def fit(self, **options: Any) -> lowdisc.Surrogate:
-        if self._design:
-            return lowdisc.fit(self.values, design=self._design, **options)
-        return lowdisc.fit(self.values, x=self.x, **options)
+        return lowdisc.fit(self.values, **self.where, **options)
 
     def error(self, predict: Callable[[Floats], Floats]) -> float:
         """The root mean square at the new points, over the function's standard deviation."""

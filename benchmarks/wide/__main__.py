@@ -1,92 +1,72 @@
-"""Runs the cases, and prints one Markdown table."""
+"""Runs the cases, and prints a Markdown table for each part."""
 
 import argparse
 import importlib
 import pkgutil
+import sys
+import traceback
 import warnings
-from collections.abc import Iterator
-from math import log10
+from collections.abc import Callable, Iterator
+from functools import partial
 
 from benchmarks import wide
+from benchmarks.wide import measure, tables
 from benchmarks.wide.bench import Bench
-from benchmarks.wide.case import INTERFACES, Call, Case
-from benchmarks.wide.measure import median_seconds, peak_bytes
-
-HEADER = (
-    "| case | library | HTTP | client | command | fastest peer | peer / library, HTTP | over the floor "
-    "| MiB | at 10× | note |\n|---|--:|--:|--:|--:|---|--:|--:|--:|--:|---|"
-)
-# In this order, and then any others.
-_PARTS = ("construction", "points", "surrogates", "networks", "integration")
+from benchmarks.wide.case import INTERFACES, Case
+from benchmarks.wide.rows import QuickCheck, row
 
 
-def cases() -> Iterator[tuple[str, Case]]:
-    found = [module.name for module in pkgutil.iter_modules(wide.__path__) if module.name != "__main__"]
-    for part in sorted(found, key=lambda name: (*_PARTS, name).index(name)):
-        for case in getattr(importlib.import_module(f"{wide.__name__}.{part}"), "CASES", ()):
-            yield part, case
+def parts(words: list[str]) -> Iterator[tuple[str, list[Case]]]:
+    """Each part that has cases with these words, and those cases."""
+    names = {module.name for module in pkgutil.iter_modules(wide.__path__)} - {"__main__"}
+    for part in sorted(names, key=tables.position):
+        cases = getattr(importlib.import_module(f"{wide.__name__}.{part}"), "CASES", ())
+        if chosen := [case for case in cases if all(word in f"{part}: {case.name}" for word in words)]:
+            yield part, chosen
 
 
-def _rounded(value: float) -> str:
-    return f"{float(f'{value:.2g}'):,g}"
-
-
-def _time(seconds: float) -> str:
-    return f"{_rounded(1000 * seconds)} ms" if seconds < 0.995 else f"{_rounded(seconds)} s"
-
-
-def row(bench: Bench, case: Case, interfaces: tuple[str, ...], with_peers: bool) -> list[str]:
-    """The cells after the name. The floor and the growth are those of the first interface."""
-    work = case.work(bench, case.size)
-
-    def timed(interface: str, call: Call) -> float:
-        if interface == "http":
-            bench.reconnect()
-        return median_seconds(call)
-
-    ours = {name: timed(name, call) for name in interfaces if (call := getattr(work, name))}
-    if not ours:
-        return []
-    first = next(iter(ours))
-    peers = {name: median_seconds(call) for name, call in work.peers.items() if with_peers}
-    cells = [_time(ours[name]) if name in ours else "" for name in INTERFACES]
-    if peers:
-        seconds, fastest = min((seconds, name) for name, seconds in peers.items())
-        ratios = (f"{_rounded(seconds / ours[name])}×" for name in INTERFACES[:2] if name in ours)
-        cells += [f"{fastest} {_time(seconds)}", ", ".join(ratios)]
-    else:
-        cells += ["", ""]
-    cells.append(_rounded(ours[first] / median_seconds(work.floor)) if work.floor else "")
-    cells.append(f"{peak_bytes(work.library) / 2**20:,.0f}" if work.library and first == "library" else "")
-    note = work.note(ours | peers) if work.note else ""
-    del work
-    growth = ""
-    if case.other:
-        other = timed(first, getattr(case.work(bench, case.other), first))
-        growth = _rounded((other / ours[first]) ** (1 / log10(case.other / case.size)))
-    return [*cells, growth, note]
-
-
-def main() -> None:
+def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.wide", description=wide.__doc__)
     parser.add_argument("words", nargs="*")
     parser.add_argument("--no-peers", action="store_true")
     parser.add_argument("--library", action="store_true", help="time no other interface")
+    parser.add_argument("--cpu-time", action="store_true", help="with --library, for a busy machine")
     parser.add_argument("--devices", nargs="+", default=["cpu"], help="of cpu, gpu and auto; a row for each")
-    options = parser.parse_args()
+    parser.add_argument("--write", action="store_true", help="put the rows into the docs, part by part")
+    parser.add_argument("--quick", action="store_true", help="only check that the cases run, at a small size")
+    return parser.parse_args()
+
+
+def _run(run: Callable[[Case], list[str]], bench: Bench, cases: list[Case], devices: list[str]) -> list[str]:
+    """Print and return the rows. A case that raises is reported, and added to the bench's `broken` ones."""
+    lines = []
+    for case in cases:
+        for bench.device in devices:
+            name = case.name if devices == ["cpu"] else f"{case.name}; {bench.device}"
+            try:
+                if cells := run(case):
+                    lines.append(tables.line(name, *cells))
+                    print(lines[-1], flush=True)
+            except Exception:
+                traceback.print_exc()
+                bench.broken.append(name)
+    return lines
+
+
+def main() -> None:
+    options = _arguments()
     warnings.simplefilter("ignore")
-    interfaces, last = INTERFACES[:1] if options.library else INTERFACES, None
-    print(HEADER)
-    with Bench() as bench:
-        for part, case in cases():
-            if not all(word in f"{part}: {case.name}" for word in options.words):
-                continue
-            if part != last:
-                print(f"| **{(last := part).capitalize()}** {'| ' * 10}|")
-            for bench.device in options.devices:
-                name = case.name if options.devices == ["cpu"] else f"{case.name}; {bench.device}"
-                if cells := row(bench, case, interfaces, not options.no_peers):
-                    print(f"| {' | '.join([name, *cells])} |", flush=True)
+    measure.choose(cpu_time=options.cpu_time, once=options.quick)
+    interfaces = INTERFACES[:1] if options.library else INTERFACES
+    with Bench(with_peers=not (options.no_peers or options.quick)) as bench:
+        run = QuickCheck(bench, interfaces) if options.quick else partial(row, bench, interfaces)
+        for part, cases in parts(options.words):
+            print(f"{part}: {len(cases)} cases" if options.quick else f"\n{tables.heading(part)}", flush=True)
+            if (lines := _run(run, bench, cases, options.devices)) and options.write:
+                every = [case.name for case in sys.modules[f"{wide.__name__}.{part}"].CASES]
+                tables.write(part, lines, every)
+    if bench.broken:
+        sys.exit("\n  ".join(["These cases are broken:", *bench.broken]))
 
 
 if __name__ == "__main__":

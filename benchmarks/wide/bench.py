@@ -18,6 +18,12 @@ class Bench(ExitStack):
     device: Device = "cpu"
     """What a case puts in its requests."""
 
+    def __init__(self, with_peers: bool = True) -> None:
+        super().__init__()
+        self.with_peers = with_peers
+        self.broken: list[str] = []
+        """The names of the cases that have raised."""
+
     @cached_property
     def url(self) -> str:
         return self.enter_context(service())

@@ -36,3 +36,5 @@ class Case(NamedTuple):
     size: int
     other: int | None = None
     """A size about ten times larger or smaller, at which the first interface is timed for the growth."""
+    quick: int | None = None
+    """The size for `--quick`, if the lesser of those two is too large. With 0 the case is left out."""

@@ -3,7 +3,6 @@
 import io
 import itertools
 import json
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,7 +12,8 @@ import numpy as np
 
 import lowdisc
 from benchmarks.wide.bench import Bench
-from benchmarks.wide.case import Call, Seconds
+from benchmarks.wide.case import Seconds
+from benchmarks.wide.measure import once
 from lowdisc.generators import DigitalNet, Lattice, builtin
 from lowdisc.points.design import Design
 from lowdisc.points.generate import points
@@ -23,12 +23,6 @@ PRODUCT = {"type": "product", "gamma": {"scale": 0.3, "decay": 3}}
 SPOD = {"type": "regularity", "model": "periodic", "b": {"scale": 0.5, "decay": 2.5}, "goal": "approximation"}
 
 _offsets = itertools.count(1)
-
-
-def timed(call: Call) -> Seconds:
-    began = time.perf_counter()
-    call()
-    return Seconds(time.perf_counter() - began)
 
 
 def _decay(x: Any, power: float) -> Any:
@@ -88,6 +82,8 @@ class Fitted:
             return lowdisc.construct(lowdisc.GeneratorRequest(weights=PRODUCT, distinct=True, **size))
         if not self.setting.has_peer:
             return builtin(name)
+        if not self.bench.with_peers:
+            return builtin("lattice2" if name == "Lattice" else "sobol")
         theirs = self._sequence()
         if name == "Lattice":
             self.design |= {"seed": None, "shift": theirs.shift.ravel().tolist()}
@@ -116,8 +112,8 @@ class Fitted:
 
     @cached_property
     def body(self) -> dict[str, Any]:
-        name = self.setting.generator
-        if name not in ("lattice", "sobol"):
+        name = next((one for one in ("lattice", "lattice2", "sobol") if builtin(one) is self.generator), None)
+        if name is None:
             rule = self.generator.model_dump(include={"n", "dimension", "z", "bits", "matrices"})
             name = json.loads(self.bench.http("generators/import", rule))["id"]
         design = {key: value for key, value in self.design.items() if value is not None}
@@ -158,7 +154,7 @@ class Fitted:
 
         loaded(16).fit(verbose=0, iterations=2)
         self.peer = loaded(setting.n)
-        return timed(lambda: self.peer.fit(verbose=0))
+        return once(lambda: self.peer.fit(verbose=0))
 
     def ask_peer(self, call: str, x: Any) -> Any:
         import torch

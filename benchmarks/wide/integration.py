@@ -18,9 +18,13 @@ from scipy.optimize.elementwise import find_root
 from scipy.special import ndtr, ndtri
 from skfem.models.poisson import laplace, unit_load
 
+import lowdisc
+from benchmarks.inputs import BOREHOLE, borehole
+from benchmarks.smooth_and_rough import HELD_OUT
 from benchmarks.wide.bench import Bench
 from benchmarks.wide.case import Case, Seconds, Work
 from benchmarks.wide.measure import median_seconds
+from benchmarks.wide.twins import on_service
 from lowdisc.integration.integrate import integrate
 from lowdisc.integration.preintegration import distribution
 from lowdisc.points.generate import points
@@ -236,6 +240,34 @@ def _study(problem: AnyProblem, methods: list[str], bench: Bench, n: int) -> Wor
     return Work(lambda: run(StudyRequest(**body)), lambda: bench.job("studies", body | {"seed": next(seeds)}))
 
 
+def _expensive(name: str, _bench: Bench, inverse_tolerance: int) -> Work:
+    """Its point is the count of evaluations, which `benchmarks.evaluations` compares. This is their price."""
+    case, found = HELD_OUT[name], []
+    options = {"dimension": case.dimension, "measure": case.measure, "rel_tol": 1 / inverse_tolerance}
+    return Work(
+        lambda: found.append(integrate(case.function, expensive=True, **options)),
+        note=lambda _: f"{found[0].evaluations:,} values",
+    )
+
+
+def _expensive_problem(bench: Bench, inverse_tolerance: int) -> Work:
+    fields = {"dimension": 11, "rel_tol": 1 / inverse_tolerance, "expensive": True}
+    body = fields | {"values": {"problem": {"name": "elliptic"}}}
+    client = partial(lowdisc.Client.integrate, values=Elliptic(), **fields)
+    return Work(
+        partial(integrate, Elliptic(), **fields),
+        *on_service(bench, "integrals", "integrate", body.copy, client),
+    )
+
+
+def _combined(_bench: Bench, inverse_tolerance: int) -> Work:
+    def outputs(x: Any) -> Any:
+        return np.column_stack([flow := borehole(x), flow * x[:, 0], x[:, 0]])
+
+    options = {"inputs": BOREHOLE, "ratios": [[1, 0]], "control_means": [BOREHOLE["well_radius"]["mean"]]}
+    return Work(partial(integrate, outputs, rel_tol=1 / inverse_tolerance, **options))
+
+
 def _moments(x: Any) -> Any:
     return np.exp(x[..., :1] * np.linspace(-1, 1, 301))
 
@@ -262,6 +294,10 @@ CASES = [
     rule("Bayesian lattice, Keister", Keister(), 3, 1e-5, "lattice", **BAYESIAN),
     rule("Bayesian lattice, periodic model", Algebraic(), 20, 1e-5, "lattice", **BAYESIAN),
     rule("Bayesian net, Keister", Keister(), 6, 1e-2, **BAYESIAN),
+    Case("Named inputs, a ratio and a control variate, s = 8, to 1e-5", _combined, 10**5, 10**4),
+    Case("`expensive`: oscillator, s = 5, to 3e-5", partial(_expensive, "oscillator"), 33_333, quick=3000),
+    Case("`expensive`: cusp, s = 6, to 1e-4", partial(_expensive, "cusp"), 10**4, quick=100),
+    Case("`expensive`: elliptic, s = 11, to 1e-7", _expensive_problem, 10**7, quick=100),
     fixed("Keister", Keister(), 32, 7, replications=2000),
     fixed("Keister, `iid`", Keister(), 30011, 1, 300007, generator="iid"),
     fixed("Asian call", Asian(), 2048, 52, 256),

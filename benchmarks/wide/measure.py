@@ -4,42 +4,54 @@ import ctypes
 import re
 import statistics
 import time
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
 from benchmarks.wide.case import Call, Seconds
 
-_BUDGET, _MOST_RUNS = 0.6, 31
+_Result = TypeVar("_Result")
+
+_BUDGET, _MOST_RUNS, _LONG = 0.2, 31, 2
+_clock, _repeated = time.perf_counter, True
 
 
-def _once(call: Call) -> float:
-    begun = time.perf_counter()
+def choose(cpu_time: bool, once: bool) -> None:
+    """For the whole run: this process's CPU time in place of the wall clock, and no repeated calls."""
+    global _clock, _repeated
+    _clock, _repeated = time.process_time if cpu_time else time.perf_counter, not once
+
+
+def once(call: Call) -> Seconds:
+    begun = _clock()
     result = call()  # Held, so that freeing it is not timed.
-    return float(result) if isinstance(result, Seconds) else time.perf_counter() - begun
+    return result if isinstance(result, Seconds) else Seconds(_clock() - begun)
 
 
 def median_seconds(call: Call) -> float:
-    """Over as many runs as fit the budget. The first only warms up, unless it takes over 3 s."""
-    first = _once(call)
-    times = [first] if first > 3 else [_once(call)]
-    while len(times) < _MOST_RUNS and (sum(times) < _BUDGET or (len(times) < 3 and sum(times) < 1.5)):
-        times.append(_once(call))
-    return statistics.median(times)
+    """Over as many runs as fit the budget. The first only warms up, unless it takes over 2 s."""
+    first = once(call)
+    if first > _LONG or not _repeated:
+        return float(first)
+    times = [once(call)]
+    while len(times) < _MOST_RUNS and (sum(times) < _BUDGET or (len(times) < 3 and sum(times) < 2 * _BUDGET)):
+        times.append(once(call))
+    return float(statistics.median(times))
 
 
 def _status_bytes(name: str) -> int:
     return 1024 * int(re.findall(rf"{name}:\s+(\d+)", Path("/proc/self/status").read_text())[0])
 
 
-def peak_bytes(call: Call) -> int:
-    """How far the call raises this process's resident memory. It needs Linux and glibc."""
+def with_peak_bytes(call: Callable[[], _Result]) -> tuple[_Result, int]:
+    """The result, and how far the call raises this process's resident memory. It needs Linux and glibc."""
     ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")
     before = _status_bytes("VmRSS")
-    call()
-    return max(0, _status_bytes("VmHWM") - before)
+    return call(), max(0, _status_bytes("VmHWM") - before)
 
 
 @cache

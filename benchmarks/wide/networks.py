@@ -15,8 +15,7 @@ import numpy as np
 import lowdisc
 from benchmarks.wide.bench import Bench
 from benchmarks.wide.case import Case, Seconds, Work
-from benchmarks.wide.fitted import timed
-from benchmarks.wide.measure import median_seconds
+from benchmarks.wide.measure import median_seconds, once
 from lowdisc.points.generate import points
 from lowdisc.problems.models import Algebraic
 from lowdisc.surrogates.dnn.initialization import glorot
@@ -68,7 +67,7 @@ def _pytorch(n: int, epochs: int) -> tuple[Seconds, float]:
             (square + 1e-8 * ((weights[0] * scales) ** 6).mean()).backward()
             optimizer.step()
 
-    seconds, (others, values) = timed(train), map(torch.from_numpy, _sample("iid", 1 << 15))
+    seconds, (others, values) = once(train), map(torch.from_numpy, _sample("iid", 1 << 15))
     return seconds, ((_forward(layers, others) - values) ** 2).mean().sqrt().item()
 
 
@@ -79,7 +78,7 @@ def _epochs(count: int, bench: Bench, n: int) -> Work:
     call = partial(lowdisc.fit, **_body(bench, n, optimizer="adam", tolerance=0))
     rest = median_seconds(partial(call, max_epochs=1))
     return Work(
-        lambda: Seconds(timed(partial(call, max_epochs=count + 1)) - rest),
+        lambda: Seconds(once(partial(call, max_epochs=count + 1)) - rest),
         peers={"PyTorch": lambda: Seconds(10 * _pytorch(n, count // 10)[0])},
     )
 
@@ -93,7 +92,7 @@ def _training(fields: Body, published: bool, bench: Bench, n: int) -> Work:
             text += f", PyTorch {_recipe()[1]:.1e}"
         if "PyTorch" in seconds and not fields:
             lowdisc.fit(**body, optimizer="adam", max_epochs=1)
-            adam = timed(lambda: found.update(lowdisc.fit(**body, optimizer="adam").result))
+            adam = once(lambda: found.update(lowdisc.fit(**body, optimizer="adam").result))
             text += f"; `adam` {found['generalization_error']:.1e} in {adam:.0f} s"
         return text
 

@@ -24,6 +24,7 @@ from fastapi.responses import StreamingResponse
 from scipy.special import ndtri
 from scipy.stats import qmc
 
+import lowdisc
 from benchmarks.service import environment
 from benchmarks.wide.bench import Bench
 from benchmarks.wide.case import Call, Case, Seconds, Work
@@ -59,7 +60,15 @@ def _cubes(generator: Any, design: Fields) -> dict[str, Call]:
         return {"NumPy": lambda: np.modf(np.outer(np.arange(n), generator.z) % n / n + shift)[0]}
     if generator == "iid":
         return {"NumPy": lambda: np.random.default_rng(7).random((design.get("replications", 1), n, s))}
-    if generator == "lattice":
+    if generator == "halton":
+        return {"SciPy": lambda: qmc.Halton(s, scramble=design["seed"] is not None, rng=7).random(n)}
+    if generator == "latin":
+        return {"SciPy": lambda: qmc.LatinHypercube(s, rng=7).random(n)}
+    if generator == "faure":
+        return {"QMCPy": partial(_qmcpy, "Faure", design)}
+    if generator == "kronecker":
+        return {"QMCPy": partial(_qmcpy, "Kronecker", design, generating_vector="RICHTMYER")}
+    if generator in ("lattice", "lattice2"):
         return {"QMCPy": partial(_qmcpy, "Lattice", design, order="GRAY" if order == "gray" else "LINEAR")}
     randomize = {"owen": "NUS", "digital_shift": "DS"}.get(design.get("randomize"), "LMS DS")
     net = partial(_qmcpy, "DigitalNetB2", design, randomize=randomize, alpha=design.get("interlacing", 1))
@@ -102,7 +111,7 @@ def _points(source: Any, fields: Fields, varied: str, bench: Bench, size: int) -
     design = {"seed": 7} | fields | {varied: size}
     generator = source if isinstance(source, str) else source(design["n"], design["dimension"])
     name = cache(lambda: source if isinstance(source, str) else bench.client.import_generator(generator).id)
-    query = urlencode(design | {"format": "npy"}, doseq=True)
+    query = urlencode({k: v for k, v in design.items() if v is not None} | {"format": "npy"}, doseq=True)
     shape = (design.get("replications", 1), design.get("count", design["n"]), design["dimension"])
     library = partial(points, generator, device=bench.device, **design)
     like = design | {"interlacing": 2, "randomize": "digital_shift"} if source is _polynomial else design
@@ -199,6 +208,15 @@ def _small(bench: Bench, n: int) -> Work:
     )
 
 
+def _draws(_bench: Bench, draws: int) -> Work:
+    def draw(engine: qmc.QMCEngine) -> None:
+        for _ in range(draws):
+            engine.random(64)
+
+    peers = {"SciPy": lambda: draw(qmc.Sobol(7, rng=7))}
+    return Work(lambda: draw(lowdisc.Engine("sobol", dimension=7, seed=7)), peers=peers)
+
+
 def _net(_: int, s: int) -> DigitalNet:
     matrices = [[column >> 31 for column in matrix[:32]] for matrix in builtin("sobol").matrices[:s]]
     return DigitalNet(n=1 << 32, n_min=1, dimension=s, bits=32, matrices=matrices)
@@ -249,6 +267,21 @@ CASES = [
     case("`iid`, 2^20 × 64", "iid", 2**20, 64, 2**17),
     case("`iid`, 3000017 × 1", "iid", 3000017, 1),
     case("`iid`, 1000003 × 3", "iid", 1000003, 3),
+    case("`lattice2`, 2^17 × 23", "lattice2", 2**17, 23, 2**14),
+    case("Tiny: Halton, 100 × 3", "halton", 100, 3),
+    case("Halton, 2^17 × 32", "halton", 2**17, 32, 2**14),
+    case("Halton, 100003 × 2", "halton", 100003, 2),
+    case("Halton, 1000 × 500", "halton", 1000, 500),
+    case("Plain Halton, 2^17 × 32", "halton", 2**17, 32, 2**14, seed=None),
+    case("Plain Halton, 1000 × 500", "halton", 1000, 500, seed=None),
+    case("Faure, 100003 × 7", "faure", 100003, 7, 10007),
+    case("Faure, 1000 × 500", "faure", 1000, 500),
+    case("Tiny: Kronecker, 100 × 3", "kronecker", 100, 3),
+    case("Kronecker, 2^17 × 32", "kronecker", 2**17, 32, 2**14),
+    case("Tiny: Latin hypercube, 100 × 3", "latin", 100, 3),
+    case("Latin hypercube, 2^17 × 32", "latin", 2**17, 32, 2**14),
+    case("Latin hypercube, 1000 × 500", "latin", 1000, 500),
+    Case("`Engine`: 100 draws of 64 × 7", _draws, 100, 1000),
     case("Normal, 2^20 × 64", "sobol", 2**20, 64, 2**17, measure="normal"),
     case("Box and tent, 2^19 × 3", "sobol", 2**19, 3, transform="tent", lower=-1, upper=(2, 3, 5)),
     case("float32, 2^18 × 23", "sobol", 2**18, 23, dtype="float32"),

@@ -30,9 +30,8 @@ from benchmarks.wide.fitted import (
     nearly_linear,
     periodic,
     solution,
-    timed,
 )
-from benchmarks.wide.measure import median_seconds
+from benchmarks.wide.measure import median_seconds, once
 from lowdisc.backend import get_backend
 from lowdisc.formats.value_files import read_values
 from lowdisc.observations.samples import gather, localize
@@ -101,7 +100,7 @@ def _predict(setting: Setting, count: int, asked: str, everywhere: bool, bench: 
 
     def peer() -> Seconds:
         own.ask_peer("post_mean", x[:1])
-        seconds = timed(lambda: own.ask_peer("post_var" if variance else "post_mean", x[:PEER_POINTS]))
+        seconds = once(lambda: own.ask_peer("post_var" if variance else "post_mean", x[:PEER_POINTS]))
         return Seconds(seconds * max(1, count / PEER_POINTS))
 
     def command() -> None:
