@@ -94,12 +94,14 @@ def _program(bench: Bench, runs: int) -> Work:
 
 
 CASES = [
-    Case("Summary of the borehole's surrogate from 64 runs", _of_surrogate, 64, 640, quick=256),
+    Case("Summary of the borehole's surrogate from 64 runs", _of_surrogate, 64, 640, quick=16),
     Case("Tiny: summary of 8 × 16 values", _of_values, 16, 128),
     Case("Summary of 8 × 2^17 values", _of_values, 2**17, 2**14),
     Case("Ask and tell 100 runs, one at a time", partial(_campaign, 1, None), 100, 1000, quick=3),
     Case("Ask and tell 50,000 runs, 5,000 at a time", partial(_campaign, 5000, None), 50_000, 5000, quick=50),
-    Case("200 runs and their report", partial(_campaign, 200, lambda one: one.report(**FIGURES)), 200),
-    Case("200 runs and a learned lattice", partial(_campaign, 200, lambda one: one.learn()), 200),
-    Case("`lowdisc run`: 200 runs of `awk`, and the report", _program, 200, quick=8),
+    Case(
+        "200 runs and their report", partial(_campaign, 200, lambda one: one.report(**FIGURES)), 200, quick=8
+    ),
+    Case("200 runs and a learned lattice", partial(_campaign, 200, lambda one: one.learn()), 200, quick=0),
+    Case("`lowdisc run`: 200 runs of `awk`, and the report", _program, 200, quick=4),
 ]

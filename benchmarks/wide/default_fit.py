@@ -53,8 +53,9 @@ def _fit(function: Any, design: str, options: dict[str, Any], bench: Bench, n: i
 
 
 def fit(name: str, function: Any, n: int, other: int = 0, design: str = "sobol", **options: Any) -> Case:
+    """Without options it differs from the tiny case only in its data, so the quick check leaves it out."""
     work = partial(_fit, function, design, options)
-    return Case(f"{name}, s = {function.dimension}, n = {n}", work, n, other, quick=256)
+    return Case(f"{name}, s = {function.dimension}, n = {n}", work, n, other, quick=161 if options else 0)
 
 
 def _outputs(bench: Bench, outputs: int) -> Work:

@@ -25,6 +25,11 @@ def choose(cpu_time: bool, once: bool) -> None:
     _clock, _repeated = time.process_time if cpu_time else time.perf_counter, not once
 
 
+def repeats(count: int) -> range:
+    """For a case that repeats a call by itself."""
+    return range(count if _repeated else 2)
+
+
 def once(call: Call) -> Seconds:
     begun = _clock()
     result = call()  # Held, so that freeing it is not timed.

@@ -128,7 +128,13 @@ def _prediction(bench: Bench, count: int) -> Work:
 
 
 def training(name: str, n: int, other: int | None = None, published: bool = False, **fields: Any) -> Case:
-    return Case(name, partial(_training, fields, published), n, other)
+    return Case(
+        name,
+        partial(_training, fields, published),
+        n,
+        other,
+        min(n, 512) if "count" in fields.get("design", {}) else 32,
+    )
 
 
 LOGNORMAL = {"name": "elliptic", "model": "lognormal", "decay": 2}
@@ -161,11 +167,16 @@ CASES = [
         problem={"name": "elliptic", "output": "solution"},
         design={"dimension": 11},
     ),
-    Case("10,000 `adam` epochs, n = 32", partial(_epochs, 10_000), 32),
-    Case("1,000 `adam` epochs, n = 1024", partial(_epochs, 1000), 1024),
-    Case("500 `adam` epochs, n = 4096", partial(_epochs, 500), 4096, 512),
-    Case("A process's first fit, by default", partial(_cold, {}), 1024),
-    Case("A process's first epoch of `adam`", partial(_cold, {"optimizer": "adam", "max_epochs": 1}), 1024),
+    Case("10,000 `adam` epochs, n = 32", partial(_epochs, 10_000), 32, quick=0),
+    Case("1,000 `adam` epochs, n = 1024", partial(_epochs, 1000), 1024, quick=0),
+    Case("500 `adam` epochs, n = 4096", partial(_epochs, 500), 4096, 512, quick=32),
+    Case("A process's first fit, by default", partial(_cold, {}), 1024, quick=0),
+    Case(
+        "A process's first epoch of `adam`",
+        partial(_cold, {"optimizer": "adam", "max_epochs": 1}),
+        1024,
+        quick=0,
+    ),
     Case("Predict at 1 point", _prediction, 1),
     Case("Predict at 2^18 points", _prediction, 2**18, 2**15),
 ]

@@ -28,7 +28,7 @@ import lowdisc
 from benchmarks.service import environment
 from benchmarks.wide.bench import Bench
 from benchmarks.wide.case import Call, Case, Seconds, Work
-from benchmarks.wide.measure import median_seconds, writing
+from benchmarks.wide.measure import median_seconds, repeats, writing
 from lowdisc.formats.array_writer import Table
 from lowdisc.formats.generator_files import read_generator, write_lddata
 from lowdisc.generators import DigitalNet, Lattice, PolynomialLattice, builtin
@@ -173,7 +173,7 @@ def _stream(generator: str, s: int, bench: Bench, n: int) -> Work:
         """Where the scheduler puts curl matters much, so the two alternate."""
         ours = f"{bench.url}/v1/points?generator={generator}&n={n}&dimension={s}&seed=7&format=npy"
         with _constant_server() as constant:
-            pairs = [(_curl(ours), _curl(f"{constant}/?size={8 * n * s}")) for _ in range(32)]
+            pairs = [(_curl(ours), _curl(f"{constant}/?size={8 * n * s}")) for _ in repeats(16)]
         return [Seconds(statistics.median(times[1:])) for times in zip(*pairs, strict=True)]
 
     return Work(
@@ -290,9 +290,9 @@ CASES = [
     case("Brownian, PCA, 2^10 × 2003", "sobol", 2**10, 2003, **_path("pca")),
     case("Brownian bridge, 2^15 × 52", "sobol", 2**15, 52, **_path("bridge")),
     case("Brownian steps, 2^17 × 13", "sobol", 2**17, 13, **_path("steps")),
-    Case("Stream of a lattice, 2^20 × 64", partial(_stream, "lattice", 64), 2**20),
-    Case("Stream of Sobol' points, 2^20 × 64", partial(_stream, "sobol", 64), 2**20),
-    Case("Stream of Sobol' points, 2^23 × 3", partial(_stream, "sobol", 3), 2**23),
+    Case("Stream of a lattice, 2^20 × 64", partial(_stream, "lattice", 64), 2**20, quick=2**11),
+    Case("Stream of Sobol' points, 2^20 × 64", partial(_stream, "sobol", 64), 2**20, quick=0),
+    Case("Stream of Sobol' points, 2^23 × 3", partial(_stream, "sobol", 3), 2**23, quick=0),
     Case("CSV, 2^14 × 64", partial(_text, "csv", 64), 2**14, 2**11),
     Case("CSV, 2^17 × 3", partial(_text, "csv", 3), 2**17),
     Case("JSON, 2^14 × 64", partial(_text, "json", 64), 2**14, 2**11),

@@ -141,10 +141,11 @@ def _sheet(_: Bench, n: int) -> Work:
 def cases(name: str, setting: Setting, other: int = 0, everywhere: bool = False, **asked: int) -> list[Case]:
     """The fit, and then each prediction that is `asked` at so many points. `other` is a second n."""
     other = other or (setting.n // 8 if setting.n > 4096 else setting.n * 8)
+    quick = min(setting.n, other) if setting.n < 2**20 else 2**12
     works = {"fit": partial(_fit, setting, "n", everywhere)}
     for what, count in asked.items():
         works[f"{what} at {count:,}"] = partial(_predict, setting, count, what, everywhere)
-    return [Case(f"{name}: {what}", work, setting.n, other) for what, work in works.items()]
+    return [Case(f"{name}: {what}", work, setting.n, other, quick) for what, work in works.items()]
 
 
 def beside(family: str, m: int, s: int, function: Any = periodic, alpha: int = 2) -> Setting:
@@ -166,7 +167,12 @@ CASES = [
     *cases("Tiny lattice, n = 2^6, s = 2", beside("lattice", 6, 2), everywhere=True, variance=1),
     *cases("Tiny net, n = 2^6, s = 2, not periodic", beside("net", 6, 2, affine)),
     *cases("Lattice, n = 2^16, s = 10", MAIN, mean=256, variance=256),
-    Case("Lattice, n = 2^16, s = 10: mean at 4,096", partial(_predict, MAIN, 4096, "mean", True), 2**16),
+    Case(
+        "Lattice, n = 2^16, s = 10: mean at 4,096",
+        partial(_predict, MAIN, 4096, "mean", True),
+        2**16,
+        quick=2**10,
+    ),
     *cases("Net, n = 2^16, s = 10", beside("net", 16, 10), mean=256, variance=256),
     *cases("Lattice, n = 2^14, s = 50", beside("lattice", 14, 50), gradient=64),
     *cases("Net, n = 2^14, s = 50", beside("net", 14, 50)),
