@@ -143,7 +143,7 @@ def test_order_repeats_and_failed_runs_change_nothing():
     x = np.vstack([X[::-1], X[:40], X[:2]])
     messy = fit(np.append(smooth(x[:-2]), [np.nan, np.nan]), x=x, family="polynomial")
     assert messy.result.missing == [240, 241]
-    assert_allclose(messy.predict(NEW[:, :3]).mean, plain.predict(NEW[:, :3]).mean, atol=1e-6)
+    assert_array_equal(messy.predict(NEW[:, :3]).mean, plain.predict(NEW[:, :3]).mean)
     assert judged(plain, smooth)[0] < 1e-5
 
 

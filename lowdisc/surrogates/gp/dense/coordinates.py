@@ -28,7 +28,7 @@ class Coordinates:
         """For a fit to the runs at x."""
         if not domain.is_box:
             return cls(domain, np.ones(()))
-        return cls(domain, (np.ptp(x, axis=0) > 0) / (1 + min(0.1, 4 / len(x))))
+        return cls(domain, (np.ptp(x, axis=0) > 0) / (1 + min(0.1, 4 / len(np.unique(x, axis=0)))))
 
     def __call__(self, x: Floats) -> Floats:
         if isinstance(self.domain, InputDomain):

@@ -85,7 +85,7 @@ def solve_exactly(fit: Likelihood) -> Solution:
 
 
 def solve_as_it_stands(fit: Likelihood) -> Solution:
-    """Likewise, without the likelihood's derivatives, for so many runs that none bends the hyperparameters."""
+    """Likewise, without the likelihood's derivatives: of so many runs, none bends the hyperparameters."""
     posterior, precisions = posterior_of(fit), fit.diagonal_of(fit.inverse())
     left_out = fit.z + fit.centre - fit.weights / precisions
     checked = checked_by(posterior, fit.runs, left_out, 1 / precisions, fit.noise, 0 * precisions)
