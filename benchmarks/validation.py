@@ -66,7 +66,7 @@ def main() -> None:
     )
     print("|---|--:|--:|--:|---|--:|--:|--:|--:|")
     for function in TOTALS:
-        for n in (16, 48, 144):
+        for n in (16, 32, 96):
             trials = [trial(function, n, seed) for seed in seeds]
             true, explained, own, widened = (
                 f"{one:.0%}" for one in np.mean([t["shares"] for t in trials], axis=0)

@@ -65,5 +65,9 @@ def parse(model: type[SomeModel], given: Any) -> SomeModel:
     except ValidationError as error:
         # `error.errors()` would build a dictionary for each of a million faults.
         report = error.json(include_url=False, include_context=False, include_input=False)[:_LONGEST_REPORT]
-        faults = ((_field(one, given), one) for one in from_json(report, allow_partial=True) if "msg" in one)
-        raise _kind(error)(describe(faults, error.error_count())) from None
+        faults = [one for one in from_json(report, allow_partial=True) if "msg" in one]
+        # A list whose entries are all refused is not also too short.
+        holders = [one["loc"][:end] for one in faults for end in range(len(one["loc"]))]
+        kept = [one for one in faults if one["type"] != "too_short" or one["loc"] not in holders]
+        count = error.error_count() - len(faults) + len(kept)
+        raise _kind(error)(describe(((_field(one, given), one) for one in kept), count)) from None

@@ -21,7 +21,7 @@ from lowdisc.surrogates.model.options import DataShape, FitOptions
 from lowdisc.surrogates.workflow.steps import implementation
 from lowdisc.validation.results import Method
 
-FOLDS = 8
+FOLDS = 5
 MOST_SHOWN = 512
 """Of the held-out runs in a result."""
 MOST_NUMBERS = 1 << 26

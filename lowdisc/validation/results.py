@@ -14,21 +14,22 @@ class OutputValidation(Model):
     output: int
     """Its number, from 0."""
     grade: Grade
-    """`good` from 95% explained and `rough` from 80%. Without held-out runs, `poor` or `unchecked`."""
+    """By the lower of `explained` and `expected`: `good` from 95%, `rough` from 80%, and otherwise `poor`.
+    Without held-out runs it is `poor` or `unchecked`."""
     explained: float | None
-    """The share of the variance, from 0 to 1: the lower of what the held-out runs show and what the fit
-    expects. Null if neither is known, or if the output never varies."""
+    """The share of the variance that is explained at the held-out runs, from 0 to 1. Null without such
+    runs, or if the output never varies."""
+    expected: float | None
+    """The share that the fit itself expects at new points, if it has an estimate. Null beside `new runs`."""
     error: float | None
     """The root mean square of `predicted` − `observed`. It includes any noise."""
-    estimated_error: float | None
-    """The error at new points that the fit itself expects."""
     observed: tuple[float, ...]
     """The values of the held-out runs."""
     predicted: tuple[float, ...]
     """What a surrogate that was not given them predicts."""
     sensitivity: dict[str, Any] | None
-    """The Sobol' indices' `names`, `main` and `total`: the surrogate's own, times `explained`. Their
-    `main_interval` and `total_interval` allow for the rest. Null if `explained` is, or past 2,048 inputs."""
+    """The Sobol' indices' `names`, `main` and `total`, as shares of all the variance. Their `main_interval`
+    and `total_interval` allow for what is unexplained. Null if that is unknown, or past 2,048 inputs."""
 
 
 class Validation(Model):

@@ -43,7 +43,7 @@ def validate(
     problem: AnyProblem | None = None,
     progress: Progress = no_progress,
 ) -> Validation:
-    """Check a surrogate against runs that it was not given. It may be fitted again up to eight times.
+    """Check a surrogate against runs that it was not given. It may be fitted again up to five times.
 
     Args:
         model: A surrogate of any method.
@@ -69,9 +69,11 @@ def validate(
 
 
 def _own_errors(model: Surrogate, held: HeldOut, progress: Progress) -> Floats:
-    """What the fit expects at new points, by output, or NaN. Its own lattice can hide an error from it."""
+    """The fit's own estimates, by output, or NaN. Held-out runs miss an error that their design hides."""
     stated = np.ravel(model.result.get("estimated_error", np.nan))
-    if model.method in ("kernel", "trig") and model.training is not None and held.method != "new runs":
+    if held.method == "new runs":
+        stated = np.empty(0)
+    elif model.method in ("kernel", "trig") and model.training is not None:
         stated = np.asarray(error_sizes(model, progress)) / MARGIN
     return stated if len(stated) == model.outputs else np.full(model.outputs, np.nan)
 
@@ -89,18 +91,17 @@ def _own_indices(model: Surrogate, output: int, progress: Progress) -> dict[str,
     return named(summary.to_json()["sensitivity"], model.domain, ())
 
 
-def widened(indices: dict[str, Any], unexplained: float, runs: int) -> dict[str, Any]:
-    """From shares of the surrogate's variance to those of all, whose rest may belong to any input."""
+def widened(indices: dict[str, Any], explained: float, least: float, runs: int) -> dict[str, Any]:
+    """From shares of the surrogate's variance to shares of all, of which it has `explained`, or at `least`.
+
+    The rest may belong to any input.
+    """
     found = {"names": indices["names"]}
     for name in ("main", "total"):
-        own = np.array(indices[f"{name}_interval"])
-        shares = np.clip(indices[name], 0, 1)
-        wide = bounds(shares, unexplained**0.5, runs)
+        own, shares = np.array(indices[f"{name}_interval"]), np.clip(indices[name], 0, 1)
+        wide = bounds(shares, (1 - least) ** 0.5, runs)
         ends = np.minimum(own[:, 0], wide[:, 0]), np.maximum(own[:, 1], wide[:, 1])
-        found |= {
-            name: (shares * (1 - unexplained)).tolist(),
-            f"{name}_interval": np.column_stack(ends).tolist(),
-        }
+        found |= {name: (shares * explained).tolist(), f"{name}_interval": np.column_stack(ends).tolist()}
     return found
 
 
@@ -123,20 +124,21 @@ def _of_output(
         values = observed if held.method == "new runs" else model.training.values[:, output]
         values = values[~np.isnan(values)]
     error = float(np.sqrt(np.mean((predicted - observed) ** 2))) if len(observed) else None
-    expected = None if np.isnan(own_error) else float(own_error)
-    errors = [one for one in (error, expected) if one is not None]
-    explained = sensitivity = None
-    if errors and len(values) > 1 and not is_constant(values[:, None])[0]:
-        explained = max(0.0, 1 - float(max(errors) / values.std()) ** 2)
-        if model.dimension <= MAX_DIMENSION:
-            indices = _own_indices(model, output, progress)
-            sensitivity = widened(indices, 1 - explained, len(observed) or len(values))
+    explained = expected = sensitivity = None
+    if len(values) > 1 and not is_constant(values[:, None])[0]:
+        spread = float(values.std())
+        explained = None if error is None else 1 - min(error / spread, 1) ** 2
+        expected = None if np.isnan(own_error) else float((spread / np.hypot(spread, own_error)) ** 2)
+    shares = [share for share in (explained, expected) if share is not None]
+    if shares and model.dimension <= MAX_DIMENSION:
+        indices = _own_indices(model, output, progress)
+        sensitivity = widened(indices, shares[0], min(shares), len(observed) or len(values))
     return OutputValidation(
         output=output,
-        grade=grade_of(explained, len(observed)),
+        grade=grade_of(min(shares, default=None), len(observed)),
         explained=explained,
+        expected=expected,
         error=error,
-        estimated_error=expected,
         observed=tuple(observed.tolist()),
         predicted=tuple(predicted.tolist()),
         sensitivity=sensitivity,

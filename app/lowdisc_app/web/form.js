@@ -106,5 +106,5 @@ export function live(fields, signal, render) {
   };
   const { element, values } = form(fields, refresh);
   refresh();
-  return { element, place, values };
+  return { element, place, values, refresh };
 }

@@ -20,6 +20,9 @@ export function figure(value, digits = 4) {
   );
 }
 
+/** The same without a mantissa's trailing zeros, for a number that is exact. */
+export const shortest = (value, digits = 12) => figure(value, digits).replace(/\.?0+e/, "e");
+
 /** A number of points, as a power of 2 if it is a large one. */
 export function size(n) {
   const bits = n.toString(2);

@@ -3,6 +3,8 @@
 import { caller, get, key } from "./api.js";
 import { fill, h, load } from "./dom.js";
 import { watchHealth } from "./health.js";
+import { campaign, campaignReport } from "./views/campaign.js";
+import { campaigns } from "./views/campaigns.js";
 import { catalogue } from "./views/catalogue.js";
 import { construct } from "./views/construct.js";
 import { generator } from "./views/generator.js";
@@ -22,6 +24,8 @@ const SECTIONS = new Map([
   ["generators", [catalogue, generator]],
   ["construct", [construct]],
   ["points", [points]],
+  ["campaigns", [campaigns, campaign]],
+  ["reports", [campaigns, campaignReport]],
   ["surrogates", [surrogates, surrogate]],
   ["studies", [studies, study]],
   ["integrals", [integrals, integral]],

@@ -9,6 +9,7 @@ import { copyButton, curl } from "./transfer.js";
 const VIEWS = {
   generator: "generators",
   surrogate: "surrogates",
+  report: "reports",
   study: "studies",
   integral: "integrals",
   ranking: "rankings",

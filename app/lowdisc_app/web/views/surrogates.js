@@ -1,24 +1,18 @@
 // The stored surrogates, and one of them.
 
 import { get, url } from "../api.js";
-import { card, facts, fill, folded, h, heading, link, note } from "../dom.js";
-import { live } from "../form.js";
-import { count, figure, json, provenance, shortId, size, when } from "../format.js";
-import { position } from "../numbers.js";
+import { attempt, card, facts, folded, h, heading, note } from "../dom.js";
+import { count, figure, json, provenance, size } from "../format.js";
+import { naming, removal } from "../names.js";
 import { plot } from "../plot.js";
-import { listing } from "../table.js";
+import { METHODS } from "../report/subject.js";
+import { report } from "../report/view.js";
+import { itemLink, PROVENANCE, searchable } from "../table.js";
 import { downloads } from "../transfer.js";
+import { dropZone, upload } from "../upload.js";
 import { launcher } from "../watch.js";
-import { ofOutput, withSample } from "./prediction.js";
-import { sensitivity } from "./sensitivity.js";
-import { slices } from "./slices.js";
+import { uploadedTable } from "./uploaded-table.js";
 
-const METHODS = {
-  gp: "Gaussian process",
-  kernel: "Kernel interpolant",
-  trig: "Fourier series",
-  dnn: "Neural network",
-};
 const EXAMPLE = {
   method: "gp",
   design: { generator: "lattice2", n: 128, dimension: 6, seed: 1, transform: "tent" },
@@ -27,51 +21,47 @@ const EXAMPLE = {
 
 const method = (one) => METHODS[one.method] ?? one.method;
 
+/** Some of so many names, or else their number. */
+const named = (names, total) =>
+  names ? names.slice(0, 3).join(", ") + (total > 3 ? ` and ${count(total - 3)} more` : "") : count(total);
+
 const COLUMNS = [
-  ["Surrogate", (one) => link(`surrogates/${one.id}`, shortId(one.id))],
+  ["Surrogate", (one) => itemLink("surrogates", one)],
+  ["Problem", (one) => one.problem],
+  ["Outputs", (one) => named(one.output_names, one.outputs), "text"],
+  ["Inputs", (one) => named(one.input_names, one.dimension), "text"],
+  ["Runs", (one) => size(one.n), "number"],
   ["Method", method],
-  ["Points", (one) => size(one.n), "number"],
-  ["Inputs", (one) => count(one.dimension), "number"],
-  ["Outputs", (one) => count(one.outputs), "number"],
-  ["Owners", (one) => one.owners?.join(", ")],
-  ["Created", (one) => when(one.created_at)],
+  ...PROVENANCE,
 ];
 
-export async function surrogates(signal) {
+export function surrogates(signal) {
+  const query = new URLSearchParams(location.hash.split("?")[1]);
+  if (query.has("table")) return uploadedTable(query.get("table"), query.get("file"), signal);
   const place = h("div.stack");
+  const send = (file) =>
+    attempt(place, async () => {
+      const { id } = await upload("/v1/arrays", file, place, signal);
+      location.hash = url("/surrogates", { table: id, file: file.name });
+    });
   const empty = [
-    h(
-      "p",
-      "There are no surrogates yet. Fit one to your own values with the client, the command line or the API, or try a built-in problem.",
-    ),
+    h("p", "There are no surrogates yet. Drop in a table above, or try a built-in problem."),
     launcher("Fit an example", "/v1/surrogates", () => EXAMPLE, signal),
   ];
-  await listing(place, "/v1/surrogates", { columns: COLUMNS, empty, signal });
-  return [heading("Surrogates", "Cheap models of expensive functions."), card(null, place)];
+  return [
+    heading("Surrogates", "Cheap models of expensive functions."),
+    card(
+      "From a table of runs",
+      note("CSV or xlsx, with one row a run, and columns for its inputs and outputs."),
+      dropZone("Choose a table", send),
+      place,
+    ),
+    card(null, searchable("/v1/surrogates", { columns: COLUMNS, empty }, signal)),
+  ];
 }
 
-function figures(one, output) {
-  const own = (value) => ofOutput(one, value, output);
-  const variance = own(one.integral?.variance);
-  return facts({
-    Points: size(one.n),
-    "Failed runs": one.missing?.length > 0 && count(one.missing.length),
-    Inputs: count(one.dimension),
-    Outputs: count(one.outputs),
-    Family: [own(one.family)].flat().join(", "),
-    "Error at new points": figure(own(one.estimated_error), 3),
-    "Expected value": figure(own(one.integral?.mean), 6),
-    "Its standard deviation": variance != null && figure(Math.sqrt(variance), 2),
-    "Leave-one-out error": figure(own(one.loo?.rmse), 3),
-    Terms: count(one.terms),
-    Parameters: count(one.parameters),
-    "Training error": figure(one.training_error, 3),
-    "Generalisation error": figure(one.generalization_error, 3),
-    "Tolerance met": one.converged != null && (one.converged ? "yes" : "no"),
-  });
-}
-
-function losses({ history, tolerance, generalization_error }) {
+function losses(one) {
+  const { history, tolerance, generalization_error } = one;
   const x = history.map(({ epoch }) => epoch);
   const level = (name, value, dash) =>
     value > 0 && { name, x: [0, x.at(-1)], y: [value, value], mode: "lines", line: { dash, width: 1.5 } };
@@ -82,6 +72,12 @@ function losses({ history, tolerance, generalization_error }) {
   ];
   return card(
     "Loss",
+    facts({
+      Parameters: count(one.parameters),
+      "Training error": figure(one.training_error, 3),
+      "Generalisation error": figure(generalization_error, 3),
+      "Tolerance met": one.converged ? "yes" : "no",
+    }),
     note("The root mean square error, over all outputs."),
     plot(traces.filter(Boolean), { x: { title: "epoch" }, y: { title: "error", type: "log" }, shape: "low" }),
   );
@@ -92,7 +88,7 @@ function usage(one) {
     path: url(`/v1/surrogates/${one.id}/export`, { format }),
     file: `${one.id}.${format}`,
   });
-  const { request, history, sample, ...result } = one;
+  const { request, history, ...result } = one;
   return card(
     "Use it",
     note("The file predicts without the service."),
@@ -105,28 +101,17 @@ function usage(one) {
 }
 
 export async function surrogate(signal, id) {
-  const one = await withSample(await get(`/v1/surrogates/${id}`, signal), signal);
-  const fields = [
-    { name: "output", label: `Output, of ${one.outputs}`, value: "1", when: () => one.outputs > 1 },
-  ];
-  const { element, place } = live(fields, signal, (values, place, signal) => {
-    const output = position(values.output ?? 1, "Output", one.outputs);
-    fill(
-      place,
-      card(
-        null,
-        figures(one, output),
-        one.advice?.map((sentence) => h("p.advice", sentence)),
-      ),
-      slices(one, output, signal),
-      h("div.columns", sensitivity(one, output, signal), one.history ? losses(one) : usage(one)),
-      one.history && usage(one),
-    );
-  });
+  const one = await get(`/v1/surrogates/${id}`, signal);
   const problem = one.request.values?.problem?.name;
+  const title = one.names?.join(", ") || (problem ? `${method(one)} of ${problem}` : method(one));
   return [
-    heading(problem ? `${method(one)} of ${problem}` : method(one), provenance(one)),
-    one.outputs > 1 && element,
-    place,
+    heading(title, provenance(one)),
+    await report(title, one, undefined, signal),
+    one.history && losses(one),
+    h(
+      "div.columns.top.controls",
+      usage(one),
+      card("Names", naming("surrogates", one), removal("surrogates", one)),
+    ),
   ];
 }
