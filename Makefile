@@ -9,7 +9,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constr
 serve: $(VENV)/.installed
 	exec $(BIN)/lowdisc serve $(ARGS)
 
-test: $(VENV)/.installed-dev
+test: $(VENV)/.installed-dev $(VENV)/openapi
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
 
 lint: $(VENV)/.installed-dev
@@ -30,3 +30,7 @@ $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/pip
 $(VENV)/.installed-%: pyproject.toml constraints.txt | $(BIN)/pip
 	$(PIP) --editable '.[$*]'
 	@touch $@ $(VENV)/.installed
+
+# A test generates a client with this. It needs older httpx and typer than ours, so it has its own.
+$(VENV)/openapi: | $(BIN)/pip
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --target $@ openapi-python-client==0.29.1

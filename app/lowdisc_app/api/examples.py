@@ -33,6 +33,7 @@ _PLACEHOLDER = "ID"
 _PARAMETERS: dict[str, dict[str, Any]] = {
     "/v1/points": {"generator": "sobol", "n": 8, "dimension": 3, "seed": 1},
     "/v1/generators/{id}/names/{name}": {"name": "example"},
+    "/v1/surrogates/{id}/names/{name}": {"name": "example"},
     _EVALUATE: {"id": "lattice2"},
 }
 _MAKERS = {"generators": "/v1/generators/import", "evaluations": _EVALUATE}

@@ -5,18 +5,15 @@ import gc
 import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from functools import cache
 from pathlib import Path
-from typing import Any
 
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
 from lowdisc.points import generate
 from lowdisc.surrogates import fitting as library
-from lowdisc_app.api import errors
+from lowdisc_app.api import errors, openapi
 from lowdisc_app.api.deps import Service
-from lowdisc_app.api.examples import add_examples
 from lowdisc_app.api.middleware.guard import Guard
 from lowdisc_app.api.middleware.metrics import RequestMetrics
 from lowdisc_app.api.routes import (
@@ -61,15 +58,13 @@ def create_app(redis_url: str, public: bool = False, side: Path | None = None) -
         yield
         listening.cancel()
 
-    schema = {"schema": errors.Problem.model_json_schema()}
     app = FastAPIOffline(
         title="Lowdisc",
         summary="Quasi-Monte Carlo generators and point sets",
         version=health.VERSION,
         lifespan=lifespan,
         redoc_url=None,
-        generate_unique_id_function=lambda route: route.name,
-        responses={"default": {"description": "A problem.", "content": {errors.MEDIA_TYPE: schema}}},
+        **openapi.SETTINGS,
     )
     app.state.service = service
     app.add_middleware(Answers, service.transfers)
@@ -96,15 +91,5 @@ def create_app(redis_url: str, public: bool = False, side: Path | None = None) -
     ):
         app.include_router(module.router)
     app.include_router(metrics)
-    describe = app.openapi
-
-    @cache
-    def with_keys() -> dict[str, Any]:
-        """The OpenAPI document, with the bearer scheme. As a dependency, that would slow every request."""
-        document = describe()
-        add_examples(document, service.store)
-        document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
-        return document | {"security": [{"key": []}, {}]}
-
-    app.openapi = with_keys  # type: ignore[method-assign]
+    openapi.install(app)
     return app

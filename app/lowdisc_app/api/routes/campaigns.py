@@ -1,10 +1,11 @@
 """Campaigns: handing out a simulator's runs, taking their results, and reporting on them."""
 
 import time
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from fastapi import Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from pydantic import ConfigDict, create_model
 
 from lowdisc.campaigns import rules
 from lowdisc.campaigns.answers import Run, RunRecord, Status
@@ -41,8 +42,15 @@ _FILE = {"schema": {"type": "string", "format": "binary"}}
 _EXAMPLE = [{"run": run, "moment": 20.0 + run * 7 % 16} for run in range(16)]
 
 
-class StoredCampaign(CampaignSettings, Status, Stored):
-    pass
+class NewCampaign(CampaignSettings):
+    """Start a campaign."""
+
+    model_config = ConfigDict(defer_build=False)  # FastAPI would build it later, with a warning.
+
+
+# As a base, the settings would bring their property `names`, which is not the stored field of that name.
+_SETTINGS: dict[str, Any] = {name: (one.annotation, one) for name, one in NewCampaign.model_fields.items()}
+StoredCampaign = create_model("StoredCampaign", __base__=(Stored, Status), **_SETTINGS)
 
 
 class StoredReport(Report, Stored):
@@ -74,7 +82,7 @@ def _wants_csv(request: Request, format: str | None) -> bool:
 
 
 @router.post("/campaigns", status_code=201, response_model=StoredCampaign)
-def create_campaign(service: TheService, settings: Json[CampaignSettings]) -> Response:
+def create_campaign(service: TheService, settings: Json[NewCampaign]) -> Response:
     """Start a campaign. Each call starts another, even with the same settings."""
     ref = campaigns.create(service.store, settings)
     return respond(resource(service.store, ref), 201, f"/v1/{ref}")
