@@ -41,12 +41,16 @@ def _suitable_weights(cell: Cell, method: StudyMethod) -> Weights | None:
     return Regularity(model="periodic", b=problem.b, p=p, goal="approximation", serendipitous=True)
 
 
-def construction(cell: Cell, method: StudyMethod) -> GeneratorRequest | None:
-    """The generator to construct for the cell, if it takes none that exists."""
+def _weights(cell: Cell, method: StudyMethod) -> Weights | None:
+    """Those for which the cell's generator is constructed, or None if it takes one that exists."""
     if method.generator or method.method in _BUILT_IN:
         return None
-    weights = method.weights or _suitable_weights(cell, method)
-    if weights is None:
+    return method.weights or _suitable_weights(cell, method)
+
+
+def construction(cell: Cell, method: StudyMethod) -> GeneratorRequest | None:
+    """The generator to construct for the cell, if any."""
+    if (weights := _weights(cell, method)) is None:
         return None
     kind = {"kind": "polynomial_lattice", "interlacing": method.interlacing}
     fields: dict[str, Any] = kind if method.method == "polynomial_lattice" else {}
@@ -59,7 +63,7 @@ def _needs_tent(cell: Cell, method: StudyMethod) -> bool:
 
 def design(cell: Cell, method: StudyMethod) -> Design:
     built_in = _BUILT_IN.get(method.method, "lattice2")
-    name = CONSTRUCTED if construction(cell, method) else method.generator or built_in
+    name = CONSTRUCTED if _weights(cell, method) else method.generator or built_in
     fields: dict[str, Any] = {"generator": name, "n": cell.n, "dimension": cell.dimension, "seed": cell.seed}
     fields["interlacing"] = method.interlacing
     if method.method == "polynomial_lattice":

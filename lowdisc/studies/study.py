@@ -6,33 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from lowdisc.common.cost import Cost
-from lowdisc.errors import InvalidRequest
 from lowdisc.model import Progress, no_progress, part_of
 from lowdisc.observations.samples import Local, Source
-from lowdisc.studies import cells, cost
-from lowdisc.studies.requests import Cell, Line, StudyRequest
+from lowdisc.studies import cells
+from lowdisc.studies.cost import checked_cells
+from lowdisc.studies.requests import Line, StudyRequest
 from lowdisc.studies.results import Curve, Measurement, Split, Study
 
 ALGORITHM_VERSION = 3
 """Raised when a fix changes results, so that stored ones are not reused."""
 
 _ROUNDING = 1e-14
-
-
-def checked_cells(request: StudyRequest, source: Source) -> list[tuple[Cell, Cost]]:
-    """The cells with what each takes, or `InvalidRequest` if any cannot be measured."""
-    found = []
-    for cell in request.all_cells():
-        try:
-            found.append((cell, cost.check(cell, source)))
-        except ValueError as error:
-            name = cell.method.name if cell.method else cell.quantity
-            reason = (
-                error.errors()[0]["msg"].removeprefix("Value error, ") if hasattr(error, "errors") else error
-            )
-            raise InvalidRequest(f"{name} at n = {cell.n}: {reason}") from None
-    return found
 
 
 def fitted_rate(x: Sequence[int], found: Sequence[Measurement]) -> float | None:

@@ -7,11 +7,12 @@ from pydantic_core import to_json
 
 from lowdisc.common.cost import Cost
 from lowdisc.studies import cells
+from lowdisc.studies.cost import checked_cells
 from lowdisc.studies.cost_requests import CostStudyRequest
 from lowdisc.studies.plot import plot
 from lowdisc.studies.requests import Cell, StudyRequest
 from lowdisc.studies.results import Measurement, Study
-from lowdisc.studies.study import ALGORITHM_VERSION, assemble, checked_cells
+from lowdisc.studies.study import ALGORITHM_VERSION, assemble
 from lowdisc_workers.jobs.records import Order
 from lowdisc_workers.kinds.base import JobContext, job_kind, job_part
 from lowdisc_workers.store import catalogue
@@ -62,7 +63,7 @@ def order_study(store: Store, request: StudyRequest) -> Order:
         for method in request.methods
     )
     request = request.model_copy(update={"methods": methods})
-    costs = [cost for _, cost in checked_cells(request, StoreSource(store))]
+    costs = [cost for _, cost in checked_cells(request, StoreSource(store), quickly=True)]
     names = ", ".join(method.name for method in methods)
     return study.order(
         request,
