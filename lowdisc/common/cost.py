@@ -20,13 +20,24 @@ class Cost:
     """About how long one core takes."""
     memory: int = 0
     """A bound on the bytes in use at once."""
+    thread_memory: int = 0
+    """The bytes that each of the CPU's threads takes beside those."""
 
     def __add__(self, other: "Cost") -> "Cost":
-        return Cost(max(self.size, other.size), self.seconds + other.seconds, self.memory + other.memory)
+        return Cost(
+            max(self.size, other.size),
+            self.seconds + other.seconds,
+            self.memory + other.memory,
+            self.thread_memory + other.thread_memory,
+        )
 
     def then(self, other: "Cost") -> "Cost":
         """Of this work and then the other, with the memory freed in between."""
-        return replace(self + other, memory=max(self.memory, other.memory))
+        return replace(
+            self + other,
+            memory=max(self.memory, other.memory),
+            thread_memory=max(self.thread_memory, other.thread_memory),
+        )
 
     def repeated(self, times: float) -> "Cost":
         """Of doing this work so many times, one after another."""

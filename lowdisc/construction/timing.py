@@ -9,7 +9,9 @@ from lowdisc.construction.plan import EvaluationPlan, FigurePlan, Plan
 from lowdisc.spaces.requests import GeneratorRequest
 
 # All in nanoseconds: a component's calls, and the preparation of each point.
-_STEP, _POINT = 100_000, 40
+_STEP, _POINT = 200_000, 60
+# Seconds for each point in each of the `passes` of a search that is not fast, or of a figure.
+_PASS = 0.6 * NANOSECOND
 
 
 def _update(recurrence: Recurrence, n: int) -> float:
@@ -25,7 +27,7 @@ def _precision(recurrence: Recurrence, n: int) -> float:
 def construction_cost(request: GeneratorRequest, plan: Plan | FigurePlan) -> Cost:
     n = plan.size
     if isinstance(plan, FigurePlan) or not request.is_fast:
-        return Cost(n, n * plan.passes * NANOSECOND, plan.memory)
+        return Cost(n, n * plan.passes * _PASS, plan.memory)
     recurrence = plan.recurrence
     each = (_update(recurrence, n) + 0.3 * log2(n) * recurrence.tables) * _precision(recurrence, n)
     # An embedded rule takes a plain search at each level, and then its own.
@@ -36,8 +38,9 @@ def construction_cost(request: GeneratorRequest, plan: Plan | FigurePlan) -> Cos
 
 def evaluation_cost(plan: EvaluationPlan) -> Cost:
     n, recurrence = plan.subject.n, plan.recurrence
-    work: float = n * plan.passes
-    if recurrence:
-        each = _update(recurrence, n) * _precision(recurrence, n)
-        work += _POINT * n + recurrence.length * (_STEP + each * n)
+    if recurrence is None:
+        return Cost(n, n * plan.passes * _PASS, plan.memory)
+    each = _update(recurrence, n) * _precision(recurrence, n)
+    projections = 3 * n * (plan.passes - plan.subject.dimension)
+    work = _POINT * n + recurrence.length * (_STEP / 2 + each * n) + projections
     return Cost(n, work * NANOSECOND, plan.memory)

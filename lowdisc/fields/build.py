@@ -26,6 +26,9 @@ from lowdisc.observations.values import ArrayRef, Given
 ALGORITHM_VERSION = 1
 """Raised when a fix changes results, so that stored ones are not reused."""
 
+# About how many correlation lengths the side of a non-negative circulant embedding spans.
+_PADDED_LENGTHS = 30
+
 
 @spell_out
 def random_field(
@@ -105,12 +108,14 @@ def read_mesh(request: FieldRequest, source: Source) -> tuple[Floats | None, Flo
 def estimate_cost(options: FieldOptions, points: Floats | None) -> Cost:
     """Raises `PastLimit` if the field is too large. SciPy does the work, so a GPU would not help."""
     count = prod(options.grid or ()) if points is None else len(points)
-    if options.circulant:  # How far it must be padded shows only as it is.
-        return Cost(1, 1000 * count * NANOSECOND, 56 * MAX_EMBEDDING)
+    if options.circulant and options.grid:  # How far it must be padded shows only as it is.
+        spans = np.divide(*(options.by_axis(name, len(options.grid)) for name in ("length", "extent")))
+        padded = min(count * np.maximum(2, _PADDED_LENGTHS * spans).prod(), MAX_EMBEDDING)
+        return Cost(1, 150 * padded * NANOSECOND, 56 * MAX_EMBEDDING)
     modes = options.most_modes(count)
     centres = min(centre_count(modes), count)
     memory = 8 * (3 * centres**2 + 3 * (modes + 16) * count) + (128 << 20)
-    return Cost(1, 20 * count * centres * NANOSECOND, memory)
+    return Cost(1, 10 * count * centres * NANOSECOND, memory)
 
 
 def compute(request: FieldRequest, source: Source, progress: Progress = no_progress) -> RandomField:

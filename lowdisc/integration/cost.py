@@ -1,5 +1,6 @@
 """What integrals and multilevel estimates cost, found before anything is computed."""
 
+from dataclasses import replace
 from math import prod, sqrt
 
 from lowdisc.common.cost import NANOSECOND, Cost
@@ -31,7 +32,7 @@ def design_cost(
         cost += Cost(memory=48 * outputs * (outputs + ratios))
     if request.problem is None:
         numbers = count * (outputs + design.dimension)
-        cost += Cost(count * design.dimension, 30 * count * outputs * NANOSECOND, 24 * numbers)
+        cost += Cost(count * design.dimension, 10 * count * outputs * NANOSECOND, 24 * numbers)
     else:
         cost += evaluation_cost(request.problem, design.dimension, count)
     if request.method == "bayesian":
@@ -48,13 +49,13 @@ def tolerance_cost(request: IntegralRequest, rule: StoppingRule) -> Cost:
     tolerance = min(map(typical.tolerance, *request.tolerances(outputs)))
     needed = typical.points(tolerance, largest.generator.independent)
     if request.method == "bayesian":  # It has one point set in place of 8.
-        needed *= 8
+        needed *= 2
     n = next((size for size in rule.sizes if size >= needed), rule.sizes[-1])
     likely, most = (
         design_cost(request, largest.generator, design, outputs)
         for design in (rule.design(n).resolve(largest.generator), largest.design)
     )
-    cost = Cost(likely.size, likely.seconds * (2 if request.method == "bayesian" else 1), most.memory)
+    cost = replace(likely.repeated(2 if request.method == "bayesian" else 1), memory=most.memory)
     if request.expensive:
         fit, largest_fit = (
             dense_cost(DataShape(runs, request.dimension, outputs))
@@ -80,15 +81,14 @@ def multilevel_cost(request: MultilevelRequest, *, single_level: bool = False) -
     tolerance = typical.tolerance(request.abs_tol, request.rel_tol)
     # The bias falls as 1/dates, and as 1/cells².
     asian, inverse = isinstance(request.problem, Asian), typical.mean / tolerance
-    finest = 3 * typical.deviation / tolerance if asian else sqrt(8 * inverse)
+    finest = 3 * typical.deviation / tolerance if asian else sqrt(4 * inverse)
     count = max(
         request.min_level + 1, sum(request.coarsest << at < 2 * finest for at in range(len(problems)))
     )
     used = problems if request.finest_is_exact else problems[:count]
     n = typical.points(tolerance, independent) * (1 if independent else 10)
-    costs = [problem.cost(dimension) for problem, dimension in used]
-    # Each level gets about the same share of the work.
-    sizes = [min(max(n * costs[0] / one, 2 * request.min_n), most_n) for one in costs]
+    # The corrections fall as the bias does, and each level's points with them.
+    sizes = [min(max(n / (2 if asian else 4) ** at, 2 * request.min_n), most_n) for at in range(len(used))]
     if single_level:
         used, sizes = used[-1:], sizes[:1]
     seconds = sum(
@@ -96,6 +96,13 @@ def multilevel_cost(request: MultilevelRequest, *, single_level: bool = False) -
         for level, size in zip(used, sizes, strict=True)
     )
     if request.max_cost:
-        seconds = min(seconds, len(used) * _LEVEL_SECONDS + request.max_cost * costs[0] * NANOSECOND)
-    meshes = sum(problem.memory(dimension) for problem, dimension in problems)
-    return Cost(1 << 15, seconds, meshes + (128 << 20) + 24 * most_n * request.replications)
+        seconds = min(
+            seconds,
+            len(used) * _LEVEL_SECONDS
+            + request.max_cost * levels.problems[0].cost(levels.dimensions[0]) * NANOSECOND,
+        )
+    # The coarser levels' meshes stay in memory, and together are no larger than the finest.
+    largest = evaluation_cost(*problems[-1], 0)
+    return Cost(
+        1 << 15, seconds, 2 * largest.memory + 24 * most_n * request.replications, largest.thread_memory
+    )

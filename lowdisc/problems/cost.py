@@ -1,6 +1,6 @@
 """What evaluating a built-in problem costs, and about how many points it needs for a tolerance."""
 
-from math import inf, pi
+from math import inf, log2, pi
 from typing import NamedTuple
 
 from lowdisc.common.cost import NANOSECOND, Cost
@@ -11,12 +11,20 @@ _TYPICAL_N = 512
 _FEW_VARIABLES = 4
 
 
+def _mesh_cost(problem: Elliptic, dimension: int) -> Cost:
+    """Of assembling the mesh and the coefficient's modes. Each thread then factors a tile of 32 systems."""
+    elements, sides = problem.elements, problem.space_dimension
+    fill = {1: 2, 2: 1.7 * log2(problem.cells), 3: problem.cells}[sides]  # The factor's entries, by element.
+    seconds = elements * (3000 * sides + 5 * dimension) * NANOSECOND
+    return Cost(0, seconds, elements * (1200 * sides + 24 * dimension), int(8 * 32 * elements * (fill + 4)))
+
+
 def evaluation_cost(problem: BaseProblem, dimension: int, count: float) -> Cost:
     """Of so many values, in batches, without the memory that keeps them."""
-    mesh = problem.elements * 4000 * problem.space_dimension**2 if isinstance(problem, Elliptic) else 0
-    each = 30 + problem.cost(dimension) + 5 * (problem.outputs or 1)
-    memory = problem.memory(dimension) + (32 << 20) + 2048 * (dimension + (problem.outputs or 1))
-    return Cost(int(count * dimension), (mesh + count * each) * NANOSECOND, memory)
+    outputs = problem.outputs or 1
+    seconds = count * (30 + problem.cost(dimension) + 5 * outputs) * NANOSECOND
+    cost = Cost(int(count * dimension), seconds, 32 << 20, 2048 * (dimension + outputs))
+    return cost + _mesh_cost(problem, dimension) if isinstance(problem, Elliptic) else cost
 
 
 class Convergence(NamedTuple):
@@ -58,4 +66,4 @@ def convergence(problem: BaseProblem, dimension: int) -> Convergence:
     if isinstance(problem, Elliptic):
         mean, error = 0.08 / problem.space_dimension, 2e-4 if problem.law == "lognormal" else 2e-7
     rate = 3 if few else 1 if problem.law == "lognormal" else 1.8
-    return Convergence(mean, mean * problem.b.scale / 4, mean * error * 2 * problem.b.scale, rate)
+    return Convergence(mean, mean * problem.b.scale / 10, mean * error * 2 * problem.b.scale, rate)

@@ -78,10 +78,6 @@ class BaseProblem(Model):
         """About how many nanoseconds one value takes a core."""
         return 6 * dimension + 4
 
-    def memory(self, dimension: int) -> int:
-        """The bytes that evaluating it takes, where that is more than a batch of points."""
-        return 0
-
     def check_dimension(self, dimension: int) -> None:
         """Raise `InvalidRequest` if the problem cannot have that many variables."""
 
@@ -238,9 +234,6 @@ class Elliptic(_RandomField):
     def cost(self, dimension: int) -> int:
         solve = {1: 0, 2: self.cells**3, 3: self.cells**6 // 2}[self.space_dimension]
         return 6 * dimension + self.elements * (10 + dimension // 16) + solve
-
-    def memory(self, dimension: int) -> int:
-        return self.elements * (24 * dimension + 4096 * self.space_dimension**2)
 
     def check_dimension(self, dimension: int) -> None:
         if dimension * self.elements > MAX_MODE_VALUES:

@@ -32,6 +32,10 @@ class _Sample(NamedTuple):
 
     def generator(self, cell: Cell) -> AnyGenerator:
         """Of the cell's sizes, to check a design against. It has no components."""
+        if cell.n < 2 or (self.request.kind != "lattice" and cell.n.bit_count() > 1):
+            raise InvalidRequest(
+                "n: a lattice needs at least 2 points, and a polynomial_lattice a power of 2"
+            )
         return self.rule.model_copy(update={"n": cell.n, "dimension": min(cell.dimension, MAX_DIMENSION)})
 
     def cost(self, cell: Cell) -> Cost:

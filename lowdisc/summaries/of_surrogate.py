@@ -20,6 +20,7 @@ from lowdisc.summaries.sampling import MOST_ROUNDS, ROUND, Scout, TailSample, We
 from lowdisc.summaries.uncertainty import ErrorModel, Figure, mean_correlation
 from lowdisc.surrogates.error_size import check_error_is_known
 from lowdisc.surrogates.model.base import Surrogate
+from lowdisc.surrogates.model.options import DataShape
 
 MAX_DIMENSION = 2048
 REFINING_WORK = 1 << 31
@@ -52,14 +53,13 @@ def check_surrogate(model: Surrogate) -> None:
         )
 
 
-def sampling_cost(dimension: int, outputs: int) -> Cost:
-    """Of summarising so many outputs, without the surrogate itself."""
+def sampling_cost(of: Surrogate | DataShape, outputs: int) -> Cost:
+    """Of summarising so many outputs of a surrogate, or of one that is yet to be fitted to such data."""
+    dimension = min(of.dimension, MAX_DIMENSION)
+    work = of.work(False) if isinstance(of, Surrogate) else 3 * of.runs * (dimension + 2)
     points = 2 * (min(MOST_POINTS, MOST_NUMBERS // (dimension + 1)) + MOST_ROUNDS * ROUND)
-    return Cost(
-        _FIRST_ROUND,
-        _FIRST_ROUND * 20_000 * outputs * NANOSECOND,
-        points * (16 * (dimension + 1) + 200) + (1 << 28),
-    )
+    seconds = outputs * (0.3 + points * work * NANOSECOND / 12)
+    return Cost(_FIRST_ROUND, seconds, points * (16 * (dimension + 1) + 200) + (1 << 28))
 
 
 class SurrogateOutput:

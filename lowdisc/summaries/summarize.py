@@ -138,7 +138,7 @@ def counting_cost(shape: DataShape) -> Cost:
     """Of summarising values of this shape by counting, the fast Gaussian process of their means included."""
     return Cost(
         shape.runs,
-        2000 * shape.runs * shape.outputs * NANOSECOND,
+        500 * shape.runs * shape.outputs * NANOSECOND,
         shape.runs * (24 * (shape.outputs + shape.dimension) + 1024),
     )
 

@@ -8,7 +8,7 @@ from lowdisc.errors import InvalidRequest, NotFound
 from lowdisc.model import Request, no_progress
 from lowdisc_workers.jobs.checkpoints import StoredCheckpoints
 from lowdisc_workers.jobs.lifecycle import MAX_DEATHS, MAX_PARTS
-from lowdisc_workers.jobs.records import SMALL_SECONDS
+from lowdisc_workers.jobs.records import QUICK_SECONDS
 from lowdisc_workers.kinds import KINDS
 from lowdisc_workers.kinds.base import job_kind, job_part
 from lowdisc_workers.runtime import compute
@@ -127,7 +127,7 @@ def test_parts_of_a_job_whose_canceller_died_are_swept(jobs, squares):
 def test_parts_of_a_long_job_keep_its_device_and_spare_the_quick_worker(jobs, squares):
     for worker in (QUICK, GPU):
         jobs.registry.announce(worker)
-    squares(*[int(SMALL_SECONDS)] * 3, device="cpu")
+    squares(*[int(QUICK_SECONDS)] * 3, device="cpu")
     work(jobs, 1)
     assert [jobs.queues.length(worker.queue) for worker in (CPU, QUICK, GPU)] == [3, 0, 0]
 

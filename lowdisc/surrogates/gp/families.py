@@ -43,7 +43,7 @@ def dense_cost(shape: DataShape, fast: Cost | None = None) -> Cost:
         raise PastLimit(f"x: a dense family takes up to {MAX_DENSE_RUNS:,} runs, not {runs:,}; {remedy}")
     models = min(outputs, 2 * SEPARATE_OUTPUTS)
     centres, used = min(runs, MAX_CENTRES), min(runs, JOINED_RUNS if fast else MAX_DENSE_RUNS)
-    search = (10 + dimension) * (200 * min(runs, 256) ** 2 + 10 * min(runs, 1024) ** 2 + (1 << 22))
+    search = (3 + dimension) * (10**8 + 600 * min(runs, 256) ** 2 + 200 * min(runs, 1024) ** 2)
     work = models * (search + used * centres**2 // 50 + runs * centres * dimension // 4)
     numbers = (5 + 2 * models) * centres**2 + 300 * dimension * min(runs, 2048) + 8 * (4 * dimension) ** 2
     numbers += (

@@ -60,7 +60,8 @@ class _WeightedOptions(FitOptions):
         check_length("alpha", self.alpha, shape.dimension, "dimensions")
         assert shape.generator is not None
         self.space(shape.generator, shape.dimension)
-        return cost
+        # With its weights given, it has no search and no trend.
+        return Cost(cost.size, cost.seconds / 6, 8 * cost.size * (24 + 6 * shape.outputs))
 
 
 class KernelOptions(_WeightedOptions):

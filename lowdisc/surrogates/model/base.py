@@ -201,6 +201,11 @@ class Surrogate(BaseSurrogate):
         """The mean, and the variance if asked, if this design allows a faster way than point by point."""
         return None
 
+    def batch_bytes(self, count: int, variance: bool) -> int:
+        """A bound on what each thread holds to predict at so many points: their covariances with the runs."""
+        rows = min(count, _BATCH_WORK / self.work(variance), _BATCH_NUMBERS / self.domain.dimension)
+        return int(32 * rows * self.runs) * variance
+
     def _batch(self, work: float, numbers: int) -> int:
         """How many points to take at a time, if each takes that `work` and gives so many `numbers`."""
         by_work = _BATCH_WORK * self.backend.width // work

@@ -11,7 +11,7 @@ from redis.client import Pipeline
 
 from lowdisc.errors import Conflict, LowdiscError, PastLimit, WorkersDied
 from lowdisc_workers.jobs.record_store import TOTALS, RecordStore, index_member
-from lowdisc_workers.jobs.records import QUICK_SECONDS, SMALL_SECONDS, Need, Order, Part, Record
+from lowdisc_workers.jobs.records import QUICK_SECONDS, Need, Order, Part, Record
 from lowdisc_workers.jobs.scheduling import can_take, choose_worker
 from lowdisc_workers.jobs.time_limit import out_of_time, require_time
 from lowdisc_workers.jobs.worker_registry import WorkerInfo, WorkerRegistry
@@ -254,7 +254,7 @@ class Jobs(RecordStore):
             loads = self._loads(workers)
             for index, (order, payload) in enumerate(zip(orders, payloads, strict=True)):
                 # Many quick parts are not quick together, and must not crowd the quick workers.
-                inherited = {"device": old.need.device, "quick": total <= SMALL_SECONDS}
+                inherited = {"device": old.need.device, "quick": total <= QUICK_SECONDS}
                 need = order.need.model_copy(update=inherited)
                 queue = choose_worker(need, workers, loads).queue
                 loads[queue] += 1

@@ -12,10 +12,11 @@ from lowdisc_workers.store.names import Name
 
 State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
-SMALL_SECONDS = 2.0
-"""The most `Need.seconds` of a small job."""
 QUICK_SECONDS = 3.0
-"""A quick worker hands on a job that has run this long while others wait, so a wrong estimate is cheap."""
+"""The most `Need.seconds` of a small job.
+
+A wrong estimate is cheap, since a quick worker hands on a job that has run this long while others wait.
+"""
 
 
 class Need(Model):
@@ -23,6 +24,8 @@ class Need(Model):
 
     device: Device
     memory: int
+    thread_memory: int = 0
+    """What each of a worker's cores adds to `memory`."""
     faster_on_gpu: bool
     quick: bool
     """Whether it should end within a few seconds, and so may use a quick worker."""

@@ -20,7 +20,11 @@ def choose_worker(need: Need, workers: list[WorkerInfo], loads: Mapping[str, int
     """A worker of the best queue for a job, given how many unfinished jobs each queue has."""
     able = [worker for worker in workers if worker.suits(need)]
     if not able:
-        on_device = [worker for worker in workers if worker.suits(need.model_copy(update={"memory": 0}))]
+        on_device = [
+            worker
+            for worker in workers
+            if worker.suits(need.model_copy(update={"memory": 0, "thread_memory": 0}))
+        ]
         if all(worker.quick for worker in workers):
             raise Unavailable("no worker has started yet; try again when GET /v1/health answers 200")
         if not on_device:
@@ -28,9 +32,10 @@ def choose_worker(need: Need, workers: list[WorkerInfo], loads: Mapping[str, int
                 f"device: there is no {need.device} worker; ask for `auto`, "
                 f"or start one with `lowdisc worker --device {need.device}`"
             )
+        largest = max(on_device, key=lambda worker: worker.memory)
         raise NoSuitableWorker(
-            f"this request needs about {_gib(need.memory)} of memory, but the largest worker for device = "
-            f"{need.device} has {_gib(max(worker.memory for worker in on_device))}; "
+            f"this request needs about {_gib(largest.memory_for(need))} of memory, but the largest worker "
+            f"for device = {need.device} has {_gib(largest.memory)}; "
             "ask for fewer points, or add a larger worker"
         )
 

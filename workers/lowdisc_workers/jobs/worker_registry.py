@@ -37,6 +37,10 @@ class WorkerInfo(Model):
         """Workers that can take the same jobs share a queue."""
         return f"lowdisc-{'quick' if self.quick else self.device}-{self.memory >> 20}"
 
+    def memory_for(self, need: Need) -> int:
+        """The bytes that a job would take here."""
+        return need.memory + need.thread_memory * (self.cores if self.device == "cpu" else 1)
+
     def seconds_for(self, need: Need) -> float:
         """How long it should take over a job. More cores help only parts of the work."""
         if self.device == "gpu":
@@ -46,7 +50,9 @@ class WorkerInfo(Model):
     def suits(self, need: Need) -> bool:
         """Whether it can run a job with these needs."""
         return (
-            need.device in ("auto", self.device) and need.memory <= self.memory and need.quick >= self.quick
+            need.device in ("auto", self.device)
+            and self.memory_for(need) <= self.memory
+            and need.quick >= self.quick
         )
 
 

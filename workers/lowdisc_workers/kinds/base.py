@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar, cast
 from lowdisc.backend.devices import GPU_SIZE
 from lowdisc.common.cost import Cost
 from lowdisc.model import NO_CHECKPOINTS, Checkpoints, Device, Progress, Request
-from lowdisc_workers.jobs.records import SMALL_SECONDS, Need, Order
+from lowdisc_workers.jobs.records import QUICK_SECONDS, Need, Order
 from lowdisc_workers.store.drafts import DOCUMENT, Draft, Ref
 from lowdisc_workers.store.resources import Store
 
@@ -19,7 +19,7 @@ Warmer = Callable[[Device], None]
 
 
 # What any job takes, for its request, its batches and its result.
-_LEAST = Cost(seconds=0.003, memory=32 << 20)
+_LEAST = Cost(seconds=0.01, memory=32 << 20, thread_memory=8 << 20)
 _DESCRIPTION_LENGTH = 200
 
 
@@ -98,8 +98,9 @@ class Kind(Generic[SomeRequest]):
         need = Need(
             device=request.device,
             memory=_LEAST.memory + cost.memory,
+            thread_memory=_LEAST.thread_memory + cost.thread_memory,
             faster_on_gpu=cost.size >= GPU_SIZE,
-            quick=in_parts or cost.seconds <= SMALL_SECONDS,
+            quick=in_parts or cost.seconds <= QUICK_SECONDS,
             seconds=_LEAST.seconds + cost.seconds,
             open_ended=open_ended,
         )

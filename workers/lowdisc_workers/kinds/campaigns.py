@@ -95,9 +95,7 @@ def _cost(settings: CampaignSettings, state: State, outputs: int) -> Cost:
         generator = find_generator(design.generator)
         shape = DataShape.of_design(generator, design.resolve(generator), outputs)
     runs = state.total * (_RUN_BYTES + _NUMBER_BYTES * (dimension + len(settings.outputs)))
-    return (
-        GpOptions().estimate_cost(shape).repeated(2) + sampling_cost(dimension, outputs) + Cost(memory=runs)
-    )
+    return GpOptions().estimate_cost(shape).repeated(1.5) + sampling_cost(shape, outputs) + Cost(memory=runs)
 
 
 def order_report(store: Store, id_: str, request: ReportRequest) -> Order:

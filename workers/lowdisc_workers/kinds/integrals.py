@@ -24,16 +24,16 @@ from lowdisc.problems.cost import evaluation_cost
 from lowdisc.summaries.distribution import check_distribution, distribution_of_surrogate
 from lowdisc.summaries.of_surrogate import sampling_cost
 from lowdisc.surrogates.error_size import check_error_is_known
-from lowdisc.surrogates.gp.families import MAX_CENTRES, SEPARATE_OUTPUTS
 from lowdisc.surrogates.model.base import Surrogate
 from lowdisc_workers.jobs.records import Order
 from lowdisc_workers.kinds import descriptions
 from lowdisc_workers.kinds.base import JobContext, Kind, job_kind
+from lowdisc_workers.kinds.surrogates import holding_cost
 from lowdisc_workers.store import catalogue, surrogates
 from lowdisc_workers.store.drafts import DOCUMENT, Draft, Ref
 from lowdisc_workers.store.resources import Store
 from lowdisc_workers.store.samples import StoreSource, echo, pin
-from lowdisc_workers.store.surrogates import MODEL, SURROGATES
+from lowdisc_workers.store.surrogates import SURROGATES
 
 INTEGRALS = "integrals"
 DISTRIBUTIONS = "distributions"
@@ -62,14 +62,11 @@ def surrogate_order(
 ) -> Order:
     """For a job on a stored surrogate, with the `cost` of what it does beside holding that."""
     manifest = store.manifest(Ref(SURROGATES, id_))
-    # A dense model factors a matrix for each kernel. An interpolant's error is measured by a fast fit.
-    own = 8 * min(model.runs, MAX_CENTRES) ** 2 * (2 + 3 * min(model.outputs, SEPARATE_OUTPUTS))
-    own += 4 * manifest.sizes[MODEL] + 64 * max(model.runs, 1 << 12) * (model.outputs + model.dimension + 16)
     runs = f"{descriptions.counted(model.runs, 'run')}, dimension {model.dimension:,}"
     return kind.order(
         request,
         [id_, cache_key],
-        cost + Cost(memory=own),
+        cost + holding_cost(model, manifest),
         f"the surrogate {descriptions.short(id_)}, of {runs}",
         dependencies=(manifest.ref,),
     )
@@ -176,7 +173,7 @@ def order_distribution(store: Store, request: DistributionRequest) -> Order:
     """Check the request, and estimate its work and memory."""
     if request.surrogate is not None:
         check_distribution(model := surrogates.load(store, request.surrogate))
-        cost = sampling_cost(model.dimension, 1)
+        cost = sampling_cost(model, 1)
         return surrogate_order(distribution, store, request, request.surrogate, model, request.t, cost)
     assert request.problem is not None
     pinned = pin(store, Sample(design=request.design, values=ProblemValues(problem=request.problem)))

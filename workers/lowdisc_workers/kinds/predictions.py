@@ -21,12 +21,13 @@ from lowdisc.surrogates.model.queries import BulkRequest
 from lowdisc_workers.jobs.records import Order
 from lowdisc_workers.kinds import descriptions
 from lowdisc_workers.kinds.base import JobContext, job_kind
+from lowdisc_workers.kinds.surrogates import holding_cost
 from lowdisc_workers.store import arrays, catalogue, surrogates
 from lowdisc_workers.store.drafts import DOCUMENT, Draft, Ref
 from lowdisc_workers.store.limits import usage
 from lowdisc_workers.store.resources import Store
 from lowdisc_workers.store.samples import StoreSource, array_refs, echo
-from lowdisc_workers.store.surrogates import MODEL, SURROGATES
+from lowdisc_workers.store.surrogates import SURROGATES
 
 PREDICTIONS = "predictions"
 
@@ -92,11 +93,12 @@ def order_prediction(store: Store, request: BulkRequest) -> Order:
             f"the store's limit is {most:,} numbers, which here is {most // per_point:,} points, "
             f"not {count:,}; predict in slices, with a design's start and count"
         )
-    memory = 12 * count * per_point + 4 * manifest.sizes[MODEL] + (64 << 20)
+    memory, batch = 12 * count * per_point + (64 << 20), model.batch_bytes(count, request.variance)
     return prediction.order(
         request,
         [request.surrogate, request.variance and request.confidence, cache_key],
-        Cost(max(count, model.runs), count * work * NANOSECOND / 4, memory),
+        Cost(max(count, model.runs), count * (50 + work / 4) * NANOSECOND, memory, batch)
+        + holding_cost(model, manifest),
         f"the surrogate {descriptions.short(request.surrogate)}, at {descriptions.counted(count, 'point')}",
         dependencies=held,
     )

@@ -43,7 +43,7 @@ def order_summary(store: Store, request: SummaryRequest) -> Order:
     if request.surrogate is not None:
         model = surrogates.load(store, request.surrogate)
         check_surrogate(model)
-        cost = sampling_cost(model.dimension, len(request.chosen(model.outputs)))
+        cost = sampling_cost(model, len(request.chosen(model.outputs)))
         return surrogate_order(summary, store, request, request.surrogate, model, cache_key, cost)
     pinned = pin(store, request.sample(), failed_runs=True)
     assert pinned.points is not None
@@ -52,7 +52,7 @@ def order_summary(store: Store, request: SummaryRequest) -> Order:
     shape = DataShape.of_design(pinned.points.generator, design, len(request.chosen(pinned.outputs)))
     cost = sample_cost(pinned) + summarize.counting_cost(replace(shape, outputs=pinned.outputs))
     if summarize.fits_first(request, shape):
-        cost += GpOptions().estimate_cost(shape) + sampling_cost(shape.dimension, shape.outputs)
+        cost += GpOptions().estimate_cost(shape) + sampling_cost(shape, shape.outputs)
     return summary.order(
         request.model_copy(update={"design": pinned.sample.design}),
         cache_key,

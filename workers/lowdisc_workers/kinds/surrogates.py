@@ -9,7 +9,9 @@ from lowdisc.model import Request
 from lowdisc.observations.levels import with_cheaper
 from lowdisc.problems.cost import evaluation_cost
 from lowdisc.surrogates.fitting import warm
+from lowdisc.surrogates.gp.families import MAX_CENTRES, SEPARATE_OUTPUTS
 from lowdisc.surrogates.methods import AnyRequest
+from lowdisc.surrogates.model.base import Surrogate
 from lowdisc.surrogates.model.designs import next_rows
 from lowdisc.surrogates.model.options import DataShape
 from lowdisc.surrogates.model.queries import ExtendRequest
@@ -21,10 +23,10 @@ from lowdisc_workers.jobs.records import Order
 from lowdisc_workers.kinds import descriptions
 from lowdisc_workers.kinds.base import JobContext, job_kind
 from lowdisc_workers.store import catalogue, surrogates
-from lowdisc_workers.store.drafts import Draft, Ref
+from lowdisc_workers.store.drafts import Draft, Manifest, Ref
 from lowdisc_workers.store.resources import Store
 from lowdisc_workers.store.samples import Pinned, StoreSource, pin, sample_refs
-from lowdisc_workers.store.surrogates import SURROGATES
+from lowdisc_workers.store.surrogates import MODEL, SURROGATES
 
 
 class FitJob(Request):
@@ -82,6 +84,16 @@ def sample_cost(pinned: Pinned[Any]) -> Cost:
     count = prod(design.shape[:-1])
     evaluating = evaluation_cost(pinned.sample.values.problem, design.dimension, count)
     return replace(evaluating, size=0) + Cost(memory=24 * count * pinned.outputs)
+
+
+def holding_cost(model: Surrogate, manifest: Manifest) -> Cost:
+    """Of loading a stored surrogate, with the memory that its use takes."""
+    # A dense model factors a matrix for each kernel. An interpolant's error is measured by a fast fit.
+    memory = 8 * min(model.runs, MAX_CENTRES) ** 2 * (2 + 3 * min(model.outputs, SEPARATE_OUTPUTS))
+    memory += 4 * manifest.sizes[MODEL] + 64 * max(model.runs, 1 << 12) * (
+        model.outputs + model.dimension + 16
+    )
+    return Cost(seconds=5 * manifest.sizes[MODEL] * NANOSECOND, memory=memory)
 
 
 def order_fit(

@@ -6,9 +6,10 @@ from pydantic_core import to_json
 
 from lowdisc.common import budget
 from lowdisc.common.cost import Cost
-from lowdisc.summaries.of_surrogate import MAX_DIMENSION, sampling_cost
+from lowdisc.problems.cost import evaluation_cost
+from lowdisc.summaries.of_surrogate import sampling_cost
 from lowdisc.surrogates.fitting import warm
-from lowdisc.validation.held_out import refits
+from lowdisc.validation.held_out import MOST_SHOWN, refits
 from lowdisc.validation.requests import ValidationRequest
 from lowdisc.validation.validate import VERSION, validation_of
 from lowdisc_workers.jobs.records import Order
@@ -44,7 +45,7 @@ def order_validation(store: Store, request: ValidationRequest) -> Order:
     # Whatever is not fitted again takes about as long as one fit.
     fits = 1 if request.problem or model.method in ("kernel", "trig") else refits(model.runs)
     cost = training.options.estimate_cost(training.shape).repeated(fits)
-    cost += sampling_cost(min(model.dimension, MAX_DIMENSION), len(chosen))
-    cost += Cost(memory=request.problem.memory(model.dimension) if request.problem else 0)
+    cost += sampling_cost(model, len(chosen))
+    cost += evaluation_cost(request.problem, model.dimension, MOST_SHOWN) if request.problem else Cost()
     cache_key = [list(chosen), request.model_dump(mode="json")["problem"]]
     return surrogate_order(validation, store, request, manifest.ref.id, model, cache_key, cost)

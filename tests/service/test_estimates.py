@@ -1,0 +1,79 @@
+"""The jobs' estimates, by the quick form of their proof."""
+
+import sys
+
+import pytest
+
+from benchmarks.proofs import Disproved, estimates
+from lowdisc.common import budget
+from lowdisc.common.cost import Cost
+from lowdisc.errors import InvalidRequest, NoSuitableWorker
+from lowdisc.observations.samples import Local
+from lowdisc.studies import cost
+from lowdisc.studies.requests import StudyRequest
+from lowdisc_workers.jobs.lifecycle import Jobs
+from lowdisc_workers.jobs.scheduling import choose_worker
+from lowdisc_workers.kinds import KINDS
+from tests.service.by_hand import CPU, GIB, need
+
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="a peak is read from /proc")
+
+
+@on_linux
+def test_no_kind_takes_more_memory_than_its_estimate(redis):
+    jobs = Jobs(redis)
+    rows = list(estimates.estimates(jobs, 0))
+    assert {row.kind for row in rows} == {name for name, kind in KINDS.items() if not kind.is_part}
+    assert all(job.description and job.estimated_seconds for _, job in jobs.scan())
+
+
+@on_linux
+def test_the_proof_fails_if_a_fit_forgets_its_problem(redis, monkeypatch):
+    monkeypatch.setattr("lowdisc_workers.kinds.surrogates.sample_cost", lambda _: Cost())
+    monkeypatch.setattr("lowdisc_workers.kinds.base._LEAST", Cost(seconds=1))
+    with pytest.raises(Disproved, match="elliptic"):
+        list(estimates.estimates(Jobs(redis), 0, "surrogate fast, elliptic"))
+
+
+def test_each_core_adds_its_memory():
+    asked = need(memory=GIB, thread_memory=GIB)
+    assert choose_worker(asked, [CPU], {}) == CPU
+    with pytest.raises(NoSuitableWorker, match=r"17\.0 GiB"):
+        choose_worker(asked, [CPU.model_copy(update={"cores": 16})], {})
+
+
+def study(**fields):
+    return StudyRequest(
+        **{"problem": {"name": "algebraic"}, "dimension": 50_000, "methods": ["lattice"]} | fields
+    )
+
+
+def test_a_quick_check_of_a_study_plans_one_small_construction_for_each_method(monkeypatch):
+    planned, plan = [], cost.plan_construction
+    monkeypatch.setattr(cost, "plan_construction", lambda one: planned.append(one.dimension) or plan(one))
+    request = study(methods=["lattice", "polynomial_lattice", "sobol"], dimension=[50, 200], n=[64, 128, 256])
+    quick, whole = (
+        sum(one.seconds for _, one in cost.checked_cells(request, Local(), quickly=quickly))
+        for quickly in (True, False)
+    )
+    assert planned == [32, 32, 200, 200]
+    assert quick == pytest.approx(whole, rel=0.5)
+
+
+@pytest.mark.parametrize(
+    ("fields", "words"),
+    [
+        ({"methods": ["polynomial_lattice"], "n": [100, 128]}, "n = 100"),
+        ({"methods": [{"method": "lattice", "weights": {"type": "product", "gamma": [0.5] * 40}}]}, "40"),
+        ({"dimension": 200_000}, "100000"),
+        ({"methods": [{"method": "gp", "settings": {"alpha": 9}}], "dimension": 5000}, "alpha"),
+    ],
+)
+def test_a_quick_check_still_refuses_what_cannot_be_measured(fields, words):
+    with pytest.raises(InvalidRequest, match=words):
+        cost.checked_cells(study(**fields), Local(), quickly=True)
+
+
+def test_the_check_of_many_cells_announces_its_time():
+    with pytest.raises(budget.OverBudget), budget.within(0.01):
+        cost.checked_cells(study(n=list(range(64, 128))), Local(), quickly=True)
