@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: serve test lint
+.PHONY: serve test lint gpu
 
 # Options go in ARGS, as in `make serve ARGS="--port 8001"`.
 serve: $(VENV)/.installed
@@ -17,6 +17,10 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The GPU's tests and benchmarks. It installs nothing, and takes $(PYTHON) if there is no $(VENV).
+gpu:
+	$(or $(wildcard $(BIN)/python),$(PYTHON)) -m benchmarks.gpu $(ARGS)
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Lowdisc needs Python 3.11 or later; name one with PYTHON=")'

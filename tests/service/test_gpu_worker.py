@@ -1,7 +1,10 @@
 """Real workers, on a stand-in for a GPU that is too old, wrong or failing."""
 
+import subprocess
+
 import pytest
 
+from benchmarks.service import command, environment
 from lowdisc_workers.runtime.worker import _start_child
 from tests.backend.simulated.in_worker import plant
 from tests.service.support import client_for, eventually, finished, fresh, refused, serving
@@ -29,25 +32,28 @@ def test_a_card_that_is_too_old_leaves_the_jobs_to_the_cpu(faults, tmp_path):
     assert said.count("capability is 6.1, and this CUDA compiles only for 7.5 and later; jobs are left") == 1
 
 
-def test_the_process_is_replaced_after_a_cuda_error_and_must_prove_itself_again(faults, tmp_path):
-    with serving(tmp_path / "data", log=tmp_path / "log") as service, client_for(service.url) as client:
+def test_the_process_is_replaced_after_a_cuda_error_and_must_prove_itself_again(client, running, faults):
+    def fails(fault):
+        faults.write_text(fault)
+        job = client.post("/v1/generators", json=fresh(device="gpu")).json()
+        job = client.get(f"/v1/jobs/{job['id']}?wait=120").json()
+        assert (job["state"], job["attempts"]) == ("failed", 1)
+        assert "the GPU failed (cudaErrorIllegalAddress" in job["error"]
 
-        def fails(fault):
-            faults.write_text(fault)
-            job = client.post("/v1/generators", json=fresh(device="gpu")).json()
-            job = client.get(f"/v1/jobs/{job['id']}?wait=120").json()
-            assert (job["state"], job["attempts"]) == ("failed", 1)
-            assert "the GPU failed (cudaErrorIllegalAddress" in str(job["error"])
-
-        assert finished(client, fresh(device="gpu"))["device"] == "gpu"
-        fails("illegal address")  # It lasts as long as the process.
-        assert finished(client, fresh(device="gpu"))["attempts"] == 1
-
-        fails("illegal address, and then `tent` does nothing")
-        eventually(lambda: not service.processes('"device":"gpu"'))
-        assert gpu_states(client) == []
-        assert finished(client, fresh(n=1 << 18))["device"] == "cpu"
-    assert service.log.read_text().count("failed its test of lattice points: it differs from the CPU") == 1
+    arguments = command("worker", "--device", "gpu", "--redis-url", running.redis_url)
+    with subprocess.Popen(arguments, env=environment(), stderr=subprocess.PIPE, text=True) as worker:
+        try:
+            eventually(lambda: gpu_states(client) == ["ready"])
+            fails("illegal address")  # It lasts as long as the process.
+            job = finished(client, fresh(device="gpu"))
+            assert (job["device"], job["attempts"]) == ("gpu", 1)
+            fails("illegal address, and then `tent` does nothing")
+            said = worker.communicate(timeout=120)[1]
+        finally:
+            worker.terminate()
+    assert "failed its test of lattice points: it differs from the CPU" in said
+    assert worker.returncode
+    assert gpu_states(client) == []
 
 
 def test_a_worker_takes_the_cpu_if_the_self_test_crashes(faults, redis_url, caplog):

@@ -4,10 +4,12 @@ from collections import Counter, OrderedDict
 from copy import copy
 from dataclasses import dataclass
 from functools import partial
+from math import inf
 from types import SimpleNamespace
 
 import cupyx.scipy.fft
 import numpy as np
+import pytest
 import scipy.fft
 import scipy.linalg
 
@@ -15,6 +17,8 @@ from lowdisc.backend.gpu import Gpu
 from tests.backend.simulated import kernels
 from tests.backend.simulated.arrays import XP, Module, unwrap, wrap
 from tests.backend.simulated.counts import count
+
+_LAUNCH_WORK = 50_000
 
 
 @dataclass
@@ -90,11 +94,15 @@ def _solve_triangular(*arguments, **options):
 
 
 class SimulatedGpu(Gpu):
-    """Few `lanes` make small cases take the paths of large ones, with several blocks and several rounds."""
+    """Few `lanes` make small cases take the paths of large ones, with several blocks and several rounds.
+
+    It skips the test once its kernels have done `most_work`, which is counted in accesses to memory.
+    """
 
     linalg = SimpleNamespace(solve_triangular=_solve_triangular)
 
-    def __init__(self, lanes=Gpu.lanes, **card):
+    def __init__(self, lanes=Gpu.lanes, most_work=inf, **card):
+        self._work_left = most_work
         self.lanes, self.card, self.plans = lanes, Card(**card), PlanCache()
         self.largest_grids = Counter()
         """The most blocks that each kernel has had."""
@@ -118,6 +126,8 @@ class SimulatedGpu(Gpu):
         def run(grid, block, values):
             count("launches")
             self.largest_grids[kernel] = max(self.largest_grids[kernel], *grid)
-            kernels.run(kernel, types, *grid, *block, values)
+            self._work_left -= _LAUNCH_WORK + kernels.run(kernel, types, *grid, *block, values)
+            if self._work_left < 0:
+                pytest.skip("too long on the stand-in for a GPU, unless --simulate-gpu asks for it")
 
         return run

@@ -107,7 +107,7 @@ def _spans(arrays):
 
 
 def run(kernel, types, blocks, lanes, values):
-    """Launch a kernel. `values` begin with a block's share and the count of items."""
+    """Launch a kernel, and count its accesses. `values` begin with a block's share and the count of items."""
     names = kernel.function.__code__.co_varnames[2:]
     given = list(zip(names, types, values[2:], strict=False))
     constants = {name: value.view(np.uint32) for name, kind, value in given if kind.by_value}
@@ -128,6 +128,7 @@ def run(kernel, types, blocks, lanes, values):
     with _RUNNING:
         if not watcher.launch(thread, *map(ctypes.c_int64, words)) & 1:
             raise KernelFault(f"{kernel.function.__name__}: {_fault(watcher, arrays)}")
+        return ctypes.c_long.in_dll(watcher, "accesses").value
 
 
 def _fault(watcher, arrays):

@@ -24,6 +24,7 @@ extern "C" {
 Index threadIdx, blockIdx, blockDim;
 char fault[200];
 const void* fault_address;
+long accesses;
 }
 
 static Span* spans;
@@ -44,6 +45,7 @@ static jmp_buf escape;
 
 static inline void record(const void* element, uintptr_t size, Access access) {
   uintptr_t address = uintptr_t(element);
+  accesses++;
   if (address >= uintptr_t(&address) && address < uintptr_t(&address) + 4096) return;  // The stack.
   for (Span* span = spans; span < spans + span_count; span++) {
     if (address < span->begin || address >= span->end) continue;
@@ -80,7 +82,7 @@ double shuffle_down(double value, unsigned distance) {
 
 // Returns whether all went well. Otherwise `fault` says what the thread in `blockIdx` and `threadIdx` did.
 bool launch(void (*kernel)(void**), void** arguments, long blocks, long lanes, Span* watched, long count) {
-  spans = watched, span_count = count, blockDim.x = lanes;
+  spans = watched, span_count = count, blockDim.x = lanes, accesses = 0;
   if (setjmp(escape)) return false;
   for (long block = blocks - 1; block >= 0; block--) {
     for (long lane = lanes - 1; lane >= 0; lane--) {

@@ -152,7 +152,7 @@ def _proven_gpu() -> Backend | None:
         check_gpu()
         deque(_warming("gpu"), 0)  # A failure in these would otherwise end each new process in turn.
     except Exception as error:
-        log.warning("%s; jobs are left to the CPU", error)
+        log.warning("%s; jobs are left to the CPU", error, exc_info=True)
         return None
     finally:
         signal.alarm(0)
