@@ -5,9 +5,31 @@
 
 import { capital } from "./format.js";
 
-const LEAD = /(^|; )([a-z_][\w.[\]]*(?:, [a-z_][\w.[\]]*)*): /g;
+const LEAD = /(?<=^|[;:] )([a-z_][\w.[\]]*(?:, [a-z_][\w.[\]]*)*): /g;
 // Within a sentence, only what cannot be a plain word is taken for a field.
-const MENTION = /\b[a-z]+(?:[_.][a-z]+)+\b|\b[a-z]+(?= = )/g;
+const MENTION = /\b[a-z]+(?:[_.][a-z]+)+\b|\b[a-z]+(?= = )|^n\b/g;
+const UNLABELLED = new Map([
+  ["n", "Points"],
+  ["count", "Points"],
+]);
+
+// Remedies that only a program can follow, and the phrases of the service's validator.
+const REWRITES = [
+  [/ask for n=(\d+), with count=\d+[^;]*/g, "take $1"],
+  [/, or take some of its rows with count/g, ""],
+  [/in slices, with start and count/g, "in slices through the API"],
+  [/replications × count/g, "replications × points"],
+  [/; GET \/v1\/\w+ lists (what is|the jobs)/g, ""],
+  [/GET \/v1\/generators lists them/g, "the catalogue lists them"],
+  [/when GET \/v1\/health answers 200/g, "in a moment"],
+  [/ for device = auto|, or raise its max_n|, or give a design in place of the tolerance/g, ""],
+  [/a lattice with n_min/g, "an embedded lattice"],
+  [/; give weights\.p [^;]*/g, ""],
+  [/weights\.b decays/g, "the field's terms decay"],
+  [/: Input should/g, ": should"],
+  [/: Field required/g, ": fill this in"],
+  [/; [\w.]+: Tuple should have at least 1 item after validation, not 0/g, ""],
+];
 
 const label = (control) => control.ariaLabel ?? control.labels?.[0]?.firstChild.textContent;
 
@@ -23,19 +45,16 @@ function nearest(byPath, path) {
   return byPath.get(path) ?? (outer === path ? undefined : nearest(byPath, outer));
 }
 
-const plain = (path) => path.replace(/[._]/g, " ");
-
 export function reworded(message) {
   const byPath = controls();
-  const text = message
-    .replace(LEAD, (_, before, paths) => {
-      const names = paths.split(", ").map((path) => {
-        const control = nearest(byPath, path);
-        return control ? label(control) : plain(path);
-      });
-      return `${before}${[...new Set(names)].join(", ")}: `;
-    })
-    .replace(MENTION, (path) => (byPath.has(path) ? `“${label(byPath.get(path))}”` : path))
-    .replaceAll(": Input should", ": should");
-  return capital(text);
+  function name(path) {
+    const inner = path.replace(/^design\./, "");
+    const control = nearest(byPath, path) ?? nearest(byPath, inner);
+    return control ? label(control) : (UNLABELLED.get(inner) ?? inner);
+  }
+  const text = REWRITES.reduce((text, rewrite) => text.replace(...rewrite), message)
+    .replace(LEAD, (_, paths) => `${[...new Set(paths.split(", ").map(name))].join(", ")}: `)
+    .replace(MENTION, (path) => (byPath.has(path) ? `“${label(byPath.get(path))}”` : path));
+  // Any other first word may be somebody's name for something, whose case matters.
+  return text.replace(/^(the|this|there|no|nothing|an?|only|internal)(?= )/, capital);
 }

@@ -1,7 +1,7 @@
 """Finding things on the web page, and working it."""
 
 import os
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 MARKUP = '<a href="/x">a</a><img src=x> & b'
 ALGEBRAIC = {"problem": {"name": "algebraic"}}
@@ -41,6 +41,31 @@ def press(place, name):
 def enter(page, values):
     for label, value in values.items():
         page.get_by_label(label, exact=True).fill(value)
+
+
+def upload(page, name, content):
+    file = {"name": name, "mimeType": "text/plain", "buffer": content}
+    page.locator("input[type=file]").set_input_files(file)
+
+
+def tab_to(page, target):
+    """Reaches a control by the Tab key alone."""
+    target = target.element_handle()
+    for _ in range(80):
+        if target.evaluate("element => element === document.activeElement"):
+            return
+        page.keyboard.press("Tab")
+    raise AssertionError("the keyboard does not reach it")
+
+
+@contextmanager
+def held(running):
+    """While this lasts, no job ends."""
+    with ExitStack() as stack:
+        for child in (running.computing(), running.computing(quick=True)):
+            child.suspend()
+            stack.callback(child.resume)
+        yield
 
 
 def fits_the_screen(page):

@@ -1,14 +1,13 @@
 """Generators and their points on the web page."""
 
 import re
-from contextlib import ExitStack
 
 import numpy as np
 import pytest
 from playwright.sync_api import expect
 
 from tests.service.support import eventually, finished, fresh, refused
-from tests.service.web.support import card, enter, press, traces
+from tests.service.web.support import card, enter, held, press, traces, upload
 
 
 def test_construct_look_and_search(page, client):
@@ -55,11 +54,7 @@ def test_spod_weights_extend_a_polynomial_lattice(page, client):
 def test_a_name_lands_on_the_vector_that_it_was_asked_for(page, client, running, disturbance):
     name, decay = f"before-the-{disturbance}", 3 + len(disturbance)
     page.goto(f"/#/construct?n=64&dimension=3&decay={decay}&name={name}")
-    children = [running.computing(), running.computing(quick=True)]
-    with ExitStack() as stack:
-        for child in children:
-            child.suspend()
-            stack.callback(child.resume)
+    with held(running):
         press(page, "Construct")
         expect(page.locator("main")).to_contain_text(f"will be named {name}")
         enter(page, {"Permanent name": "for-the-next", "Decay": "1.5"})
@@ -73,27 +68,94 @@ def test_a_name_lands_on_the_vector_that_it_was_asked_for(page, client, running,
     refused(client.get("/v1/generators/for-the-next"), 404)
 
 
-def test_import_a_file_that_needs_its_number_of_points(page):
+def test_a_file_that_lacks_its_number_of_points_is_asked_for_it(page):
     page.goto("/#/generators")
-    file = {"name": "z.txt", "mimeType": "text/plain", "buffer": b"1 1\n2 55\n"}
-    page.locator("input[type=file]").set_input_files(file)
-    enter(page, {"The file's points": "144"})
-    press(page, "Import")
-    expect(page.locator("pre")).to_have_text("1, 55")
+    for content, z in [
+        (b"1 1\n2 55\n", "1, 55"),
+        (b"1 1\n2 89\n3 11\n4 7\n", "1, 89, 11, 7"),
+        (b"1\n5\n7\n", "1, 5, 7"),
+    ]:
+        upload(page, "two columns.txt", content)
+        expect(page.get_by_label("The file's points")).to_be_focused()
+        page.keyboard.type("144\n")
+        expect(page.locator("pre")).to_have_text(z)
+        expect(page.locator("h1")).to_have_text(
+            re.compile(r"^two-columns\.txt" + ("$" if z == "1, 55" else r"\.\w+$"))
+        )
+        page.go_back()
 
 
 def test_a_col_file_is_read_from_its_lowest_bit(page):
-    matrices = b"1 2 4\n7 3 5\n"
     page.goto("/#/generators")
-    file = {"name": "net.COL", "mimeType": "text/plain", "buffer": matrices}
     with page.expect_response(re.compile("/import")) as answer:
-        page.locator("input[type=file]").set_input_files(file)
+        upload(page, "net.COL", b"1 2 4\n7 3 5\n")
     assert answer.value.url.endswith("?format=col")
     assert answer.value.json()["matrices"] == [[4, 2, 1], [7, 6, 5]]
 
 
-def test_import_a_file(page):
+def test_a_dropped_file_shows_its_progress_and_can_be_named_and_deleted(page, client):
+    waiting = []
+    page.route("**/import", lambda route: waiting.append(route))
     page.goto("/#/generators")
-    file = {"name": "z.txt", "mimeType": "text/plain", "buffer": b"# lattice\n2\n89\n1\n34\n"}
-    page.locator("input[type=file]").set_input_files(file)
+    dropped = page.evaluate_handle(
+        """() => {
+            const data = new DataTransfer();
+            data.items.add(new File(["# lattice\\n2\\n89\\n1\\n34\\n"], "fibonacci.txt"));
+            return data;
+        }"""
+    )
+    with page.expect_request("**/import"):
+        page.locator(".drop").dispatch_event("drop", {"dataTransfer": dropped})
+    expect(page.get_by_role("progressbar", name="Upload")).to_be_visible()
+    expect(page.locator(".drop")).to_contain_text("fibonacci.txt")
+    waiting.pop().continue_()
     expect(page.locator("pre")).to_have_text("1, 34")
+
+    page.get_by_label("New name").fill("../a")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_contain_text("New name: start with")
+    page.get_by_label("New name").fill("golden")
+    page.keyboard.press("Enter")
+    expect(page.locator("h1")).to_have_text("fibonacci.txt, golden")
+    page.once("dialog", lambda dialog: dialog.dismiss())
+    press(page, "Delete")
+    assert client.get("/v1/generators/golden").is_success
+    page.once("dialog", lambda dialog: dialog.accept())
+    press(page, "Delete")
+    expect(page.locator("h1")).to_have_text("Catalogue")
+    refused(client.get("/v1/generators/golden"), 404)
+
+
+def test_generators_side_by_side(page, client):
+    mine = finished(client, fresh(n=256, dimension=4, n_min=16))["result"]["id"]
+    page.goto("/#/generators?n=64")  # It is embedded, so it serves these.
+    page.get_by_role("link", name=mine[:10]).click()
+    page.locator("main").get_by_role("link", name="Compare").click()
+    expect(page.get_by_label("Generators")).to_have_value(f"{mine[:10]}, lattice2, sobol")
+    press(page, "Compare")
+    expect(page.locator("h1")).to_have_text("Generators compared")
+    page.reload()
+
+    ranked = client.get(f"/v1/rankings/{page.url.rpartition('/')[2]}").json()
+    order = [one["generator"][:10] for one in ranked["ranking"]]
+    expect(page.locator(".list td:first-child")).to_have_text(order)
+    curves = traces(card(page, "Error by dimension"))
+    assert [curve["name"] for curve in curves] == order
+    assert [curve["y"][-1] for curve in curves] == pytest.approx(
+        [one["criterion_value"] for one in ranked["ranking"]]
+    )
+    pairs = {"n": 256, "dimension": 4, "orders": [2], "weights": ranked["request"]["weights"]}
+    for name, criterion in [(mine[:10], "spectral"), ("sobol", "t_value")]:
+        found = finished(client, pairs | {"criterion": criterion}, f"/v1/generators/{name}/evaluate")[
+            "result"
+        ]
+        worst = [one["coordinates"] for one in found["worst_projections"][:5]]
+        expect(card(page, name).locator("td button")).to_have_text([f"{i} and {j}" for i, j in worst])
+    i, j = worst[-1]
+    press(card(page, "sobol"), f"{i} and {j}")
+    expect(card(page, "sobol").locator(".xtitle, .ytitle")).to_have_text(
+        [f"coordinate {i}", f"coordinate {j}"]
+    )
+    x = np.array(client.get("/v1/points?generator=sobol&n=256&dimension=4").json()["points"])
+    (drawn,) = traces(card(page, "sobol"))
+    assert [drawn["x"], drawn["y"]] == x.T[[i - 1, j - 1]].tolist()

@@ -1,15 +1,17 @@
 """What every view of the web page shares: its files, keys and ways of working it."""
 
 import os
+import re
 import shutil
 import subprocess
+from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.service.support import refused
+from tests.service.support import finished, fresh, refused
 from tests.service.test_keys import lab  # noqa: F401
-from tests.service.web.support import enter, press
+from tests.service.web.support import MARKUP, PHONE, card, enter, fits_the_screen, press
 
 
 def test_files_are_served_under_a_policy(client):
@@ -90,3 +92,98 @@ def test_try_it_out_in_the_docs(page):
         press(call, "Try it out")
         press(call, "Execute")
         expect(call.locator(".live-responses-table .response .response-col_status")).to_have_text("200")
+
+
+_MISTAKES = {
+    ("points?n=1000", None): r"^Points: .* not 1000; take 1024$",
+    ("points?generator=alone&n=8&dimension=2", None): r"^Points: .*construct one for that n$",
+    ("points?generator=nope", None): r"^Generator: .*the catalogue lists them",
+    ("points?measure=normal&seed=", None): r"^Seed: give one",
+    ("studies?from=0", "Run"): r"^Points, from: should be",
+    ("studies?from=", "Run"): r"^Points, from: fill this in$",
+    ("studies?from=256&to=64", "Run"): r"“Points, from” = 256 must not exceed “Points, to” = 64",
+    ("studies?from=100&methods=sobol", "Run"): r"Points: .*take 128$",
+    ("construct?n_min=2^20", "Construct"): r"^“Embedded from” = 1048576 must not exceed “Points”",
+    ("construct?scale=-1", "Construct"): r"^Scale: should be",
+    ("construct?type=regularity&decay=0.5", "Construct"): r"^The field's terms decay .* above 1$",
+    ("integrals?generator=alone", "Integrate"): r"construct an embedded lattice$",
+    ("integrals?problem=asian&asian.volatility=3", "Integrate"): r"^Volatility: should be",
+}
+
+
+def test_errors_speak_of_the_form(page, client):
+    finished(client, fresh(n=13, name="alone"))
+    for (route, button), expected in _MISTAKES.items():
+        page.goto("/#/nowhere")
+        expect(page.get_by_role("alert")).to_have_text("There is no such page.")
+        page.goto(f"/#/{route}")
+        if button:
+            press(page, button)
+        expect(page.get_by_role("alert")).to_have_text(re.compile(expected))
+
+    page.route(
+        "**/v1/integrals", lambda route: route.fulfill(status=422, json={"detail": f"Run `{MARKUP}` first"})
+    )
+    press(page, "Integrate")
+    expect(page.get_by_role("alert").locator("code")).to_have_text(MARKUP)
+    expect(page.get_by_role("alert")).to_have_text(f"Run {MARKUP} first")
+
+
+def test_a_search_at_the_root_outlives_a_reload_and_finds_short_ids(page, client):
+    job = finished(client, fresh(name="sought-at-the-root"))
+    page.goto("/")
+    enter(page, {"Search": "SOUGHT root"})
+    page.reload()
+    page.get_by_role("link", name="sought-at-the-root").click()
+    expect(page.locator("h1")).to_have_text("sought-at-the-root")
+    page.go_back()
+    expect(page.get_by_label("Search")).to_have_value("SOUGHT root")
+    enter(page, {"Search": job["result"]["id"][:10]})
+    expect(card(page, "Generators")).to_contain_text("sought-at-the-root")
+    enter(page, {"Search": job["id"][:10]})
+    card(page, "Jobs").get_by_role("link").click()
+    expect(page.get_by_role("link", name="Open the generator")).to_be_visible()
+
+
+def test_an_outage_loses_nothing_and_its_message_goes_with_it(page, client):
+    for z in range(1, 53):
+        client.post("/v1/generators/import", json={"n": 1009, "z": [1, z]}).raise_for_status()
+    rows, alert = page.locator("tbody tr"), page.get_by_role("alert")
+
+    @contextmanager
+    def outage():
+        page.context.set_offline(True)
+        yield
+        expect(alert).to_contain_text("not answering")
+        page.context.set_offline(False)
+        expect(alert).to_have_count(0)
+
+    page.goto("/#/generators?n=1009")
+    expect(rows).to_have_count(50)
+    with outage():
+        press(page, "Show more")
+    expect(rows).to_have_count(50)
+    press(page, "Show more")
+    expect(rows).to_have_count(52)
+    with outage():
+        enter(page, {"Dimension": "2"})
+    expect(rows).to_have_count(50)
+    with outage():
+        page.get_by_role("link", name="Studies").click()
+    expect(page.locator("h1")).to_have_text("Studies")
+    expect(page.locator("#health")).to_contain_text("workers")
+
+
+def test_every_tab_fits_a_phone_and_labels_its_controls(page):
+    page.set_viewport_size(PHONE)
+    page.goto("/")
+    for tab in page.get_by_role("navigation").get_by_role("link").all():
+        expect(tab).to_be_in_viewport(ratio=1)
+        tab.click()
+        expect(tab).to_have_attribute("aria-current", "page")
+        expect(page.locator("h1")).to_be_focused()
+        assert fits_the_screen(page), tab.inner_text()
+        nameless = page.locator("input:visible, select:visible").evaluate_all(
+            "all => all.filter((one) => !one.labels.length && !one.ariaLabel).map((one) => one.outerHTML)"
+        )
+        assert not nameless

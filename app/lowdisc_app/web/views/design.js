@@ -18,7 +18,7 @@ export const BUILT_IN = {
 const RANDOMIZATIONS = {
   "": "Default",
   shift: "Shift (lattices)",
-  lms: "Linear scramble",
+  lms: "Linear scramble (lms)",
   digital_shift: "Digital shift",
   owen: "Owen scramble",
 };
@@ -58,34 +58,21 @@ export function designFields(stored, defaults = {}) {
     { name: "lower", label: "Lower bounds", placeholder: "0, or one for each", when: isUniform },
     { name: "upper", label: "Upper bounds", placeholder: "1, or one for each", when: isUniform },
   ];
-  return fields.map((field) => ({
-    ...field,
-    value: defaults[field.name] ?? field.value,
-    api: `${field.name} design.${field.name}`,
-  }));
+  return fields.map((field) => ({ ...field, value: defaults[field.name] ?? field.value }));
 }
 
 /** The design that those fields state. Its whole numbers are BigInts, since a seed has 64 bits. */
-export function design({
-  generator,
-  n,
-  dimension,
-  seed,
-  replications,
-  randomize,
-  transform,
-  measure,
-  lower,
-  upper,
-}) {
+export function design(values) {
+  const { generator, seed, replications, randomize, transform, measure, lower, upper } = values;
+  const [n, dimension] = [integer(values.n, "Points"), integer(values.dimension, "Dimension")];
   if (!generator || !n || !dimension)
-    throw new Error("Give a generator, the number of points and the dimension.");
+    throw new Error("Give a generator, and at least one point and one dimension.");
   if (measure === "normal" && !seed)
     throw new Error("Seed: give one, or the first normal point is infinite.");
   return {
     generator,
-    n: integer(n, "Points"),
-    dimension: integer(dimension, "Dimension"),
+    n,
+    dimension,
     seed: integer(seed, "Seed"),
     replications: integer(replications, "Replications"),
     randomize: randomize || undefined,

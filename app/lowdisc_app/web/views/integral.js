@@ -27,11 +27,13 @@ function ofOutput(step, output) {
   return { evaluations: step.evaluations, estimate, lower, upper, standardError, half };
 }
 
+const decade = (value) => Math.floor(Math.log10(Math.abs(value) || 1e-300));
+
 /** A number with the digits that an interval of this half-width gives a meaning, and one more. */
 function within(value, half) {
   if (Math.abs(value) >= UNBOUNDED) return value < 0 ? "−∞" : "∞";
-  const digits = half == null ? 4 : Math.ceil(Math.log10(Math.abs(value) / half || 1)) + 2;
-  return figure(value, Math.max(2, Math.min(15, digits)));
+  const digits = half == null ? 4 : decade(value) - decade(half) + 2;
+  return value.toPrecision(Math.max(2, Math.min(15, digits))).replaceAll("-", "−");
 }
 
 const interval = ({ lower, upper, half }) => `${within(lower, half)} to ${within(upper, half)}`;

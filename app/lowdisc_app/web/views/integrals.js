@@ -84,23 +84,31 @@ async function ofProblem(stored, signal) {
   return asForm(element, advice, launcher("Integrate", "/v1/integrals", body, signal));
 }
 
+const rowsOf = (shape) => (shape.length === 3 ? shape[0] * shape[1] : shape[0]);
+
 /** A place for the file of values, which outlives a reload. `chosen()` gives them as a request states them. */
 function valuesFile(signal) {
   const place = h("div.stack");
-  let [array, outputs] = [JSON.parse(sessionStorage.getItem("values")), undefined];
+  let array = JSON.parse(sessionStorage.getItem("values"));
+  function keep(changed) {
+    array = changed;
+    sessionStorage.setItem("values", JSON.stringify(array));
+  }
   function show() {
     const headers = array.columns?.length <= MOST_LISTED_COLUMNS ? array.columns : [];
     const field = {
       name: "columns",
       label: "Outputs",
       several: true,
+      value: array.ticked,
       options: { ...headers },
       api: "values.columns columns",
     };
-    outputs = form(headers.length > 1 ? [field] : [], undefined, { addressed: false });
+    const outputs = form(headers.length > 1 ? [field] : [], undefined, { addressed: false });
+    outputs.element.addEventListener("input", () => keep({ ...array, ticked: outputs.values().columns }));
     fill(
       place,
-      h("p", `${array.file} has ${several(array.shape[0], "row")}.`),
+      h("p", `${array.file} has ${several(rowsOf(array.shape), "row")}.`),
       headers.length > 1 && [
         outputs.element,
         note("With none ticked, each column of numbers is an output, except the points and the run numbers."),
@@ -109,19 +117,16 @@ function valuesFile(signal) {
   }
   const zone = dropZone("Choose the values", (file) =>
     attempt(place, async () => {
-      array = null;
-      sessionStorage.removeItem("values");
+      keep(null);
       const { id, shape, columns } = await upload("/v1/arrays", file, place, signal);
-      array = { id, shape, columns, file: file.name };
-      sessionStorage.setItem("values", JSON.stringify(array));
+      keep({ id, shape, columns, file: file.name });
       show();
     }),
   );
   if (array) show();
   function chosen() {
     if (!array) throw new Error("Choose the file of values first.");
-    const { columns } = outputs.values();
-    return { array: array.id, columns: columns ? columns.split(",").map(Number) : undefined };
+    return { array: array.id, columns: array.ticked ? array.ticked.split(",").map(Number) : undefined };
   }
   return { element: [zone, place], chosen };
 }

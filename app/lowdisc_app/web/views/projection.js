@@ -54,7 +54,7 @@ function scatter(points, pair, shape, width) {
 export async function project(place, stated, pair, signal, { shape, close = false }) {
   const design = { ...stated, n: BigInt(stated.n) };
   const { generator, n } = design;
-  await points({ ...design, count: 1, replications: null }, signal); // The service checks all of its dimensions.
+  await points({ ...design, count: 1, replications: design.replications && 1 }, signal); // The service checks all of its dimensions.
   const first = await rows(design, pair, Math.min(Number(n), MOST_POINTS), signal);
   const inCube = !(design.measure || design.lower || design.upper);
   const start = () => [

@@ -52,6 +52,7 @@ export async function rankings(signal) {
       { name: "dimension", label: "Dimension", value: "10" },
       {
         name: "generators",
+        api: "generators generator",
         label: "Generators",
         placeholder: "All that have these points",
         hint: "Names or ids, with commas between",

@@ -50,7 +50,7 @@ async function newStudy(signal) {
     ...fields,
     { name: "dimension", label: "Dimension", value: "20" },
     { name: "from", label: "Points, from", value: "2^6", api: "n.from from" },
-    { name: "to", label: "Points, to", value: "2^13", api: "n n.to to" },
+    { name: "to", label: "Points, to", value: "2^13", api: "n.to to" },
     {
       name: "methods",
       label: "Methods for the integral",
