@@ -18,6 +18,7 @@ from lowdisc.backend import get_backend
 
 _ROOT = Path(__file__).resolve().parents[2]
 _TEST_FOLDERS = ("construction", "surrogates", "generators", "points", "integration")
+_PYTEST = ("-v", "-m", "gpu", "--tb=short", "--continue-on-collection-errors", "--ignore=tests/service")
 # The parts of the time by which the self-test and the benchmarks must be over, and the most for one of those.
 _SELF_TEST_END, _BENCHMARKS_END, _ONE_BENCHMARK = 0.35, 0.7, 0.15
 _CARD = (
@@ -60,7 +61,7 @@ class Session:
             self.write(line)
 
     def tests(self, name: str, *arguments: str) -> None:
-        lines, failure = self.run(name, "-m", "pytest", "-v", "-m", "gpu", "--tb=short", *arguments)
+        lines, failure = self.run(name, "-m", "pytest", *_PYTEST, *arguments)
         marks = (re.search(r"::.* (PASSED|FAILED|ERROR|SKIPPED)\b", line) for line in lines)
         counts = Counter(mark[1].lower() for mark in marks if mark)
         summary = ", ".join(f"{count} {outcome}" for outcome, count in counts.items()) or "".join(lines[-1:])

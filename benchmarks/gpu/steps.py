@@ -53,8 +53,8 @@ def _gp(generator: str, asked: str, device: Device, m: int) -> Work:
 
 
 def _dense_gp(device: Device, m: int) -> Work:
-    x = np.random.default_rng(1).random((2 ** min(m, 11) // (8 if m == _TINY else 1), 10))
-    return lambda: lowdisc.fit(periodic(x), x=x, family="polynomial", device=device).predict(_NEW).mean
+    x = np.random.default_rng(1).random((12, 2) if m == _TINY else (2**m, 10))
+    return lambda: lowdisc.fit(periodic(x), x=x, family="polynomial", device=device).predict(x / 2).mean
 
 
 def _points(generator: str, device: Device, m: int) -> Work:

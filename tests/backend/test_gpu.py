@@ -21,6 +21,18 @@ def test_plans_are_bounded_in_bytes_and_kept_between_jobs():
     assert gpu.plans.made == 100
 
 
+def test_cupys_own_cache_keeps_to_the_bound(backend, monkeypatch):
+    if backend.name == "cpu":
+        pytest.skip("it keeps no plans")
+    monkeypatch.setattr(backend, "_memory", 10**7)
+    for n in (1_000_003, 1024):  # A large prime needs a large work area.
+        assert float(backend.fft.fft(backend.xp.ones(n, complex))[0].real) == pytest.approx(n)
+    backend.release()
+    plans = backend.xp.fft.config.get_plan_cache()
+    assert plans.get_curr_size() > 0
+    assert plans.get_curr_memsize() <= 1.5e6
+
+
 def test_many_small_plans_are_all_kept():
     gpu = Simulated()
     for n in [*range(1, 200)] * 2:

@@ -60,6 +60,9 @@ class PlanCache:
         self._bytes = limit
         self._evict()
 
+    def get_curr_size(self):
+        return len(self.plans)
+
     def get_curr_memsize(self):
         return sum(self.plans.values())
 
