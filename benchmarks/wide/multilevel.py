@@ -77,7 +77,7 @@ def _samples(bench: Bench, count: int) -> Work:
 def _circulant(bench: Bench, side: int) -> Work:
     """The peer is the textbook's: a complex transform of the whole embedding gives two samples."""
     field = lowdisc.random_field(grid=(side, side), covariance="exponential", length=0.05)
-    u = lowdisc.Design(generator="iid", n=16, dimension=field.dimension, seed=1).points()
+    u = np.random.default_rng(1).random((16, field.dimension))
 
     @cache
     def roots() -> Any:

@@ -8,6 +8,7 @@ import subprocess
 import sys
 from collections.abc import Mapping
 from functools import cache, partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -77,9 +78,20 @@ _recipe = cache(partial(_pytorch, 1024, 40_000))
 def _epochs(count: int, bench: Bench, n: int) -> Work:
     call = partial(lowdisc.fit, **_body(bench, n, optimizer="adam", tolerance=0))
     rest = median_seconds(partial(call, max_epochs=1))
+    layers = [np.ones((rows, columns + 1), "f") for columns, rows in pairwise(SIZES)]
+    shards = [np.ones((one.shape[1], min(n, 1024)), "f") for one in layers]
+
+    def products() -> None:
+        """Those of an epoch on up to 1,024 points. The inputs need no derivative."""
+        for number, (matrix, inputs) in enumerate(zip(layers, shards, strict=True)):
+            (sums := matrix @ inputs) @ inputs.T
+            if number and len(matrix) > 1:
+                matrix.T @ sums
+
     return Work(
         lambda: Seconds(once(partial(call, max_epochs=count + 1)) - rest),
         peers={"PyTorch": lambda: Seconds(10 * _pytorch(n, count // 10)[0])},
+        floor=lambda: Seconds(count * max(1, n / 1024) * median_seconds(products)),
     )
 
 

@@ -21,7 +21,7 @@ from lowdisc.model import Progress, no_progress
 NEGLIGIBLE = 1e-10
 """An embedding counts as non-negative if its negative eigenvalues sum to less than this."""
 _GROWTH = 1.25
-_BLOCK = 1 << 20
+_BLOCK = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -50,10 +50,12 @@ class Circulant:
     def combine(self, factors: Floats) -> Floats:
         """Σ_j factors[i, j] φ_j, for the first modes."""
         size, out = prod(self.embedding), np.empty((len(factors), *self.grid))
-        for begin in range(0, len(factors), rows := max(1, _BLOCK // size)):
-            part = factors[begin : begin + rows]
-            spectrum = np.zeros((len(part), size))
-            spectrum[:, self.frequencies[: part.shape[1]]] = part
+        rows, places = max(1, _BLOCK // size), self.frequencies[: factors.shape[1]]
+        room = np.zeros((min(rows, len(factors)), size))
+        for begin in range(0, len(factors), rows):
+            spectrum = room[: len(factors) - begin]
+            for row, given in zip(spectrum, factors[begin:], strict=False):
+                row[places] = given
             waves = scipy.fft.rfftn(spectrum.reshape(-1, *self.embedding), axes=range(1, len(self.grid) + 1))
             corner = waves[(..., *map(slice, self.grid))]
             out[begin : begin + rows] = corner.real - corner.imag

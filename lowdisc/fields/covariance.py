@@ -17,7 +17,8 @@ from lowdisc.fields.requests import FieldOptions
 # Beyond this z every correlation is below 1e-30. Stopping there keeps exp from subnormal numbers.
 _FAR = 150.0
 _TABLE = 1 << 16
-_BLOCK = 1 << 20
+# So many correlations stay in a core's cache. Fewer rows than this would multiply slowly.
+_BLOCK, _FEWEST_ROWS = 1 << 15, 64
 
 
 def _matern(nu: float, z: Floats) -> Floats:
@@ -48,11 +49,15 @@ def correlation(options: FieldOptions, r: Floats, *, exact: bool = True) -> Floa
     return np.asarray(values[index] + (place - index) * slopes[index])
 
 
-def correlation_blocks(options: FieldOptions, x: Floats, y: Floats) -> Iterator[tuple[slice, Floats]]:
-    """The matrix ρ(x_i, y_j), some rows at a time."""
-    lengths, rows = options.by_axis("length", x.shape[1]), max(1, _BLOCK // len(y))
+def correlation_blocks(
+    options: FieldOptions, x: Floats, y: Floats, lower: bool = False
+) -> Iterator[tuple[slice, Floats]]:
+    """The matrix ρ(x_i, y_j), some rows at a time. With `lower`, a block ends at the diagonal."""
+    lengths, step = options.by_axis("length", x.shape[1]), max(1, _BLOCK // len(y))
     origin, exact = y[0], len(y) <= 512  # Map coordinates are large beside their differences.
     x, y = (x - origin) / lengths, (y - origin) / lengths
-    for begin in range(0, len(x), rows):
-        part = slice(begin, begin + rows)
-        yield part, correlation(options, scipy.spatial.distance.cdist(x[part], y), exact=exact)
+    for begin in range(0, len(x), rows := max(step, _FEWEST_ROWS)):
+        block = scipy.spatial.distance.cdist(x[begin : begin + rows], y[: begin + rows if lower else None])
+        for row in range(0, len(block), step):
+            block[row : row + step] = correlation(options, block[row : row + step], exact=exact)
+        yield slice(begin, begin + rows), block

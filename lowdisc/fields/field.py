@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
-import scipy
 from numpy.typing import ArrayLike
 
 from lowdisc.common.arrays import Floats
@@ -132,7 +131,10 @@ class RandomField:
                 "variables use field.at(y)"
             )
         if normal:
-            return self.at(scipy.special.ndtri(u))
+            from lowdisc.backend import get_backend  # These load Numba, which a client may never need.
+            from lowdisc.points.normal import normal_quantiles
+
+            return self.at(normal_quantiles(get_backend(), u.copy()))
         return self.at(u - 0.5 if self.options.model == "affine" else np.sin(2 * np.pi * u))
 
     def at(self, y: ArrayLike) -> Floats:

@@ -18,7 +18,7 @@ from lowdisc.fields.requests import DEFAULT_KEEP, FieldOptions
 from lowdisc.model import Progress, no_progress
 
 FEWEST_CENTRES, MOST_CENTRES, CENTRES_PER_MODE = 3072, 8192, 24
-_DENSE = 1200
+_DENSE, _MOST_BLOCKS = 600, 16
 _ROUNDING = 1e-13
 """Smaller eigenvalues, relative to the largest, are noise."""
 _FIRST_TRY = 48
@@ -64,23 +64,37 @@ def _extend(
     return modes
 
 
+def _times(rows: Floats, lower: Floats) -> Floats:
+    """The rows times the symmetric matrix that has this lower triangle."""
+    return np.asarray(scipy.linalg.blas.dsymm(1.0, lower.T, rows.T).T)
+
+
 def _leading(matrix: Floats, count: int, precision: float, progress: Progress) -> tuple[Floats, Floats]:
-    """Ritz pairs, largest first. Subspace iteration finds equal eigenvalues, which symmetric meshes have."""
-    size, width = len(matrix), 2 * count + 16
-    if size <= max(_DENSE, 3 * width):
+    """Ritz pairs, largest first, from the lower triangle, by Lanczos' method.
+
+    Its blocks are wide enough to find equal eigenvalues, which symmetric meshes have.
+    """
+    size, width = len(matrix), count // 2 + 8
+    if size <= max(_DENSE, _MOST_BLOCKS * width):
         values, vectors = scipy.linalg.eigh(matrix, subset_by_index=(size - min(count, size), size - 1))
         return values[::-1], vectors[:, ::-1]
-    image, before = matrix @ np.random.default_rng(0).standard_normal((size, width)), np.zeros(count)
-    for _ in range(30):
+    basis, projected = np.empty((_MOST_BLOCKS * width, size)), np.zeros((_MOST_BLOCKS * width,) * 2)
+    image, before = _times(np.random.default_rng(0).standard_normal((width, size)), matrix), np.zeros(count)
+    for end in range(width, len(basis) + 1, width):
         progress(0)
-        basis = scipy.linalg.qr(image, mode="economic")[0]
-        image = matrix @ basis
-        values, rotation = scipy.linalg.eigh(basis.T @ image)
-        values, rotation = values[: -count - 1 : -1], rotation[:, : -count - 1 : -1]
-        if (np.abs(values - before) <= precision * values + _ROUNDING * values[0]).all():
-            break
-        before = values
-    return values, basis @ rotation
+        known, block = basis[: end - width], slice(end - width, end)
+        for _ in range(2):  # Once leaves too much where the image is nearly in their span.
+            image = scipy.linalg.qr((image - image @ known.T @ known).T, mode="economic")[0].T
+        basis[block] = image
+        image = _times(image, matrix)
+        projected[block, :end] = image @ basis[:end].T
+        if end > count:
+            values = scipy.linalg.eigvalsh(projected[:end, :end])[: -count - 1 : -1]
+            if (np.abs(values - before) <= precision * values + _ROUNDING * values[0]).all():
+                break
+            before = values
+    values, rotation = scipy.linalg.eigh(projected[:end, :end], subset_by_index=(end - count, end - 1))
+    return values[::-1], basis[:end].T @ rotation[:, ::-1]
 
 
 def centre_count(modes: int) -> int:
@@ -90,22 +104,27 @@ def centre_count(modes: int) -> int:
 
 def _on_centres(
     options: FieldOptions, points: Floats, weights: Floats, count: int, progress: Progress
-) -> tuple[Floats, Floats, Floats]:
-    """The centres, the eigenvalues there, and the coefficients of uncorrelated terms of variance 1."""
+) -> tuple[Floats, Floats, Floats, Floats | None]:
+    """The centres, the eigenvalues there, and the coefficients of uncorrelated terms of variance 1.
+
+    Last come those terms' fields at the points, if the matrix gives them.
+    """
     centres, precision = points, 1e-9
     if len(points) > centre_count(count):
         lengths = options.by_axis("length", points.shape[1])
         centres, weights = clusters(points, weights, lengths, centre_count(count))
         count, precision = count + count // 4 + 4, 1e-2
-    matrix, roots = np.empty((len(centres), len(centres))), np.sqrt(weights)
-    for part, block in correlation_blocks(options, centres, centres):
+    matrix, roots = np.zeros((len(centres), len(centres))), np.sqrt(weights)
+    for part, block in correlation_blocks(options, centres, centres, lower=True):
         progress(0)
-        matrix[part] = roots[part, None] * block * roots
+        matrix[part, : part.stop] = block * roots[: part.stop] * roots[part, None]
     values, vectors = _leading(matrix, count, precision, progress)
     # A table's errors show as negative eigenvalues, and as positive ones of the same size.
     tabulated = options.smoothness not in (None, 0.5, 1.5, 2.5) and len(centres) > 512
     real = values > (1e-9 if tabulated else _ROUNDING) * values[0]
-    return centres, values[real], (vectors[:, real] * roots[:, None] / np.sqrt(values[real])).T
+    scaled = (vectors[:, real] / np.sqrt(values[real])).T
+    fields = _times(scaled, matrix) / roots if centres is points and roots.all() else None
+    return centres, values[real], scaled * roots, fields
 
 
 def needed(eigenvalues: Floats, keep: float | None) -> int:
@@ -120,10 +139,11 @@ def karhunen_loeve(
     keep, most = options.keep or (None if options.modes else DEFAULT_KEEP), options.most_modes(len(points))
     count = min(_FIRST_TRY, most) if keep else most
     while True:
-        centres, values, terms = _on_centres(options, points, weights, count, progress)
+        centres, values, terms, fields = _on_centres(options, points, weights, count, progress)
         last = count == most or len(values) < count
         if last or needed(values, keep) <= count:
-            fields = _extend(options, centres, terms, points, progress)
+            if fields is None:
+                fields = _extend(options, centres, terms, points, progress)
             blocks = (slice(begin, begin + 4096) for begin in range(0, len(points), 4096))
             gram = sum((fields[:, part] * weights[part]) @ fields[:, part].T for part in blocks)
             values, rotation = scipy.linalg.eigh(gram)

@@ -18,7 +18,7 @@ from lowdisc.points.design import Design
 
 Source = Callable[[Design], npt.NDArray[np.float64]]
 
-_AHEAD = 1 << 14
+_AHEAD = 1 << 16
 """The most coordinates that are made beyond those asked for, so that small draws share a call."""
 
 

@@ -42,13 +42,23 @@ def covariance_of(field):
 @pytest.mark.parametrize("dense", [10_000, 0])
 def test_modes_are_those_of_a_dense_solver(fields, correlation, dense, monkeypatch):
     monkeypatch.setattr(karhunen_loeve, "_DENSE", dense)
-    x, w = RNG(1).random((520 if dense else 200, 2)), RNG(2).random(520 if dense else 200)
+    x, w = RNG(1).random((520 if dense else 300, 2)), RNG(2).random(520 if dense else 300)
     field = random_field(x, weights=w, length=(0.2, 0.5), variance=3, modes=12, **fields)
     roots = np.sqrt(w / w.sum())
     values, vectors = np.linalg.eigh(3 * roots[:, None] * correlation(cdist(*[x / (0.2, 0.5)] * 2)) * roots)
     np.testing.assert_allclose(field.eigenvalues, values[:-13:-1], rtol=1e-6)
     np.testing.assert_allclose(np.abs(field.modes * roots @ vectors[:, :-13:-1]), np.eye(12), atol=1e-3)
     assert field.variance_kept == pytest.approx(values[-12:].sum() / 3)
+
+
+@pytest.mark.parametrize(
+    ("covariance", "length"), [("gaussian", 0.4), ("gaussian", 9), ("exponential", 0.02)]
+)
+def test_lanczos_finds_the_equal_eigenvalues_of_a_symmetric_mesh(covariance, length, monkeypatch):
+    options = {"grid": (9, 9, 9), "method": "karhunen_loeve", "covariance": covariance, "length": length}
+    found = random_field(**options, modes=20).eigenvalues
+    monkeypatch.setattr(karhunen_loeve, "_DENSE", 10_000)
+    np.testing.assert_allclose(found, random_field(**options, modes=20).eigenvalues, rtol=1e-6, atol=1e-13)
 
 
 def test_clusters_give_nearly_the_same_modes_and_never_overstate_the_variance(monkeypatch):

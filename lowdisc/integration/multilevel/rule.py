@@ -1,6 +1,6 @@
 """The ask-and-tell state of a multilevel estimate."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from os import PathLike
 from typing import Any, NamedTuple, Self, Unpack
 
@@ -158,7 +158,7 @@ class MultilevelRule:
     ) -> Multilevel:
         """As `run`, for what makes the points itself. `checkpoints` gets `to_arrays` when it is due."""
         while not self.done:
-            level, points = self._wanted()[0]
+            level, points = next(self._wanted())
             set_stage(f"level {level}, n = {points.design.n:,}")
             # Where it will stop is unknown, so this counts the doublings so far.
             steps = sum(one.n.bit_length() for one in self._state.levels)
@@ -195,11 +195,11 @@ class MultilevelRule:
         )
         return rule
 
-    def _wanted(self) -> list[tuple[int, PointSet]]:
+    def _wanted(self) -> Iterator[tuple[int, PointSet]]:
         if self.done:
             raise InvalidRequest("the rule has stopped; read its `result`")
         state = self._state
-        return [(at, self.hierarchy.points(at, state.n(at), n)) for at, n in sorted(state.wanted.items())]
+        return ((at, self.hierarchy.points(at, state.n(at), n)) for at, n in sorted(state.wanted.items()))
 
     def _asked(self) -> list[tuple[int, PointSet, list[LevelRuns]]]:
         base = self._state.base
