@@ -15,6 +15,8 @@ from typing import TypeVar
 import httpx
 import psutil
 
+ROOT = Path(__file__).resolve().parents[1]
+
 _STOP_SECONDS = 60
 # Trusts nothing, and so spares each client the loading of the certificates.
 _NO_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -26,10 +28,9 @@ def command(*arguments: object) -> list[str]:
     return [sys.executable, "-P", "-m", "lowdisc_app.cli.main", *map(str, arguments)]
 
 
-def environment() -> dict[str, str]:
-    """Runs this checkout's code, and keeps a user's settings from pointing it at their own store."""
+def environment(root: Path = ROOT) -> dict[str, str]:
+    """Runs a checkout's code, and keeps a user's settings from pointing it at their own store."""
     kept = {k: v for k, v in os.environ.items() if not k.startswith("LOWDISC_") or k == "LOWDISC_THREADS"}
-    root = Path(__file__).resolve().parents[1]
     paths = [str(root), str(root / "app"), str(root / "workers"), os.environ.get("PYTHONPATH")]
     return kept | {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
 

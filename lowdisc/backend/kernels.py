@@ -24,10 +24,13 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast, overload
 
 import numba
+from numba.extending import register_jitable
 
 from lowdisc.backend.base import Array
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 KERNELS: list["DeviceKernel"] = []
 """Every kernel defined so far."""
@@ -40,7 +43,8 @@ class DeviceKernel:
         self.function = function
         self.reorder = reorder
         fastmath = {"reassoc", "contract", "nsz"} if reorder else False
-        self.cpu = numba.njit(function, nogil=True, cache=True, error_model="numpy", fastmath=fastmath)
+        # A kernel allocates nothing, and compiles much sooner without the code that counts references.
+        self.cpu = numba.njit(function, nogil=True, cache=True, _nrt=False, fastmath=fastmath, **_OPTIONS)
         KERNELS.append(self)
 
 
@@ -54,8 +58,9 @@ def kernel(function: Callable[..., None] | None = None, /, *, reorder: bool = Fa
 
 
 def formula(function: Function) -> Function:
-    """Make a function that kernels on either device can call."""
-    return cast(Function, numba.njit(function, error_model="numpy", forceinline=True))
+    """Make a function that kernels on either device can call. Called from Python, it is not compiled."""
+    function.py_func = function  # type: ignore[attr-defined]
+    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
 @formula

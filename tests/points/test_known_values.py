@@ -2,6 +2,7 @@
 
 import hashlib
 
+import numba
 import numpy as np
 import pytest
 from hypothesis import given
@@ -35,7 +36,8 @@ SMALL = Lattice(n=8, dimension=2, z=(1, 3))
 def test_philox_gives_random123s_known_answers(counter, key, expected):
     assert philox(counter, key) == expected
     even, odd, seed = (np.uint64(low | high << 32) for low, high in (counter[:2], counter[2:], key))
-    even, odd = kernels._philox(*map(np.uint64, kernels._philox(even, odd, seed, 0)), seed, 5)
+    rounds = numba.njit(lambda *arguments: kernels._philox(*arguments))
+    even, odd = rounds(*map(np.uint64, rounds(even, odd, seed, 0)), seed, 5)
     assert (even % 2**32, even >> 32, odd % 2**32, odd >> 32) == expected
 
 

@@ -3,12 +3,12 @@
 import numba
 import numpy as np
 
-from lowdisc.backend import Array, Backend
+from lowdisc.backend import Array, Backend, formula
 from lowdisc.common.arrays import Floats
 from lowdisc.integration.statistics.sample import TAIL_SIZE, SampleStatistics
 
 
-@numba.njit(inline="always")  # type: ignore[untyped-decorator]
+@formula
 def _replace_least(heap: Floats, deviation: float) -> None:
     at, child = 0, 1
     while child < len(heap):
@@ -20,17 +20,19 @@ def _replace_least(heap: Floats, deviation: float) -> None:
     heap[at] = deviation
 
 
-@numba.njit(inline="always")  # type: ignore[untyped-decorator]
-def _range_of(values: Floats, low: Floats, high: Floats) -> None:
-    """Of each column, in loops that the compiler vectorises."""
-    if values.shape[1] == 1:
-        column = values.reshape(-1)
-        least = most = column[0]
-        for row in range(len(column)):
-            least = column[row] if column[row] < least else least
-            most = column[row] if column[row] > most else most
-        low[0], high[0] = least, most
-        return
+@formula
+def _range_of(numbers: Floats) -> tuple[float, float]:
+    """In a loop that the compiler vectorises."""
+    least = most = numbers[0]
+    for i in range(len(numbers)):
+        least = numbers[i] if numbers[i] < least else least
+        most = numbers[i] if numbers[i] > most else most
+    return least, most
+
+
+@formula
+def _ranges_of(values: Floats, low: Floats, high: Floats) -> None:
+    """Of each column."""
     for j in range(len(low)):
         low[j] = high[j] = values[0, j]
     for row in range(1, len(values)):
@@ -38,20 +40,25 @@ def _range_of(values: Floats, low: Floats, high: Floats) -> None:
             low[j], high[j] = min(low[j], values[row, j]), max(high[j], values[row, j])
 
 
-@numba.njit(nogil=True, cache=True, fastmath={"nnan", "nsz"})  # type: ignore[untyped-decorator]
+@numba.njit(nogil=True, cache=True, _nrt=False, fastmath={"nnan", "nsz"})  # type: ignore[untyped-decorator]
 def _scan(
-    values: Floats, jacobian: Floats, centre: Floats, ends: Floats, ties: Floats, heaps: Floats
-) -> None:
-    """Update the last three from values of shape (rows, outputs). `jacobian` may be empty.
+    values: Floats, flat: Floats, jacobian: Floats, scratch: Floats,
+    centre: Floats, ends: Floats, ties: Floats, heaps: Floats,
+) -> None:  # fmt: skip
+    """Update the last three from values of shape (rows, outputs), which `flat` has in one row.
 
-    Most chunks of rows can change nothing, which their range shows, so they are not looked at again.
+    `jacobian` may be empty, and `scratch` has two rows. Most chunks of rows can change nothing, which their
+    range shows, so they are not looked at again.
     """
-    outputs, least = len(centre), heaps[:, 0].copy()
-    low, high, chunk = np.empty(outputs), np.empty(outputs), 128 if outputs == 1 else 16
+    outputs = len(centre)
+    low, high, chunk = scratch[0], scratch[1], 128 if outputs == 1 else 16
     for begin in range(0, len(values), chunk):
         end = min(begin + chunk, len(values))
-        _range_of(values[begin:end], low, high)
-        heaviest = jacobian[begin:end].max() if len(jacobian) else 1.0
+        if outputs == 1:
+            low[0], high[0] = _range_of(flat[begin:end])
+        else:
+            _ranges_of(values[begin:end], low, high)
+        heaviest = _range_of(jacobian[begin:end])[1] if len(jacobian) else 1.0
         for j in range(outputs):
             if low[j] < ends[0, j]:
                 ends[0, j], ties[0, j] = low[j], 0
@@ -63,12 +70,11 @@ def _scan(
                     for row in range(begin, end):
                         equal += values[row, j] == value
                     ties[side, j] += equal
-            if max(high[j] - centre[j], centre[j] - low[j]) * heaviest > least[j]:
+            if max(high[j] - centre[j], centre[j] - low[j]) * heaviest > heaps[j, 0]:
                 for row in range(begin, end):
                     deviation = abs(values[row, j] - centre[j]) * (jacobian[row] if len(jacobian) else 1.0)
-                    if deviation > least[j]:
+                    if deviation > heaps[j, 0]:
                         _replace_least(heaps[j], deviation)
-                        least[j] = heaps[j, 0]
 
 
 class Extremes:
@@ -92,8 +98,12 @@ class Extremes:
             self._add_by_arrays(backend, values, jacobian)
         else:
             weights = np.zeros(0) if jacobian is None else np.ravel(jacobian)
-            _scan(np.ascontiguousarray(values), weights, self.centre, self.ends, self.ties, self.tail)
+            self._add_by_scan(np.ascontiguousarray(values), weights)
         self._empty = False
+
+    def _add_by_scan(self, values: Floats, jacobian: Floats) -> None:
+        scratch = np.empty_like(self.ends)
+        _scan(values, values.ravel(), jacobian, scratch, self.centre, self.ends, self.ties, self.tail)
 
     def _add_by_arrays(self, backend: Backend, values: Array, jacobian: Array | None) -> None:
         """For a GPU, and for a first batch, in which many values count."""
@@ -114,5 +124,4 @@ class Extremes:
 
 def warm(device: str = "cpu") -> None:
     """Load the compiled loop, so that no request waits for it."""
-    extremes = Extremes(np.zeros(1))
-    _scan(np.zeros((1, 1)), np.zeros(0), extremes.centre, extremes.ends, extremes.ties, extremes.tail)
+    Extremes(np.zeros(1))._add_by_scan(np.zeros((1, 1)), np.zeros(0))

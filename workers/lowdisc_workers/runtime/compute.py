@@ -18,6 +18,8 @@ from lowdisc.backend import Backend, get_backend
 from lowdisc.backend.devices import gpu_present
 from lowdisc.errors import LowdiscError, OutOfMemory, StoreFull
 from lowdisc.model import STAGE, Device, Progress, set_stage
+from lowdisc.points import generate
+from lowdisc.surrogates import fitting
 from lowdisc_workers.jobs.checkpoints import StoredCheckpoints
 from lowdisc_workers.jobs.lifecycle import Jobs
 from lowdisc_workers.jobs.records import Record
@@ -34,6 +36,8 @@ from lowdisc_workers.store.drafts import Draft
 _REPORT_SECONDS = 0.05
 # A first self-test compiles every kernel twice. One that takes longer than this is taken to hang.
 _SELF_TEST_SECONDS = 900
+# These come last, since on a first start the API is compiling them meanwhile.
+_API_WARMS = (generate.warm, fitting.warm)
 
 
 class _Stopped(BaseException):
@@ -138,7 +142,8 @@ def run(jobs: Jobs, record: Record, device: Device, progress: Progress) -> None:
 
 
 def _warming(device: Device) -> Iterator[str]:
-    return warm_up((warmer for kind in KINDS.values() for warmer in kind.warmers), device)
+    warmers = [warmer for kind in KINDS.values() for warmer in kind.warmers]
+    return warm_up(sorted(warmers, key=_API_WARMS.__contains__), device)
 
 
 def _proven_gpu() -> Backend | None:

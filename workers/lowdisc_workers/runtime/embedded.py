@@ -64,6 +64,11 @@ def require_store(data_dir: Path, remedy: str = "--data-dir") -> None:
         raise NotFound(f"there is no store in {data_dir}; give the service's {remedy}")
 
 
+def socket_folder() -> tempfile.TemporaryDirectory[str]:
+    """A private temporary folder whose path is short enough for sockets, whatever TMPDIR is."""
+    return tempfile.TemporaryDirectory(prefix="lowdisc-", dir="/tmp")
+
+
 def _url(socket: Path) -> str:
     return f"unix://{quote(str(socket))}"
 
@@ -127,7 +132,7 @@ def embedded_redis(data_dir: Path) -> Iterator[Embedded]:
             stack.enter_context(FileLock(home / "lock", timeout=0))
             socket = link = home / "socket"
             if len(os.fsencode(link)) > _MAX_SOCKET_PATH:
-                folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="lowdisc-", dir="/tmp"))
+                folder = stack.enter_context(socket_folder())
                 link.unlink(missing_ok=True)
                 link.symlink_to(socket := Path(folder, "socket"))
                 stack.callback(link.unlink)

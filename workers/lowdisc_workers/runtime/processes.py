@@ -15,7 +15,7 @@ NICENESS = 10
 
 def python(module: str, *arguments: object) -> list[str]:
     """The command that runs a module. -P keeps files in the working directory from shadowing any module."""
-    return [sys.executable, "-P", "-m", module, *map(str, arguments)]
+    return [sys.executable, "-P", "-m", "lowdisc_workers.runtime.launch", module, *map(str, arguments)]
 
 
 class Process:

@@ -2,7 +2,6 @@
 
 import itertools
 import signal
-import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -17,7 +16,7 @@ from lowdisc_workers.jobs.record_store import RecordStore
 from lowdisc_workers.jobs.worker_registry import WorkerRegistry
 from lowdisc_workers.runtime.append_log import damaged
 from lowdisc_workers.runtime.disk import DiskGuard
-from lowdisc_workers.runtime.embedded import embedded_redis
+from lowdisc_workers.runtime.embedded import embedded_redis, socket_folder
 from lowdisc_workers.runtime.heartbeat import Heartbeat
 from lowdisc_workers.runtime.processes import Process, python
 from lowdisc_workers.runtime.warming import LOCKS
@@ -184,7 +183,7 @@ class Supervisor:
         """
         registry = WorkerRegistry(self.redis)
         self._maintain_store()
-        scratch = self._stack.enter_context(tempfile.TemporaryDirectory(prefix="lowdisc-"))
+        scratch = self._stack.enter_context(socket_folder())
         environment = {"LOWDISC_REDIS_URL": self._url, LOCKS: scratch}
         long_workers = [_WorkerService(options, environment, registry) for options in _long_workers(workers)]
         clients = [server := _ApiService(api, environment), *long_workers]
@@ -212,8 +211,11 @@ class Supervisor:
         # A GPU's worker registers only after its self-test.
         if supervise_until(lambda: server.answers and long_workers_are("warming", "ready", devices=["cpu"])):
             announce(False)
-            if workers:  # Any sooner, its imports would take a core from those that the first result needs.
-                clients.append(_WorkerService(_QUICK_WORKER, environment, registry))
+        # With no core to spare, its imports would hold up the kernels. With one, it helps to compile them.
+        if workers and supervise_until(
+            lambda: machine.cores() > workers + 1 or long_workers_are("ready", devices=["cpu"])
+        ):
+            clients.append(_WorkerService(_QUICK_WORKER, environment, registry))
         if supervise_until(lambda: server.answers and long_workers_are("ready")):
             announce(True)
         supervise_until(lambda: False)

@@ -1,26 +1,46 @@
 """Loading kernels ahead of the requests that need them, and compiling those that the cache lacks."""
 
+import gc
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import nullcontext, suppress
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 
 from filelock import FileLock, Timeout
 
 from lowdisc.model import Device
-from lowdisc_workers.kinds.base import Warmer
 
 LOCKS = "LOWDISC_WARM_LOCKS"
 """The environment variable that names a folder, where the processes of one machine keep these locks."""
 
+_POLL_SECONDS = 0.02
 
-def warm_up(warmers: Iterable[Warmer], device: Device) -> Iterator[str]:
+
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """The compiler makes millions of objects, which Python would look through again and again."""
+    usual = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
+def warm_up(warmers: Iterable[Callable[[Device], None]], device: Device) -> Iterator[str]:
     """Run each warmer once, yielding before each and while waiting, so that other work can go first.
 
-    Processes take turns at a warmer: the first compiles its kernels, and the others load them from the cache.
+    Processes share the compiling: one that finds another at a warmer goes on to its next, and later loads
+    those kernels from the cache.
     """
-    folder, pending = os.environ.get(LOCKS), list(dict.fromkeys(warmers))
+    folder, pending = os.environ.get(LOCKS), deque(dict.fromkeys(warmers))
     while pending:
         yield "warming"
-        lock = f"{folder}/{pending[0].__module__}.{device}"
-        with suppress(Timeout), FileLock(lock, timeout=0.02, poll_interval=0.02) if folder else nullcontext():
-            pending.pop(0)(device)
+        lock = FileLock(
+            f"{folder}/{pending[0].__module__}.{device}", _POLL_SECONDS, poll_interval=_POLL_SECONDS
+        )
+        try:
+            with lock if folder else nullcontext(), _rare_collections():
+                pending.popleft()(device)
+        except Timeout:
+            pending.rotate(-1)
