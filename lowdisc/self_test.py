@@ -44,7 +44,7 @@ class Case(NamedTuple):
 
 def _points(device: Device, **fields: Any) -> Iterator[Any]:
     common = {"n": 1024, "dimension": 5, "start": 7, "count": 300, "seed": 1, "replications": 2}
-    yield Design(**common | fields).points(device=device)
+    yield Design.model_validate(common | fields).points(device=device)
 
 
 def _construct(device: Device, **fields: Any) -> Iterator[Any]:

@@ -39,8 +39,7 @@ def install(faults):
             if "crash" in named():
                 os.kill(os.getpid(), signal.SIGKILL)
             if "illegal address" in named() and named() != self._born_with:
-                self.card.error = CUDARuntimeError(700)
-            self.card.synchronize()
+                raise CUDARuntimeError(700)
             if kernel.function.__name__ not in named():
                 super().launch(kernel, *arguments, **options)
 
