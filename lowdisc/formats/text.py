@@ -70,10 +70,13 @@ def _count_keys(value: Any) -> int:
     return 0
 
 
+def repeated_key(key: str) -> InvalidRequest:
+    return InvalidRequest(f"the key {key[:60]!r} stands twice in one JSON object; keep one of them")
+
+
 def _refuse_duplicates(pairs: list[tuple[str, Any]]) -> None:
     if len(dict(pairs)) < len(pairs):
-        key = Counter(key for key, _ in pairs).most_common(1)[0][0]
-        raise InvalidRequest(f"the key {key[:60]!r} stands twice in one JSON object; keep one of them")
+        raise repeated_key(Counter(key for key, _ in pairs).most_common(1)[0][0])
 
 
 def parse_json(text: bytes | str) -> Any:

@@ -1,6 +1,7 @@
 """The layout of a sheet of cells, from a text file or a workbook: its titles, its header and its rows."""
 
 import re
+from array import array
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -85,7 +86,7 @@ class Sheet:
             self.names = [cell.strip() for cell in fitting[-1]] if fitting else None
         self.decimal = decimal_mark(cell for row in sample for cell in row[:_INSPECTED])
         self.table = TableBuilder(self.width, self.decimal)
-        self.lines: list[int] = []
+        self.lines = array("i")
         self._short: tuple[int, int] | None = None
         """The line and the length of the shortest row that lacks cells."""
 

@@ -29,7 +29,8 @@ from lowdisc.problems.models import Problem
 _MAX_FILLED = 1 << 23
 
 
-def _place(index: tuple[int, ...]) -> str:
+def position(index: tuple[int, ...]) -> str:
+    """An entry of an array, for a message."""
     names = ("replication", "row", "column") if len(index) == 3 else ("row", "column")
     return ", ".join(f"{name} {i}" for name, i in zip(names, index, strict=False)) + " (counting from 0)"
 
@@ -42,7 +43,7 @@ def check_finite(array: Floats, field: str = "", missing: bool = False) -> None:
     if bad.any():
         index = np.unravel_index(np.argmax(bad), array.shape)
         raise InvalidRequest(
-            f"{field}{': ' if field else ''}{_place(tuple(map(int, index)))} is {array[index]}, but every "
+            f"{field}{': ' if field else ''}{position(tuple(map(int, index)))} is {array[index]}, but every "
             f"number must be finite and within ±{MAX_MAGNITUDE:g}; correct that row"
         )
 
@@ -61,12 +62,12 @@ def _first_fault(nested: Any, index: tuple[int, ...], model: Any) -> str | None:
     """Where `nested` first differs in form from `model`, its first sibling, or holds no number."""
     if isinstance(model, list | tuple) and len(index) < 3:
         if not isinstance(nested, list | tuple) or len(nested) != len(model):
-            return f"{_place(index)} must be a list of {len(model)}, like the first"
+            return f"{position(index)} must be a list of {len(model)}, like the first"
         faults = (_first_fault(item, (*index, i), model[0]) for i, item in enumerate(nested))
         return next(filter(None, faults), None)
     if isinstance(nested, int | float) and not abs(nested) > MAX_MAGNITUDE:
         return None
-    return f"{_place(index)} is {'null' if nested is None else repr(nested)[:40]}, not a finite number"
+    return f"{position(index)} is {'null' if nested is None else repr(nested)[:40]}, not a finite number"
 
 
 def unmasked(values: Any) -> Any:
@@ -76,9 +77,17 @@ def unmasked(values: Any) -> Any:
     return values
 
 
+def _has_text(nested: Any, depth: int = 0) -> bool:
+    if not isinstance(nested, list | tuple) or depth == 64:  # NumPy has no more axes.
+        return False
+    kinds = set(map(type, nested))
+    return str in kinds or (bool(kinds & {list, tuple}) and any(_has_text(one, depth + 1) for one in nested))
+
+
 def _as_array(nested: Any) -> Any:
     try:
-        return np.asarray(unmasked(nested))
+        # With one string among them, NumPy would give every number the room of the longest.
+        return np.asarray(None if _has_text(nested) else unmasked(nested))
     except ValueError:
         return np.asarray(None)
 
