@@ -52,7 +52,15 @@ services:
     ports: ["${LOWDISC_PUBLISH:-127.0.0.1:8000}:8000"]
     networks: [private, public]
     healthcheck:
-      test: [CMD, python, -c, "import urllib.request as u; u.urlopen('http://127.0.0.1:8000/v1/health')"]
+      test:
+        - CMD
+        - python
+        - -c
+        # The certificate is for the name that users reach, and this sends no key.
+        - |
+          import httpx, os
+          scheme = "https" if os.getenv("LOWDISC_TLS_CERT") else "http"
+          httpx.get(f"{scheme}://127.0.0.1:8000/v1/health", verify=False, trust_env=False).raise_for_status()
       interval: 10s
       start_period: 2m
 

@@ -1,15 +1,23 @@
 """HTTPS, with a lab's own certificate authority."""
 
 import ssl
+import subprocess
+import sys
 
-import httpx
+import numpy as np
 import pytest
 import trustme
+import yaml
 from cryptography.hazmat.primitives import serialization
 
-from lowdisc.errors import InvalidRequest
+from benchmarks.service import ROOT
+from lowdisc import Client
+from lowdisc.errors import InvalidRequest, Unavailable
+from lowdisc.points.generate import points
 from lowdisc_app.api.tls import server_context
 from tests.service.support import alive, eventually, serving
+
+DESIGN = {"n": 1 << 16, "dimension": 16, "seed": 1}  # Large enough to be streamed.
 
 
 @pytest.fixture(scope="module")
@@ -61,14 +69,34 @@ def test_one_file_may_hold_both(files):
     assert server_context(files / "both", files / "both").minimum_version >= ssl.TLSVersion.TLSv1_2
 
 
-def test_https_is_served_also_after_the_api_has_hung(files, tmp_path):
+@pytest.fixture(scope="module")
+def service(files, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("https")
     options = ("--tls-cert", files / "certificate", "--tls-key", files / "key", "--hang-seconds", 3)
-    trusting = ssl.create_default_context(cafile=files / "authority")
-    with serving(tmp_path / "data", "--workers", 0, *options, log=tmp_path / "log") as service:
-        assert service.url.startswith("https://127.0.0.1:")
-        with pytest.raises(httpx.TransportError):
-            httpx.get(service.url.replace("https", "http"), trust_env=False)
-        (api := service.api()).suspend()
-        eventually(lambda: not alive([api]))
-        assert httpx.get(f"{service.url}/v1/jobs", verify=trusting, trust_env=False, timeout=120).is_success
+    with serving(folder / "data", "--workers", 0, *options, log=folder / "log") as running:
+        yield running
+
+
+def test_a_client_needs_the_labs_authority(service, files, monkeypatch):
+    with Client(service.url) as stranger, pytest.raises(Unavailable, match="LOWDISC_CA_FILE"):
+        stranger.points("sobol", **DESIGN)
+    monkeypatch.setenv("LOWDISC_CA_FILE", str(files / "authority"))
+    with Client(service.url) as client:
+        assert np.array_equal(client.points("sobol", **DESIGN), points("sobol", **DESIGN))
+
+
+def test_the_compose_files_health_check_follows(service):
+    *_, code = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]["api"]["healthcheck"][
+        "test"
+    ]
+    check = [sys.executable, "-c", code.replace("8000", service.url.rpartition(":")[2])]
+    done = subprocess.run(check, env={"LOWDISC_TLS_CERT": "given"}, capture_output=True, text=True)
+    assert "503 Service Unavailable" in done.stderr  # It has no worker.
+
+
+def test_a_hung_api_is_replaced(service, files):
+    (api := service.api()).suspend()
+    eventually(lambda: not alive([api]))
+    with Client(service.url, ca_file=files / "authority", timeout=180) as client:
+        assert client.points("sobol", n=2, dimension=1, seed=0).shape == (2, 1)
     assert "the API hangs" in service.log.read_text()

@@ -66,7 +66,8 @@ def require_store(data_dir: Path, remedy: str = "--data-dir") -> None:
 
 def socket_folder() -> tempfile.TemporaryDirectory[str]:
     """A private temporary folder whose path is short enough for sockets, whatever TMPDIR is."""
-    return tempfile.TemporaryDirectory(prefix="lowdisc-", dir="/tmp")
+    short = len(os.fsencode(tempfile.gettempdir())) < _MAX_SOCKET_PATH - 30
+    return tempfile.TemporaryDirectory(prefix="lowdisc-", dir=None if short else "/tmp")
 
 
 def _url(socket: Path) -> str:
