@@ -39,7 +39,7 @@ export const list = (columns, items) => h("div.list", table(columns, items));
 /** A link to a stored item's page, by its names and its short id. */
 export const itemLink = (section, one) => [
   link(`${section}/${one.id}`, title(one)),
-  title(one) !== shortId(one.id) && h("code.id", shortId(one.id)),
+  title(one) !== shortId(one.id) && [" ", h("code.id", shortId(one.id))],
 ];
 
 export const PROVENANCE = [

@@ -27,6 +27,7 @@ export function dropZone(label, onfile, { accept = "" } = {}) {
   zone.ondragleave = () => zone.classList.remove("over");
   zone.ondrop = (event) => {
     zone.classList.remove("over");
+    zone.dispatchEvent(new Event("input", { bubbles: true })); // As choosing one does.
     take(event.dataTransfer.files[0]);
   };
   return zone;

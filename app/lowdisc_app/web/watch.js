@@ -109,7 +109,7 @@ export function launcher(label, path, body, signal) {
         signal.throwIfAborted();
         pending.drop(id);
         place.classList.add("ended");
-        if (id === latest && resultRoute(job)) location.hash = `/${resultRoute(job)}`;
+        if (id === latest && !job.error && resultRoute(job)) location.hash = `/${resultRoute(job)}`;
       } catch (error) {
         if (error.status !== 404) throw error;
         pending.drop(id); // Its record has expired.

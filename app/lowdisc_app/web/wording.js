@@ -23,6 +23,7 @@ const REWRITES = [
   [/GET \/v1\/generators lists them/g, "the catalogue lists them"],
   [/when GET \/v1\/health answers 200/g, "in a moment"],
   [/ for device = auto|, or raise its max_n|, or give a design in place of the tolerance/g, ""],
+  [/max_n allows/g, "“Most points” allows"],
   [/a lattice with n_min/g, "an embedded lattice"],
   [/; give weights\.p [^;]*/g, ""],
   [/weights\.b decays/g, "the field's terms decay"],

@@ -119,8 +119,9 @@ export async function generator(signal, idOrName) {
         downloads({ lddata: "LDData", json: "JSON" }, locate),
         one.z && folded("Generating vector", h("pre", one.z.join(", "))),
         one.request && folded("Request", h("pre", json(one.request))),
+        one.origin !== "built_in" && removal("generators", one),
       ),
-      card("Names", naming("generators", one), one.origin !== "built_in" && removal("generators", one)),
+      card("Names", naming("generators", one)),
     ),
   ];
 }

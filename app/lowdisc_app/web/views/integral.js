@@ -44,6 +44,11 @@ const STEPS = [
   ["Interval", interval, "number"],
 ];
 
+const RATIOS = [
+  ["Ratio", ({ pair: [above, below] }) => `output ${above + 1} over output ${below + 1}`],
+  ...STEPS.slice(1).map(([label, show, kind]) => [label, (ratio) => show(ofOutput(ratio, 0)), kind]),
+];
+
 function tolerance({ abs_tol, rel_tol }, output, estimate) {
   const own = (given) => Number((Array.isArray(given) ? given[output] : given) ?? 0);
   return Math.max(own(abs_tol), own(rel_tol) * Math.abs(estimate));
@@ -106,8 +111,14 @@ function figures(one, output) {
       Dimension: count(one.request.dimension ?? one.request.design?.dimension),
       Tolerance: one.converged != null && (one.converged ? "met" : "not met"),
     }),
-    one.converged === false && h("p.error", "The tolerance is not met. The interval is as wide as it says."),
-    one.notes.map((sentence) => h("p.advice", prose(reworded(sentence)))),
+    one.notes.map((sentence) =>
+      h(one.converged === false ? "p.error" : "p.advice", prose(reworded(sentence))),
+    ),
+    one.ratios &&
+      table(
+        RATIOS,
+        one.ratios.map((ratio, index) => ({ ...ratio, pair: one.request.ratios[index] })),
+      ),
   );
 }
 

@@ -29,11 +29,7 @@ const COLUMNS = [
   [
     "Job",
     (job) => [
-      h(
-        "div",
-        link(`jobs/${job.id}`, job.names.join(", ") || words(job.kind)),
-        h("code.id", shortId(job.id)),
-      ),
+      h("div", link(`jobs/${job.id}`, words(job.kind)), " ", h("code.id", shortId(job.id))),
       line("div.note", job.description),
     ],
   ],

@@ -31,8 +31,9 @@ async function rows(design, pair, wanted, signal) {
 }
 
 /** The pattern of a lattice or a net in base 2. */
-async function patternOf(kind, { generator, n }, pair, signal) {
-  const row = async (start, order) => (await rows({ generator, n, start, order }, pair, 1, signal))[0];
+async function patternOf(kind, { generator, n, interlacing }, pair, signal) {
+  const row = async (start, order) =>
+    (await rows({ generator, n, interlacing, start, order }, pair, 1, signal))[0];
   if (kind === "lattice") return latticePattern(n, await row(1, "linear"));
   return netPattern(await Promise.all(upTo(n.toString(2).length - 1).map((k) => row(1n << BigInt(k - 1)))));
 }

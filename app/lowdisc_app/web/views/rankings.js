@@ -106,7 +106,13 @@ const evaluate = (generator, body, place, signal) =>
   outcome(`/v1/generators/${generator}/evaluate`, body, place, signal);
 
 /** A generator's worst pairs of coordinates, and the projection on the one that is chosen. */
-async function worstPairs(place, { generator, kind }, { n, dimension, weights }, weighted, signal) {
+async function worstPairs(
+  place,
+  { generator, kind },
+  { n, dimension, interlacing, weights },
+  weighted,
+  signal,
+) {
   const [criterion, label, meaning] =
     kind === "lattice"
       ? [
@@ -119,6 +125,7 @@ async function worstPairs(place, { generator, kind }, { n, dimension, weights },
   const body = {
     n,
     dimension: looked,
+    interlacing,
     criterion,
     orders: [2],
     worst: WORST,
@@ -136,7 +143,7 @@ async function worstPairs(place, { generator, kind }, { n, dimension, weights },
     const current = AbortSignal.any([signal, latest.signal]);
     for (const [pair, button] of buttons) button.ariaPressed = String(pair === chosen);
     load(picture, () =>
-      project(picture, { generator, n, dimension }, chosen.coordinates, current, {
+      project(picture, { generator, n, dimension, interlacing }, chosen.coordinates, current, {
         shape: "medium",
         close: true,
       }),
@@ -156,7 +163,7 @@ async function worstPairs(place, { generator, kind }, { n, dimension, weights },
   if (pairs.length) show(pairs[0]);
 }
 
-async function byDimension(place, chosen, { request: { generators, orders, ...request }, space }, signal) {
+async function byDimension(place, chosen, { request: { generators, ...request }, space }, signal) {
   const traces = [];
   for (const [index, one] of chosen.entries()) {
     const y = (await evaluate(one.generator, { ...request, space }, place, signal)).criterion_by_dimension;
