@@ -110,6 +110,7 @@ CASES = {
     "Korobov's search": Case(partial(_construct, n=64, search="korobov"), 1e-6),
     "the spectral test": Case(partial(_construct, n=32, criterion="spectral"), 1e-6),
     "t-values": Case(partial(_construct, n=32, kind="sobol", criterion="t_value"), 1e-6),
+    "CBC by transforms": Case(partial(_construct, n=1 << 15), 1e-6),
     "Keister's function": Case(partial(_solve, problem=Keister())),
     "the elliptic problem": Case(partial(_solve, problem=Elliptic(cells=3))),
     "a kernel on a lattice": Case(partial(_invariant_kernel, generator="lattice")),
