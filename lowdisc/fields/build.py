@@ -28,6 +28,7 @@ ALGORITHM_VERSION = 1
 
 # About how many correlation lengths the side of a non-negative circulant embedding spans.
 _PADDED_LENGTHS = 30
+_USUAL_MODES = 64
 
 
 @spell_out
@@ -115,7 +116,10 @@ def estimate_cost(options: FieldOptions, points: Floats | None) -> Cost:
     modes = options.most_modes(count)
     centres = min(centre_count(modes), count)
     memory = 8 * (3 * centres**2 + 3 * (modes + 16) * count) + (128 << 20)
-    return Cost(1, 10 * count * centres * NANOSECOND, memory)
+    # How many modes keep a share of the variance shows only as they are found.
+    likely = min(options.modes or _USUAL_MODES, modes)
+    centres = min(centre_count(likely), count)
+    return Cost(1, centres * (10 * count + 1.3 * centres * likely) * NANOSECOND, memory)
 
 
 def compute(request: FieldRequest, source: Source, progress: Progress = no_progress) -> RandomField:

@@ -8,6 +8,7 @@ from benchmarks.proofs import Disproved, estimates
 from lowdisc.common import budget
 from lowdisc.common.cost import Cost
 from lowdisc.errors import InvalidRequest, NoSuitableWorker
+from lowdisc.model import Request
 from lowdisc.observations.samples import Local
 from lowdisc.studies import cost
 from lowdisc.studies.requests import StudyRequest
@@ -40,6 +41,12 @@ def test_each_core_adds_its_memory():
     assert choose_worker(asked, [CPU], {}) == CPU
     with pytest.raises(NoSuitableWorker, match=r"17\.0 GiB"):
         choose_worker(asked, [CPU.model_copy(update={"cores": 16})], {})
+
+
+def test_a_description_is_one_short_line_of_plain_text():
+    order = KINDS["report"].order(Request(), None, Cost(), "a\x1b[2J\nb " + "word " * 100)
+    assert order.description.startswith("a [2J b word")
+    assert len(order.description) <= 200
 
 
 def study(**fields):

@@ -5,6 +5,7 @@ from itertools import count
 
 import pytest
 
+from lowdisc_workers.jobs.checkpoints import StoredCheckpoints
 from lowdisc_workers.jobs.records import QUICK_SECONDS
 from lowdisc_workers.jobs.turns import Turns
 from lowdisc_workers.store.callers import CALLER, Caller
@@ -71,6 +72,14 @@ def test_small_jobs_pass_long_and_open_ended_ones_of_their_key(jobs, turns):
     long, unsure = submit(jobs, "a", 3600), submit(jobs, "a", 0.001, open_ended=True)
     small = submit(jobs, "a", 1e-4)
     assert [job.id for job in work(jobs, turns)] == [small.id, unsure.id, long.id]
+
+
+def test_a_stopped_job_stores_what_it_found_before_the_next_long_one(jobs, turns):
+    job, _ = submit(jobs, "a", 600), submit(jobs, "a", 600)
+    attempt = start(jobs, turns)
+    StoredCheckpoints(jobs, attempt).save({})
+    jobs.report(attempt, 0.5, 1e6)
+    assert start(jobs, turns).id == job.id
 
 
 def test_two_workers_never_take_the_same_job(jobs, turns):

@@ -21,6 +21,8 @@ _MUCH_SMALLER = 4
 
 def _size(job: Record) -> float:
     """The seconds that a job should be expected to take."""
+    if job.parts or job.stopped:  # All that is left is to store its result.
+        return 0.1
     expected = job.estimated_seconds or LONGEST_TURN
     expected = min(expected, QUICK_SECONDS) if job.need.quick else expected
     # The estimate of an open-ended job is a guess, and the longer it has run, the longer it will.

@@ -104,7 +104,8 @@ class Kind(Generic[SomeRequest]):
             seconds=_LEAST.seconds + cost.seconds,
             open_ended=open_ended,
         )
-        line = shorten(description, _DESCRIPTION_LENGTH, placeholder=" …")
+        printable = "".join(one if one.isprintable() else " " for one in description)  # It has users' names.
+        line = shorten(printable, _DESCRIPTION_LENGTH, placeholder=" …")
         return Order(self.name, self.version, request, cache_key, need, inputs or {}, dependencies, line)
 
 

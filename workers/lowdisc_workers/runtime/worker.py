@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from math import inf
 from typing import Any, NoReturn
 from uuid import uuid4
 
@@ -31,7 +32,7 @@ NO_GPU = 3
 
 # A quick worker interrupts an open-ended job after this long, for one that has not had a go.
 _TRIAL_SECONDS = 0.5
-# A job that has resumed runs so many times as long as it took to its first checkpoint, before it gives way.
+# Before it gives way at a checkpoint, a job runs so many times as long as it took to start or to resume.
 _SLICE_RATIO = 10
 _WATCH_SECONDS = 0.1
 # How long an idle worker waits for a job before it looks at its child. Redis's client gives up after 5.
@@ -170,12 +171,15 @@ class Worker:
 
     def _watch(self, attempt: Record, began: float) -> None:
         """Relay progress until the job is done, or stop it once it is no longer ours."""
-        looked, saves, least_slice = began, attempt.saves, None if attempt.checkpoint else 0.0
-        progress, stage = 0.0, None
+        looked, saves, least_slice = began, attempt.saves, inf
+        progress, stage, rises = attempt.progress, None, 0
         while (message := self._child.receive(_WATCH_SECONDS)) != "done":
-            if message:
-                progress, stage = max(progress, message[0]), message[1] or stage
             now = time.monotonic()
+            if message:
+                rises += message[0] > progress
+                progress, stage = max(progress, message[0]), message[1] or stage
+                if rises == 2:  # It has got going. The first rise may only be to its checkpoint.
+                    least_slice = min(least_slice, _SLICE_RATIO * (now - began))
             if now - looked < _WATCH_SECONDS:
                 continue
             looked, seconds = now, now - began
@@ -184,14 +188,12 @@ class Worker:
                 self._child.stop_job()
                 return
             just_saved, saves = record.saves > saves, record.saves
-            if just_saved and least_slice is None:
-                least_slice = _SLICE_RATIO * seconds
             # Each report is an fsync, so small steps are saved up for a second.
             news = progress >= record.progress + 0.02 or (stage and not record.stage)
             with suppress(ResponseError):  # The disk is full. The job goes on, and waits at its end.
                 if news or attempt.seconds + seconds >= record.seconds + 1:
                     self._jobs.report(attempt, progress, seconds, stage)
-                if self._must_give_way(attempt, seconds, just_saved and seconds >= (least_slice or 0)):
+                if self._must_give_way(attempt, seconds, just_saved and seconds >= least_slice):
                     self._jobs.give_way(attempt, seconds)
 
     def _must_give_way(self, attempt: Record, seconds: float, can_pause: bool) -> bool:
@@ -200,7 +202,7 @@ class Worker:
             return False
         if not self._info.quick:
             return can_pause and self._turns.overtaker(attempt, seconds) is not None
-        if attempt.seconds + seconds > QUICK_SECONDS:
+        if seconds + (0 if attempt.parts else attempt.seconds) > QUICK_SECONDS:
             return self._jobs.queues.length(attempt.queue) > 0
         on_trial = attempt.need.open_ended and seconds > _TRIAL_SECONDS
         other = self._turns.overtaker(attempt, seconds) if on_trial else None
