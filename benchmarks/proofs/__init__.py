@@ -1,6 +1,7 @@
 """Commands that put a real service under faults and load. Each prints its figures, or fails."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 import httpx
@@ -30,6 +31,12 @@ def answered(response: httpx.Response, *statuses: int) -> Any:
     )
 
 
+def result_id(client: httpx.Client, path: str, body: Any) -> str:
+    job = answered(client.post(path, params={"wait": 300}, json=body), 200)
+    expect(job["state"] == "succeeded", f"{path}: {job['error']}")
+    return job["result"]["id"]
+
+
 def construction(number: int, n: int = 64, dimension: int = 3) -> dict[str, Any]:
     """A request that is the same only for the same arguments."""
     gamma = {"scale": 0.5 + number / 2**24, "decay": 2}
@@ -38,6 +45,17 @@ def construction(number: int, n: int = 64, dimension: int = 3) -> dict[str, Any]
 
 def mebibytes(process: psutil.Process) -> float:
     return process.memory_info().rss / 2**20
+
+
+def _peak(process: psutil.Process) -> float:
+    return int(Path(f"/proc/{process.pid}/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
+
+
+def peak_rise(process: psutil.Process) -> Callable[[], float]:
+    """A function that tells by how many MiB the process's memory has risen at most since now. Needs Linux."""
+    Path(f"/proc/{process.pid}/clear_refs").write_text("5")  # Resets its peak.
+    before = mebibytes(process)
+    return lambda: _peak(process) - before
 
 
 def show(figures: Mapping[str, object]) -> None:

@@ -18,7 +18,6 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice, product
-from pathlib import Path
 from typing import Any
 
 import httpx
@@ -27,7 +26,8 @@ import numpy as np
 import requests
 import schemathesis
 
-from benchmarks.proofs import Figures, answered, expect, mebibytes, show
+from benchmarks.proofs import Figures, answered, expect, peak_rise, show
+from benchmarks.proofs.document import calls
 from benchmarks.service import Running, client_for, temporary
 from lowdisc.client.transport import MAX_BODY
 
@@ -121,16 +121,6 @@ def _schemathesis(prober: _Prober, document: Any, cases: int, seed: int) -> None
         hypothesis.seed(seed)(settings(hypothesis.given(*either)(probe)))()
 
 
-def _examples(document: Any) -> Iterator[tuple[str, Any]]:
-    for path, methods in document["paths"].items():
-        body = methods.get("post", {}).get("requestBody", {}).get("content", {}).get("application/json", {})
-        schema = body.get("schema", {})
-        model = document["components"]["schemas"].get(schema.get("$ref", "").rpartition("/")[2], {})
-        examples = [*schema.get("examples", ()), *model.get("examples", ())]
-        examples += [one["value"] for one in body.get("examples", {}).values()]
-        yield from ((path, one) for one in [*examples, body.get("example")] if one is not None)
-
-
 def _spoiled(value: Any, chance: random.Random, depth: int = 0) -> Any:
     if not (value and isinstance(value, dict | list)) or chance.random() < 0.2 * depth:
         return chance.choice(_VALUES)
@@ -163,8 +153,8 @@ def fuzz(running: Running, cases: int, seed: int, size: int) -> Figures:
     chance, figures, api = random.Random(seed), Figures(), running.api()
     with client_for(running.url) as client:
         prober, document = _Prober(client), client.get("/openapi.json").json()
-        before = mebibytes(api)
-        Path(f"/proc/{api.pid}/clear_refs").write_text("5")  # Resets its peak.
+        # Fetching that document has started the side process.
+        rises = [peak_rise(process) for process in (api, *api.children(recursive=True))]
 
         def count(name: str) -> None:
             served = sum(number for status, number in prober.statuses.items() if 200 <= status < 300)
@@ -174,7 +164,8 @@ def fuzz(running: Running, cases: int, seed: int, size: int) -> Figures:
             prober.statuses, prober.slowest = Counter(), 0.0
 
         # A campaign's report makes a surrogate too, which the other examples must not take for theirs.
-        for path, example in sorted(_examples(document), key=lambda pair: "campaigns" in pair[0]):
+        examples = [(call.path, call.example["body"]) for call in calls(document) if "body" in call.example]
+        for path, example in sorted(examples, key=lambda pair: "campaigns" in pair[0]):
             if "surrogate" in example:
                 example["surrogate"] = prober.stored_id("/v1/surrogates")
             url = path.replace("{id}", str(prober.stored_id(path))) if "{id}" in path else path
@@ -199,8 +190,7 @@ def fuzz(running: Running, cases: int, seed: int, size: int) -> Figures:
             is_table = url == _ARRAYS and data.endswith(_BAD_END)
             expect(status >= 400 or is_table or prober.faults, f"{url} took {data[:20]!r}")
         count("oversize input")
-    peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{api.pid}/status").read_text())
-    rise = int(peak[1]) / 1024 - before
+    rise = sum(one() for one in rises)
     logged = [line for line in running.log.read_text().splitlines() if '"exc_info"' in line]
     expect(not prober.faults, "\n".join([*prober.faults, *(line[-700:] for line in logged[-10:])]))
     expect(rise < MOST_MEBIBYTES, f"the API's memory rose by {rise:.0f} MiB")

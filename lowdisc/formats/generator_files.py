@@ -7,6 +7,7 @@ import numpy as np
 import numpy.typing as npt
 import orjson
 
+from lowdisc.common import budget
 from lowdisc.errors import FileNeedsFormat, InvalidRequest, PastLimit
 from lowdisc.formats.generators import older_latnet
 from lowdisc.formats.generators.citation import citation
@@ -69,6 +70,7 @@ def read_generator(data: bytes | str, *, format: str | None = None, n: int | Non
         raise InvalidRequest(f"n: must lie between 2 and 2^{INDEX_BITS}")
     if len(data) > MAX_FILE_BYTES:
         raise PastLimit(f"a file may have at most {MAX_FILE_BYTES >> 20} MiB; keep fewer dimensions")
+    budget.spend(len(data) * 1e-6)  # With the checks of its matrices.
     text = decode(data)
     if start := _JSON_START.match(text):
         _agreed_format(format, {start[0].count("\n") + 1: "json"})

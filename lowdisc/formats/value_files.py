@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from lowdisc.common import budget
 from lowdisc.errors import InvalidRequest
 from lowdisc.formats import npy
 from lowdisc.formats.text import decode
@@ -47,8 +48,10 @@ def read_values(file: bytes | str | PathLike[str]) -> Upload:
         if data.startswith(magic):
             raise InvalidRequest(f"the file is {what}; save the numbers as npy, CSV, JSON or xlsx")
     if data.startswith(_ZIP):
+        budget.spend(1)  # However small, a workbook may unpack to its limit.
         table = read_workbook(data)
     else:
+        budget.spend(len(data) * 1e-7)
         text = decode(data)
         table = read_json(text) if _JSON.match(text) else read_text(text)
     if np.isnan(table.numbers.flat[0]) and np.isnan(table.numbers).all():

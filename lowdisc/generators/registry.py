@@ -35,11 +35,10 @@ KINDS: dict[str, type[AnyGenerator]] = {
 STORED_KINDS: dict[str, type[_AnyRule]] = {kind: cls for kind, cls in KINDS.items() if issubclass(cls, Rule)}
 CONSTRUCTED_KINDS = {kind: cls for kind, cls in KINDS.items() if issubclass(cls, VectorRule)}
 
-_BUILT_IN = {name: make for cls in KINDS.values() for name, make in cls.built_in().items()}
+_BUILT_IN = {name: cache(make) for cls in KINDS.values() for name, make in cls.built_in().items()}
 BUILT_IN_NAMES = tuple(_BUILT_IN)
 
 
-@cache
 def builtin(name: str) -> AnyGenerator:
     """The built-in generator of that name."""
     if name not in _BUILT_IN:

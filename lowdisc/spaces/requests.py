@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self, cast
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
-from lowdisc.common import gf2
+from lowdisc.common import budget, gf2
 from lowdisc.errors import InvalidRequest, PastLimit
 from lowdisc.model import Model, Request
 from lowdisc.spaces.figures import MAX_ORDER, Figure, ProjectionChoice
@@ -23,6 +23,7 @@ MAX_TRIES = 1 << 20
 SOBOL_DIMENSION = 21_201
 _USUAL_TRIES = 100
 _NO_ORDERS = "orders: here only the criteria t_value and spectral have them; use the weights"
+_SECONDS_A_WEIGHT = 3e-6
 
 ConstructedKind = Literal["lattice", "polynomial_lattice", "sobol"]
 SearchName = Literal["cbc", "korobov"]
@@ -91,6 +92,7 @@ class _SpaceFields(Model):
             raise InvalidRequest(
                 f"weights: the criterion {self.criterion} was given none, so it has no space"
             )
+        budget.spend(dimension * _SECONDS_A_WEIGHT)
         choices = self._choices(kind, interlacing)
         if isinstance(self.weights, Regularity):
             plan = prescribe(self.weights, choices, dimension)

@@ -5,7 +5,16 @@ import sys
 
 import pytest
 
-from lowdisc.generators import BUILT_IN_NAMES, KINDS, DigitalNet, Lattice, PolynomialLattice, PrimeNet
+from lowdisc.generators import (
+    BUILT_IN_NAMES,
+    KINDS,
+    DigitalNet,
+    Lattice,
+    PolynomialLattice,
+    PrimeNet,
+    builtin,
+)
+from lowdisc.generators.registry import GeneratorName
 from lowdisc.points.design import Design
 from lowdisc.points.point_set import PointSet
 from tests.generators.contract import Example, GeneratorContract, cases_of
@@ -125,6 +134,10 @@ def test_different_points_have_different_etags():
         design = Design(generator="g", n=example.n, dimension=2, interlacing=example.interlacing, **fields)
         etags.add(PointSet(generator, design).fingerprint())
     assert len(etags) == len(cases)
+
+
+def test_a_built_in_generator_is_made_once_however_it_is_named():
+    assert builtin(GeneratorName("sobol")) is builtin("sobol")
 
 
 def test_no_two_kinds_claim_one_built_in_name():

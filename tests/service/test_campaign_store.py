@@ -1,5 +1,6 @@
 """Campaigns in a real Redis, with no service around it."""
 
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import nullcontext
 
 import pytest
@@ -7,6 +8,7 @@ from redis.client import Pipeline
 from redis.exceptions import ConnectionError as RedisConnectionError
 
 from lowdisc.campaigns import rules
+from lowdisc.campaigns.ledger import Change
 from lowdisc.errors import Forbidden, NotFound, StoreFull
 from lowdisc_workers.jobs.backup import restore
 from lowdisc_workers.store import campaigns
@@ -64,6 +66,21 @@ def test_a_request_costs_the_same_in_a_large_campaign(ledger, store):
     small = traffic()
     tell(ledger, moments(ask(ledger, 5000))[::2])
     assert traffic() < 1.2 * small
+
+
+def test_a_slow_change_is_overtaken_only_once_by_other_processes(ledger, monkeypatch):
+    monkeypatch.setattr(campaigns, "_TURNS", [nullcontext()])
+    quick = []
+
+    def slow(view):
+        assert len(quick) < 2
+        quick.append(pool.submit(ask, ledger, 1))
+        wait(quick, 30 if len(quick) == 1 else 0.3)
+        return Change(view.state, []), None
+
+    with ThreadPoolExecutor(2) as pool:
+        ledger.transact(slow)
+    assert rules.status(ledger).pending == 2
 
 
 def test_a_lost_reply_hands_out_no_more_runs(ledger, monkeypatch):

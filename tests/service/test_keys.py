@@ -2,7 +2,8 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
+from http.client import HTTPConnection
 from types import SimpleNamespace
 
 import pytest
@@ -55,6 +56,24 @@ def test_every_call_but_health_needs_a_key(lab, client):
     assert all(worker["name"] for worker in lab.ci.get("/v1/health").json()["workers"])
     assert client.get("/docs").is_success
     assert lab.ci.get(_POINTS, headers={"Host": "lab.example"}).is_success
+
+
+def test_the_key_and_the_role_are_checked_before_any_body_comes(lab, client):
+    def status(method, path, key):
+        with closing(HTTPConnection(client.base_url.netloc.decode(), timeout=20)) as connection:
+            connection.request(
+                method, path, headers={"Content-Length": "1000", "Authorization": f"Bearer {key}"}
+            )
+            return connection.getresponse().status
+
+    reading = {"/v1/points", "/v1/weights", "/v1/problems", "/v1/surrogates/{id}/predict"}
+    for method, path in calls(client):
+        if method != "GET":
+            assert status(method, path, "unknown") == 401, path
+            if path in reading or not path.startswith("/v1/"):
+                assert lab.ci.post(path, json={}).status_code != 403, path
+            else:
+                assert status(method, path, lab.secrets["ci"]) == 403, path
 
 
 def test_a_change_of_keys_returns_only_once_the_api_has_it(lab, running):

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from benchmarks.proofs import full, kills, load, machines
+from benchmarks.proofs import full, kills, load, machines, routes
 from benchmarks.service import environment, serving, temporary
 
 needs_compose = pytest.mark.skipif(not machines.compose_client(), reason="no compose client")
@@ -42,6 +42,11 @@ def test_a_full_disk(tmp_path):
 @pytest.mark.usefixtures("client")
 def test_many_clients(running):
     assert load.load(running, seconds=2, count=64, pause=0.25)
+
+
+@pytest.mark.usefixtures("client")
+def test_no_route_costs_the_main_process_much_memory(running):
+    assert routes.routes(running, share=0.05, seed=0, scale=1)
 
 
 def test_bad_input(tmp_path):

@@ -13,6 +13,7 @@ from pydantic import WrapValidator
 from pydantic_core import to_json
 from redis.exceptions import RedisError
 
+from lowdisc.common import budget
 from lowdisc.common.validation import parse
 from lowdisc.errors import InvalidRequest
 from lowdisc.formats.text import parse_json
@@ -54,8 +55,9 @@ def page(
 
 
 def _parse(data: bytes, model: type[Model], store: Store) -> Model:
-    if sum(map(data.count, (b",", b"[", b"{"))) > MAX_JSON_VALUES:
+    if (values := sum(map(data.count, (b",", b"[", b"{")))) > MAX_JSON_VALUES:
         raise HTTPException(413, f"body: the limit is {MAX_JSON_VALUES:,} JSON values")
+    budget.spend(values * 4e-7)
     try:
         body = parse_json(data.removeprefix(codecs.BOM_UTF8))
     except InvalidRequest as error:

@@ -26,6 +26,8 @@ from lowdisc_workers.runtime.warming import LOCKS
 # A long stream of points would otherwise hold a shutdown up.
 _SHUTDOWN_SECONDS = 5
 _TICKS_A_SECOND = 10
+# After each system call, a small request waits up to this long for the interpreter's lock.
+_SWITCH_SECONDS = 0.0005
 
 
 class Server(uvicorn.Server):
@@ -66,6 +68,7 @@ def _config(app: FastAPI, tls_files: Sequence[str] = ()) -> uvicorn.Config:
 
 
 def main(heartbeat: str, descriptor: str, *tls_files: str) -> None:
+    sys.setswitchinterval(_SWITCH_SECONDS)
     listener = socket.socket(fileno=int(descriptor))
     redis_url, public = os.environ["LOWDISC_REDIS_URL"], not ip_address(listener.getsockname()[0]).is_loopback
 

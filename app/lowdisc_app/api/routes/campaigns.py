@@ -190,7 +190,9 @@ async def take_results(
         raise InvalidRequest("body: send the file itself, not a form, as curl's --data-binary @FILE does")
     ledger = await run_in_threadpool(campaigns.to_change, service.store, id)
     content, take = await request.body(), rules.add if add else rules.tell
-    return respond(await run_in_threadpool(lambda: take(ledger, read_table(content), correction=correction)))
+    table = await run_in_threadpool(read_table, content)
+    _spend(ledger, 3 * len(table.rows))  # Each is read, compared and written.
+    return respond(await run_in_threadpool(lambda: take(ledger, table, correction=correction)))
 
 
 @router.get("/campaigns/{id}/status", response_model=Status)

@@ -12,7 +12,7 @@ from fastapi.responses import StreamingResponse
 from lowdisc.common import budget
 from lowdisc.common.validation import parse
 from lowdisc.errors import InvalidRequest
-from lowdisc.formats.array_writer import MEDIA_TYPES, SECONDS_TO_PRINT, Chunk, Table
+from lowdisc.formats.array_writer import MEDIA_TYPES, Chunk, Table
 from lowdisc.generators import AnyGenerator
 from lowdisc.points.design import Design, Numbers, ResolvedDesign
 from lowdisc.points.inputs import MayHaveInputs
@@ -123,7 +123,8 @@ def _answer(request: Request, generator: AnyGenerator, design: Design) -> Respon
     if request.method == "HEAD":
         return StreamingResponse((), headers=headers, media_type=media_type)
     block = BLOCK if table.binary else _TEXT_BLOCK
-    budget.spend(0 if table.binary else prod(table.shape) * SECONDS_TO_PRINT)
+    if table.names and not table.binary:  # Numbering the runs is slow.
+        budget.spend(prod(table.shape[:-1]) * 1e-6)
     if prod(table.shape) <= min(block, _QUICK_BLOCK):
         whole = b"".join(table.chunks(point_set.blocks(block)))
         return Response(whole, headers=headers, media_type=media_type)

@@ -12,7 +12,7 @@ from starlette.types import Message
 from lowdisc.client.transport import MAX_BODY
 from lowdisc_app.api.sharing.room import STEP, Room
 
-SMALL_BODY = 1 << 16
+SMALL_BODY = 1 << 18
 MAX_BODIES = 32 * MAX_BODY
 """The bytes of all the bodies that wait in temporary files."""
 

@@ -10,6 +10,7 @@ from typing import IO, Any
 from fastapi import Request, Response
 
 from lowdisc.common import budget
+from lowdisc.formats import npy
 from lowdisc_app.api.sharing import bodies
 from lowdisc_app.api.sharing.answers import STREAM_BYTES
 from lowdisc_app.api.sharing.relay import relay
@@ -22,18 +23,16 @@ MAIN_SECONDS = 0.01
 """A request's budget in the main process."""
 LIGHT_SECONDS = 0.2
 """And in the side process's light lane."""
+SECONDS_A_BYTE = 15e-9
+"""Of taking in a body. Its parser spends more."""
 
 _LIGHT_AT_ONCE = 4
-_SECONDS_A_BYTE = 60e-9
-_STREAMED, _NPY, _ZIP = "/v1/arrays", b"\x93NUMPY", b"PK"
+_STREAMED = "/v1/arrays"
 
 
 async def _attempt(request: Request, body: IO[bytes], handle: Handler, seconds: float) -> Response:
     with budget.within(seconds):
-        budget.spend(body.seek(0, io.SEEK_END) * _SECONDS_A_BYTE)
-        body.seek(0)
-        if body.read(len(_ZIP)) == _ZIP:  # A workbook may unpack to any size.
-            budget.spend(LIGHT_SECONDS)
+        budget.spend(body.seek(0, io.SEEK_END) * SECONDS_A_BYTE)
         return await handle(bodies.from_file(request, body))
 
 
@@ -48,7 +47,7 @@ class Main:
         head = b""
         if streams or bodies.most_bytes(request):
             head, request = await bodies.peek(request, bodies.SMALL_BODY + 1)
-        if streams and head.startswith(_NPY):
+        if streams and head.startswith(npy.MAGIC):
             return await self._streamed(request, handle)
         if len(head) <= bodies.SMALL_BODY:
             with suppress(budget.OverBudget):
