@@ -31,13 +31,24 @@ TOTALS = {
 """The true total Sobol' indices."""
 
 
-def trial(function: Callable[[Floats], Floats], n: int, seed: int) -> dict[str, Any]:
+CASES = [
+    (ishigami, "iid", 16, "auto"),
+    (ishigami, "iid", 48, "auto"),
+    (ishigami, "lattice", 32, "fast"),
+    (ishigami, "sobol", 128, "fast"),
+    (sobol_g, "iid", 32, "auto"),
+    (sobol_g, "sobol", 128, "auto"),
+]
+"""The function, the generator, the runs and the family."""
+
+
+def trial(
+    function: Callable[[Floats], Floats], generator: str, n: int, family: Any, seed: int
+) -> dict[str, Any]:
     truth = TOTALS[function]
-    x, new = np.split(np.random.default_rng(seed).random((n + 4096, len(truth))), [n])
-    began = process_time()
-    model = lowdisc.fit(
-        function(x), x=x, inputs={f"x{j}": {"lower": 0, "upper": 1} for j in range(len(truth))}
-    )
+    design = lowdisc.Design(generator=generator, n=n, dimension=len(truth), seed=seed)
+    new, began = np.random.default_rng(0).random((4096, len(truth))), process_time()
+    model = lowdisc.fit(function, design=design, family=family)
     fitted = process_time()
     (found,) = lowdisc.validate(model).outputs
     cost = (process_time() - fitted) / (fitted - began)
@@ -48,35 +59,26 @@ def trial(function: Callable[[Floats], Floats], n: int, seed: int) -> dict[str, 
 
     true = max(0, 1 - np.mean((model.predict(new).mean - function(new)) ** 2) / function(new).var())
     shares = [true, found.explained, covered(model.result.sensitivity), covered(found.sensitivity)]
-    return {
-        "shares": shares,
-        "grade": found.grade,
-        "flattered": found.grade == "good" and true < 0.9,
-        "cost": cost,
-    }
+    return {"shares": shares, "grade": found.grade, "cost": cost}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=4)
-    seeds = range(parser.parse_args().seeds)
+    parser.add_argument("--seeds", type=int, default=3)
+    seeds = range(1, parser.parse_args().seeds + 1)
     print(
-        "| function | runs | explained, truly | by `validate` | grades | `good` below 90% "
-        "| the fit's intervals cover | those of `validate` | time over the fit's |"
+        "| function | points | runs | family | explained, truly | at held-out runs "
+        "| the fit's intervals cover | those of `validate` | grades | time over the fit's |"
     )
-    print("|---|--:|--:|--:|---|--:|--:|--:|--:|")
-    for function in TOTALS:
-        for n in (16, 32, 96):
-            trials = [trial(function, n, seed) for seed in seeds]
-            true, explained, own, widened = (
-                f"{one:.0%}" for one in np.mean([t["shares"] for t in trials], axis=0)
-            )
-            grades = ", ".join(
-                f"{count} {grade}" for grade, count in Counter(t["grade"] for t in trials).items()
-            )
-            flattered, cost = sum(t["flattered"] for t in trials), np.median([t["cost"] for t in trials])
-            cells = [function.__name__, n, true, explained, grades, flattered, own, widened, f"{cost:.1f}"]
-            print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+    print("|---|---|--:|---|--:|--:|--:|--:|---|--:|")
+    for function, *case in CASES:
+        trials = [trial(function, *case, seed) for seed in seeds]
+        shares = [f"{share:.0%}" for share in np.mean([one["shares"] for one in trials], axis=0)]
+        grades = ", ".join(f"{n} {grade}" for grade, n in Counter(one["grade"] for one in trials).items())
+        cost = f"{np.median([one['cost'] for one in trials]):.1f}"
+        print(
+            "| " + " | ".join(map(str, [function.__name__, *case, *shares, grades, cost])) + " |", flush=True
+        )
 
 
 if __name__ == "__main__":

@@ -5,10 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from lowdisc.campaigns.failures import find_cluster
 from lowdisc.campaigns.ledger import Entry, Ledger, RunState, State, as_of
-from lowdisc.campaigns.report import Failures, Gain, GoalReport, OutputReport, Report
-from lowdisc.campaigns.report_text import region_text
+from lowdisc.campaigns.report import Gain, GoalReport, OutputReport, Report
 from lowdisc.campaigns.rules import begin_stage, check_stages
 from lowdisc.campaigns.settings import MAX_RUNS, CampaignSettings, LearnRequest, ReportRequest
 from lowdisc.common.arrays import Floats
@@ -25,6 +23,8 @@ from lowdisc.surrogates.model.base import Surrogate
 from lowdisc.surrogates.model.learned_weights import learned_weights
 from lowdisc.surrogates.requests import GpRequest
 from lowdisc.surrogates.workflow.steps import fit_request
+from lowdisc.validation.failures import find_cluster, on_cluster
+from lowdisc.validation.results import Failures
 
 VERSION = 1
 """Raised when a fix changes reports, so that stored ones are not reused."""
@@ -127,18 +127,6 @@ def _cluster(settings: CampaignSettings, entries: Sequence[Entry], state: RunSta
     return find_cluster(np.array([entry.x for entry in entries]), chosen, settings.names)
 
 
-def _warning(found: Failures, runs: int, what: str, remedy: str) -> list[str]:
-    if not found.clustered:
-        return []
-    return [
-        f"{what} cluster where {region_text(found.model_dump()['region'])}: "
-        f"{found.failed_inside} of {found.runs_inside} runs there, against "
-        f"{found.count - found.failed_inside} of {runs - found.runs_inside} elsewhere. "
-        "The surrogate can only extrapolate there, so every figure may be biased beyond its interval. "
-        f"{remedy}"
-    ]
-
-
 def make_report(
     ledger: Ledger, state: State, request: ReportRequest, progress: Progress = no_progress
 ) -> tuple[Report, Surrogate, GpRequest]:
@@ -155,11 +143,11 @@ def make_report(
     gains = _gains(settings, state, entries, model, part_of(progress, 0.75, 1)) if request.gain else None
     finished = [entry for entry in entries if entry.y]
     failures = _cluster(settings, finished, "failed")
-    notes = _warning(failures, len(finished), "Failures", "Make those runs work, or narrow the inputs.")
+    notes = on_cluster(failures, len(finished))
     # Runs that are slow in some region bias the figures as failures do. Placed runs cluster on purpose.
     spread = [entry for entry in entries if isinstance(entry.source, int)]
     late = _cluster(settings, spread, "pending")
-    notes += _warning(late, len(spread), "Pending runs", "Wait for them, or hand them out again.")
+    notes += on_cluster(late, len(spread), "Pending runs", "Wait for them, or hand them out again.")
     outputs = {
         name: OutputReport(
             **dict(summaries[j]),

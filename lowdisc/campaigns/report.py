@@ -10,27 +10,7 @@ from lowdisc.errors import NotFound
 from lowdisc.model import Model
 from lowdisc.summaries.results import OutputSummary, Probability
 from lowdisc.surrogates.model.interface import BaseSurrogate
-
-
-class Range(Model):
-    """Some of an input's values. An end that is null is open."""
-
-    input: str
-    lower: float | None
-    upper: float | None
-
-
-class Failures(Model):
-    """Whether the failed runs cluster in a region, which would bias every figure."""
-
-    count: int
-    clustered: bool
-    p_value: float
-    """At most the chance that random failures cluster as much."""
-    region: tuple[Range, ...] = ()
-    """Where they cluster."""
-    runs_inside: int = 0
-    failed_inside: int = 0
+from lowdisc.validation.results import Failures
 
 
 class Gain(Model):

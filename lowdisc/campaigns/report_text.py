@@ -35,19 +35,6 @@ def _paragraph(text: str, indent: str = "  ") -> str:
     return fill(text, _WIDTH, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False)
 
 
-def region_text(region: Sequence[Json]) -> str:
-    """Such as `load ≥ 12.1 and 3 ≤ span ≤ 3.2`."""
-
-    def bounded(name: str, lower: float | None, upper: float | None) -> str:
-        if upper is None:
-            return f"{name} ≥ {lower:.4g}"
-        if lower == upper:
-            return f"{name} = {upper:.4g}"
-        return f"{name} ≤ {upper:.4g}" if lower is None else f"{lower:.4g} ≤ {name} ≤ {upper:.4g}"
-
-    return " and ".join(bounded(part["input"], part["lower"], part["upper"]) for part in region)
-
-
 def _distribution(name: str, output: Json, confidence: float) -> Iterator[str]:
     rows = [("", "estimate", f"{100 * confidence:g}% interval")]
     rows += [("mean", *_figure(output["mean"])), ("standard deviation", *_figure(output["sd"]))]

@@ -1,4 +1,4 @@
-"""The result of `validate`."""
+"""The result of `validate`, and that of the test whether failed runs cluster."""
 
 from typing import Any, Literal
 
@@ -6,6 +6,27 @@ from lowdisc.model import Model
 
 Method = Literal["cross-validation", "new runs", "leave-one-out", "none"]
 Grade = Literal["good", "rough", "poor", "unchecked"]
+
+
+class Range(Model):
+    """Some of an input's values. An end that is null is open."""
+
+    input: str
+    lower: float | None
+    upper: float | None
+
+
+class Failures(Model):
+    """Whether the failed runs cluster in a region, which would bias every figure."""
+
+    count: int
+    clustered: bool
+    p_value: float
+    """At most the chance that random failures cluster as much."""
+    region: tuple[Range, ...] = ()
+    """Where they cluster."""
+    runs_inside: int = 0
+    failed_inside: int = 0
 
 
 class OutputValidation(Model):
@@ -40,4 +61,6 @@ class Validation(Model):
     """How the runs were held out, or why none could be, in a sentence."""
     outputs: tuple[OutputValidation, ...]
     notes: tuple[str, ...]
+    """A warning if the failed runs cluster in a region of the inputs."""
+    mismatches: tuple[str, ...]
     """Where runs at the user's own points do not follow the inputs' distribution."""

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from lowdisc.backend.dense import blas_threads
-from lowdisc.common.arrays import Floats
 from lowdisc.common.validation import parse
 from lowdisc.errors import InvalidRequest
 from lowdisc.model import Progress, no_progress, part_of
@@ -14,14 +13,15 @@ from lowdisc.observations.samples import Local
 from lowdisc.problems.models import AnyProblem
 from lowdisc.summaries.of_surrogate import MAX_DIMENSION
 from lowdisc.surrogates.common.rounding import is_constant
-from lowdisc.surrogates.error_size import MARGIN, error_sizes
 from lowdisc.surrogates.gp.emulation import emulate, emulation_points
 from lowdisc.surrogates.gp.indices import bounds
-from lowdisc.surrogates.gp.names import correlated, named
+from lowdisc.surrogates.gp.names import correlated, named, variable_names
 from lowdisc.surrogates.gp.options import GpOptions
 from lowdisc.surrogates.gp.summary import MAX_REPORTED_OUTPUTS
 from lowdisc.surrogates.model.base import FitContext, Surrogate
-from lowdisc.validation.held_out import HeldOut, held_out
+from lowdisc.validation.expected import expected_errors
+from lowdisc.validation.failures import find_cluster, on_cluster
+from lowdisc.validation.held_out import MOST_NUMBERS, HeldOut, held_out
 from lowdisc.validation.requests import ValidationRequest
 from lowdisc.validation.results import Grade, OutputValidation, Validation
 from lowdisc.validation.spread import on_spread
@@ -66,16 +66,6 @@ def validate(
         raise InvalidRequest("model: give a surrogate; for one on a service, call the client's validate")
     request = parse(ValidationRequest, {"surrogate": "given", "outputs": outputs, "problem": problem})
     return validation_of(model, request, progress)
-
-
-def _own_errors(model: Surrogate, held: HeldOut, progress: Progress) -> Floats:
-    """The fit's own estimates, by output, or NaN. Held-out runs miss an error that their design hides."""
-    stated = np.ravel(model.result.get("estimated_error", np.nan))
-    if held.method == "new runs":
-        stated = np.empty(0)
-    elif model.method in ("kernel", "trig") and model.training is not None:
-        stated = np.asarray(error_sizes(model, progress)) / MARGIN
-    return stated if len(stated) == model.outputs else np.full(model.outputs, np.nan)
 
 
 def _own_indices(model: Surrogate, output: int, progress: Progress) -> dict[str, Any]:
@@ -145,6 +135,13 @@ def _of_output(
     )
 
 
+def _on_failures(model: Surrogate) -> list[str]:
+    if not (model.training and model.result.get("missing")) or model.runs * model.dimension > MOST_NUMBERS:
+        return []
+    data = model.training.observations(model.backend, None)
+    return on_cluster(find_cluster(data.x, data.failed, variable_names(model.domain)), len(data.x))
+
+
 def validation_of(
     model: Surrogate, request: ValidationRequest, progress: Progress = no_progress
 ) -> Validation:
@@ -152,9 +149,17 @@ def validation_of(
     chosen, outputs = request.chosen(model.outputs), []
     with blas_threads():
         held = held_out(model, request.problem, part_of(progress, 0, 0.8))
-        own_errors = _own_errors(model, held, lambda _: progress(0.8))
+        own_errors = np.full(model.outputs, np.nan)
+        if held.method != "new runs":
+            own_errors = expected_errors(model, lambda _: progress(0.8))
         for i, output in enumerate(chosen):
             step = part_of(progress, 0.8 + 0.2 * i / len(chosen), 0.8 + 0.2 * (i + 1) / len(chosen))
             outputs.append(_of_output(model, held, output, own_errors[output], step))
-    notes = on_spread(model.domain, model.training.x) if model.training and model.design is None else []
-    return Validation(method=held.method, description=held.description, outputs=outputs, notes=notes)
+    own_points = model.training.x if model.training and model.design is None else None
+    return Validation(
+        method=held.method,
+        description=held.description,
+        outputs=outputs,
+        notes=_on_failures(model),
+        mismatches=[] if own_points is None else on_spread(model.domain, own_points),
+    )

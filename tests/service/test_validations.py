@@ -13,7 +13,7 @@ from lowdisc_app.api.routes.previews import MAX_COLUMNS
 from lowdisc_app.cli.main import main
 from tests.service.support import refused
 
-DESIGN = {"generator": "lattice", "n": 32, "dimension": 2, "seed": 1}
+DESIGN = {"generator": "sobol", "n": 32, "dimension": 2, "seed": 1}
 
 
 def test_the_library_the_client_and_the_command_agree(lab, running, tmp_path):

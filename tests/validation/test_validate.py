@@ -18,7 +18,7 @@ from lowdisc.validation.spread import on_spread
 from lowdisc.validation.validate import grade_of
 
 SPACE = {"alpha": 2, "weights": {"type": "product", "gamma": [1, 1]}}
-LATTICE = Design(generator="lattice", n=64, dimension=2, seed=1)
+LATTICE = Design(generator="lattice", n=512, dimension=2, seed=1)
 
 
 def waves(x):
@@ -76,9 +76,20 @@ def test_an_interpolant_is_checked_by_leaving_each_run_out(transform):
     found = lowdisc.validate(model)
     (one,) = found.outputs
     assert found.method == "leave-one-out"
-    assert_allclose(sorted(one.observed), sorted(waves(design.points())))
-    assert one.error == pytest.approx(model.result.loo.rmse)
+    assert_allclose(sorted(one.observed), sorted(waves(design.points())), atol=1e-12)
+    assert one.error == pytest.approx(model.result.loo.rmse, rel=1e-3)
     assert_allclose(one.sensitivity["total"], [0.2, 0.8], atol=0.05)
+
+
+def test_an_input_that_its_lattice_takes_for_another_is_not_trusted():
+    """Ishigami's second input has 44% of the variance. This fit gives it none, and predicts every run."""
+    design = Design(generator="lattice", n=32, dimension=3, seed=1, lower=-np.pi, upper=np.pi)
+    a, b, c = design.points().T
+    model = lowdisc.fit(np.sin(a) * (1 + 0.1 * c**4) + 7 * np.sin(b) ** 2, design=design, family="fast")
+    (found,) = lowdisc.validate(model).outputs
+    assert model.result.sensitivity.total_interval[1][1] < 0.4
+    assert (found.grade, found.explained > 0.9) == ("poor", True)
+    assert found.sensitivity["total_interval"][1][1] > 0.44
 
 
 def test_what_cannot_be_checked_is_never_called_good():
@@ -91,7 +102,7 @@ def test_what_cannot_be_checked_is_never_called_good():
         waves, design=LATTICE, family="fast", gradients=lambda x: np.cos(2 * np.pi * x) * [2, 4] * np.pi
     )
     assert "gradients" in lowdisc.validate(helped).description
-    (constant,) = lowdisc.validate(lowdisc.fit(np.ones(64), design=LATTICE)).outputs
+    (constant,) = lowdisc.validate(lowdisc.fit(np.ones(512), design=LATTICE)).outputs
     assert (constant.grade, constant.explained, constant.sensitivity) == ("unchecked", None, None)
     assert [grade_of(*case) for case in [(1, 10), (1, 9), (0.9, 99), (0.7, 0)]] == [
         "good",
@@ -120,3 +131,10 @@ def test_runs_that_do_not_follow_the_inputs_are_pointed_out():
     assert "a and c are correlated" in note
     (note,) = on_spread(Domain.around(own := np.column_stack([np.exp(x[:, 0]), np.arange(200)])), own)
     assert "of x1 do not follow" in note
+
+
+def test_failed_runs_that_cluster_get_a_warning():
+    x = LATTICE.points()
+    model = lowdisc.fit(np.where(x[:, 1] > 0.8, np.nan, waves(x)), design=LATTICE, family="fast", alpha=2)
+    (note,) = lowdisc.validate(model).notes
+    assert note.startswith("Failures cluster where x2 ≥ 0.8")

@@ -106,7 +106,7 @@ def validate(
     else:
         found = _validate_here(body, service.progress)
     show(found, get)
-    for text in found.get("notes", ()):
+    for text in (*found.get("notes", ()), *found.get("mismatches", ())):
         note(text)
 
 

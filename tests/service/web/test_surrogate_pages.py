@@ -11,7 +11,7 @@ from tests.service.support import finished
 from tests.service.test_keys import lab  # noqa: F401
 from tests.service.web.support import ALGEBRAIC, PHONE, card, enter, fits_the_screen, traces
 
-LATTICE = {"generator": "lattice", "n": 64, "dimension": 2, "seed": 1}
+DESIGN = {"generator": "sobol", "n": 64, "dimension": 2, "seed": 1}
 FAST = {"family": "fast", "alpha": 2}
 
 
@@ -41,7 +41,7 @@ def slice_ends(report):
 
 
 def test_from_a_table_to_a_named_surrogate(page, client):
-    x = np.random.default_rng(0).uniform([1, 4], [3, 5], (12, 2)).round(3)
+    x = np.random.default_rng(0).uniform([1, 4], [3, 5], (12, 2)).round(2)
     rows = [f"{i};{a};ok;{'' if i == 3 else 2 * a + b};{b};{9 + i % 5}" for i, (a, b) in enumerate(x, 1)]
     table = "\n".join(["run;gap [mm];status;flow (l/s);Température;seconds", *rows]).replace(".", ",")
     page.set_viewport_size(PHONE)
@@ -60,7 +60,7 @@ def test_from_a_table_to_a_named_surrogate(page, client):
     page.keyboard.press("Enter")
 
     expect(page.locator("h1")).to_have_text("from-a-table")
-    expect(page.locator(".verdict")).to_contain_text(re.compile(r"Good fit.* of flow \(l/s\)"))
+    expect(page.locator(".output")).to_contain_text("flow (l/s)Good fit")
     expect(page.locator(".report .facts")).to_contain_text("Runs done11Runs failed1")
     expect(page.locator(".indices tbody th")).to_have_text(["gap (mm)", "Température"])
     low, high = x.min(axis=0), x.max(axis=0)
@@ -73,10 +73,9 @@ def test_from_a_table_to_a_named_surrogate(page, client):
 
 def test_a_poor_fit_looks_poor(page, client):
     """Half of the second output's variance is the second input's, and the runs cannot resolve it."""
-    design = LATTICE | {"generator": "sobol"}
-    a, b = np.transpose(client.get("/v1/points", params=design).json()["points"])
+    a, b = np.transpose(client.get("/v1/points", params=DESIGN).json()["points"])
     values = np.column_stack([a + 2 * b, 6**0.5 * a + np.sin(997 * b**2)])
-    report = opened(page, fitted(client, design=design, values=values.tolist(), **FAST), "through=0.5,0.25")
+    report = opened(page, fitted(client, design=DESIGN, values=values.tolist(), **FAST), "through=0.5,0.25")
     expect(report.locator(".verdict")).to_have_text([re.compile("Good fit"), re.compile("Poor fit")])
     good, poor = report.locator(".output").all()
     assert good.locator(".unexplained, .warning").count() == 0
@@ -91,7 +90,7 @@ def test_a_poor_fit_looks_poor(page, client):
 
 
 def test_the_other_methods(page, client):
-    design = LATTICE | {"lower": [1, 4], "upper": [3, 5]}
+    design = DESIGN | {"generator": "lattice", "n": 512, "lower": [1, 4], "upper": [3, 5]}
     x = np.array(client.get("/v1/points", params=design).json()["points"])
     body = {"design": design, "values": (np.sin([np.pi, 2 * np.pi] * x) @ [1, 2]).tolist()}
     series = fitted(client, method="trig", alpha=2, weights={"type": "product", "gamma": [1, 1]}, **body)
@@ -106,7 +105,7 @@ def test_the_other_methods(page, client):
 
 
 def test_dependent_inputs_are_called_what_they_are(page, client):
-    design = LATTICE | {"measure": "brownian"}
+    design = DESIGN | {"measure": "brownian"}
     paths = client.get("/v1/points", params=design).json()["points"]
     report = opened(page, fitted(client, design=design, values=np.sum(paths, axis=1).tolist(), **FAST))
     expect(report.locator(".indices tr:not(.unexplained) th:first-child")).to_have_text(
@@ -130,10 +129,10 @@ def test_dependent_inputs_are_called_what_they_are(page, client):
 
 
 def test_one_output_of_a_field_has_its_own_indices(page, client):
-    x = np.array(client.get("/v1/points", params=LATTICE).json()["points"])
+    x = np.array(client.get("/v1/points", params=DESIGN).json()["points"])
     weights = np.linspace(0, 1, MAX_REPORTED_OUTPUTS + 1)
     values = np.sin(2 * np.pi * x) @ [1 - weights, weights]
-    field = fitted(client, design=LATTICE, values=values.tolist(), **FAST)
+    field = fitted(client, design=DESIGN, values=values.tolist(), **FAST)
     report = opened(page, field, f"output={len(weights)}")
     assert shares(report.locator(".indices tr", has_text="x2"))[0] > 99
 
@@ -145,13 +144,13 @@ def test_slices_are_predicted_in_parts_if_the_service_asks(page, client):
         return route.continue_()
 
     page.route("**/predict", refuse_many)
-    model = fitted(client, design=LATTICE | {"dimension": 1, "transform": "tent"}, values=ALGEBRAIC, **FAST)
+    model = fitted(client, design=DESIGN | {"dimension": 1}, values=ALGEBRAIC, **FAST)
     ends = client.post(f"/v1/surrogates/{model['id']}/predict", json={"x": [[0], [1]]}).json()["mean"]
     np.testing.assert_allclose(slice_ends(opened(page, model)), [ends], 1e-3)
 
 
 def test_a_reader_sees_the_report_that_a_member_has_made(page, lab):  # noqa: F811
-    body = {"design": LATTICE | {"seed": 77}, "values": ALGEBRAIC, **FAST}
+    body = {"design": DESIGN | {"seed": 77}, "values": ALGEBRAIC, **FAST}
     model = fitted(lab.ada, **body)
     settings = {"inputs": {"load": {"lower": 1, "upper": 2}}, "outputs": ["moment"]}
     campaign = lab.ada.post("/v1/campaigns", json=settings).json()

@@ -13,6 +13,7 @@ from lowdisc.campaigns.settings import CampaignSettings, LearnRequest, ReportReq
 from lowdisc.common.cost import Cost
 from lowdisc.generators import find_generator
 from lowdisc.model import Request
+from lowdisc.observations.columns import Columns
 from lowdisc.summaries.of_surrogate import sampling_cost
 from lowdisc.surrogates.fitting import warm
 from lowdisc.surrogates.gp.families import MAX_DENSE_DIMENSION, MAX_DENSE_RUNS
@@ -57,7 +58,8 @@ def reporting(job: ReportJob, context: JobContext) -> Draft:
     report, model, fitted = analysis.make_report(ledger, job.state, request, context.progress)
     # Reports on the same results share their surrogate.
     seen = digest([analysis.VERSION, GpOptions.version, job.campaign, job.state.results_revision])
-    surrogate = surrogates.draft(model, fitted, seen, (), campaign=job.campaign)
+    columns = Columns(outputs=ledger.settings.outputs, x=ledger.settings.names)
+    surrogate = surrogates.draft(model, fitted, seen, (), campaign=job.campaign, columns=columns)
     store.put(surrogate)
     document = report.model_dump(mode="json") | {"surrogate": seen, "request": request.cache_key()}
     summary = {"campaign": job.campaign} | {name: document.pop(name) for name in ("name", "done", "failed")}

@@ -36,11 +36,9 @@ def validation(request: ValidationRequest, context: JobContext) -> Draft:
 
 def order_validation(store: Store, request: ValidationRequest) -> Order:
     """Check the request, and estimate its work and memory."""
-    manifest, model = (
-        store.manifest(Ref(SURROGATES, request.surrogate)),
-        surrogates.load(store, request.surrogate),
-    )
+    manifest = store.manifest(Ref(SURROGATES, request.surrogate))
     budget.spend(sum(manifest.sizes.values()) * 1e-9)
+    model = surrogates.load(store, request.surrogate)
     chosen, training = request.chosen(model.outputs), surrogates.training_set(store, manifest)
     # Whatever is not fitted again takes about as long as one fit.
     fits = 1 if request.problem or model.method in ("kernel", "trig") else refits(model.runs)

@@ -5,7 +5,7 @@ import { h, note, prose } from "../dom.js";
 import { figure, shortest } from "../format.js";
 import { table } from "../table.js";
 import { part, percent, probability, warning, withInterval } from "./figures.js";
-import { unexplained } from "./fit.js";
+import { GOOD, unexplained } from "./fit.js";
 
 const level = (value) => `${shortest(100 * value)}%`;
 
@@ -65,7 +65,7 @@ export function distribution(name, summary, confidence, check) {
     ["Estimate", ([, estimate]) => h("strong", estimate), "number"],
     [`${level(confidence)} interval`, ([, , interval]) => interval, "number"],
   ];
-  const doubtful = ["rough", "poor"].includes(grade) && unexplained(check)[1] > 0.05;
+  const doubtful = ["rough", "poor"].includes(grade) && unexplained(check)[1] > 1 - GOOD;
   return part(
     "Distribution",
     doubtful &&

@@ -58,7 +58,7 @@ function ofOutput(subject, { output, check, summary, curves }, { description, co
   return h(
     "section.card.output",
     h("h2", name),
-    verdict(name, check),
+    verdict(check),
     h(
       "div.pair",
       predictedAgainstObserved(name, check, description, subject.study?.outputs[name]),

@@ -102,7 +102,7 @@ async function gathered(subject, options, slice, summarised, checked) {
     });
   }
   // A campaign chooses its runs itself, and may crowd them on purpose.
-  const spread = surrogate.campaign ? [] : (checked?.result?.notes ?? []);
+  const spread = surrogate.campaign ? [] : (checked?.result?.mismatches ?? []);
   const lacking = summarised.result
     ? []
     : [`The outputs' distributions are not computed. ${summarised.lack}`];
@@ -114,7 +114,7 @@ async function gathered(subject, options, slice, summarised, checked) {
     description: checked?.result?.description ?? otherwise,
     confidence: summarised.result?.confidence,
     central: !options.point,
-    notes: [...(study?.notes ?? []), ...spread, ...lacking],
+    notes: [...((study ?? checked?.result)?.notes ?? []), ...spread, ...lacking],
   };
 }
 

@@ -15,7 +15,8 @@ const GRADES = {
   unchecked: ["Not checked", "No held-out run shows whether the figures below are right."],
   checking: ["Being checked", "Wait for the verdict before you rely on the figures below."],
 };
-// The service calls no fit good that fewer runs have checked.
+// The service calls no fit good that explains less, or that fewer runs have checked.
+export const GOOD = 0.95;
 const FEWEST_FOR_GOOD = 10;
 
 export const gradeBadge = ({ grade }) => h(`strong.grade.${grade}`, GRADES[grade][0]);
@@ -26,21 +27,23 @@ export function unexplained({ explained, expected }) {
   return shares.length ? [shares[0], Math.max(...shares)] : undefined;
 }
 
-export function verdict(name, check) {
+export function verdict(check) {
   const { grade, explained, expected, observed } = check;
-  const variance = `of the variance of ${name}`;
   const sentences = [
     explained != null &&
-      `At runs that it was not given, the surrogate explains ${percent(explained)} ${variance}.`,
+      `At runs that it was not given, the surrogate explains ${percent(explained)} of the variance.`,
     explained == null &&
       expected != null &&
-      `By its own estimate, the surrogate explains ${percent(expected)} ${variance}.`,
-    grade !== "good" &&
-      expected != null &&
-      expected < explained &&
-      `Away from the runs it expects only ${percent(expected)}.`,
+      `By its own estimate, the surrogate explains ${percent(expected)} of the variance.`,
+    expected != null &&
+      expected < Math.min(explained, GOOD) &&
+      `But at new points, expect only about ${percent(expected)}.`,
+    explained != null &&
+      expected >= GOOD &&
+      explained < GOOD &&
+      `Its own estimate is ${percent(expected)}, but that is unconfirmed, and leaves out any noise.`,
     explained != null && observed.length < FEWEST_FOR_GOOD && `Only ${observed.length} runs check it.`,
-    observed.length > 0 && explained == null ? `No run tells any change of ${name}.` : GRADES[grade][1],
+    observed.length > 0 && explained == null ? "This output is the same in every run." : GRADES[grade][1],
   ];
   return h(`p.verdict.${grade}`, gradeBadge(check), " ", sentences.filter(Boolean).join(" "));
 }

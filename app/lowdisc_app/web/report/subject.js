@@ -1,6 +1,6 @@
 // What a report is about: a surrogate's inputs and outputs by name, and its predictions.
 
-import { get, post } from "../api.js";
+import { post } from "../api.js";
 import { described, quantiles, withUnit } from "../distributions.js";
 import { figure } from "../format.js";
 
@@ -55,11 +55,9 @@ function plainInputs({ design, lower, upper, dimension, columns }) {
   });
 }
 
-async function outputNames({ campaign, columns, outputs }, signal) {
-  const gone = (error) => (error.status === 404 ? undefined : Promise.reject(error));
-  const settings = campaign && (await get(`/v1/campaigns/${campaign}`, signal).catch(gone));
+function outputNames({ columns, outputs }) {
   const numbered = outputs === 1 ? ["output"] : indices(outputs).map((k) => `output ${k + 1}`);
-  return settings?.outputs ?? headers(columns?.outputs, outputs) ?? numbered;
+  return headers(columns?.outputs, outputs) ?? numbered;
 }
 
 /**
@@ -68,11 +66,8 @@ async function outputNames({ campaign, columns, outputs }, signal) {
  * `study` is a campaign's report, if the surrogate is that report's.
  */
 export async function subjectOf(surrogate, study, signal) {
-  const [inputs, outputs] = await Promise.all([
-    surrogate.inputs ? namedInputs(surrogate.inputs, signal) : plainInputs(surrogate),
-    study ? Object.keys(study.outputs) : outputNames(surrogate, signal),
-  ]);
-  return { surrogate, study, inputs, outputs };
+  const inputs = surrogate.inputs ? await namedInputs(surrogate.inputs, signal) : plainInputs(surrogate);
+  return { surrogate, study, inputs, outputs: study ? Object.keys(study.outputs) : outputNames(surrogate) };
 }
 
 /** The entry for an output, from 0, of something that the service lists by output only if there are several. */

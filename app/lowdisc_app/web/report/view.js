@@ -21,7 +21,7 @@ function fields({ outputs, study }) {
     name,
     label,
     value: listed(known?.exceedance.map(({ threshold }) => threshold) ?? []),
-    placeholder: "Limits, such as 50",
+    placeholder: "Such as 50",
     api: "thresholds",
   });
   const choice = {
@@ -35,7 +35,7 @@ function fields({ outputs, study }) {
       ? [choice, threshold("thresholds", "Thresholds")]
       : outputs.map((name, k) => threshold(`thresholds${k + 1}`, thresholdLabel(name), own(name)))),
     { name: "quantiles", label: "Quantiles, in %", value: listed(percentages ?? [5, 50, 95]) },
-    { name: "inputs", label: "Slices along", placeholder: "Names or numbers" },
+    { name: "inputs", label: "Slices along", placeholder: "Inputs' names" },
     { name: "through", label: "Through the point", placeholder: "The medians", api: "x" },
   ];
 }

@@ -37,9 +37,15 @@ async function saveRuns({ id, name }, state, start = 0) {
   saveBlob(new Blob([mark, ...parts], { type: "text/csv" }), `${name} ${state || "all"} runs.csv`);
 }
 
+/** As `lowdisc run` would make. After a goal's pilot, small batches need the fewest runs. */
+function usualCount({ goal, inputs, done }) {
+  if (!goal) return Math.max(32, 10 * inputs.length);
+  const pilot = goal.pilot ?? Math.max(16, 4 * inputs.length);
+  return Math.max(4, pilot - done);
+}
+
 function handingOut(one, refresh, signal) {
-  const usual = one.goal ? Math.max(16, 4 * one.inputs.length) : Math.max(32, 10 * one.inputs.length);
-  const { element, values } = form([{ name: "count", label: "New runs", value: String(usual) }]);
+  const { element, values } = form([{ name: "count", label: "New runs", value: String(usualCount(one)) }]);
   const place = h("div.stack");
   const take = mainAction("Download new runs", place, async () => {
     fill(place);

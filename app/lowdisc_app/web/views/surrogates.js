@@ -1,7 +1,7 @@
 // The stored surrogates, and one of them.
 
 import { get, url } from "../api.js";
-import { attempt, card, facts, folded, h, heading, note } from "../dom.js";
+import { attempt, card, facts, folded, h, heading, link, note } from "../dom.js";
 import { count, figure, json, provenance, size } from "../format.js";
 import { naming, removal } from "../names.js";
 import { plot } from "../plot.js";
@@ -102,10 +102,14 @@ function usage(one) {
 
 export async function surrogate(signal, id) {
   const one = await get(`/v1/surrogates/${id}`, signal);
-  const problem = one.request.values?.problem?.name;
-  const title = one.names?.join(", ") || (problem ? `${method(one)} of ${problem}` : method(one));
+  const outputs = one.columns?.outputs.filter((name) => typeof name === "string");
+  const about = one.request.values?.problem?.name ?? (outputs?.length && named(outputs, one.outputs));
+  const title = one.names?.join(", ") || (about ? `${method(one)} of ${about}` : method(one));
   return [
-    heading(title, provenance(one)),
+    heading(title, [
+      provenance(one),
+      one.campaign && [" · ", link(`campaigns/${one.campaign}`, "Its campaign")],
+    ]),
     await report(title, one, undefined, signal),
     one.history && losses(one),
     h(

@@ -24,23 +24,28 @@ function unfit(column) {
   return varies(column) ? undefined : "never varies";
 }
 
-/** A first guess: the last column of numbers is the output, and so is any with gaps, which failed runs leave. */
+/** A column's range, rounded outwards by less than a hundredth of its width. */
+function roundRange({ lower, upper }) {
+  const step = 10 ** Math.floor(Math.log10((upper - lower) / 100));
+  const ends = [Math.floor(lower / step + 1e-9), Math.ceil(upper / step - 1e-9)];
+  return ends.map((steps) => (upper > lower ? String(Number((steps * step).toPrecision(15))) : ""));
+}
+
+/**
+ * A first guess. Headers such as x1 are the inputs. Without any, the last column of numbers is the output,
+ * and so is one with gaps, which failed runs leave.
+ */
 function draftsOf(columns) {
-  const isData = (column) => column.kind === "numbers" && varies(column);
-  const last = columns.findLastIndex(isData);
+  const data = columns.filter((column) => column.kind === "numbers" && varies(column));
+  const numbered = data.filter(({ name }) => /^x_?\d+$/i.test(name));
+  const inputs = numbered.length && numbered.length < data.length ? numbered : data.slice(0, -1);
   return columns.map((column, key) => {
-    const [, name, unit] = header(column, key).match(/^(.+?)\s*[([](.*)[)\]]$/) ?? [, header(column, key)];
-    const role = !isData(column) ? "ignored" : key === last || column.missing ? "output" : "input";
-    const [lower, upper] = [column.lower, column.upper].map(String);
-    return {
-      key,
-      role,
-      name: name.replace(/\s+/g, " ").trim(),
-      unit: unit ?? "",
-      distribution: "uniform",
-      lower,
-      upper,
-    };
+    const text = header(column, key).replace(/\s+/g, " ").trim();
+    const [, name = text, unit = ""] = text.match(/^(.+?) ?[([](.*)[)\]]$/) ?? [];
+    const role =
+      inputs.includes(column) && !column.missing ? "input" : data.includes(column) ? "output" : "ignored";
+    const [lower, upper] = roundRange(column);
+    return { key, role, name, unit, distribution: "uniform", lower, upper };
   });
 }
 
@@ -101,11 +106,20 @@ export async function uploadedTable(id, file, signal) {
     role: "group",
   });
   roles.dataset.api = "x values";
+  // Left out unnoticed, such a column's effect would pass for noise.
+  const spoilt = [...columns.entries()].filter(([, { kind }]) => kind === "stray");
+  const warnings = spoilt.map(([place, column]) =>
+    h(
+      "p.warning",
+      `${header(column, place)} cannot be used: ${unfit(column)}. If you need it, mend the file.`,
+    ),
+  );
   const form = asForm(
     card(
       "Columns",
       note("The roles are a guess, so check each. A gap in an output is a failed run."),
       roles,
+      warnings,
       tally,
     ),
     card(

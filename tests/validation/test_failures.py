@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from lowdisc.campaigns.failures import LEVEL, find_cluster
+from lowdisc.validation.failures import LEVEL, find_cluster
 
 NAMES = "abcdef"
 

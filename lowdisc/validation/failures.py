@@ -13,8 +13,8 @@ import numpy as np
 import numpy.typing as npt
 import scipy
 
-from lowdisc.campaigns.report import Failures, Range
 from lowdisc.common.arrays import Floats
+from lowdisc.validation.results import Failures, Range
 
 LEVEL = 0.02
 
@@ -112,3 +112,30 @@ def find_cluster(x: Floats, failed: Flags, names: Sequence[str]) -> Failures:
         runs_inside=int(inside.sum()),
         failed_inside=int(failed[inside].sum()),
     )
+
+
+def _range_text(part: Range) -> str:
+    name, lower, upper = part.input, part.lower, part.upper
+    if upper is None:
+        return f"{name} ≥ {lower:.4g}"
+    if lower == upper:
+        return f"{name} = {upper:.4g}"
+    return f"{name} ≤ {upper:.4g}" if lower is None else f"{lower:.4g} ≤ {name} ≤ {upper:.4g}"
+
+
+def on_cluster(
+    found: Failures,
+    runs: int,
+    what: str = "Failures",
+    remedy: str = "Make those runs work, or narrow the inputs.",
+) -> list[str]:
+    """A warning, if `what` was found to cluster among so many runs."""
+    if not found.clustered:
+        return []
+    return [
+        f"{what} cluster where {' and '.join(map(_range_text, found.region))}: "
+        f"{found.failed_inside} of {found.runs_inside} runs there, against "
+        f"{found.count - found.failed_inside} of {runs - found.runs_inside} elsewhere. "
+        "The surrogate can only extrapolate there, so every figure may be biased beyond its interval. "
+        f"{remedy}"
+    ]
