@@ -17,6 +17,8 @@ from lowdisc.observations.upload import MAX_MAGNITUDE, Upload
 _LISTED = 64
 # In a wider table, the points are looked for among so many further columns at either end.
 _SEARCHED = 128
+# A design is made to compare a narrower table with, unless it has this many more numbers.
+_MAX_COMPARED = 1 << 24
 
 
 class Columns(Model):
@@ -107,8 +109,14 @@ class ColumnChoice:
         places = [j for j in self._of_kind("numbers", "stray") if j not in self.runs.places]
         if len(places) > 2 * (reach := dimension + _SEARCHED):
             places = places[:reach] + places[-reach:]
-        enough = len(places) >= dimension or named_coordinates([self.table.name(j) for j in places])
-        return places if enough and not {*places} <= {*(self.chosen or ())} else []
+        if len(places) < dimension:
+            named = [places[j] for j in named_coordinates([self.table.name(j) for j in places])]
+            too_many = len(self.table.rows) * (dimension - len(places)) > _MAX_COMPARED
+            if named and too_many and self.chosen is None:
+                raise self._other_dimension(named, dimension)
+            if too_many or not named:
+                return []
+        return [] if {*places} <= {*(self.chosen or ())} else places
 
     def locate(self, points: Floats, designed: bool) -> None:
         """Look for these points among the columns, and take the rows' order from them.
@@ -135,7 +143,10 @@ class ColumnChoice:
                 raise self._not_the_design([places[j] for j in foreign], points)
         elif self.chosen is not None or len(named) <= dimension or not self.x or not {*self.x} < {*named}:
             return
-        raise InvalidRequest(
+        raise self._other_dimension(named, dimension)
+
+    def _other_dimension(self, named: list[int], dimension: int) -> InvalidRequest:
+        return InvalidRequest(
             f"{self.field}: the file has the coordinates {self._list(named)}, but the design's dimension is "
             f"{dimension}; correct that, or choose the outputs with `columns`"
         )

@@ -5,11 +5,13 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy.special import ndtri
 
+from lowdisc.backend import get_backend
 from lowdisc.errors import InvalidRequest
 from lowdisc.formats.value_files import read_values
 from lowdisc.observations.columns import Columns
-from lowdisc.observations.samples import Local, read_points
-from lowdisc.observations.values import ArrayRef
+from lowdisc.observations.samples import Local, gather, read_points
+from lowdisc.observations.values import ArrayRef, Sample
+from lowdisc.points.point_set import PointSet
 from tests.formats.tables import DESIGN, SHUFFLED, X, Y, gathered, lines, npy, points_of
 
 
@@ -29,6 +31,20 @@ def test_counts_are_data_whatever_their_header(header):
     data = gathered(csv(header, counts))
     assert_array_equal(data.values, counts)
     assert data.columns == Columns(outputs=header.split(","))
+
+
+def test_a_narrow_table_is_not_compared_with_a_vast_design(monkeypatch):
+    monkeypatch.setattr(PointSet, "array", lambda _: pytest.fail("the design was made"))
+    design = {"generator": "sobol", "n": 8192, "dimension": 4000, "seed": 1}
+    table = read_values(csv("x1,x2,y", np.random.default_rng(0).random((8192, 3))).encode())
+
+    def gathered_with(**columns):
+        sample = Sample(design=design, values={"array": "a", **columns})
+        return gather(sample, Local(arrays={"a": table}), get_backend())
+
+    with pytest.raises(InvalidRequest, match=r"\['x1', 'x2'\], but the design's dimension is 4000"):
+        gathered_with()
+    assert gathered_with(columns=["y"]).values.shape == (8192, 1)
 
 
 def test_the_roles_are_reported():
