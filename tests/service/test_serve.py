@@ -8,6 +8,10 @@ import sys
 import pytest
 
 from benchmarks.service import command, environment
+from lowdisc.common import machine
+from lowdisc_workers.runtime.processes import Process
+from lowdisc_workers.runtime.supervisor import supervising
+from lowdisc_workers.store.limits import usage
 from tests.service.support import (
     alive,
     client_for,
@@ -90,9 +94,26 @@ def test_only_loopback_is_served(tmp_path, host):
     assert "loopback" in failure("serve", "--host", host, "--port", 0, "--data-dir", tmp_path)
 
 
+def test_the_embedded_store_and_the_threads_follow_the_cgroup(tmp_path, monkeypatch, capfd):
+    monkeypatch.setattr(machine, "memory", lambda: 1 << 30)
+    monkeypatch.setattr(machine, "cores", lambda: 7)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    with supervising(tmp_path, None, (None, 5, 60)) as supervisor:
+        supervisor._maintain_store()
+        assert usage(supervisor.redis)[1].items() >= {"store": 1 << 28, "max_seconds": 60}.items()
+    Process(["printenv", "OMP_NUM_THREADS"]).close(60)
+    assert capfd.readouterr().out == "7\n"
+
+
 def test_a_redis_that_is_not_there(tmp_path):
     assert "cannot use Redis" in failure("worker", "--redis-url", f"unix://{tmp_path}/none")
     assert "--redis-url" in failure("worker", "--redis-url", "nonsense")
+
+
+def test_the_supervisor_loads_no_numerics():
+    code = "import sys, lowdisc_workers.runtime.supervisor; sys.exit('numba' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], env=environment(), check=True)
 
 
 def test_help_loads_nothing_heavy():

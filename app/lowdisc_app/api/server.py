@@ -15,13 +15,15 @@ from typing import cast
 import uvicorn
 from fastapi import FastAPI
 
+from lowdisc.errors import LowdiscError
 from lowdisc_app.api.connections import IDLE_SECONDS, Connection
 from lowdisc_app.api.main import create_app
 from lowdisc_app.api.sharing.side import side_process
 from lowdisc_app.api.tls import server_context
-from lowdisc_app.cli.options import reporting
 from lowdisc_workers.runtime.heartbeat import beat
+from lowdisc_workers.runtime.logs import configure_logging
 from lowdisc_workers.runtime.warming import LOCKS
+from lowdisc_workers.store.database import log
 
 # A long stream of points would otherwise hold a shutdown up.
 _SHUTDOWN_SECONDS = 5
@@ -81,5 +83,9 @@ def main(heartbeat: str, descriptor: str, *tls_files: str) -> None:
 
 
 if __name__ == "__main__":
-    with reporting():
+    configure_logging()
+    try:
         main(*sys.argv[1:])
+    except LowdiscError as error:  # The certificate's files have changed since the service started.
+        log.error("%s", error)
+        sys.exit(1)
