@@ -105,8 +105,9 @@ CASES = {
         partial(_points, generator="sobol", dimension=4, inputs=_INPUTS, correlation=[["a", "c", 0.5]])
     ),
     "CBC": Case(partial(_construct, n=8192), 1e-6),
-    "embedded CBC": Case(partial(_construct, n=4096, n_min=8, alpha=2), 1e-6),
+    "embedded CBC": Case(partial(_construct, n=8192, n_min=8, alpha=2), 1e-6),
     "CBC in fixed point": Case(partial(_construct, n=2053, alpha=4), 1e-6),
+    "CBC for a composite n": Case(partial(_construct, n=840), 1e-6),
     "Korobov's search": Case(partial(_construct, n=64, search="korobov"), 1e-6),
     "the spectral test": Case(partial(_construct, n=32, criterion="spectral"), 1e-6),
     "t-values": Case(partial(_construct, n=32, kind="sobol", criterion="t_value"), 1e-6),

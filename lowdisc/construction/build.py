@@ -29,6 +29,8 @@ from lowdisc.spaces.weights import Learned, PowerLaw, Product
 ALGORITHM_VERSION = 1
 """Raised when a fix changes results, so that stored ones are not reused."""
 
+_WARM_WEIGHTS = Product(gamma=PowerLaw(decay=2))
+
 
 def given_fields(model: type[Model], arguments: Mapping[str, Any]) -> dict[str, Any]:
     """Those of a call's arguments that are fields of `model`, and were given."""
@@ -157,7 +159,7 @@ def evaluate(
     """Measure the quality of a lattice or a digital net: its worst-case error, t-value or spectral test.
 
     Args:
-        generator: A lattice or a digital net in base 2, or the name of a built-in one.
+        generator: A lattice or a digital net in any prime base, or the name of a built-in one.
         request: The keywords below as one object. Keywords that are also given replace its fields.
         progress: Called often with the fraction done. It cancels the work by raising.
         weights: How much each group of variables matters, as for `construct`. Only `t_value` and
@@ -193,8 +195,13 @@ def evaluate(
     return run_evaluation(plan_evaluation(request, as_generator(generator)), progress)
 
 
+def warm_floats(device: Device) -> None:
+    """Load the kernels of a plain search in float64, compiling those that the cache lacks."""
+    construct(n=61, dimension=3, weights=_WARM_WEIGHTS, device=device)
+
+
 def warm(device: Device) -> None:
-    """Load every kernel of fast CBC, compiling it if the cache lacks it."""
-    fields: dict[str, Any] = {"dimension": 2, "weights": Product(gamma=PowerLaw(decay=2)), "device": device}
-    construct(n=1 << 17, **fields)
-    construct(n=4, n_min=2, alpha=4, **fields)
+    """Load every kernel of fast CBC, in the same way."""
+    warm_floats(device)
+    construct(n=60, dimension=2, weights=_WARM_WEIGHTS, device=device)
+    construct(n=2048, n_min=1024, dimension=2, alpha=4, weights=_WARM_WEIGHTS, device=device)

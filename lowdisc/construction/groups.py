@@ -10,7 +10,7 @@ The last level holds the units themselves, which are the candidates for a compon
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 from itertools import count, pairwise, zip_longest
@@ -26,6 +26,12 @@ from lowdisc.generators import Lattice, PolynomialLattice
 
 BLOCK = 1024
 """The most points that a program works on at once: a few registers of them stay in the fastest cache."""
+_SHARED_FROM = 1 << 14
+
+
+def worker_count(backend: Backend, items: int, size: int) -> int:
+    """How many workers, each with scratch memory of its own, share these items of `size` entries in all."""
+    return min(backend.width, items) if backend.name == "gpu" or size >= _SHARED_FROM else 1
 
 
 class Axis(NamedTuple):
@@ -63,11 +69,7 @@ class GroupLevel:
 
 
 class ResidueGroup(ABC):
-    """The indices of an n-point rule's points in the order of fast CBC, level by level, on a device.
-
-    Candidates are scored a *piece* at a time. The first piece is the `head`: the lowest levels, as far as
-    they are short and each one's rule holds those before. Any other level is a piece by itself.
-    """
+    """The indices of an n-point rule's points in the order of fast CBC, level by level, on a device."""
 
     row_modulus: int
     """z sends the first residue r of a row to ±r · z modulo this, as integers."""
@@ -93,13 +95,12 @@ class ResidueGroup(ABC):
         self.positions[self.residues] = xp.arange(self.size, dtype=np.int32)
         self.candidates: Array = self.residues[self.levels[-1].span]
         self._cut_into_blocks()
-        self.head = 1
-        for low, high in pairwise(self.levels):
-            if high.points % low.points or high.span.stop > backend.dense_limit:
-                break
-            self.head += 1
-        self.pieces = range(self.head - 1, len(self.levels))
-        """The pieces, each numbered by the index of its last level."""
+        self.nested = all(self._repeats(low, high) for low, high in pairwise(self.levels))
+        """Whether a candidate's place in each level is its own, modulo that level's size."""
+
+    def _repeats(self, low: GroupLevel, high: GroupLevel) -> bool:
+        images = {self.multiply(low.first, axis.generator) for axis in low.axes + high.axes}
+        return high.points % low.points == 0 and len(high.axes) == len(images) == 1
 
     @classmethod
     @abstractmethod
@@ -119,13 +120,6 @@ class ResidueGroup(ABC):
     @abstractmethod
     def multiply(self, residues: Any, z: Any) -> Any:
         """The stored residues of `residues` (int64, on either device) times z."""
-
-    @abstractmethod
-    def accumulate(self, scores: Array, indices: Sequence[int]) -> None:
-        """Add to each of these pieces' scores those of the pieces whose points its rule also holds.
-
-        Pieces may be left out only if n is a power of 2.
-        """
 
     def _enumerate(self, level: GroupLevel) -> None:
         out = self.residues[level.span]
@@ -153,9 +147,6 @@ class ResidueGroup(ABC):
         columns = [starts, starts, column * BLOCK, lengths[level], offsets[level]]
         self.blocks: Array = self.backend.xp.asarray(np.stack(columns, axis=1))
         self.blocks[:, 0] = self.residues[self.blocks[:, 1]]
-
-    def levels_of(self, piece: int) -> list[GroupLevel]:
-        return self.levels[0 if piece < self.head else piece : piece + 1]
 
 
 def _generator(order: int, power: Callable[[int, int], int], is_unit: Callable[[int], bool]) -> int:
@@ -229,32 +220,6 @@ class IntegerGroup(ResidueGroup):
         # NumPy divides by a scalar several times faster than it takes a remainder.
         return abs(product - (product + self.n // 2) // self.n * self.n)
 
-    @cached_property
-    def _links(self) -> list[tuple[GroupLevel, GroupLevel, Array | None]]:
-        """Each level, the one below it for a prime, and its entries' places there (None: it repeats it)."""
-        by_points = {level.points: level for level in self.levels}
-        links = []
-        for p in factorize(self.n):
-            for level in self.levels[self.head :]:
-                if level.points % p == 0:
-                    lower = by_points[level.points // p]
-                    images = {self.multiply(lower.first, axis.generator) for axis in level.axes + lower.axes}
-                    places = None
-                    if len(images) > 1 or len(level.axes + lower.axes) > 2:
-                        places = self.positions[self.multiply(self.residues[level.span].astype(np.int64), p)]
-                    links.append((level, lower, places))
-        return links
-
-    def accumulate(self, scores: Array, indices: Sequence[int]) -> None:
-        chain = ((self.levels[high], self.levels[low], None) for low, high in pairwise(indices))
-        for level, lower, places in self._links if len(indices) == len(self.pieces) else chain:
-            if places is None:
-                view = scores[level.span].reshape(-1, lower.size)
-                view += scores[lower.span]
-            else:
-                view = scores[level.span]
-                view += scores.take(places)
-
 
 class PolynomialGroup(ResidueGroup):
     """The residues modulo an irreducible polynomial: zero, and one cyclic level."""
@@ -279,10 +244,6 @@ class PolynomialGroup(ResidueGroup):
 
     def multiply(self, residues: Any, z: Any) -> Any:
         return gf2.multiply(residues, z, self.modulus)
-
-    def accumulate(self, scores: Array, indices: Sequence[int]) -> None:
-        if self.head == 1:
-            scores[1:] += scores[0]
 
 
 class NetGroup(PolynomialGroup):

@@ -8,13 +8,13 @@ from math import comb, log
 from typing import Any, NamedTuple, NoReturn
 
 from lowdisc.construction.arithmetic.floats import float_bits
-from lowdisc.construction.arithmetic.machine import SEQUENTIAL_FROM
 from lowdisc.construction.arithmetic.screen import MAX_SCRATCH
 from lowdisc.construction.criteria.choice import make_criterion
 from lowdisc.construction.criteria.omega import Matrices
 from lowdisc.construction.criteria.recurrence import Recurrence
 from lowdisc.construction.memory import peak_memory
 from lowdisc.construction.search.candidates import candidate_count
+from lowdisc.construction.search.embedded import SEQUENTIAL_FROM
 from lowdisc.construction.subject import Subject, subject_of
 from lowdisc.errors import InvalidRequest, PastLimit
 from lowdisc.generators import AnyGenerator

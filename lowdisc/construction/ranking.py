@@ -68,8 +68,8 @@ def rank_labelled(
     generators: Iterable[tuple[str, AnyGenerator]], count: int, request: RankRequest, progress: Progress
 ) -> Ranking:
     """Rank `count` generators, each given with its label. They are taken one at a time."""
-    common, kinds = common_request(request)
-    setting = plan_ranking(request)[0].setting
+    plans = plan_ranking(request)
+    common, setting, kinds = plans[0].request, plans[0].setting, [plan.subject.kind for plan in plans]
     ranked, skipped = [], {}
     for done, (label, generator) in enumerate(generators):
         try:

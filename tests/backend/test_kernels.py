@@ -15,7 +15,6 @@ from cuda.pathfinder import find_nvidia_header_directory
 import lowdisc
 from lowdisc import self_test
 from lowdisc.backend.kernels import KERNELS
-from lowdisc.construction.arithmetic.correlation import _twiddle
 from lowdisc.errors import Unavailable
 from lowdisc.points.design import Design
 from tests.backend.simulated import simulate_gpu
@@ -34,16 +33,6 @@ def names(kernels):
     return sorted(kernel.function.__name__ for kernel in kernels)
 
 
-def twiddle(gpu):
-    """The one kernel that no GPU launches, since only a CPU folds its transforms."""
-    rng = np.random.default_rng(0)
-    spectrum, coarse, fine = rng.random((9, 10)), rng.random((9, 2, 1)), rng.random((9, 2, 5))
-    found = gpu.xp.array(spectrum)
-    gpu.launch(_twiddle, 9, found, 5, gpu.xp.array(coarse), gpu.xp.array(fine))
-    _twiddle.cpu(0, 9, spectrum, 5, coarse, fine)
-    np.testing.assert_allclose(gpu.to_host(found), spectrum, atol=1e-14)
-
-
 @pytest.fixture(scope="module")
 def proof():
     """For each kernel the first case that launches it on an H100's grids, and all that was loaded."""
@@ -52,19 +41,17 @@ def proof():
         for case in self_test.CASES:
             self_test.check(case)
             cases = dict.fromkeys(gpu.largest_grids, case) | cases
-        twiddle(gpu)
     return cases, gpu.loaded
 
 
 def test_the_self_test_runs_every_kernel_that_a_gpu_needs(proof):
-    assert names(every_kernel() - set(proof[0])) == ["_twiddle"]
+    assert names(every_kernel() - set(proof[0])) == []
 
 
 def test_every_kernel_runs_in_several_blocks_of_few_lanes(monkeypatch):
     """So a lane has several items, and a block does not begin at 0."""
     gpu = simulate_gpu(monkeypatch, lanes=3, multiprocessors=1)
     self_test.check_gpu()
-    twiddle(gpu)
     assert names(kernel for kernel in every_kernel() if gpu.largest_grids[kernel] < 2) == []
 
 

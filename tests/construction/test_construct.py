@@ -13,6 +13,7 @@ from lowdisc.common.integers import totient
 from lowdisc.construction.build import construct, evaluate, warm
 from lowdisc.construction.groups import IntegerGroup
 from lowdisc.construction.plan import plan_construction
+from lowdisc.construction.search.cbc import Search
 from lowdisc.construction.search.runner import SearchRunner, SearchState
 from lowdisc.errors import InvalidRequest
 from lowdisc.generators import Lattice
@@ -166,6 +167,28 @@ def test_steps_do_not_depend_on_how_many_are_prepared_at_once(monkeypatch, field
     parts = build(**fields)
     assert parts.z == whole.z
     assert parts.criterion_by_dimension == pytest.approx(whole.criterion_by_dimension, rel=1e-9)
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"n": 2003},
+        {"n": 1024, "weights": POD},
+        {"n": 243, "weights": power_law(0, 0.5)},  # Most candidates tie.
+        {"n": 509, "criterion": "approximation"},
+        {"n": 256, "kind": "polynomial_lattice", "interlacing": 2},
+        {"n": 1021, "weights": {"type": "product", "gamma": [0.5, 0.1, 0, 1e-9, 2] * 12}},
+    ],
+)
+def test_the_compiled_loop_chooses_as_python_does(monkeypatch, fields):
+    fields, add, by_python = {"dimension": 60, "weights": power_law(2)} | fields, Search.add, []
+    monkeypatch.setattr(Search, "add", lambda *arguments: by_python.append(add(*arguments)))
+    quick = build(**fields)
+    assert len(by_python) < len(quick.z) / 4
+    monkeypatch.setattr(Search, "add_clear", lambda search: [])
+    slow = build(**fields)
+    assert quick.z == slow.z
+    assert quick.criterion_by_dimension == pytest.approx(slow.criterion_by_dimension, rel=5e-7, abs=0)
 
 
 def test_the_library_takes_fields_as_the_client_does():

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from lowdisc.common.gf2 import smallest_irreducible
-from lowdisc.construction.arithmetic.correlation import FftCorrelation, FoldedCorrelation
+from lowdisc.construction.arithmetic.correlation import SeveralAxes
 from lowdisc.construction.arithmetic.fixed_point import FixedPointMachine
 from lowdisc.construction.arithmetic.floats import FloatMachine
+from lowdisc.construction.arithmetic.folding import Channels, Folding, Piece
 from lowdisc.construction.arithmetic.machine import Workspace
 from lowdisc.construction.criteria.choice import make_criterion
 from lowdisc.construction.groups import Axis, GroupLevel, IntegerGroup, PolynomialGroup
@@ -39,9 +40,9 @@ def workspace(backend, fields, z):
 
 def scanned(space, machine, target):
     machine.catch_up()
-    error = machine.scan(target)
-    scores = space.group.backend.to_host(space.scores[space.group.levels[-1].span])
-    return machine.constants + machine.step.weight * scores, error
+    scan = machine.scan(target)
+    scores = scan.correlator.scores[scan.correlator.top :][: len(space.group.candidates)]
+    return scan.constants + scan.weight * space.group.backend.to_host(scores), scan.errors
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -62,6 +63,21 @@ def test_bounds_hold_five_times_over(backend, case):
             assert abs(value - truth[place]) <= error / 5 + room[place]
 
 
+@pytest.mark.parametrize("fields", [{"n": 4096}, {"n": 2027, "criterion": "approximation"}, {"n": 2310}])
+def test_a_scan_of_the_change_keeps_its_bound(backend, fields):
+    fields = fields | {"dimension": 12, "alpha": 3, "weights": power_law(8)}
+    *first, last = build(**fields).z[:-1]
+    space = workspace(backend, fields, first)
+    machine = FixedPointMachine(space, 6)
+    before, full_error = scanned(space, machine, 1e-24)
+    space.components.append(last)
+    found, error = scanned(space, machine, 1e-16)
+    truth, _ = scanned(space, FixedPointMachine(space, 7), 1e-30)
+    assert full_error < error < 1e-16
+    assert error < abs(truth - before).max() / 1000
+    assert np.all(abs(found - truth) <= error / 5 + 1e-13 * truth)
+
+
 @pytest.mark.parametrize("n", [1 << 15, 20_483])
 def test_a_long_fixed_point_scan_against_the_definition(backend, n):
     weights, z = {"type": "product", "gamma": [0.7, 0.2, 0.1]}, [1, 7561]
@@ -74,23 +90,20 @@ def test_a_long_fixed_point_scan_against_the_definition(backend, n):
         assert scale * values[place] == pytest.approx(float(exact), rel=1e-12, abs=0)
 
 
-@pytest.mark.parametrize(
-    ("kind", "shape"),
-    [
-        (FftCorrelation, (90,)),
-        (FftCorrelation, (2, 4, 227)),
-        (FoldedCorrelation, (1200,)),
-        (FoldedCorrelation, (1229,)),
-    ],
-)
-def test_correlations(backend, kind, shape):
+@pytest.mark.parametrize("shape", [(1,), (2,), (16,), (90,), (1280,), (1229,), (8192,), (2, 4, 227), (2, 6)])
+def test_correlations(backend, shape):
     table, signal = np.random.default_rng(0).normal(size=(2, *shape))
     axes = tuple(range(len(shape)))
     expected = [3 * (np.roll(table, [-i for i in at], axes) * signal).sum() for at in np.ndindex(shape)]
     level = GroupLevel(
         points=0, first=0, axes=tuple(Axis(1, order) for order in shape), multiplicity=3, offset=0
     )
-    correlation, out = kind(backend, level), backend.xp.empty(table.size)
-    table, signal = (backend.xp.asarray(array.ravel()) for array in (table, signal))
-    correlation.finish(correlation.product(correlation.of_table(table), correlation.of_signal(signal)), out)
-    np.testing.assert_allclose(backend.to_host(out), expected, atol=1e-11)
+    pieces = [Piece(level, depth=1, slot=0)]
+    method = SeveralAxes(backend, pieces) if len(shape) > 1 else Folding(backend, pieces, 0.0)
+    table, signal, out = (
+        Channels(backend.xp.asarray(np.append(array, [0.0] * 8)), 0, 1) for array in (table, signal, table)
+    )
+    method.load(table)
+    for launch in method.prepare(signal, out, np.array([[0.0, 0, 0, 1]])):
+        launch()
+    np.testing.assert_allclose(backend.to_host(out.array)[: level.size], expected, atol=1e-11)

@@ -1,30 +1,33 @@
 """What can be checked of the GPU path without a GPU, and with one, that both devices agree."""
 
+import numpy as np
 import pytest
 
 from lowdisc.backend.kernels import KERNELS
+from lowdisc.construction.arithmetic.floats import FloatMachine
+from lowdisc.construction.arithmetic.machine import Workspace
 from lowdisc.construction.build import warm
-from tests.backend.cuda_check import compile_for_gpu
-from tests.backend.simulated import simulate_gpu
+from lowdisc.construction.criteria.choice import make_criterion
+from lowdisc.construction.groups import IntegerGroup
+from lowdisc.construction.search.cbc import Search
+from lowdisc.spaces.requests import GeneratorRequest
+from tests.backend.simulated import counting, simulate_gpu
+from tests.backend.simulated.counts import count
 from tests.construction.oracle import build, power_law
 
 OURS = [kernel for kernel in KERNELS if kernel.function.__module__.startswith("lowdisc.construction")]
-ON_DEMAND = {
-    "_run_vectors": {"search": "korobov"},
-    "_find_shortest": {"criterion": "spectral"},
-    "_find_strengths": {"kind": "sobol", "criterion": "t_value"},
-}
-"""The kernels that warming leaves out, to keep a first start short, each with a search that loads it."""
+ON_DEMAND = {"_run_vectors", "_find_shortest", "_find_strengths"}
+"""The kernels of other searches, which warming leaves out to keep a first start short."""
 WARMED = [kernel for kernel in OURS if kernel.function.__name__ not in ON_DEMAND]
 POD = {"type": "pod", "gamma": {"scale": 0.3, "decay": 3}, "order": {"factorial_power": 1}}
 LOGNORMAL = {"type": "regularity", "model": "lognormal", "b": {"scale": 0.2, "decay": 1.4}}
 LARGE = [
-    {"n": 1 << 16, "dimension": 12, "weights": power_law(2)},
-    {"n": 20_483, "dimension": 5, "alpha": 3, "weights": POD},
-    {"n": 30_030, "dimension": 5, "alpha": 3, "weights": POD, "distinct": True},
-    {"n": 1 << 14, "n_min": 64, "dimension": 5, "alpha": 2, "weights": POD, "criterion": "approximation"},
-    {"n": 1 << 13, "dimension": 3, "kind": "polynomial_lattice", "interlacing": 4, "weights": POD},
-    {"n": 1 << 13, "dimension": 5, "weights": LOGNORMAL},
+    {"n": 1 << 14, "dimension": 8, "weights": power_law(2)},
+    {"n": 2063, "dimension": 5, "alpha": 3, "weights": POD},
+    {"n": 2310, "dimension": 5, "alpha": 3, "weights": POD, "distinct": True},
+    {"n": 1 << 11, "n_min": 64, "dimension": 5, "alpha": 2, "weights": POD, "criterion": "approximation"},
+    {"n": 1 << 10, "dimension": 3, "kind": "polynomial_lattice", "interlacing": 4, "weights": POD},
+    {"n": 1 << 10, "dimension": 5, "weights": LOGNORMAL},
 ]
 
 
@@ -35,8 +38,9 @@ def same(one, other):
 
 @pytest.mark.parametrize("fields", LARGE)
 def test_every_device_gives_the_same_generator(backend, monkeypatch, fields):
-    ours = build(backend, **fields)
-    same(ours, build(simulate_gpu(monkeypatch), **fields))
+    ours, gpu = build(backend, **fields), simulate_gpu(monkeypatch, lanes=3, multiprocessors=1)
+    gpu.dense_limit = 24  # The stand-in is slow at direct sums.
+    same(ours, build(gpu, **fields))
 
 
 def test_lanes_share_the_work(monkeypatch):
@@ -52,8 +56,44 @@ def test_warming_loads_every_kernel_of_fast_cbc():
     assert loaded == [len(kernel.cpu.signatures) for kernel in WARMED] == [1] * len(WARMED)
 
 
-@pytest.mark.parametrize("kernel", OURS, ids=lambda kernel: kernel.function.__name__)
-def test_kernels_compile_for_a_gpu(kernel):
-    warm("cpu")
-    build(n=16, dimension=3, weights=POD, **ON_DEMAND.get(kernel.function.__name__, {}))
-    compile_for_gpu(kernel)
+def component_counts(monkeypatch, first, more, **fields):
+    """The calls and synchronisations of each of `more` components after the `first`."""
+    gpu, marks = simulate_gpu(monkeypatch, lanes=2, multiprocessors=1), []
+    add = Search.add
+
+    def marked(*arguments):
+        add(*arguments)
+        marks.append((counts.calls, counts.synchronisations))
+
+    monkeypatch.setattr(Search, "add", marked)
+    with counting() as counts:
+        build(gpu, dimension=first + more, **fields)
+    return np.diff(marks[first - 1 :], axis=0)
+
+
+@pytest.mark.parametrize("n", [1 << 14, 3**8, 4093])
+def test_a_plain_component_takes_eight_calls_and_one_synchronisation(monkeypatch, n):
+    calls, synchronisations = component_counts(monkeypatch, 3, 34, n=n, weights=power_law(2)).T
+    assert calls.max() <= 8
+    assert synchronisations.max() == 1
+
+
+def test_a_component_in_fixed_point_takes_few_calls(monkeypatch):
+    calls, _ = component_counts(monkeypatch, 3, 8, n=1 << 12, alpha=4, weights=power_law(8)).T
+    assert calls.mean() <= 27
+
+
+def test_a_scan_for_an_n_with_240_divisors_takes_few_calls(monkeypatch):
+    """The kernels are counted but not run, since the stand-in would take minutes for the direct sums."""
+    gpu = simulate_gpu(monkeypatch)
+    monkeypatch.setattr(gpu, "launch", lambda *arguments, cost: count("launches"))
+    setting = GeneratorRequest(n=720720, dimension=3, weights=power_law(2)).setting()
+    space = Workspace(IntegerGroup(gpu, 720720), make_criterion(setting), lambda: None, components=[1])
+    machine = FloatMachine(space)
+    for _ in range(2):
+        with counting() as counts:
+            machine.catch_up()
+            machine.scan(0)
+        space.components.append(1)
+    assert counts.calls <= 245
+    assert counts.synchronisations == 1

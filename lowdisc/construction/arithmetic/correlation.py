@@ -1,9 +1,15 @@
-"""Cyclic cross-correlation on one level: out[i] = Σ_k table[i + k] · signal[k], for every i at once.
+"""Cyclic cross-correlation on each level: out[i] = Σ_k table[i + k] · signal[k], for every i at once.
 
-k runs over the points, so an entry that stands for two counts twice.
+k runs over the points, so an entry that stands for two counts twice. There may be several tables and
+signals, which *terms* combine: (p, t, s, factor) adds factor times the correlation of table t with signal s
+to result p. They go from the highest p down, and none reads a signal with the number of a finished result.
 """
 
-from math import isqrt, log2, prod
+from collections.abc import Sequence
+from functools import partial
+from itertools import accumulate
+from math import log2, prod
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
@@ -11,18 +17,13 @@ import scipy
 
 from lowdisc.backend import Array, Backend, kernel, lane, lanes
 from lowdisc.common.arrays import Floats
-from lowdisc.common.integers import divisors, factorize
-from lowdisc.construction.groups import GroupLevel, ResidueGroup
-
-_FOLD_FROM = 24_000
-# Twiddle factors are products of two from small tables, this many columns apart.
-_FINE = 128
-# Spare columns, without which a column's entries would all compete for the same cache lines.
-_GAP = 8
+from lowdisc.common.integers import factorize
+from lowdisc.construction.arithmetic.folding import Channels, Folding, Launches, Piece
+from lowdisc.construction.groups import ResidueGroup
 
 
 def padded_length(length: int) -> int:
-    """The transform length for a cyclic axis. Large prime factors cost more than doubling it."""
+    """A library's transform length for a cyclic axis. Large prime factors cost more than doubling it."""
     if sum(factorize(length).elements()) <= 4 * log2(length) + 16:
         return length
     return int(scipy.fft.next_fast_len(2 * length - 1, real=True))
@@ -34,144 +35,119 @@ def rounding(sizes: npt.ArrayLike) -> Floats:
 
 
 @kernel(reorder=True)
-def _twiddle(first: int, last: int, spectrum: Array, columns: int, coarse: Array, fine: Array) -> None:
-    """Multiply by the twiddle factors. Complex numbers are pairs of floats, which Numba can vectorise."""
-    for row in range(first, last):
-        for part in range(coarse.shape[2]):
-            c, s = coarse[row, 0, part], coarse[row, 1, part]
-            for i in range(lane(), min(_FINE, columns - part * _FINE), lanes()):
-                u, v = fine[row, 0, np.uint64(i)], fine[row, 1, np.uint64(i)]
-                real, imaginary = np.uint64(2 * (part * _FINE + i)), np.uint64(2 * (part * _FINE + i) + 1)
-                x, y = spectrum[row, real], spectrum[row, imaginary]
-                spectrum[row, real] = x * (c * u - s * v) - y * (c * v + s * u)
-                spectrum[row, imaginary] = x * (c * v + s * u) + y * (c * u - s * v)
+def _sum_directly(
+    first: int, last: int, entries: Array, n: int, residues: Array, positions: Array, terms: Array,
+    tables: Array, length: int, results: Array, apart: int, signals: Array, distance: int,
+) -> None:  # fmt: skip
+    """An entry has its place in the results and its unit, and its level's offset, size, multiplicity, and
+    start in the tables."""
+    for i in range(first + lane(), last, lanes()):
+        offset, found = entries[i, 2], 0.0
+        for term in range(terms.shape[0]):
+            table = int(terms[term, 1]) * length + entries[i, 5] - offset
+            signal, products = int(terms[term, 2]) * distance, 0.0
+            for k in range(offset, offset + entries[i, 3]):
+                image = residues[k] * entries[i, 1] % n
+                products += tables[table + positions[min(image, n - image)]] * signals[signal + k]
+            found += terms[term, 3] * products
+            if term + 1 == terms.shape[0] or terms[term + 1, 0] != terms[term, 0]:
+                results[int(terms[term, 0]) * apart + entries[i, 0]] = found * entries[i, 4]
+                found = 0.0
 
 
-class DenseCorrelation:
-    """The correlation of short levels, as one product with a matrix.
+class DirectSums:
+    """Correlates the short levels of a lattice by the definition, all in one launch."""
 
-    Each level's scores include those of the levels before it.
-    """
+    def __init__(self, group: ResidueGroup, pieces: Sequence[Piece]) -> None:
+        xp, self._group = group.backend.xp, group
+        sizes = [piece.level.size for piece in pieces]
+        columns = [
+            (slot - start, max(level.first, 1), level.offset, level.size, level.multiplicity, start)
+            for (level, _, slot), start in zip(pieces, accumulate(sizes, initial=0), strict=False)
+        ]
+        self._entries, count = xp.asarray(np.repeat(columns, sizes, axis=0)), xp.arange(sum(sizes))
+        self._places = count + self._entries[:, 2] - self._entries[:, 5]
+        self._entries[:, 0] += count
+        self._entries[:, 1] = group.residues[self._places] // self._entries[:, 1]
 
-    def __init__(self, group: ResidueGroup, levels: list[GroupLevel]) -> None:
-        xp, sizes = group.backend.xp, [level.size for level in levels]
-        self.span = slice(levels[0].offset, levels[-1].span.stop)
-        firsts, points, multiplicities = (
-            xp.asarray(np.repeat([getattr(level, name) for level in levels], sizes))
-            for name in ("first", "points", "multiplicity")
+    def load(self, tables: Channels) -> None:
+        parts = [tables.part(t, 0, self._group.size)[self._places] for t in range(tables.number)]
+        self._tables = self._group.backend.xp.concatenate(parts)
+
+    def prepare(self, signals: Channels, results: Channels, terms: Floats) -> Launches:
+        group, backend, size = self._group, self._group.backend, len(self._entries)
+        arguments = (
+            self._entries,
+            group.n,
+            group.residues,
+            group.positions,
+            backend.xp.asarray(terms),
+            self._tables,
+            size,
         )
-        residues = group.residues[self.span].astype(np.int64)
-        units = residues // xp.maximum(firsts, 1)
-        self._index = group.positions[group.multiply(residues, units[:, None])] - self.span.start
-        self._counts = multiplicities * (points <= points[:, None])
-
-    def of_table(self, table: Array) -> Array:
-        return table[self._index] * self._counts
-
-    def of_signal(self, signal: Array) -> Array:
-        return signal.copy()
-
-    def product(self, table: Array, signal: Array, overwrite: bool = False) -> Array:
-        return table @ signal
-
-    def finish(self, product: Array, out: Array) -> None:
-        out[:] = product
+        return [backend.prepare(_sum_directly, size, *arguments, *results[:2], *signals[:2])]
 
 
-class FftCorrelation:
-    """A correlation by FFT. Sums of `product`s may be formed before `finish`."""
+class SeveralAxes:
+    """Correlates levels of several axes, each by the device's own FFT."""
 
-    def __init__(self, backend: Backend, level: GroupLevel) -> None:
-        self._backend, self._shape, self.span = backend, level.shape, level.span
-        self._length, self._padded = level.shape[-1], padded_length(level.shape[-1])
-        self._scale = level.multiplicity / (prod(level.shape[:-1]) * self._padded)
+    def __init__(self, backend: Backend, pieces: Sequence[Piece]) -> None:
+        self._backend, self._pieces = backend, pieces[::-1]
+        self._size = sum(piece.level.size for piece in pieces)
 
-    def _transform(self, values: Array, repeats: int) -> Array:
-        """The spectrum of `values`, with `repeats` of its entries again before any zeros."""
-        values = values.reshape(self._shape)
-        if repeats:
-            values = self._backend.xp.concatenate([values, values[..., :repeats]], axis=-1)
-        return self._along_leading_axes(self._backend.fft.rfft(values, self._padded))
+    def _spectra(self, piece: Piece, channels: Channels, repeated: bool) -> list[Array]:
+        level, backend = piece.level, self._backend
+        *leading, length = level.shape
+        padded, found = padded_length(length), []
+        for channel in range(channels.number):
+            values = channels.part(channel, level.offset, level.size).reshape(level.shape)
+            if repeated and padded > length:
+                values = backend.xp.concatenate([values, values[..., :-1]], axis=-1)
+            found.append(self._along_leading_axes(backend.fft.rfft(values, padded)))
+            if repeated:
+                backend.xp.conjugate(found[-1], out=found[-1])
+                found[-1] *= level.multiplicity / (prod(leading) * padded)
+        return found
 
     def _along_leading_axes(self, spectrum: Array) -> Array:
-        axes = tuple(range(len(self._shape) - 1))
-        return self._backend.fft.fftn(spectrum, axes=axes, overwrite_x=True) if axes else spectrum
+        return self._backend.fft.fftn(spectrum, axes=tuple(range(spectrum.ndim - 1)), overwrite_x=True)
 
-    def of_table(self, table: Array) -> Array:
-        spectrum = self._transform(table, min(self._length - 1, self._padded - self._length))
-        self._backend.xp.conjugate(spectrum, out=spectrum)
-        spectrum *= self._scale
-        return spectrum
+    def _correlate(self, signals: Channels, results: Channels, terms: Any, item: tuple[Piece, Any]) -> None:
+        (piece, tables), sums = item, dict[float, Array]()
+        spectra, shape = self._spectra(piece, signals, False), piece.level.shape
+        for place, table, signal, factor in terms:
+            product = tables[int(table)] * spectra[int(signal)]
+            if factor != 1:
+                product *= factor
+            if place in sums:
+                product += sums[place]
+            sums[place] = product
+        for place, product in sums.items():
+            # The product is the conjugate of the result's spectrum, so forward transforms invert it.
+            product = self._along_leading_axes(product)
+            values = self._backend.fft.hfft(product, padded_length(shape[-1]), overwrite_x=True)
+            results.part(int(place), piece.slot, piece.level.size).reshape(shape)[...] = values[
+                ..., : shape[-1]
+            ]
 
-    def of_signal(self, signal: Array) -> Array:
-        return self._transform(signal, 0)
+    def load(self, tables: Channels) -> None:
+        self._items = [(piece, self._spectra(piece, tables, True)) for piece in self._pieces]
 
-    def product(self, table: Array, signal: Array, overwrite: bool = False) -> Array:
-        return self._backend.xp.multiply(table, signal, out=signal if overwrite else None)
-
-    def finish(self, product: Array, out: Array) -> None:
-        # The product is the conjugate of the result's spectrum, so forward transforms invert it.
-        values = self._backend.fft.hfft(self._along_leading_axes(product), self._padded, overwrite_x=True)
-        out.reshape(self._shape)[...] = values[..., : self._length]
-
-
-class FoldedCorrelation(FftCorrelation):
-    """A correlation along one long axis by the four-step FFT, which folds it into a matrix."""
-
-    def __init__(self, backend: Backend, level: GroupLevel) -> None:
-        super().__init__(backend, level)
-        self._rows = max(d for d in divisors(self._padded) if d <= isqrt(self._padded))
-        self._columns = self._padded // self._rows
-        row = np.arange(self._rows // 2 + 1)[:, None]
-        angles = (
-            -2 * np.pi / self._padded * (row * c)
-            for c in (np.arange(0, self._columns, _FINE), np.arange(_FINE))
-        )
-        self._twiddles = [backend.xp.asarray(np.stack([np.cos(a), np.sin(a)], axis=1)) for a in angles]
-
-    def _turn(self, spectrum: Array) -> None:
-        pairs = spectrum.view(np.float64)
-        self._backend.launch(
-            _twiddle, len(pairs), pairs, self._columns, *self._twiddles, cost=self._columns * 3 / 4
-        )
-
-    def _along_rows(self, spectrum: Array) -> None:
-        rows = spectrum[:, : self._columns]
-        result = self._backend.fft.fft(rows, overwrite_x=True)
-        if not self._backend.xp.may_share_memory(result, rows):
-            rows[...] = result
-
-    def _transform(self, values: Array, repeats: int) -> Array:
-        if repeats:
-            values = self._backend.xp.concatenate([values, values[:repeats]])
-        whole, rest = divmod(len(values), self._columns)
-        matrix = self._backend.xp.empty((self._rows, self._columns + _GAP))
-        matrix[:whole, : self._columns] = values[: len(values) - rest].reshape(whole, -1)
-        matrix[:whole, self._columns :] = matrix[whole:] = 0
-        matrix[whole : whole + 1, :rest] = values[len(values) - rest :]
-        del values
-        spectrum = self._backend.fft.rfft(matrix, axis=0)
-        self._turn(spectrum)
-        self._along_rows(spectrum)
-        return spectrum
-
-    def finish(self, product: Array, out: Array) -> None:
-        self._along_rows(product)
-        self._turn(product)
-        matrix = self._backend.fft.hfft(product, self._rows, axis=0)
-        whole, rest = divmod(len(out), self._columns)
-        out[: len(out) - rest].reshape(whole, -1)[...] = matrix[:whole, : self._columns]
-        out[len(out) - rest :] = matrix[whole % self._rows, :rest]
+    def prepare(self, signals: Channels, results: Channels, terms: Floats) -> Launches:
+        correlate = partial(self._correlate, signals, results, terms.tolist())
+        return [partial(self._backend.map, correlate, self._items, 4 * signals.number * self._size)]
 
 
-Correlation = DenseCorrelation | FftCorrelation
-
-
-def correlation(group: ResidueGroup, piece: int) -> Correlation:
-    """The fastest way to correlate a piece of the group on its device."""
-    backend, level = group.backend, group.levels[piece]
-    if level.size <= backend.dense_limit:
-        return DenseCorrelation(group, group.levels_of(piece))
-    if backend.batched_fft and len(level.shape) == 1 and padded_length(level.size) >= _FOLD_FROM:
-        return FoldedCorrelation(backend, level)
-    return FftCorrelation(backend, level)
+def methods(
+    group: ResidueGroup, pieces: Sequence[Piece], gain: float
+) -> list[DirectSums | Folding | SeveralAxes]:
+    """The fastest ways to correlate these pieces. Each `load`s tables, and then `prepare`s its launches."""
+    backend, limit = group.backend, 0 if group.nested else group.backend.dense_limit
+    found: list[DirectSums | Folding | SeveralAxes] = []
+    if short := [piece for piece in pieces if piece.level.size <= limit]:
+        found.append(DirectSums(group, short))
+    if straight := [piece for piece in pieces if piece.level.size > limit and len(piece.level.axes) == 1]:
+        found.append(Folding(backend, straight, gain))
+    if others := [piece for piece in pieces if piece.level.size > limit and len(piece.level.axes) > 1]:
+        found.append(SeveralAxes(backend, others))
+    return found

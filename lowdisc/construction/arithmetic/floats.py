@@ -1,41 +1,33 @@
 """The register machine in float64. Every step tries it first."""
 
-from functools import reduce
-from math import log2, sqrt
-from operator import iadd
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import accumulate, chain, count, pairwise, takewhile
+from math import exp, inf, log2, sqrt
 
 import numpy as np
 
-from lowdisc.backend import Array, kernel, lane, lanes
+from lowdisc.backend import Array
+from lowdisc.backend.native import native
+from lowdisc.backend.rows import aligned_zeros
+from lowdisc.backend.vectors import WIDTH
 from lowdisc.common.arrays import Floats
 from lowdisc.construction.arithmetic.correlation import rounding
+from lowdisc.construction.arithmetic.folding import Channels
 from lowdisc.construction.arithmetic.interpreters import GRID, run_floats
-from lowdisc.construction.arithmetic.machine import ByLevel, Machine, Workspace
-from lowdisc.construction.groups import BLOCK
+from lowdisc.construction.arithmetic.machine import ByLevel, Machine, Scan, Workspace, totals_of
+from lowdisc.construction.arithmetic.scoring import Correlator, Scorer, least_two, score_columns
+from lowdisc.construction.arithmetic.verdicts import float_error, sum_norms, take_clear_steps
+from lowdisc.construction.criteria.recurrence import Step
 from lowdisc.construction.program import TABLE, Code
 
-_EPSILON = 2.0**-53
+# Reports are zeroed for this many steps at once.
+_REPORTS = 32
 
 
 def float_bits(n: int) -> float:
     """The precision of a float64 sum over n points, in bits. Orders that weigh less can be dropped."""
     return 52 + log2(n) / 2
-
-
-@kernel(reorder=True)
-def _join_levels(
-    first: int, last: int, out: Array, signal: Array, top: int, depth: int, run: int, gain: float
-) -> None:
-    """out ← Σ_d gain^d · (the level d below the one at `top`, repeated), a `run` of entries at a time."""
-    for item in range(first, last):
-        start, size, offset, factor = item * run, len(out), top, 1.0
-        for i in range(lane(), run, lanes()):
-            out[np.uint64(start + i)] = signal[np.uint64(top + start + i)]
-        for _ in range(1, depth):
-            size, factor = size // 2, factor * gain
-            offset -= size
-            for i in range(lane(), run, lanes()):
-                out[np.uint64(start + i)] += factor * signal[np.uint64(offset + start % size + i)]
 
 
 class FloatMachine(Machine):
@@ -56,25 +48,29 @@ class FloatMachine(Machine):
         super().__init__(workspace, float_bits(workspace.group.n))
         self._drift = self._stalling = 0.0
         group, gain, depth = self._group, self._recurrence.gain, 1
-        if gain and group.n.bit_count() == 1 and np.ndim(workspace.levels) == 0:
+        if gain and group.n.bit_count() == 1 and not workspace.embedded:
             # The gain magnifies rounding errors too, and the larger n is, the fewer bits can be spared.
             depth += int(min(max(45 - 2 * log2(group.n), 2), 7) / log2(gain))
-        tops = range(len(group.levels) - 1, group.head - 1, -depth)
-        self._depths = {group.head - 1: 1} | {top: min(depth, top + 1 - group.head) for top in reversed(tops)}
-        """For the top piece of each bundle, how many pieces that has."""
-        self._tops = list(self._depths)
+        short = sum(level.size < WIDTH for level in group.levels) if depth > 1 else 0
+        tops = range(len(group.levels) - 1, short - 1, -depth)[::-1]
+        self._depths = dict.fromkeys(range(short), 1) | {top: min(depth, top + 1 - short) for top in tops}
+        """For the top level of each bundle, how many levels that has."""
 
         # What a level's norm is to be multiplied by, to bound its part of a scan's error, as |u| ≤ 1.
-        sizes = group.sizes
-        roundings = np.sqrt(sizes * group.multiplicities) * rounding(
-            np.maximum(sizes, sizes[: group.head].sum())
-        )
-        for top, count in self._depths.items():
-            roundings[top + 1 - count : top + 1] = roundings[top] * (gain * sqrt(2)) ** np.arange(count)[::-1]
-        every = np.arange(len(sizes))
-        self._within = 1.0 * np.greater_equal.outer(every[workspace.levels], every)
-        """Which levels the rules that are followed hold."""
-        self._roundings = self._within * roundings
+        roundings = (np.sqrt(group.sizes * group.multiplicities) * rounding(group.sizes + 64)).tolist()
+        for top, joined in self._depths.items():
+            for below in range(1, joined):
+                roundings[top - below] = roundings[top] * (gain * sqrt(2)) ** below
+        ends = [*group.first_blocks.tolist()[1:], len(group.blocks)]
+        self._levels = np.array([ends, group.multiplicities, roundings, ends, ends]).T.copy()
+        self._reports, self._blocks = self._zeroed_reports(), len(group.blocks)
+        self._norms: tuple[ByLevel, ByLevel] | None = None
+        self._scorers: dict[tuple[int, ...], Scorer] = {}
+
+    def _zeroed_reports(self) -> Iterator[Array]:
+        """A step's report is all that the host reads of it: the squares by block, and the least scores."""
+        xp, length = self._backend.xp, len(self._group.blocks) + 3 * score_columns(self._group)
+        return (report for _ in count() for report in xp.zeros((_REPORTS, length)))
 
     def _limbs(self, share: float) -> int:
         return 1
@@ -87,51 +83,106 @@ class FloatMachine(Machine):
         self.catch_up()
         return self._backend.xp.concatenate([self._register(one) for one in TABLE[: self._recurrence.tables]])
 
-    def _advance(self, code: Code, z: int) -> None:
-        totals = self._run(code, z, self.step.signals, self.step.signals)
-        self._squares = self._by_level(totals.sum(axis=(0, 1)))
+    @staticmethod
+    def _leading_to(step: Step, update: Code) -> tuple[Code, ...]:
+        return update, step.readout, totals_of(step.signals, step.signals)
+
+    def _advance(self, update: Code, z: int) -> None:
+        self._report, self._norms = next(self._reports), None
+        self._run(np.concatenate(self._leading_to(self.step, update)), z, self._report)
         self._drift += self._stalling
         self._stalling = self.step.stalling
 
     def _sum_products(self, totals: Floats) -> Floats:
         return np.asarray(self._by_level(totals).cumsum(axis=-1).sum(axis=0).sum(axis=0) / GRID**2)
 
+    def _read_norms(self, report: Floats) -> tuple[ByLevel, ByLevel]:
+        """The signals' norms, and the errors that a scan's transforms add."""
+        self._norms = sum_norms(report, self._levels)
+        if self._workspace.embedded:
+            norms, errors = self._levels[self._workspace.levels, 3:].T
+            self._norms = norms, errors
+        return self._norms
+
     def _score_errors(self) -> ByLevel:
-        points, norms = self._points, (self._within @ self._squares) ** 0.5
-        aligned = points**0.5 * norms
-        noise = 8 * sqrt(self._taken + len(self.step.readout)) + 64 * (1 + self.step.mean_order)
-        # These roundings may all point one way: those of a total's rest, and those that the criterion names.
-        bias = (
-            64 * np.minimum(points / GRID, aligned)
-            + self._recurrence.biased * sqrt(16 + self._taken) * aligned
+        step, (norms, _) = self.step, self._norms or self._read_norms(self._backend.to_host(self._report))
+        rest = len(step.readout), step.mean_order, step.constant, self._recurrence.biased, self._drift
+        return float_error(self._points, norms, self._taken, *rest)
+
+    def _channels(self, registers: tuple[int, ...]) -> Channels:
+        start, distance, _ = self._layout[registers[0]].tolist()
+        return Channels(self._memory[start:], distance, len(registers))
+
+    def _forget_tables(self) -> None:
+        self._scorers = {}
+
+    @cached_property
+    def _correlator(self) -> Correlator:
+        space = self._workspace
+        return Correlator(self._group, space.levels, space.barred, self._depths, self._recurrence.gain)
+
+    def _scorer(self) -> Scorer:
+        signals = self.step.signals
+        if not self._scorers:
+            tables = self._channels(TABLE[: self._recurrence.tables])
+            self._correlator.load(tables, aligned_zeros(self._backend, self._correlator.size))
+        if signals not in self._scorers:
+            terms = np.array([(0.0, t, t, 1) for t in range(len(signals))])
+            self._scorers[signals] = self._correlator.prepare(self._channels(signals), terms)
+        return self._scorers[signals]
+
+    def scan(self, target: float) -> Scan:
+        self._scorer()(self._report, self._blocks)
+        report, weight = self._backend.to_host(self._report), self.step.weight
+        errors = weight * self._read_norms(report)[1] + self.errors()
+        return Scan(self._correlator, weight, self.constants, errors, least_two(report[self._blocks :]))
+
+    def take_clear_steps(self, most: int, total: float, spent: float, tolerance: float) -> Floats | None:
+        """Choose up to `most` components in compiled code, as far as a scan settles them.
+
+        The criterion so far is `total`, with the error `spent`. Returns the rows of `take_clear_steps`, whose
+        components the caller must take. None if the loop cannot serve this search, as on a GPU.
+        """
+        self.catch_up()
+        first, omega = self.step, self._recurrence.omega
+        if first.signals not in self._scorers:
+            return np.empty((0, 4))
+        scorer = self._scorer()
+        launches = tuple(map(native, [self._launch(1), *scorer.launches, scorer.last]))
+        if omega.varies or len(launches) != 5 or None in launches or self._correlator.columns > 1:
+            return None
+        ahead = [first, *self._peek(most - 1)]
+        steps = list(
+            takewhile(
+                lambda one: one.signals == first.signals and one.log_alone == -inf < one.log_size, ahead
+            )
         )
-        return _EPSILON * (noise * norms + bias) + self._drift * (aligned + points * self.step.constant)
-
-    def _bundled(self, signal: Array, top: int, span: slice) -> Array:
-        """The signal that stands for all of a bundle's levels. It borrows the top level's scores."""
-        depth = self._depths[top]
-        if depth == 1:
-            return signal[span]
-        out, run = self._workspace.scores[span], min(BLOCK, self._group.levels[top + 1 - depth].size)
-        arguments = out, signal, span.start, depth, run, self._recurrence.gain
-        self._backend.launch(_join_levels, len(out) // run, *arguments, cost=2 * run)
-        return out
-
-    def _correlate(self, target: float) -> ByLevel:
-        scores, signals = self._workspace.scores, [self._register(signal)[0] for signal in self.step.signals]
-
-        def correlate(top: int) -> None:
-            correlation = self._workspace.correlation(top)
-            products = []
-            for table, signal in zip(TABLE, signals, strict=False):
-                if (table, top) not in self._spectra:
-                    self._spectra[table, top] = correlation.of_table(
-                        self._register(table)[0, correlation.span]
-                    )
-                spectrum = correlation.of_signal(self._bundled(signal, top, correlation.span))
-                products.append(correlation.product(self._spectra[table, top], spectrum, overwrite=True))
-            correlation.finish(reduce(iadd, products), scores[correlation.span])
-
-        self._each_piece(correlate, self._tops, 4)
-        self._group.accumulate(scores, self._tops)
-        return self._roundings @ np.sqrt(self._squares)
+        codes = [self._leading_to(step, before.update) for before, step in pairwise(steps)]
+        ends = accumulate((len(a) + len(b) + len(c) for a, b, c in codes), initial=0)
+        drifts = list(accumulate((step.stalling for step in steps), initial=self._drift))
+        table = np.array(
+            [
+                (
+                    end,
+                    len(one.readout),
+                    one.mean_order,
+                    one.constant,
+                    one.weight,
+                    drift,
+                    exp(one.log_size + one.log_weight) / self._points,
+                )
+                for one, end, drift in zip(steps, ends, drifts, strict=False)
+            ]
+        ).reshape(-1, 7)
+        program, outcomes = np.concatenate([np.empty((0, 6)), *chain(*codes)]), np.empty((len(steps), 4))
+        shared = self._taken, self._recurrence.biased, self._points, self._table_sums, self._dropped
+        shared += float(total), float(spent), tolerance
+        scores = self._correlator.scores[self._correlator.top :]
+        arguments = self._report, self._levels, scores, self._group.candidates, shared, outcomes
+        done = take_clear_steps(launches, program, table, *arguments)
+        at = min(done, max(len(steps) - 1, 0))
+        self.step, self._norms = ahead[at], None
+        for _ in range(at):
+            self._ahead.popleft()
+        self._taken, self._drift, self._stalling = self._taken + at, drifts[at], ahead[at].stalling
+        return outcomes[:done]

@@ -69,13 +69,13 @@ def _open_block(
 
 @kernel(reorder=True)
 def run_floats(
-    first: int, last: int, workers: int, memory: Array, layout: Array, tables: int, program: Array,
-    blocks: Array, positions: Array, z: int, modulus: int, totals: Array,
+    first: int, last: int, workers: int, memory: Array, layout: Array, tables: int, blocks: Array,
+    positions: Array, modulus: int, program: Array, z: int, totals: Array,
 ) -> None:  # fmt: skip
     """Run a program in float64.
 
     A total of two registers has two parts, times GRID²: an exact one from their leading bits, and the
-    small rest. A sum of squares, in which nothing cancels, is taken plainly.
+    small rest. Sums of squares, in which nothing cancels, are taken plainly and share one part.
     """
     count = blocks.shape[0]
     for worker in range(first, last):
@@ -92,7 +92,6 @@ def run_floats(
                     for i in range(lane(), length, lanes()):
                         squares += memory[_at(x, i)] * memory[_at(x, i)]
                     deposit(totals, slot, squares)
-                    slot += 2 * count
                 elif program[line, 0] == TOTAL:
                     exact, rest = 0.0, 0.0
                     for i in range(lane(), length, lanes()):
@@ -140,12 +139,12 @@ def _multiply_add(
     """
     own = worker * BLOCK
     for column in range(limbs, 0, -1):
-        _add_scaled(memory, layout, carries, worker, point, length, column, out, keep)
-        if y == ONE:
-            for line in range(first, last):
-                term = x if line == first else int(program[line, 1])
-                _add_scaled(memory, layout, carries, worker, point, length, column, term, program[line, 4])
-        else:
+        for line in range(first - 1, last if y == ONE else first):
+            term, scalar = out, keep
+            if line >= first:
+                term, scalar = x if line == first else int(program[line, 1]), program[line, 4]
+            _add_scaled(memory, layout, carries, worker, point, length, column, term, scalar)
+        if y != ONE:
             for low in range(max(0, column - layout[y, 2]), min(column, layout[x, 2])):
                 a, b = (
                     _start(layout, x, low, worker, point),
@@ -182,8 +181,8 @@ def _end_of_sum(program: Array, line: int) -> int:
 
 @kernel
 def run_limbs(
-    first: int, last: int, workers: int, memory: Array, layout: Array, tables: int, program: Array,
-    blocks: Array, positions: Array, z: int, modulus: int, totals: Array, carries: Array,
+    first: int, last: int, workers: int, memory: Array, layout: Array, tables: int, blocks: Array,
+    positions: Array, modulus: int, program: Array, z: int, totals: Array, carries: Array,
 ) -> None:  # fmt: skip
     """Run a program in fixed point.
 
@@ -201,15 +200,16 @@ def run_limbs(
                 out = INTERNAL if program[line, 0] == TOTAL else int(program[line, 0])
                 x, y, end = int(program[line, 1]), int(program[line, 2]), _end_of_sum(program, line)
                 limbs = layout[FIRST_KEPT, 2] - int(-program[line, 5] / LIMB_BITS)
-                if y != ONE and scalar != 1:
+                # A product with a scalar takes a first turn, in which y is scaled.
+                scaled = y != ONE and scalar != 1
+                for turn in range(0 if scaled else 1, 2):
+                    to, factor, other, kept = INTERNAL + 0 * out, y, ONE + 0 * y, 0.0
+                    if turn == 1:
+                        to, factor, other, kept = out, x, INTERNAL + 0 * y if scaled else y, keep
                     _multiply_add(
                         memory, layout, carries, worker, point, length,
-                        limbs, INTERNAL, y, ONE, 0.0, program, line, end,
+                        limbs, to, factor, other, kept, program, line, end,
                     )  # fmt: skip
-                    y = INTERNAL
-                _multiply_add(
-                    memory, layout, carries, worker, point, length, limbs, out, x, y, keep, program, line, end
-                )
                 if program[line, 0] == TOTAL:
                     for limb in range(layout[out, 2]):
                         x, total = _start(layout, out, limb, worker, point), 0

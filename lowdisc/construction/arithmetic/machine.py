@@ -4,35 +4,34 @@ T(z) is what the candidate z adds to the criterion, up to a positive factor (see
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from typing import Any, TypeAlias, TypeVar
+from itertools import islice
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from lowdisc.backend import Array, DeviceKernel
+from lowdisc.backend.rows import aligned_zeros
 from lowdisc.common.arrays import Floats
-from lowdisc.construction.arithmetic.correlation import Correlation, correlation
+from lowdisc.construction.arithmetic.scoring import Correlator
 from lowdisc.construction.criteria.recurrence import Recurrence, Step
-from lowdisc.construction.groups import BLOCK, ResidueGroup
+from lowdisc.construction.groups import BLOCK, ResidueGroup, worker_count
 from lowdisc.construction.program import FIRST_KEPT, ONE, ROTATED, TABLE, TOTAL, Code, Instruction, encode
 
-Result = TypeVar("Result")
 ByLevel: TypeAlias = Any
 """A number for a rule of one size. For an embedded rule, an array with one for each of its levels."""
 
 # Between rows of memory, so that their blocks do not all fall on the same cache lines.
 _GAP = 80
-# From this size, levels are transformed in turn, which halves the memory that transforms take.
-SEQUENTIAL_FROM = 1 << 23
-_THREADS_FROM = 1 << 14
 _NOTHING = encode([])
 
 
 @dataclass
 class Workspace:
-    """What the machines of one search share: the group, the criterion, the components and the scores."""
+    """What the machines of one search share: the group, the criterion and the components."""
 
     group: ResidueGroup
     recurrence: Recurrence
@@ -42,21 +41,31 @@ class Workspace:
     """The levels whose criteria are wanted: the last alone, or for an embedded lattice one for each n."""
     components: list[int] = field(default_factory=list)
 
-    _correlations: dict[int, Correlation] = field(default_factory=dict)
-
-    def correlation(self, piece: int) -> Correlation:
-        if piece not in self._correlations:
-            self._correlations[piece] = correlation(self.group, piece)
-        return self._correlations[piece]
+    @cached_property
+    def embedded(self) -> bool:
+        return np.ndim(self.levels) > 0
 
     @cached_property
-    def scores(self) -> Array:
-        """After a scan: Σ table · signal for the rule of each level, at each of its candidates."""
-        return self.group.backend.xp.empty(self.group.size)
+    def barred(self) -> Array:
+        """1 at the candidates that may not be chosen."""
+        return self.group.backend.xp.zeros(len(self.group.candidates), np.uint8)
+
+
+class Scan(NamedTuple):
+    """The scores of all candidates: T = constants + weight · scores, to within the errors."""
+
+    correlator: Correlator
+    """It holds the scores, until its next scan."""
+    weight: float
+    constants: ByLevel
+    errors: ByLevel
+    least: list[float]
+    """The least score, the next, and the candidate that has the least. Not for an embedded lattice."""
 
 
 @cache
-def _sums(left: tuple[int, ...], right: tuple[int, ...]) -> Code:
+def totals_of(left: tuple[int, ...], right: tuple[int, ...]) -> Code:
+    """The program that sums the products of two lists of registers."""
     return encode([Instruction(TOTAL, *pair) for pair in zip(left, right, strict=False)])
 
 
@@ -76,14 +85,18 @@ class Machine(ABC):
         self._workspace, self.bits = workspace, bits
         self._group, self._recurrence = workspace.group, workspace.recurrence
         self._backend = self._group.backend
-        self._workers = min(self._backend.width, len(self._group.blocks))
-        self._points = self._group.points[workspace.levels].astype(float)
+        self._workers = worker_count(self._backend, len(self._group.blocks), self._group.size)
+        self._points = (
+            (1.0 * self._group.points[workspace.levels]) if workspace.embedded else float(self._group.n)
+        )
         self._dropped = self._points * self._recurrence.dropped(bits)
         self._allocate()
         self._steps = self._recurrence.steps(bits)
+        self._ahead: deque[Step] = deque()
         self._taken = self._table_of = -1
         self._instructions = 0
-        self._spectra: dict[tuple[int, int], Array] = {}
+        self._launches: dict[int, Callable[..., None]] = {}
+        self._no_totals = self._backend.xp.zeros(1)
 
     @abstractmethod
     def _limbs(self, share: float) -> int:
@@ -101,15 +114,19 @@ class Machine(ABC):
         """Bounds the error of `_sum_products`, with that of the state."""
 
     @abstractmethod
-    def _correlate(self, target: float) -> ByLevel:
-        """Fill the scores, to within `target` if possible. Returns the errors that the transforms add."""
+    def scan(self, target: float) -> Scan:
+        """Score all candidates, with T to within `target` if possible. The step must have a signal."""
+
+    @abstractmethod
+    def _forget_tables(self) -> None:
+        """Drop what was prepared from tables that have changed."""
 
     def _arguments(self) -> tuple[Any, ...]:
         return ()
 
-    def _advance(self, code: Code, z: int) -> None:
+    def _advance(self, update: Code, z: int) -> None:
         """Run the last step's update and this one's readout."""
-        self._run(code, z)
+        self._run(np.concatenate((update, self.step.readout)), z, self._no_totals)
 
     def _allocate(self) -> None:
         shares = dict.fromkeys(range(FIRST_KEPT), 0.0) | self._recurrence.registers(self.bits)
@@ -121,7 +138,7 @@ class Machine(ABC):
             layout[register] = used, stride, 1 if register == ONE else self._limbs(share)
             used += stride * layout[register, 2]
         self._layout, self._device_layout = layout, self._backend.xp.asarray(layout)
-        self._memory = self._backend.xp.zeros(used, self._dtype)
+        self._memory = aligned_zeros(self._backend, used, self._dtype)
         self._memory[: self._workers * BLOCK] = self._one
 
     def _register(self, register: int) -> Array:
@@ -129,32 +146,27 @@ class Machine(ABC):
         start, stride, limbs = self._layout[register].tolist()
         return self._memory[start : start + stride * limbs].reshape(limbs, stride)[:, : self._group.size]
 
-    def _run(self, code: Code, z: int = 1, left: tuple[int, ...] = (), right: tuple[int, ...] = ()) -> Floats:
-        """Run `code` with the tables rotated by z, and then sum the products of two lists of registers.
-
-        Returns those totals, by pair, part and block.
-        """
-        self._workspace.heartbeat()
-        backend, group, limbs, sums = self._backend, self._group, self._limbs(0), _sums(left, right)
-        totals = backend.xp.zeros((len(sums), max(2, limbs), len(group.blocks)))
-        if len(code := np.concatenate([code, sums])):
-            backend.launch(
-                self._kernel,
-                self._workers,
-                self._workers,
-                self._memory,
-                self._device_layout,
-                self._recurrence.tables,
-                backend.xp.asarray(code),
-                group.blocks,
-                group.positions,
-                z,
-                group.row_modulus,
-                totals.reshape(-1),
-                *self._arguments(),
-                cost=group.size / self._workers * len(code) * limbs**2 / 3,
+    def _launch(self, lines: int) -> Callable[..., None]:
+        """The launch of a program of so many lines, to be called with it, the component and the totals."""
+        if lines not in self._launches:
+            group, workers = self._group, self._workers
+            shared = self._memory, self._device_layout, self._recurrence.tables, group.blocks, group.positions
+            cost = max(BLOCK, group.size / workers * lines * self._limbs(0) ** 2 / 3)
+            self._launches[lines] = self._backend.prepare(
+                self._kernel, workers, workers, *shared, group.row_modulus, cost=cost
             )
-        return backend.to_host(totals)
+        return self._launches[lines]
+
+    def _run(self, code: Code, z: int, totals: Array) -> None:
+        """Run `code` with the tables rotated by z. Its totals are added by pair, part and block."""
+        self._workspace.heartbeat()
+        if len(code):
+            self._launch(len(code))(self._backend.parameter(code), z, totals, *self._arguments())
+
+    def _peek(self, count: int) -> list[Step]:
+        """The steps after this one, up to `count`."""
+        self._ahead.extend(islice(self._steps, max(0, count - len(self._ahead))))
+        return list(islice(self._ahead, count))
 
     def _load_table(self, j: int) -> None:
         """Make the tables those of the coordinate j, or of the component j if each has its own."""
@@ -163,14 +175,24 @@ class Machine(ABC):
             values, program = omega.table(self._group, j)
             self._store(TABLE[0], values)
             del values
-            self._run(encode(program + self._recurrence.further_tables()))
-            self._spectra.clear()
-            self._table_sums = self._points * omega.mean(j, self._points)
+            self._run(encode(program + self._recurrence.further_tables()), 1, self._no_totals)
+            self._forget_tables()
+            sums = self._points * omega.mean(j, np.asarray(self._points))
+            self._table_sums = sums if self._workspace.embedded else float(sums)
 
     @property
     def constants(self) -> ByLevel:
         """The part of T that is the same for every rotation of the table."""
         return self.step.constant * self._table_sums
+
+    @property
+    def started(self) -> bool:
+        return self._taken >= 0
+
+    @property
+    def is_current(self) -> bool:
+        """Whether it has applied all the components."""
+        return self._taken == len(self._workspace.components)
 
     def catch_up(self) -> None:
         """Apply the components that were chosen meanwhile, and read out the next step."""
@@ -179,10 +201,10 @@ class Machine(ABC):
             update, z = (self.step.update, components[self._taken]) if self._taken >= 0 else (_NOTHING, 1)
             if omega.by_component and self._taken >= 0:
                 self._load_table(z)
-            self.step = next(self._steps)
+            self.step = self._ahead.popleft() if self._ahead else next(self._steps)
             self._taken += 1
             self._instructions += len(update) + len(self.step.readout)
-            self._advance(np.concatenate([update, self.step.readout]), z)
+            self._advance(update, z)
             if not omega.by_component:
                 self._load_table(self.step.coordinate if omega.varies else 0)
 
@@ -200,28 +222,8 @@ class Machine(ABC):
         """T(z), summed directly, and its error."""
         if self._recurrence.omega.by_component:
             self._load_table(z)
-        sums = self._sum_products(self._run(_NOTHING, z, ROTATED, self.step.signals))[self._workspace.levels]
+        backend, code = self._backend, totals_of(ROTATED, self.step.signals)
+        totals = backend.xp.zeros((len(code), max(2, self._limbs(0)), len(self._group.blocks)))
+        self._run(code, z, totals.reshape(-1))
+        sums = self._sum_products(backend.to_host(totals))[self._workspace.levels]
         return self.constants + self.step.weight * sums, self.errors()
-
-    def _each_piece(
-        self, function: Callable[[int], Result], pieces: Sequence[int], cost: float
-    ) -> list[Result]:
-        """Apply `function` to these pieces, at a `cost` for each entry. The largest starts first."""
-        levels = self._group.levels
-        if self._group.size < _THREADS_FROM:
-            return [function(piece) for piece in pieces]
-        total = sum(levels[piece].size for piece in pieces)
-        together = total < SEQUENTIAL_FROM
-
-        def run(piece: int) -> Result:
-            with self._backend.fft_share(levels[piece].size, levels[piece].size / total if together else 1):
-                return function(piece)
-
-        return self._backend.map(run, reversed(pieces), cost * total * together)[::-1]
-
-    def scan(self, target: float) -> ByLevel:
-        """Score all candidates, so that T = `constants` + weight · scores. Returns a bound on T's error."""
-        if self.step.signals:
-            return self.step.weight * self._correlate(target / self.step.weight) + self.errors()
-        self._workspace.scores[:] = 0
-        return self.errors()

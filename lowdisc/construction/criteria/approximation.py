@@ -93,7 +93,7 @@ class ApproximationCriterion(Recurrence):
                 once, twice = self._shifted(wide, forms.pop(), direction)
                 logs = np.stack([once + log(2), twice + log_weight + log(self._square_size)])
                 parts, log_size = fractions(logs[:, :count, :count] + masses + masses[:, None])
-                mean_order = 2 * self._mean_order(j, parts.sum(axis=(0, 1))) + 2
+                mean_order = 2 * float(self._mean_order(j, parts.sum(axis=(0, 1)))) + 2
                 constant, parts[0, 0, 0] = float(parts[0, 0, 0]), 0
                 smallest = 2.0**-bits / parts.size
                 first, second = (self._quadratic(*pair, smallest) for pair in zip(SIGNAL, parts, strict=True))

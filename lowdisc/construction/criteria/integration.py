@@ -66,20 +66,20 @@ class IntegrationCriterion(Recurrence):
             logs = batch.masses + log_sum(reached(batch.coordinates) + batch.directions[:, None], 2)
             parts, log_sizes = fractions(logs.T, 0)
             readout = [] if lone else combine(SIGNAL[0], zip(parts[1:], rows, strict=True))
-            readouts, rests = encode_steps(readout, len(logs)), parts[1:].sum(axis=0).tolist()
-            for i, j in enumerate(batch.coordinates):
-                yield Step(
-                    coordinate=j,
-                    readout=readouts[i],
-                    signals=(rows[0] if lone else SIGNAL[0],) if rests[i] else (),
-                    constant=parts[0, i],
-                    weight=rests[i] if lone and rests[i] else 1.0,
-                    log_size=log_sizes[i],
-                    log_weight=batch.log_weights[i],
-                    update=batch.updates[i],
-                    stalling=batch.stallings[i],
-                    mean_order=self._mean_order(j, parts[:, i]),
-                )
+            rests, signals = parts[1:].sum(axis=0).tolist(), (rows[0] if lone else SIGNAL[0],)
+            yield from map(
+                Step,
+                batch.coordinates,
+                encode_steps(readout, len(logs)),
+                [signals if rest else () for rest in rests],
+                parts[0].tolist(),
+                [rest if lone and rest else 1.0 for rest in rests],
+                log_sizes.tolist(),
+                batch.log_weights,
+                batch.updates,
+                batch.stallings,
+                self._mean_order(batch.coordinates, parts).tolist(),
+            )
 
 
 class InterlacedCriterion(IntegrationCriterion):

@@ -6,6 +6,7 @@ Each has mean 0 and Fourier (or Walsh) coefficients that are not negative.
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from fractions import Fraction
+from math import ldexp
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
@@ -65,10 +66,10 @@ class Omega(ABC):
 
 def one_minus(factor: Fraction) -> Program:
     """`TEMP` ← 1 − factor · `TABLE[0]`, at any precision: the factor is written as a sum of floats."""
-    terms = []
-    while abs(factor) > 2.0**-MAX_BITS:
-        terms.append((-float(factor), TABLE[0]))
-        factor -= Fraction(float(factor))
+    terms, rest = [], (factor.numerator << MAX_BITS) // factor.denominator
+    while rest:
+        terms.append((-ldexp(rest, -MAX_BITS), TABLE[0]))
+        rest -= int(float(rest))
     return combine(TEMP, [*terms[::-1], (1, ONE)])
 
 

@@ -155,8 +155,10 @@ class Recurrence(ABC):
         """About what `steps(bits)` holds at once."""
         return 400 * (_INSTRUCTIONS + 16 * (2 + len(self._gamma[0])) * self.orders(bits))
 
-    def _mean_order(self, j: int, parts: Floats) -> float:
-        return float(self._product_orders[j] if self.weights.order is None else parts @ np.arange(len(parts)))
+    def _mean_order(self, j: int | range, parts: Floats) -> Floats:
+        """For one coordinate or several, from the parts of the signal that each order has."""
+        product = self.weights.order is None
+        return np.asarray(self._product_orders[j] if product else np.arange(len(parts)) @ parts)
 
     def _batches(self, orders: Orders, factor: int) -> Iterator[CoordinateBatch]:
         """The coordinates with their updates. `factor` is the register that multiplies the rows."""

@@ -14,14 +14,15 @@ from lowdisc.construction.arithmetic.fixed_point import FixedPointMachine
 from lowdisc.construction.arithmetic.floats import FloatMachine
 from lowdisc.construction.arithmetic.interpreters import LIMB_BITS
 from lowdisc.construction.arithmetic.machine import ByLevel, Machine, Workspace
+from lowdisc.construction.arithmetic.verdicts import is_accurate, not_negative
 from lowdisc.construction.criteria.omega import MAX_BITS
 from lowdisc.construction.criteria.recurrence import Recurrence, Step
 from lowdisc.construction.groups import ResidueGroup
 from lowdisc.construction.search.selection import (
     ComponentObjective,
     Integers,
-    Scan,
     Shortlist,
+    clear_choice,
     narrow,
     shortlist,
 )
@@ -39,6 +40,10 @@ _SHORT, _SHORT_IN_FLOATS = 12, 64
 _GUARD_BITS = 20
 # Each try at a step has at most this fraction of the error of the one before.
 _GAIN = 2.0**-12
+# Above this relative error, float64 leaves too many candidates to be worth a try.
+_FLOATS_HELP = 1e-3
+# The most steps that are taken between two reports of progress, and the most numbers that they may update.
+_STRIDE, _STRIDE_WORK = 512, 1 << 24
 _PLAIN = ComponentObjective()
 
 
@@ -85,11 +90,20 @@ class Search:
         self._group, self._levels, self._tolerance, self._distinct = group, levels, tolerance, distinct
         self._aim = tolerance / 64
         """The relative error that a machine in fixed point is chosen for."""
-        self.points: ByLevel = group.points[levels]
         self._workspace = Workspace(group, recurrence, heartbeat, levels)
+        self.points: ByLevel = group.points[levels] if self._workspace.embedded else group.n
         self._fast = FloatMachine(self._workspace)
         self._exact: FixedPointMachine | None = None
         self.limbs = 0
+        plain = not distinct and not self._workspace.embedded
+        self._longest_stride = plain * min(
+            _STRIDE, _STRIDE_WORK // (group.size * len(recurrence.registers(self._fast.bits)))
+        )
+        self._stride = self._longest_stride
+        """How many steps `add_clear` prepares. It shrinks where they are often in doubt."""
+        self._floats_fail = False
+        self._float_error = 0.0
+        """The error of float64 at the largest n, when it was last tried."""
         self._excluded: Integers = np.empty(0, np.int64)
         self.components = self._workspace.components
         zeros = 0.0 * self.points
@@ -101,9 +115,17 @@ class Search:
             self._take(z)
         self.criterion, self.limbs = criterion, limbs
 
+    def _leader(self) -> Machine:
+        """The machine that tries this step first, brought up to it.
+
+        That is the one in fixed point for as long as float64 has failed. The other is then left behind.
+        """
+        machine = self._exact if self._exact and self._floats_fail else self._fast
+        machine.catch_up()
+        return machine
+
     def next_step(self) -> Step:
-        self._fast.catch_up()
-        return self._fast.step
+        return self._leader().step
 
     def add(
         self, z: int | None = None, objective: ComponentObjective = _PLAIN, among: Integers | None = None
@@ -112,33 +134,61 @@ class Search:
 
         Candidates that are given, as `among`, are summed one by one. By default all are scanned.
         """
-        step = self.next_step()
         if self.limbs:
-            self._reduce_limbs()
-        found = None
-        if z is None and step.log_size == -inf:
-            candidates = self._group.backend.to_host(self._group.candidates) if among is None else among
-            z = int(np.setdiff1d(candidates, self._excluded)[0])
+            self._plan_precision()
+        machine = self._leader()
+        step, found = machine.step, None
+        scales = exp(step.log_size + step.log_weight) / self.points
+        if z is None and (step.log_size == -inf or not (step.signals or among is not None)):
+            z = int((self._group.candidates[self._workspace.barred == 0] if among is None else among).min())
         elif z is None:
-            found = self._choose(objective, among)
+            found = self._choose(machine, objective, among)
             z = int(found.z[0])
-        self._add_to_criterion(z, found, exp(step.log_size + step.log_weight) / self.points)
+        self._add_to_criterion(machine, z, found, scales)
         if step.log_alone > -inf:
-            alone = exp(step.log_alone) * self._workspace.recurrence.omega.mean(z, 1.0 * self.points)
+            alone = exp(step.log_alone) * self._workspace.recurrence.omega.mean(
+                z, np.asarray(1.0 * self.points)
+            )
             self.criterion = self.criterion._replace(totals=self.criterion.totals + alone)
         self._take(z)
+
+    def add_clear(self) -> list[CriterionValue]:
+        """Take the next components for as long as one scan in float64 settles each, if a compiled loop can.
+
+        Returns the criterion after each. There may be none.
+        """
+        most = min(self._stride, self._workspace.recurrence.length - len(self.components))
+        if not most or self._floats_fail:
+            return []
+        self._workspace.heartbeat()
+        found = self._fast.take_clear_steps(most, *self.criterion[:2], self._tolerance)
+        if found is None:
+            self._stride = self._longest_stride = 0
+            return []
+        self._stride = min(4 * len(found), self._longest_stride)
+        self.components += found[:, 0].astype(int).tolist()
+        history = list(map(CriterionValue._make, found[:, 1:].tolist()))
+        self.criterion = history[-1] if history else self.criterion
+        return history
 
     def _take(self, z: int) -> None:
         self.components.append(z)
         if self._distinct and (candidate := self._group.multiply(1, z)) not in self._excluded:
             self._excluded = np.append(self._excluded, candidate)
-            if len(self._excluded) == len(self._group.candidates):
+            barred, group = self._workspace.barred, self._group
+            barred[group.positions[candidate : candidate + 1] - group.levels[-1].offset] = 1
+            if len(self._excluded) == len(barred):
+                barred[:] = 0
                 self._excluded, self._distinct = self._excluded[:0], False
 
     def _scan(self, machine: Machine, objective: ComponentObjective, target: float) -> Shortlist:
-        errors = machine.scan(target)
-        scan = Scan(self._workspace.scores, machine.step.weight, machine.constants, errors)
-        return shortlist(self._group, self._levels, objective, scan, self._excluded)
+        scan = machine.scan(target)
+        if not self._workspace.embedded and (choice := clear_choice(scan)):
+            self._stride = max(self._stride, min(8, self._longest_stride))
+            return Shortlist(choice[:1], choice[1:], scan.errors)
+        return narrow(
+            shortlist(self._group, self._levels, objective, scan, self._excluded), objective, self.points
+        )
 
     def _score(self, machine: Machine, candidates: Integers) -> Shortlist:
         values, errors = zip(*(machine.score(int(z)) for z in candidates), strict=True)
@@ -160,69 +210,64 @@ class Search:
             f"in {MAX_BITS} bits; take a smaller n or alpha, or weights of more similar sizes"
         )
 
-    def _reduce_limbs(self) -> None:
-        """Lower the precision where that repays recomputing the state: T is smallest in the first steps."""
+    def _plan_precision(self) -> None:
+        """Choose the leading machine from the last step. T is smallest in the first steps, and then grows."""
         done, last = len(self.components), _of_largest_rule(self.criterion.values)
+        if not self._floats_fail:
+            self._float_error = _of_largest_rule(self._fast.errors()) if self._fast.started else 0.0
+        self._floats_fail = not self._workspace.embedded and 0 < last * _FLOATS_HELP < self._float_error
+        # Lower the precision where that repays recomputing the state.
         if done.bit_count() == 1 and 4 <= done <= self._workspace.recurrence.length / 3 and last > 0:
             self.limbs = min(self.limbs, limbs_needed(self._group.n, self._aim * last))
+            if self._floats_fail:
+                self._machine(self._aim * last)
 
-    def _size(self, found: Shortlist) -> float:
+    def _size(self, machine: Machine, found: Shortlist) -> float:
         """About the least T of the largest rule: from the list if that shows it, else from earlier steps."""
-        least, error = _of_largest_rule(found.values.min(axis=0)), _of_largest_rule(found.errors)
+        least, error = _of_largest_rule(np.min(found.values, axis=0)), _of_largest_rule(found.errors)
         if least > 2 * error:
             return least - error
         typical = float(self._group.n) ** (1 - self._workspace.recurrence.omega.decay)
         return min(
             error,
-            max(_of_largest_rule(self._fast.constants), _of_largest_rule(self.criterion.values)) or typical,
+            max(_of_largest_rule(machine.constants), _of_largest_rule(self.criterion.values)) or typical,
         )
 
-    def _first_list(self, objective: ComponentObjective) -> Shortlist:
-        """The candidates that are left after one scan, in float64 unless that is known to be useless."""
-        last = _of_largest_rule(self.criterion.values) if self.limbs and np.ndim(self._levels) == 0 else 0
-        if len(self.components) > 4 and 0 < last < self._fast.errors():  # Float64 would show nothing.
-            machine = self._machine(self._aim * last)
-            return narrow(self._scan(machine, objective, SCAN_TOLERANCE * last), objective, self.points)
-        found = narrow(self._scan(self._fast, objective, 0), objective, self.points)
-        if 1 < len(found.z) <= _SHORT_IN_FLOATS:
-            found = narrow(self._score(self._fast, found.z), objective, self.points)
-        return found
-
-    def _choose(self, objective: ComponentObjective, among: Integers | None) -> Shortlist:
+    def _choose(self, machine: Machine, objective: ComponentObjective, among: Integers | None) -> Shortlist:
         """Raise the precision until one candidate is left."""
-        if among is None:
-            found = self._first_list(objective)
+        if among is not None:
+            found = narrow(self._score(machine, among), objective, self.points)
         else:
-            found = narrow(self._score(self._fast, among), objective, self.points)
+            found = self._scan(
+                machine, objective, SCAN_TOLERANCE * self.criterion.values if self._floats_fail else 0
+            )
+            if 1 < len(found.z) <= (_SHORT_IN_FLOATS if machine is self._fast else _SHORT):
+                found = narrow(self._score(machine, found.z), objective, self.points)
         while len(found.z) > 1:
-            size, error = self._size(found), _of_largest_rule(found.errors)
+            size, error = self._size(machine, found), _of_largest_rule(found.errors)
             if error <= FINEST_TOLERANCE * size:
                 if np.any(objective.spread) or np.any(objective.slack):
                     raise CoarseObjective
                 return narrow(found._replace(errors=0 * found.errors), objective, self.points)
             machine = self._machine(min(self._aim * size, _GAIN * error))
             if len(found.z) <= _SHORT or among is not None:
-                found = self._score(machine, found.z)
+                found = narrow(self._score(machine, found.z), objective, self.points)
             else:
                 found = self._scan(machine, objective, min(SCAN_TOLERANCE * size, _GAIN * error))
-            found = narrow(found, objective, self.points)
         return found
 
-    def _add_to_criterion(self, z: int, found: Shortlist | None, scales: ByLevel) -> None:
-        """Add z's step to the criterion. A step may use an eighth of the error that is still allowed."""
-        before = self.criterion
+    def _accurate(self, found: Shortlist, scales: ByLevel) -> bool:
+        fits = is_accurate(found.values[0], found.errors, scales, *self.criterion[:2], self._tolerance)
+        return bool(fits.all() if self._workspace.embedded else fits)
 
-        def accurate(found: Shortlist) -> bool:
-            least = before.totals + scales * np.maximum(found.values[0] - found.errors, 0)
-            return bool((8 * scales * found.errors <= self._tolerance * least - before.errors).all())
-
-        if found is None or not accurate(found):
-            summed = self._score(self._fast, np.array([z]))
+    def _add_to_criterion(self, machine: Machine, z: int, found: Shortlist | None, scales: ByLevel) -> None:
+        if found is None or not self._accurate(found, scales):
+            if self._exact and self._exact.is_current:
+                machine = self._exact
+            summed = self._score(machine, np.array([z]))
             found = min(filter(None, [found, summed]), key=lambda one: _of_largest_rule(one.errors))
-            while not accurate(found):
-                target = min(self._aim * self._size(found), _GAIN * _of_largest_rule(found.errors))
+            while not self._accurate(found, scales):
+                target = min(self._aim * self._size(machine, found), _GAIN * _of_largest_rule(found.errors))
                 found = self._score(self._machine(target), found.z)
-        values = np.maximum(found.values[0], 0)
-        self.criterion = CriterionValue(
-            before.totals + scales * values, before.errors + scales * found.errors, values
-        )
+        (totals, errors, _), values = self.criterion, not_negative(found.values[0])
+        self.criterion = CriterionValue(totals + scales * values, errors + scales * found.errors, values)

@@ -9,11 +9,13 @@ from math import exp
 
 import numpy as np
 
-from lowdisc.construction.arithmetic.machine import SEQUENTIAL_FROM
 from lowdisc.construction.groups import IntegerGroup
 from lowdisc.construction.search.cbc import FINEST_TOLERANCE, CoarseObjective, CriterionValue, Search
 from lowdisc.construction.search.runner import SearchRunner, SearchState
 from lowdisc.construction.search.selection import ComponentObjective
+
+SEQUENTIAL_FROM = 1 << 23
+"""From this n on, the plain searches run in turn, which halves their memory."""
 
 # Ratios of criteria are compared, which takes more of their digits than a report does.
 _TOLERANCE = 1e-8

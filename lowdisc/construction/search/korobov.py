@@ -13,10 +13,11 @@ from lowdisc.common import gf2
 from lowdisc.common.arrays import Floats
 from lowdisc.construction.arithmetic.machine import Workspace
 from lowdisc.construction.arithmetic.screen import Screen
+from lowdisc.construction.arithmetic.verdicts import TIE
 from lowdisc.construction.criteria.recurrence import Recurrence
 from lowdisc.construction.groups import ResidueGroup
 from lowdisc.construction.search.cbc import Search
-from lowdisc.construction.search.selection import TIE, ComponentObjective, Integers, Shortlist, narrow
+from lowdisc.construction.search.selection import ComponentObjective, Integers, Shortlist, narrow
 from lowdisc.errors import PastLimit
 from lowdisc.generators.rule import VectorRule
 from lowdisc.model import Progress, part_of

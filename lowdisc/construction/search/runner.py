@@ -110,16 +110,20 @@ class SearchRunner:
             search.resume(run.components[: len(run.history)], run.history[-1], run.limbs)
             with self._lock:
                 self._done += share * len(run.history)
-        for index in range(len(run.history), self.length):
-            if index < len(run.components):
+        while (index := len(run.history)) < self.length:
+            given = index < len(run.components)
+            among = None if given else candidates(index)
+            # The second component ties with its inverse, which takes more than a scan.
+            found = [] if given or among is not None or index < 2 else search.add_clear()
+            if given:
                 search.add(run.components[index])
-            else:
-                search.add(objective=objective(search), among=candidates(index))
+            elif not found:
+                search.add(None, objective(search), among)
             with self._lock:
                 run.components += search.components[len(run.components) :]
-                run.history.append(search.criterion)
+                run.history += found or [search.criterion]
                 run.limbs = search.limbs
-                self._done += share
+                self._done += share * (len(run.history) - index)
                 if self._checkpoints.due():
                     self._save()
         return run

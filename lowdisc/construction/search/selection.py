@@ -9,11 +9,12 @@ import numpy as np
 import numpy.typing as npt
 
 from lowdisc.backend import Array, kernel, lane, lanes
+from lowdisc.backend.bits import length
+from lowdisc.backend.vectors import WIDTH, larger, load, spread, store, width
 from lowdisc.common.arrays import Floats
-from lowdisc.construction.arithmetic.machine import ByLevel
+from lowdisc.construction.arithmetic.machine import ByLevel, Scan
+from lowdisc.construction.arithmetic.verdicts import TIE, may_tie
 from lowdisc.construction.groups import BLOCK, ResidueGroup
-
-TIE = 1e-9
 
 Integers = npt.NDArray[np.int64]
 
@@ -56,63 +57,54 @@ class Shortlist(NamedTuple):
 
 
 @kernel
-def _raise_envelope(
-    first: int, last: int, out: Array, below: Array, scores: Array, run: int, intercept: float, slope: float
-) -> None:
-    """out ← the larger of `below`, repeated, and a line in the scores, a `run` of entries at a time."""
-    for item in range(first, last):
-        start = item * run
-        for i in range(lane(), run, lanes()):
-            own = intercept + slope * scores[np.uint64(start + i)]
-            out[np.uint64(start + i)] = max(own, below[np.uint64(start % len(below) + i)])
+def _envelope(first: int, last: int, out: Array, scores: Array, levels: Array, lines: Array) -> None:
+    """For each candidate, the largest line (intercept, slope) in the scores of the levels (slot, size).
 
-
-class Scan(NamedTuple):
-    """The scores of all candidates: T = constants + weight · scores, to within the errors."""
-
-    scores: Array
-    weight: float
-    constants: ByLevel
-    errors: ByLevel
-
-
-def _envelope(
-    group: ResidueGroup, levels: Integers, scores: Array, intercepts: Floats, slopes: Floats
-) -> Array:
-    """For each candidate, the largest of the levels' lines in their scores."""
-    backend, envelope = group.backend, group.backend.xp.full(1, -np.inf)
-    # With powers of 2, a candidate's place in a lower level is its own, modulo that level's size.
-    for index, intercept, slope in zip(levels, intercepts, slopes, strict=True):
-        level, run = group.levels[index], min(len(envelope), BLOCK)
-        below, envelope = envelope, backend.xp.empty(level.size)
-        arguments = envelope, below, scores[level.span], run, intercept, slope
-        backend.launch(_raise_envelope, level.size // run, *arguments, cost=run)
-    return envelope
+    With powers of 2, a candidate's place in a lower level is its own, modulo that level's size.
+    """
+    for block in range(first, last):
+        for i in range(
+            block * BLOCK + lane() * width(), min((block + 1) * BLOCK, length(len(out))), lanes() * width()
+        ):
+            value = spread(-np.inf)
+            for level in range(levels.shape[0]):
+                score = load(scores, levels[level, 0] + (i & levels[level, 1] - 1))
+                value = larger(value, spread(lines[0, level]) + lines[1, level] * score)
+            store(out, i, value)
 
 
 def shortlist(
     group: ResidueGroup, levels: ByLevel, objective: ComponentObjective, scan: Scan, excluded: Integers
 ) -> Shortlist:
     """The candidates that a scan of these levels cannot rule out."""
-    scores, weight, constants, errors = scan
-    backend, xp, top = group.backend, group.backend.xp, group.levels[-1]
+    correlator, weight, constants, errors, _ = scan
+    backend, xp, top, scores = group.backend, group.backend.xp, group.levels[-1], correlator.scores
     intercepts, slopes = objective.line(errors, -1)
     shift, slope = intercepts + slopes * constants, slopes * weight
     if embedded := isinstance(levels, np.ndarray):
-        envelope, shift, slope = _envelope(group, levels, scores, shift, slope), 0, 1
-        offsets, sizes = xp.asarray(group.offsets[levels]), xp.asarray(group.sizes[levels])
+        envelope, places = xp.empty(max(top.size, WIDTH)), correlator.followed
+        arguments = envelope, scores, places, backend.parameter(np.array([shift, slope]))
+        backend.launch(_envelope, -(-top.size // BLOCK), *arguments, cost=BLOCK * len(levels))
+        envelope, shift, slope, slots, sizes = envelope[: top.size], 0, 1, places[:, 0], places[:, 1]
     else:
-        envelope = scores[top.span]
+        envelope = scores[correlator.top :][: top.size]
     if len(excluded):
         envelope[group.positions[xp.asarray(excluded)] - top.offset] = np.inf
 
     def values(places: Array) -> ByLevel:
-        found = scores[offsets + places[:, None] % sizes] if embedded else envelope[places]
+        found = scores[slots + places[:, None] % sizes] if embedded else envelope[places]
         return weight * backend.to_host(found) + constants
 
     ceiling = objective.bound(values(envelope.argmin(keepdims=True)), errors, 1).max() * (1 + TIE)
     places = xp.flatnonzero(envelope <= (ceiling - shift) / slope)
     return Shortlist(backend.to_host(group.candidates[places]).astype(np.int64), values(places), errors)
+
+
+def clear_choice(scan: Scan) -> tuple[int, float] | None:
+    """The candidate with the least T and that T, if the scan of a single level rules out all others."""
+    _, weight, constant, error, (best, second, z) = scan
+    value = constant + weight * best
+    return None if may_tie(constant + weight * second, value, error) else (int(z), value)
 
 
 def _representatives(
@@ -139,10 +131,10 @@ def narrow(found: Shortlist, objective: ComponentObjective, points: ByLevel) -> 
         objective.bound(found.values, found.errors, side).reshape(len(found.z), -1).max(axis=1)
         for side in (-1, 1)
     )
-    may_tie = lower <= upper.min() * (1 + TIE)
-    must_tie = upper <= lower.min() * (1 + TIE)
-    if must_tie.any():
-        may_tie &= found.z <= found.z[must_tie].min()
-    if may_tie.sum() == 1:
-        return found.take(may_tie)
-    return found.take(may_tie | (lower <= upper.min()))
+    may = lower <= upper.min() * (1 + TIE)
+    must = upper <= lower.min() * (1 + TIE)
+    if must.any():
+        may &= found.z <= found.z[must].min()
+    if may.sum() == 1:
+        return found.take(may)
+    return found.take(may | (lower <= upper.min()))

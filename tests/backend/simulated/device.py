@@ -84,6 +84,17 @@ def _transform(plans, name, x, *arguments, **options):
     spoil = options.pop("overwrite_x", False)
     result = getattr(scipy.fft, name)(unwrap(x), *unwrap(arguments), **unwrap(options))
     plans.use((name, x.shape, result.shape), max(x.nbytes, result.nbytes))
+    whole = x.memory.base is None and x.memory.flags.c_contiguous
+    if (
+        spoil
+        and whole
+        and name in ("fft", "ifft")
+        and x.dtype.kind == "c"
+        and not arguments
+        and "axis" not in options
+    ):
+        x.memory[...] = result  # CuPy works in place.
+        return x
     if spoil:
         x.memory.fill(np.nan)
     axis = options.get("axis", arguments[1] if len(arguments) > 1 and name[-1] != "n" else -1)

@@ -1,0 +1,43 @@
+"""Calling a prepared launch from compiled code on a CPU, where Python's own work would take longer than it.
+
+The call goes by address. If it went by name, Numba would compile a copy of the kernel into its caller.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from numba import types
+from numba.core import cgutils
+from numba.core.dispatcher import Dispatcher
+from numba.extending import intrinsic
+
+
+def native(launch: Callable[..., object]) -> tuple[Any, ...] | None:
+    """What `invoke` takes for a launch. None unless that is one call on one thread, of a function that
+    has been compiled for one signature. The arguments of `invoke` must have its types."""
+    if not isinstance(launch, partial) or not isinstance(launch.func, Dispatcher):
+        return None
+    if len(launch.func.overloads) != 1:
+        return None
+    (compiled,) = launch.func.overloads.values()
+    return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name), *launch.args
+
+
+@intrinsic
+def invoke(typing: Any, launch: Any, further: Any) -> Any:
+    """Carry out a `native` launch, with a tuple of further arguments."""
+    kinds = [types.unliteral(kind) for kind in (*launch.types[1:], *further.types)]
+
+    def emit(context: Any, builder: Any, signature: Any, tuples: Any) -> Any:
+        address, *arguments = (value for one in tuples for value in cgutils.unpack_tuple(builder, one))
+        kind = context.call_conv.get_function_type(types.none, kinds)
+        function = builder.inttoptr(address, kind.as_pointer())
+        result = cgutils.alloca_once(builder, kind.args[0].pointee)
+        raised = cgutils.alloca_once(builder, kind.args[1].pointee)
+        builder.call(
+            function, [result, raised, *context.get_arg_packer(kinds).as_arguments(builder, arguments)]
+        )
+        return context.get_dummy_value()
+
+    return types.none(launch, further), emit
