@@ -63,7 +63,7 @@ class Evidence:
     def conclude(self) -> "Conclusion":
         accuracy, outputs = self.accuracy, self.plain()
         if not (accuracy.ratios or accuracy.control_means):
-            root = self.root if self.summary.outputs <= MAX_COVARIANCE else None
+            root = self.root if 1 < self.summary.outputs <= MAX_COVARIANCE else None
             return Conclusion(self, outputs, root, outputs.estimate, outputs.error, outputs.trusted)
 
         assert self.root is not None  # `check_outputs` has refused the rest.

@@ -5,6 +5,7 @@ depend on how the values were cut into batches, so a stopping rule and a fixed d
 """
 
 from dataclasses import dataclass, fields
+from functools import cached_property
 from math import sqrt
 from typing import Any, NamedTuple, Self
 
@@ -61,12 +62,12 @@ class SampleStatistics:
     def outputs(self) -> int:
         return len(self.centre)
 
-    @property
+    @cached_property
     def means(self) -> Floats:
         """The mean of each replication, (replications, outputs)."""
         return np.asarray(self.block_sums.sum(axis=0) * self.replications / self.count)
 
-    @property
+    @cached_property
     def two_valued(self) -> Any:
         """Which outputs have taken one or two values only, as an indicator does."""
         return self.ties.sum(axis=0) >= self.count
@@ -103,7 +104,8 @@ class SampleStatistics:
         return MeanInterval(means.mean(axis=0), error, stdtrit(units - 1, (1 + confidence) / 2) * error)
 
     def to_arrays(self) -> dict[str, Any]:
-        return {name: np.asarray(value) for name, value in vars(self).items() if value is not None}
+        named = ((field.name, getattr(self, field.name)) for field in fields(self))
+        return {name: np.asarray(value) for name, value in named if value is not None}
 
     @classmethod
     def from_arrays(cls, arrays: Any) -> Self:

@@ -44,11 +44,11 @@ class Tail(NamedTuple):
 def fit_tail(summary: SampleStatistics, confidence: float) -> Tail:
     """The tail of each output. One that takes only two values has none, and under 32 values show none."""
     deviations, each = np.sort(summary.tail, axis=1)[:, ::-1], np.arange(summary.outputs)
-    largest, positive = deviations[:, 0], np.count_nonzero(deviations, axis=1)
+    largest, positive = deviations[:, 0], (deviations > 0).sum(axis=1)
     # The tail is at most a quarter of the values that are off a plateau.
     varying = np.where(deviations[:, -1] > 0, summary.count - summary.ties.max(axis=0) + 1, positive)
     most = min(max(_TOP, summary.count // _PART), TAIL_SIZE - 1)
-    k = np.clip(varying // 4, 1, most).astype(int)
+    k = np.minimum(np.maximum(varying // 4, 1), most).astype(int)
     fitted = (positive > k) & ~summary.two_valued & (summary.count >= 4 * _TOP)
     logs = np.log(np.maximum(deviations, np.finfo(float).tiny))
     hill = logs.cumsum(axis=1)[:, :-1] / np.arange(1, logs.shape[1]) - logs[:, 1:]
@@ -63,5 +63,7 @@ def fit_tail(summary: SampleStatistics, confidence: float) -> Tail:
         index * min(1, log(summary.count / most, _PART)), (LIGHT_INDEX, HEAVY_INDEX, 1, 3), (0, 1, 1, 3)
     )
     allowance = share * factor * reach * capped / (1 - capped) / summary.count
-    unbounded = fitted & (largest > OUTLIER_RATIO * deviations[each, np.clip(positive - 1, 0, 4)])
+    unbounded = fitted & (
+        largest > OUTLIER_RATIO * deviations[each, np.minimum(np.maximum(positive - 1, 0), 4)]
+    )
     return Tail(allowance, unbounded | (index >= UNRESOLVED_INDEX), unbounded)

@@ -11,7 +11,7 @@ from lowdisc.surrogates.gp.dense.kernel import Kernel
 from lowdisc.surrogates.gp.dense.likelihood import Hypothesis, Likelihood
 from lowdisc.surrogates.gp.dense.posterior import kernel_class
 from lowdisc.surrogates.gp.dense.runs import Runs
-from lowdisc.surrogates.gp.dense.solvers import regress, solve_exactly
+from lowdisc.surrogates.gp.dense.solvers import regress, solve_as_it_stands, solve_exactly
 from lowdisc.surrogates.gp.dense.warping import Warping
 from lowdisc.surrogates.gp.families import DENSE_FAMILIES
 
@@ -53,7 +53,9 @@ def differences(function, point, step=1e-5):
     )
 
 
-def test_the_polynomial_kernel_is_its_formula(backend):
+@pytest.mark.parametrize("high_degree", [0, 99])
+def test_the_polynomial_kernel_is_its_formula(backend, high_degree, monkeypatch):
+    monkeypatch.setattr("lowdisc.surrogates.gp.dense.polynomial._HIGH_DEGREE", high_degree)
     kernel, k = some_kernel("polynomial", backend), np.arange(1, 33)
     gamma, rho, eta, delta = np.exp(kernel.parameters[:-1]).reshape(4, 3, 1)
     spectra = gamma * np.exp(-rho * (k - 1)) * k ** -kernel.parameters[-1] * eta ** (k % 2 == 0)
@@ -133,6 +135,12 @@ def test_the_exact_solver_is_kriging(kernel):
     assert_allclose(variance, covariance.diagonal())
     left_out = [kriging(kernel, fit, np.delete(everything, i), Y[[i]])[0] for i in everything]
     assert_allclose(fit.weights / fit.slopes.precisions, VALUES - left_out, atol=1e-9)
+
+
+def test_without_derivatives_the_exact_solver_leaves_each_run_out(kernel):
+    fit, everything = Likelihood(Hypothesis(kernel), runs(kernel, NOISE)), np.arange(len(Y))
+    left_out = [kriging(kernel, fit, np.delete(everything, i), Y[[i]])[0] for i in everything]
+    assert_allclose(solve_as_it_stands(fit).checked.residuals, VALUES - left_out)
 
 
 def test_the_regression_is_penalised_least_squares(kernel):

@@ -16,6 +16,8 @@ _OFF_CENTRE = 1e-14
 
 
 class PolynomialDerivatives(PolynomialKernel):
+    _values_only = False
+
     def _table(self, y: Array) -> Array:
         xp, points = self.backend.xp, y[:, : self.dimension]
         return super()._table(xp.where(points == 0, _OFF_CENTRE, points))

@@ -74,7 +74,7 @@ class StationaryDerivatives(StationaryKernel):
 
     def rows(self, a: Array, b: Array) -> Callable[[Tile], Array]:
         rows, columns = self._placed(a), self._placed(b)
-        squares = self._squares(rows.t, columns.t)
+        squares = self._squares(self._halves(rows.t)[0], self._halves(columns.t)[1])
 
         def block(tile: Tile) -> Array:
             left, right = rows.part(tile[0]), columns.part(tile[1])
@@ -115,7 +115,7 @@ class StationaryDerivatives(StationaryKernel):
         xp, n, d, placed = self.backend.xp, len(y), self.dimension, self._placed(y)
         mu, nu, t, v = self._moves(y, placed)
         b_squared, w = float(np.exp(2 * self.parameters[2])), weights[:, None]
-        squares, own = self._squares(placed.t, placed.t), xp.zeros((2, 3, n))
+        squares, own = self._squares(*self._halves(placed.t)), xp.zeros((2, 3, n))
         traces, vectors = xp.empty(mu.shape), xp.empty(mu.shape)
         # For one column, ∂K/∂t = −Δ A + v′ B + v C and ∂K/∂v = Δ C + v′ R, where C = −Bᵀ. The others'
         # moves act through the transposes.
@@ -157,7 +157,10 @@ class StationaryDerivatives(StationaryKernel):
 
     def _slopes(self, a: Array, b: Array, weights: Array) -> Array:
         t, right = self._placed(a[:, : self.dimension]).t, self._placed(b)
-        out, squares = self.backend.xp.empty(t.shape), self._squares(t, right.t)
+        out, squares = (
+            self.backend.xp.empty(t.shape),
+            self._squares(self._halves(t)[0], self._halves(right.t)[1]),
+        )
 
         def visit(part: slice) -> None:
             gauss, _, _, rate, bend = self._profiles(squares(part))

@@ -43,16 +43,15 @@ class Hypothesis:
     log_scale: float = 0
     """log σ². It counts only where noise is given."""
 
-    @property
+    @cached_property
     def parameters(self) -> Floats:
-        warping = self.warping.parameters if self.warping else np.empty(0)
-        return np.hstack([self.kernel.parameters, self.log_nugget, self.log_scale, warping])
+        warping = self.warping.parameters if self.warping else ()
+        return np.concatenate([self.kernel.parameters, (self.log_nugget, self.log_scale, *warping)])
 
     def at(self, parameters: Floats) -> "Hypothesis":
-        own, (nugget, scale, *warping) = np.split(parameters, [len(self.kernel.parameters)])
-        return Hypothesis(
-            self.kernel.at(own), self.warping and self.warping.at(np.array(warping)), nugget, scale
-        )
+        own = len(self.kernel.parameters)
+        warping = self.warping and self.warping.at(parameters[own + 2 :])
+        return Hypothesis(self.kernel.at(parameters[:own]), warping, parameters[own], parameters[own + 1])
 
     def prior(self, runs: Runs) -> Prior:
         nugget = Prior.single(-16, 10, (LOG_NUGGET_FLOOR, 3))
@@ -203,7 +202,7 @@ def maximise(start: Likelihood, steps: int, tick: Callable[[], None]) -> Likelih
     for _ in range(steps):
         here, (gradient, curvature, *_) = found.hypothesis.parameters, found.slopes
         free = ~(((here <= lower) & (gradient >= 0)) | ((here >= upper) & (gradient <= 0)))
-        slope, bend, step = gradient[free], curvature[np.ix_(free, free)], np.zeros_like(here)
+        slope, bend, step = gradient[free], curvature[free][:, free], np.zeros_like(here)
         for _ in range(_TRIALS):
             tick()
             # A variance on its way to 0 has almost no information. The first term keeps its step short.

@@ -28,6 +28,8 @@ _MAX_DEGREE = 32
 LARGEST = 1e4
 # Degrees with a smaller s_jk change no digit of the kernel.
 _NEGLIGIBLE = 1e-17
+# Above this mean degree, matrix products take longer than the passes over their results.
+_HIGH_DEGREE = 24
 
 
 def _product(left: list[Array], right: list[Array], tile: Tile) -> Array:
@@ -43,6 +45,8 @@ class PolynomialKernel(Kernel):
     """Its hyperparameters are log γ, log ρ, log η and log δ, each for every input, and then β."""
 
     family = "polynomial"
+    _values_only = True
+    """Whether every feature of degree 0 is 1."""
 
     @classmethod
     def starts(cls, dimension: int) -> list[Floats]:
@@ -122,7 +126,18 @@ class PolynomialKernel(Kernel):
             out += ours[:, tile[0]].T @ theirs[:, tile[1]]
             return out
 
-        return block
+        def from_terms(tile: Tile) -> Array:
+            """Each k_j serves both parts, which halves the multiplications."""
+            product, total = 1, 0
+            for p, q, alone in zip(left, right, self._alone.tolist(), strict=True):
+                term = p[1:, tile[0]].T @ q[1:, tile[1]]
+                total += alone * term
+                term += 1
+                term *= product
+                product = term
+            return product + total
+
+        return from_terms if self._values_only and len(ours) > _HIGH_DEGREE * self.dimension else block
 
     def apply(self, a: Array, b: Array, weights: Array) -> Array:
         """The sum has a low rank, so only the product needs its entries."""

@@ -9,7 +9,7 @@ a direction w along which the function varies most (Constantine's active subspac
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
@@ -22,6 +22,18 @@ if TYPE_CHECKING:
     from lowdisc.surrogates.common.onnx_graph import Tensor
 
 _MAX_RIDGES = 2
+
+
+class _Site(NamedTuple):
+    """Some points in the kernel's coordinates."""
+
+    u: Array
+    turned: Array
+    """∂u/∂ω."""
+    t: Array
+    left: Array
+    right: Array
+    """The halves of r²."""
 
 
 class StationaryKernel(Kernel):
@@ -81,7 +93,7 @@ class StationaryKernel(Kernel):
         """u, ∂u/∂y and ∂u/∂ω. Beyond ±1, u goes on straight."""
         xp = self.backend.xp
         omega = xp.asarray(self._bends)
-        rho, inside = xp.tanh(omega), xp.clip(y, -1, 1)
+        rho, inside = xp.tanh(omega), y.clip(-1, 1)
         base = 1 + rho * inside
         slope = rho / (omega * base)
         u = xp.log1p(rho * inside) / omega + slope * (y - inside)
@@ -93,16 +105,20 @@ class StationaryKernel(Kernel):
         """t = u · this."""
         return self.backend.xp.asarray(np.vstack([np.diag(np.exp(self._by_input[0])), self._by_input[2:]]).T)
 
-    def _placed_values(self, y: Array) -> Array:
-        """t."""
-        return self._bent(y)[0] @ self._mixing
+    def _site(self, y: Array) -> _Site:
+        u, _, turned = self._bent(y)
+        return _Site(u, turned, t := u @ self._mixing, *self._halves(t))
 
-    def _squares(self, s: Array, t: Array) -> Callable[..., Array]:
-        """What gives some rows of r², or some columns of those."""
-        xp = self.backend.xp
-        left = xp.column_stack([-2 * s, (s * s).sum(axis=1), xp.ones(len(s))])
-        right = xp.vstack([t.T, xp.ones(len(t)), (t * t).sum(axis=1)])
-        return lambda rows, columns=slice(None): xp.maximum(left[rows] @ right[:, columns], 0)
+    def _halves(self, t: Array) -> tuple[Array, Array]:
+        """r² is the first of these for some points, times the second for others."""
+        xp, squares = self.backend.xp, (t * t).sum(axis=1)
+        left, right = xp.ones((len(t), t.shape[1] + 2)), xp.ones((t.shape[1] + 2, len(t)))
+        left[:, :-2], left[:, -2], right[:-2], right[-1] = -2 * t, squares, t.T, squares
+        return left, right
+
+    def _squares(self, left: Array, right: Array) -> Callable[..., Array]:
+        """From those halves, what gives some rows of r², or some columns of those."""
+        return lambda rows, columns=slice(None): self.backend.xp.maximum(left[rows] @ right[:, columns], 0)
 
     def _terms(self, squares: Array) -> tuple[Array, Array, Array]:
         """exp(−r²/2), s and exp(−s). Exponents are cut off where they would give slow subnormal numbers."""
@@ -115,8 +131,8 @@ class StationaryKernel(Kernel):
         return gauss, s, decay
 
     def rows(self, a: Array, b: Array) -> Callable[[Tile], Array]:
-        theirs = self.remembered(b, self._placed_values)
-        squares = self._squares(theirs if b is a else self._placed_values(a), theirs)
+        theirs = self.remembered(b, self._site)
+        squares = self._squares((theirs if b is a else self._site(a)).left, theirs.right)
         five, three = np.exp(self.parameters[:2]).tolist()
 
         def block(tile: Tile) -> Array:
@@ -140,8 +156,7 @@ class StationaryKernel(Kernel):
 
     def derivatives(self, y: Array, inverse: Array, weights: Array) -> tuple[Array, Array]:
         xp, n, d = self.backend.xp, len(y), self.dimension
-        u, _, turned = self._bent(y)
-        t = u @ self._mixing
+        u, turned, t, *halves = self.remembered(y, self._site)
         ridges = range(d, t.shape[1])
         # Each hyperparameter moves one column of t, and ω also the ridges. A `moves` column is the change
         # of its `moved` one, in the order ℓ, ω, the ridges, and ω through each ridge.
@@ -152,7 +167,7 @@ class StationaryKernel(Kernel):
         moved = xp.hstack([t[:, :d], t[:, :d], *[t[:, r : r + 1].repeat(d, axis=1) for r in ridges] * 2])
         columns = xp.hstack([xp.ones((n, 1)), moves, moved, moves * moved]) * weights[:, None]
         sums, pulls = xp.empty(columns.shape), xp.empty((n, moves.shape[1]))
-        shapes, squares = xp.empty((2, 3, n)), self._squares(t, t)
+        shapes, squares = xp.empty((2, 3, n)), self._squares(*halves)
 
         def visit(part: slice) -> None:
             r2 = squares(part)
@@ -166,7 +181,7 @@ class StationaryKernel(Kernel):
             pulls[part] = rate @ moved - rate.sum(axis=1)[:, None] * moved[part]
 
         self.each_block(n, n, visit)
-        of_moves, of_moved, of_both = xp.split(sums[:, 1:], 3, axis=1)
+        of_moves, of_moved, of_both = sums[:, 1:].reshape(n, 3, -1).swapaxes(0, 1)
         vectors = (moved * of_moves + moves * of_moved - of_both - sums[:, :1] * moves * moved).T
         both = xp.column_stack([2 * (moves * pulls).sum(axis=0), vectors]).reshape(-1, d, n + 1)
         both[1] += both[2 + len(ridges) :].sum(axis=0)
@@ -178,8 +193,9 @@ class StationaryKernel(Kernel):
 
     def _slopes(self, a: Array, b: Array, weights: Array) -> Array:
         """As `gradient`, with respect to u."""
-        s, t = self._placed_values(a), self.remembered(b, self._placed_values)
-        out, squares = self.backend.xp.empty(s.shape), self._squares(s, t)
+        ours, theirs = self._site(a), self.remembered(b, self._site)
+        s, t = ours.t, theirs.t
+        out, squares = self.backend.xp.empty(s.shape), self._squares(ours.left, theirs.right)
 
         def visit(part: slice) -> None:
             rate = self._rate(*self._terms(squares(part))) * weights
@@ -204,7 +220,7 @@ class StationaryKernel(Kernel):
 
     def onnx(self, a: "Tensor", b: Floats, weights: Floats) -> "Tensor":
         graph, host = a.graph, self.backend.to_host
-        theirs = graph.constant(host(self._placed_values(self.backend.xp.asarray(b))))
+        theirs = graph.constant(host(self._site(self.backend.xp.asarray(b)).t))
         five, three, ratio = np.exp(self.parameters[:3]).tolist()
 
         def at(point: "Tensor") -> "Tensor":
