@@ -44,7 +44,7 @@ def proof():
     return cases, gpu.loaded
 
 
-def test_the_self_test_runs_every_kernel_that_a_gpu_needs(proof):
+def test_the_self_test_runs_every_kernel(proof):
     assert names(every_kernel() - set(proof[0])) == []
 
 

@@ -84,15 +84,8 @@ def _transform(plans, name, x, *arguments, **options):
     spoil = options.pop("overwrite_x", False)
     result = getattr(scipy.fft, name)(unwrap(x), *unwrap(arguments), **unwrap(options))
     plans.use((name, x.shape, result.shape), max(x.nbytes, result.nbytes))
-    whole = x.memory.base is None and x.memory.flags.c_contiguous
-    if (
-        spoil
-        and whole
-        and name in ("fft", "ifft")
-        and x.dtype.kind == "c"
-        and not arguments
-        and "axis" not in options
-    ):
+    whole = x.memory.base is None and x.memory.flags.c_contiguous and x.dtype.kind == "c"
+    if spoil and whole and name in ("fft", "ifft") and not arguments and "axis" not in options:
         x.memory[...] = result  # CuPy works in place.
         return x
     if spoil:
