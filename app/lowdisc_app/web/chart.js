@@ -6,7 +6,7 @@ import { shortest } from "./format.js";
 
 const MARGIN = 0.03;
 // So many fit side by side in the narrowest chart.
-const LETTERS_ACROSS = 30;
+const LETTERS_ACROSS = 28;
 
 function svg(selector, attributes, ...children) {
   const [tag, ...classes] = selector.split(".");

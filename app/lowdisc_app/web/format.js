@@ -20,8 +20,11 @@ export function figure(value, digits = 4) {
   );
 }
 
-/** The same without a mantissa's trailing zeros, for a number that is exact. */
-export const shortest = (value, digits = 12) => figure(value, digits).replace(/\.?0+e/, "e");
+/** The same for an exact number: in full up to millions, and with no trailing zeros. */
+export const shortest = (value, digits = 12) =>
+  figure(value, digits)
+    .replace(/[\d.]+e\+[56]$/, Number)
+    .replace(/\.?0+e/, "e");
 
 /** A number of points, as a power of 2 if it is a large one. */
 export function size(n) {

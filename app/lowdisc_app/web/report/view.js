@@ -60,14 +60,14 @@ function pointIn(text, dimension) {
   return indices(dimension).map((j) => given[j] ?? given[0]);
 }
 
-function optionsOf({ inputs, outputs: names }, values) {
+function optionsOf({ surrogate, inputs, outputs: names }, values) {
   const list = (text, label) => (text ? numbers(text, label) : []);
   const many = names.length > MOST_OUTPUTS;
   const outputs = many ? placesIn(values.output, "Outputs", names, MOST_OUTPUTS) : indices(names.length);
   const percentages = list(values.quantiles.replaceAll("%", ""), "Quantiles");
   if (percentages.some((value) => value <= 0 || value >= 100))
     throw new Error("Quantiles: each lies between 0 and 100, such as 95");
-  const inputNames = inputs.map(({ name }) => name);
+  const inputNames = inputs.map(({ name, label }) => (surrogate.inputs ? name : label));
   return {
     outputs,
     quantiles: percentages.map((value) => Number((value / 100).toPrecision(12))),

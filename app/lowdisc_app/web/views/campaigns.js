@@ -64,11 +64,11 @@ export function newCampaign(signal) {
     "A failure probability as the goal, and the seed",
     h(
       "div.stack",
-      note("With a threshold, the runs after the first are placed where they decide how often it is passed."),
+      note("With a threshold, the runs after a pilot are placed where they decide how often it is passed."),
       h(
         "div.fields",
         bound(draft, "threshold", "Threshold", { api: "goal goal.threshold" }),
-        bound(draft, "output", "Of the output", { api: "goal.output", placeholder: "The only one" }),
+        bound(draft, "output", "Goal's output", { api: "goal.output", placeholder: "The only one" }),
         bound(draft, "side", "Failure is", { options: sides }),
         bound(draft, "seed", "Seed", { api: "seed", placeholder: "0" }),
       ),

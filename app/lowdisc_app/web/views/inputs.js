@@ -61,7 +61,12 @@ function densityPlot({ values, probabilities }, sorted) {
   const points = values
     ? values.map((value, i) => [value, probabilities?.[i] ?? 1])
     : sorted.slice(1).map((value, i) => [(value + sorted[i]) / 2, 1 / (value - sorted[i])]);
-  const shown = points.filter(([, height]) => Number.isFinite(height));
+  // A density without a bound would flatten all the rest, so its highest twentieth is cut off.
+  const finite = points.filter(([, height]) => Number.isFinite(height));
+  const top = values
+    ? Infinity
+    : finite.map(([, height]) => height).sort((a, b) => b - a)[Math.floor(finite.length / 20)];
+  const shown = finite.map(([value, height]) => [value, Math.min(height, top)]);
   const [along, heights] = [shown.map(([value]) => value), shown.map(([, height]) => height)];
   const [low, high] = [0.025, 0.975].map((share) => shortest(sorted[Math.floor(share * QUANTILES)], 3));
   const label = `95% from ${low} to ${high}`;
