@@ -14,7 +14,7 @@ from lowdisc.common.validation import parse
 from lowdisc.errors import Conflict
 from lowdisc.generators import Lattice
 from lowdisc.integration.expensive.points import learned_lattice
-from lowdisc.model import Device, Progress, no_progress, part_of
+from lowdisc.model import Device, Progress, no_progress, part_of, set_stage
 from lowdisc.observations.samples import Local
 from lowdisc.summaries.placement import place_runs
 from lowdisc.summaries.results import OutputSummary
@@ -182,6 +182,7 @@ def place(
     request = request.model_copy(update={"values": np.asarray(request.values)[:, [output]]})
     model = fit_request(request, Local(), progress=part_of(progress, 0, 0.6))
     taken = [entry.x for entry in entries if entry.y is None or entry.y[output] is None]
+    set_stage("placing runs")
     return place_runs(
         model,
         settings.goal.threshold,
@@ -201,6 +202,7 @@ def learn(
     weights = learned_weights(
         fit_request(fitting, Local(), progress=part_of(progress, 0, 0.7)).result, output
     )
+    set_stage("constructing a lattice")
     found = learned_lattice(
         weights, min(4 * state.total, LARGEST_SEARCH // 2), MAX_RUNS, part_of(progress, 0.7, 1)
     )

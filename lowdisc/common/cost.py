@@ -22,6 +22,8 @@ class Cost:
     """A bound on the bytes in use at once."""
     thread_memory: int = 0
     """The bytes that each of the CPU's threads takes beside those."""
+    threads: int = 1
+    """The most threads that can take them at once."""
 
     def __add__(self, other: "Cost") -> "Cost":
         return Cost(
@@ -29,6 +31,7 @@ class Cost:
             self.seconds + other.seconds,
             self.memory + other.memory,
             self.thread_memory + other.thread_memory,
+            max(self.threads, other.threads),
         )
 
     def then(self, other: "Cost") -> "Cost":

@@ -110,7 +110,8 @@ def estimate_cost(options: FieldOptions, points: Floats | None) -> Cost:
     """Raises `PastLimit` if the field is too large. SciPy does the work, so a GPU would not help."""
     count = prod(options.grid or ()) if points is None else len(points)
     if options.circulant and options.grid:  # How far it must be padded shows only as it is.
-        spans = np.divide(*(options.by_axis(name, len(options.grid)) for name in ("length", "extent")))
+        axes = len(options.grid)
+        spans = np.divide(options.by_axis("length", axes), options.by_axis("extent", axes))
         padded = min(count * np.maximum(2, _PADDED_LENGTHS * spans).prod(), MAX_EMBEDDING)
         return Cost(1, 150 * padded * NANOSECOND, 56 * MAX_EMBEDDING)
     modes = options.most_modes(count)

@@ -55,7 +55,9 @@ def tolerance_cost(request: IntegralRequest, rule: StoppingRule) -> Cost:
         design_cost(request, largest.generator, design, outputs)
         for design in (rule.design(n).resolve(largest.generator), largest.design)
     )
-    cost = replace(likely.repeated(2 if request.method == "bayesian" else 1), memory=most.memory)
+    cost = replace(
+        likely.repeated(2 if request.method == "bayesian" else 1), memory=most.memory, threads=most.threads
+    )
     if request.expensive:
         fit, largest_fit = (
             dense_cost(DataShape(runs, request.dimension, outputs))
@@ -87,13 +89,15 @@ def multilevel_cost(request: MultilevelRequest, *, single_level: bool = False) -
     )
     used = problems if request.finest_is_exact else problems[:count]
     n = typical.points(tolerance, independent) * (1 if independent else 10)
-    # The corrections fall as the bias does, and each level's points with them.
-    sizes = [min(max(n / (2 if asian else 4) ** at, 2 * request.min_n), most_n) for at in range(len(used))]
-    if single_level:
-        used, sizes = used[-1:], sizes[:1]
+
+    def points(level: int) -> float:
+        """The corrections fall as the bias does, and each level's points with them."""
+        shrunk = n if single_level else n / (2.0 if asian else 4.0) ** level
+        return min(max(shrunk, 2 * request.min_n), most_n)
+
     seconds = sum(
-        _LEVEL_SECONDS + evaluation_cost(*level, 1.5 * request.replications * size).seconds
-        for level, size in zip(used, sizes, strict=True)
+        _LEVEL_SECONDS + evaluation_cost(*used[at], 1.5 * request.replications * points(at)).seconds
+        for at in range(len(used) - 1 if single_level else 0, len(used))
     )
     if request.max_cost:
         seconds = min(
@@ -102,7 +106,6 @@ def multilevel_cost(request: MultilevelRequest, *, single_level: bool = False) -
             + request.max_cost * levels.problems[0].cost(levels.dimensions[0]) * NANOSECOND,
         )
     # The coarser levels' meshes stay in memory, and together are no larger than the finest.
-    largest = evaluation_cost(*problems[-1], 0)
-    return Cost(
-        1 << 15, seconds, 2 * largest.memory + 24 * most_n * request.replications, largest.thread_memory
-    )
+    largest = evaluation_cost(*problems[-1], request.replications * points(len(problems) - 1))
+    memory = 2 * largest.memory + 24 * most_n * request.replications
+    return replace(largest, size=1 << 15, seconds=seconds, memory=memory)

@@ -23,7 +23,13 @@ def evaluation_cost(problem: BaseProblem, dimension: int, count: float) -> Cost:
     """Of so many values, in batches, without the memory that keeps them."""
     outputs = problem.outputs or 1
     seconds = count * (30 + problem.cost(dimension) + 5 * outputs) * NANOSECOND
-    cost = Cost(int(count * dimension), seconds, 32 << 20, 2048 * (dimension + outputs))
+    cost = Cost(
+        int(count * dimension),
+        seconds,
+        32 << 20,
+        (2 << 20) + 2048 * (dimension + outputs),
+        1 + int(count) // 32,
+    )
     return cost + _mesh_cost(problem, dimension) if isinstance(problem, Elliptic) else cost
 
 

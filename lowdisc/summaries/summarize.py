@@ -15,7 +15,7 @@ from lowdisc.common.validation import parse
 from lowdisc.errors import InvalidRequest
 from lowdisc.formats.value_files import open_files
 from lowdisc.integration.of_surrogate import expected_values
-from lowdisc.model import Progress, no_progress, part_of
+from lowdisc.model import Progress, no_progress, part_of, set_stage
 from lowdisc.observations.observations import Observations
 from lowdisc.observations.samples import Local, Source, gather, localize
 from lowdisc.problems.models import AnyProblem
@@ -122,6 +122,7 @@ def _outputs_of(
 
 def of_surrogate(model: Surrogate, options: SummaryOptions, progress: Progress = no_progress) -> Summary:
     """What `summarize` does for a surrogate."""
+    set_stage("sampling the surrogate")
     outputs = _outputs_of(model, options, options.chosen(model.outputs), progress)
     failed = len(model.result.get("missing", ()))
     return Summary(confidence=options.confidence, runs=model.runs, failed=failed, outputs=outputs)

@@ -37,10 +37,10 @@ def test_the_proof_fails_if_a_fit_forgets_its_problem(redis, monkeypatch):
 
 
 def test_each_core_adds_its_memory():
-    asked = need(memory=GIB, thread_memory=GIB)
+    asked = need(memory=GIB, thread_memory=GIB, threads=16)
     assert choose_worker(asked, [CPU], {}) == CPU
     with pytest.raises(NoSuitableWorker, match=r"17\.0 GiB"):
-        choose_worker(asked, [CPU.model_copy(update={"cores": 16})], {})
+        choose_worker(asked, [CPU.model_copy(update={"cores": 64})], {})
 
 
 def test_a_description_is_one_short_line_of_plain_text():

@@ -40,6 +40,8 @@ Arrays = archive.Arrays
 # Points are predicted in batches of about this much work, a tenth of a second's, or this many numbers.
 _BATCH_WORK = 1 << 29
 _BATCH_NUMBERS = 1 << 21
+VARIANCE_BATCH = 4096
+"""The most points whose variances are found at once. Each holds its covariances with the runs."""
 
 
 class FitContext(NamedTuple):
@@ -201,11 +203,6 @@ class Surrogate(BaseSurrogate):
         """The mean, and the variance if asked, if this design allows a faster way than point by point."""
         return None
 
-    def batch_bytes(self, count: int, variance: bool) -> int:
-        """A bound on what each thread holds to predict at so many points: their covariances with the runs."""
-        rows = min(count, _BATCH_WORK / self.work(variance), _BATCH_NUMBERS / self.domain.dimension)
-        return int(32 * rows * self.runs) * variance
-
     def _batch(self, work: float, numbers: int) -> int:
         """How many points to take at a time, if each takes that `work` and gives so many `numbers`."""
         by_work = _BATCH_WORK * self.backend.width // work
@@ -213,7 +210,8 @@ class Surrogate(BaseSurrogate):
         return max(1, int(min(max(by_work, 16), by_size)))
 
     def _at_points(self, x: npt.ArrayLike | PointSet, variance: bool, progress: Progress) -> list[Floats]:
-        size, dimension = self._batch(self.work(variance), self.outputs), self.domain.dimension
+        numbers = self.outputs + variance * (_BATCH_NUMBERS // VARIANCE_BATCH)
+        size, dimension = self._batch(self.work(variance), numbers), self.domain.dimension
         if isinstance(x, PointSet):
             self.domain.check_design(x.design)
             count = x.design.count * (x.design.replications or 1)

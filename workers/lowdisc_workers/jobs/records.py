@@ -25,7 +25,8 @@ class Need(Model):
     device: Device
     memory: int
     thread_memory: int = 0
-    """What each of a worker's cores adds to `memory`."""
+    threads: int = 1
+    """Each of up to so many of a worker's cores adds `thread_memory` to `memory`."""
     faster_on_gpu: bool
     quick: bool
     """Whether it should end within a few seconds, and so may use a quick worker."""

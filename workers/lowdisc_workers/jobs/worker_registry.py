@@ -39,7 +39,9 @@ class WorkerInfo(Model):
 
     def memory_for(self, need: Need) -> int:
         """The bytes that a job would take here."""
-        return need.memory + need.thread_memory * (self.cores if self.device == "cpu" else 1)
+        return need.memory + need.thread_memory * (
+            min(self.cores, need.threads) if self.device == "cpu" else 1
+        )
 
     def seconds_for(self, need: Need) -> float:
         """How long it should take over a job. More cores help only parts of the work."""

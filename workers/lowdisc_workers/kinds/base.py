@@ -19,7 +19,7 @@ Warmer = Callable[[Device], None]
 
 
 # What any job takes, for its request, its batches and its result.
-_LEAST = Cost(seconds=0.01, memory=32 << 20, thread_memory=8 << 20)
+_LEAST = Cost(seconds=0.01, memory=32 << 20)
 _DESCRIPTION_LENGTH = 200
 
 
@@ -98,7 +98,8 @@ class Kind(Generic[SomeRequest]):
         need = Need(
             device=request.device,
             memory=_LEAST.memory + cost.memory,
-            thread_memory=_LEAST.thread_memory + cost.thread_memory,
+            thread_memory=cost.thread_memory,
+            threads=cost.threads,
             faster_on_gpu=cost.size >= GPU_SIZE,
             quick=in_parts or cost.seconds <= QUICK_SECONDS,
             seconds=_LEAST.seconds + cost.seconds,

@@ -16,7 +16,8 @@ from lowdisc.observations.upload import Upload
 from lowdisc.observations.values import ArrayRef, fingerprint
 from lowdisc.points.point_set import PointSet
 from lowdisc.surrogates.fitting import warm
-from lowdisc.surrogates.model.base import Surrogate
+from lowdisc.surrogates.gp.families import MAX_CENTRES
+from lowdisc.surrogates.model.base import VARIANCE_BATCH, Surrogate
 from lowdisc.surrogates.model.queries import BulkRequest
 from lowdisc_workers.jobs.records import Order
 from lowdisc_workers.kinds import descriptions
@@ -93,11 +94,12 @@ def order_prediction(store: Store, request: BulkRequest) -> Order:
             f"the store's limit is {most:,} numbers, which here is {most // per_point:,} points, "
             f"not {count:,}; predict in slices, with a design's start and count"
         )
-    memory, batch = 12 * count * per_point + (64 << 20), model.batch_bytes(count, request.variance)
+    centres = min(model.runs * (1 + model.dimension), MAX_CENTRES)
+    memory = 12 * count * per_point + (64 << 20) + request.variance * 24 * VARIANCE_BATCH * centres
     return prediction.order(
         request,
         [request.surrogate, request.variance and request.confidence, cache_key],
-        Cost(max(count, model.runs), count * (50 + work / 4) * NANOSECOND, memory, batch)
+        Cost(max(count, model.runs), count * (50 + 300 * request.variance + work / 4) * NANOSECOND, memory)
         + holding_cost(model, manifest),
         f"the surrogate {descriptions.short(request.surrogate)}, at {descriptions.counted(count, 'point')}",
         dependencies=held,

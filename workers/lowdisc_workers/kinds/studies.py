@@ -23,6 +23,7 @@ from lowdisc_workers.store.samples import StoreSource
 STUDIES = "studies"
 PLOT = "plot"
 """The stored part that holds the SVG."""
+_PART_SECONDS = 0.003
 
 
 @job_part("study_cell", Cell, ALGORITHM_VERSION)
@@ -68,7 +69,7 @@ def order_study(store: Store, request: StudyRequest) -> Order:
     return study.order(
         request,
         request.cache_key(),
-        replace(reduce(Cost.then, costs), size=1),
+        replace(reduce(Cost.then, costs), size=1) + Cost(seconds=_PART_SECONDS * len(costs)),
         f"{request.title()}, n up to {request.sizes()['n'][-1]:,}: {names}",
         dependencies=catalogue.stored_refs(*{method.generator for method in methods}),
         in_parts=True,

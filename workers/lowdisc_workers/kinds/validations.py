@@ -43,7 +43,7 @@ def order_validation(store: Store, request: ValidationRequest) -> Order:
     # Whatever is not fitted again takes about as long as one fit.
     fits = 1 if request.problem or model.method in ("kernel", "trig") else refits(model.runs)
     cost = training.options.estimate_cost(training.shape).repeated(fits)
-    cost += sampling_cost(model, len(chosen))
+    cost += sampling_cost(model, len(chosen)).repeated(0.1)  # Its own sample is smaller than a summary's.
     cost += evaluation_cost(request.problem, model.dimension, MOST_SHOWN) if request.problem else Cost()
     cache_key = [list(chosen), request.model_dump(mode="json")["problem"]]
     return surrogate_order(validation, store, request, manifest.ref.id, model, cache_key, cost)
