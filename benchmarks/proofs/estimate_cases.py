@@ -283,8 +283,8 @@ def _others() -> Iterator[Case]:
     yield Case(
         "field",
         2,
-        "20,000 points, 1,000 modes",
-        {"points": partial(_uniform, 20_000, 2), "length": 0.05, "modes": 1000},
+        "20,000 points, 200 modes",
+        {"points": partial(_uniform, 20_000, 2), "length": 0.05, "modes": 200},
     )
     yield Case("field", 1, "a grid of 512 × 512", {"grid": [512, 512], "length": 0.05})
     yield Case("field", 1, "a grid of 256 × 256, padded", {"grid": [256, 256], "length": 0.5})
