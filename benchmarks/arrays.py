@@ -13,6 +13,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection
+from itertools import product
 from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
@@ -85,6 +86,14 @@ def _call(url: str, method: str, path: str, file: Path | None = None) -> bytes:
         return bytes(buffer[:last])
 
 
+def _keep(url: str) -> None:
+    """Download into memory, as `Client.array` must."""
+    with closing(HTTPConnection(url.removeprefix("http://"))) as link:
+        link.request("GET", "/")
+        answer = link.getresponse()
+        answer.readinto(np.empty(answer.length or 0, np.uint8).data)
+
+
 @contextmanager
 def _growth(process: psutil.Process) -> Iterator[list[int]]:
     """Collects how far the process's memory is above what it was at first."""
@@ -124,6 +133,7 @@ def main(mebibytes: int = 512, repeats: int = 3) -> None:
         for _ in range(repeats):
             timed("upload", "bare", _call, bare, "POST", "/", file)
             timed("download", "bare", _call, bare, "GET", "/")
+            timed("download", "bare, kept", _keep, bare)
             _call(bare, "DELETE", "/")
             answer = timed("upload", "HTTP", _call, running.url, "POST", "/v1/arrays", file)
             id_ = json.loads(answer)["id"]  # type: ignore[arg-type]
@@ -133,12 +143,11 @@ def main(mebibytes: int = 512, repeats: int = 3) -> None:
             if not np.array_equal(timed("download", "client", client.array, id_), array):  # type: ignore[arg-type]
                 raise RuntimeError("the array came back changed")
             client.delete("arrays", id_)
-    print(
-        f"| {mebibytes} MiB, in MiB/s | bare | HTTP | share | `Client` | share |\n|---|--:|--:|--:|--:|--:|"
-    )
-    for way in ("upload", "download"):
-        base, *ours = (median(rates[way, who]) for who in ("bare", "HTTP", "client"))
-        print(f"| {way} | {base:.0f} |", *(f"{rate:.0f} | {rate / base:.0%} |" for rate in ours))
+    print(f"| {mebibytes} MiB | MiB/s | bare | share |\n|---|--:|--:|--:|")
+    for way, who in product(("upload", "download"), ("HTTP", "client")):
+        ours = median(rates[way, who])
+        base = median(rates[way, "bare, kept" if (way, who) == ("download", "client") else "bare"])
+        print(f"| {way}, {who} | {ours:.0f} | {base:.0f} | {ours / base:.0%} |")
     print(f"\nThe API's memory grew by at most {max(growth) / 2**20:.0f} MiB.")
 
 

@@ -7,10 +7,12 @@ from contextlib import ExitStack
 from dataclasses import replace
 from math import prod
 from tempfile import TemporaryFile
+from typing import IO
 from uuid import uuid4
 
 import numpy as np
 
+from lowdisc.common.arrays import Floats
 from lowdisc.errors import StoreFull
 from lowdisc.formats import npy
 from lowdisc.observations.upload import Notes
@@ -30,6 +32,23 @@ LEASE_SECONDS = 180
 _NUMBERS = CHUNK // 8
 # The bytes that arrive between two looks at the room in the store.
 _CLAIM = 16 * CHUNK
+# So many columns of a file in Fortran order are mapped at a time.
+_COLUMNS = 64
+
+
+def _in_c_order(file: IO[bytes], header: npy.Header) -> Iterator[Floats]:
+    """A file's numbers in chunks. A chunk's lie all over the file, so what has been read is let go again."""
+    mapped, held = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.empty(0)
+    for block in npy.blocks(header.view(mapped), _NUMBERS):
+        rows, step = np.empty(block.shape), max(_COLUMNS, CHUNK // block.strides[-1])
+        for start in range(0, block.shape[-1], step):
+            rows[..., start : start + step] = block[..., start : start + step]
+            mapped.madvise(mmap.MADV_DONTNEED)
+        if len(held := np.concatenate([held, rows.ravel()])) >= _NUMBERS:
+            yield held[:_NUMBERS]
+            held = held[_NUMBERS:]
+    if len(held):
+        yield held
 
 
 class IncomingArray:
@@ -74,7 +93,7 @@ class IncomingArray:
 
     def draft(self, notes: Notes) -> Draft:
         """For `Store.put`, once all is written."""
-        for chunk in self._transposed():
+        for chunk in _in_c_order(self._spool, self._header) if self._spool else ():
             self._send(chunk)
         draft = arrays.described(self._fingerprint.text, self._header.shape, notes)
         if self._full and not self._store.find(draft.ref):
@@ -86,15 +105,6 @@ class IncomingArray:
         self._files.close()
         self._store.drop_staged(chunk_keys(self._upload, arrays.DATA, self._sent))
         self._store.redis.zrem(INCOMING, f"{self._upload}:{self._claimed}")
-
-    def _transposed(self) -> Iterator[np.ndarray]:
-        if self._spool is None:
-            return
-        mapped = mmap.mmap(self._spool.fileno(), 0, access=mmap.ACCESS_READ)
-        numbers = self._header.view(mapped).flat
-        for start in range(0, len(numbers), _NUMBERS):
-            yield numbers[start : start + _NUMBERS]
-            mapped.madvise(mmap.MADV_DONTNEED)
 
     def _send(self, chunk: np.ndarray) -> None:
         numbers = np.ascontiguousarray(chunk, "<f8")

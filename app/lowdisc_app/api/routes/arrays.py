@@ -1,6 +1,5 @@
 """Arrays: users' values and points on their way in, and bulk predictions on their way out."""
 
-import asyncio
 from collections.abc import Iterator
 from math import prod
 from sys import maxsize
@@ -23,6 +22,7 @@ from lowdisc.observations.upload import Notes
 from lowdisc_app.api.deps import TheService
 from lowdisc_app.api.resources import add_collection, resource, stored
 from lowdisc_app.api.routing import new_router, respond
+from lowdisc_app.api.transfers import Body, read_ahead
 from lowdisc_workers.store import arrays
 from lowdisc_workers.store.arrays import ARRAYS
 from lowdisc_workers.store.drafts import Ref
@@ -56,46 +56,7 @@ class Room(Model):
     free: int
 
 
-class _Body:
-    """A request's body, to be read as a file is."""
-
-    def __init__(self, request: Request) -> None:
-        self._stream, self._ahead = request.stream(), memoryview(b"")
-        self.length = int(request.headers.get("content-length", 0))
-        """0 if the request does not say."""
-
-    async def read(self, size: int) -> bytes:
-        """So many bytes, or all that are left."""
-        pieces = []
-        while size and (piece := self._ahead or memoryview(await anext(self._stream, b""))):
-            pieces.append(piece[:size])
-            self._ahead, size = piece[size:], size - len(pieces[-1])
-        return b"".join(pieces)
-
-    async def peek(self, size: int) -> bytes:
-        """As `read`, but they can be read again."""
-        content = await self.read(size)
-        self._ahead = memoryview(content + self._ahead)
-        return content
-
-
-async def _pour(body: _Body, array: IncomingArray, size: int) -> int:
-    """Write up to `size` bytes, and count them. One piece arrives while a thread stores the one before."""
-    done, writing = 0, None
-    try:
-        while piece := await body.read(min(array.step, size - done)):
-            if (done := done + len(piece)) < size and len(piece) < array.step:
-                break
-            if writing:
-                await writing
-            writing = asyncio.ensure_future(run_in_threadpool(array.write, piece))
-    finally:
-        if writing:
-            await writing
-    return done
-
-
-async def _take_npy(store: Store, body: _Body, header: npy.Header, notes_size: int) -> Response:
+async def _take_npy(store: Store, body: Body, header: npy.Header, notes_size: int) -> Response:
     def finish(text: bytes) -> Response:
         notes = parse(Notes, parse_json(text)) if text else Notes()
         notes.check(header.shape)
@@ -106,7 +67,7 @@ async def _take_npy(store: Store, body: _Body, header: npy.Header, notes_size: i
     array = await run_in_threadpool(IncomingArray, store, header)
     try:
         await body.read(header.start)
-        size = await _pour(body, array, header.size)
+        size = await body.pour(header.size, array.step, array.write)
         text = await body.read(notes_size + 1)
         header.check_size(size + len(text) - notes_size)
         return await run_in_threadpool(finish, text)
@@ -144,7 +105,7 @@ async def upload_array(
     """
     if request.headers.get("content-type", "").startswith("multipart/"):
         raise InvalidRequest("body: send the file itself, not a form, as curl's --data-binary @FILE does")
-    store, body = service.store, _Body(request)
+    store, body = service.store, Body(request)
     if (beginning := await body.peek(npy.HEADER_BYTES)).startswith(npy.MAGIC):
         return await _take_npy(store, body, npy.read_header(beginning), notes)
     if notes:
@@ -187,7 +148,8 @@ def get_array(
         yield from rest
 
     headers = {} if table.size is None else {"Content-Length": str(table.size)}
-    return StreamingResponse(chunks(), headers=headers, media_type=MEDIA_TYPES[format])
+    content = read_ahead(chunks()) if table.binary else chunks()
+    return StreamingResponse(content, headers=headers, media_type=MEDIA_TYPES[format])
 
 
 add_collection(router, ARRAYS, None)

@@ -1,7 +1,7 @@
 """Campaigns: handing out a simulator's runs, taking their results, and reporting on them."""
 
 import time
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, cast
 
 from fastapi import Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -224,5 +224,5 @@ def get_report(service: TheService, id: str, format: Literal["json", "text"] = "
     )
 
 
-add_collection(router, CAMPAIGNS, StoredCampaign)
+add_collection(router, CAMPAIGNS, cast(type[Stored], StoredCampaign))
 add_collection(router, REPORTS, None)
