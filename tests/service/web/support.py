@@ -3,25 +3,51 @@
 import os
 from contextlib import ExitStack, contextmanager
 
+from playwright.sync_api import expect
+
 MARKUP = '<a href="/x">a</a><img src=x> & b'
 ALGEBRAIC = {"problem": {"name": "algebraic"}}
+DESKTOP = {"width": 1280, "height": 720}
 PHONE = {"width": 360, "height": 700}
 PATIENCE = 1000 * int(os.environ.get("LOWDISC_TEST_PATIENCE", 120))
 """Milliseconds to wait for anything. Fewer seconds in the variable make a failing test fail sooner."""
 
 
 @contextmanager
-def visit(browser, url, **options):
-    """A tab on the service at `url`, which must raise no script error and call no other site."""
-    faults = []
+def new_tab(browser, url, **options):
     with browser.new_context(base_url=url, **options) as context:
         context.set_default_timeout(PATIENCE)
-        page = context.new_page()
-        page.on("pageerror", faults.append)
-        page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
-        page.on("request", lambda sent: url in sent.url or faults.append(sent.url))
-        yield page
+        yield context.new_page()
+
+
+@contextmanager
+def watched(page, url):
+    """Meanwhile the page must raise no script error, and call no site but `url`."""
+    faults = []
+    listeners = {
+        "pageerror": lambda error: faults.append(error),
+        "console": lambda line: "Content Security Policy" in line.text and faults.append(line.text),
+        "request": lambda sent: url in sent.url or faults.append(sent.url),
+    }
+    for listener in listeners.items():
+        page.on(*listener)
+    yield page
+    for listener in listeners.items():
+        page.remove_listener(*listener)
     assert not faults
+
+
+@contextmanager
+def visit(browser, url, **options):
+    """A watched tab of its own."""
+    with new_tab(browser, url, **options) as page, watched(page, url):
+        yield page
+
+
+def leave(page):
+    """Ends the view, without loading the page again."""
+    page.goto("/#/nowhere")
+    expect(page.get_by_role("alert")).to_have_text("There is no such page.")
 
 
 def card(page, title):

@@ -34,9 +34,9 @@ def _pour(source, sink):
 
 @pytest.fixture
 def elsewhere(running):
-    """The URL of the shared service on a network interface of this test's own, which is wired to nothing."""
+    """The URL of the shared service at an address of this test's own, which only this machine can reach."""
     if os.geteuid() != 0 or not shutil.which("ip"):
-        pytest.skip("a network interface needs root and `ip`")
+        pytest.skip("an address needs root and `ip`")
 
     class Relay(socketserver.BaseRequestHandler):
         def handle(self):
@@ -45,11 +45,11 @@ def elsewhere(running):
                 _pour(service, self.request)
 
     # 198.18.0.0/15 is set aside for tests.
-    interface, address = f"lowdisc{secrets.token_hex(3)}", f"198.18.{secrets.randbelow(256)}.1"
+    # A new interface would make Chromium drop its requests; a route does not.
+    address = f"198.18.{secrets.randbelow(256)}.1"
     with ExitStack() as stack:
-        subprocess.run(["ip", "link", "add", interface, "up", "type", "bridge"], check=True)
-        stack.callback(subprocess.run, ["ip", "link", "delete", interface], check=True)
-        subprocess.run(["ip", "address", "add", f"{address}/32", "dev", interface], check=True)
+        subprocess.run(["ip", "route", "add", "local", address, "dev", "lo"], check=True)
+        stack.callback(subprocess.run, ["ip", "route", "delete", "local", address, "dev", "lo"], check=True)
         relay = stack.enter_context(socketserver.ThreadingTCPServer((address, 0), Relay))
         relay.daemon_threads = True
         Thread(target=relay.serve_forever, daemon=True).start()
@@ -124,7 +124,7 @@ def firefox(tmp_path):
         driver.cleanup()
 
 
-def test_firefox(firefox, elsewhere, lab, tmp_path):  # noqa: F811
+def test_firefox(elsewhere, firefox, lab, tmp_path):  # noqa: F811
     wait = Wait(firefox, PATIENCE / 1000, 0.05, (NoSuchElementException, StaleElementException))
 
     def find(path):

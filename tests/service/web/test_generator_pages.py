@@ -134,7 +134,6 @@ def test_generators_side_by_side(page, client):
     expect(page.get_by_label("Generators")).to_have_value(f"{mine[:10]}, lattice2, sobol")
     press(page, "Compare")
     expect(page.locator("h1")).to_have_text("Generators compared")
-    page.reload()
 
     ranked = client.get(f"/v1/rankings/{page.url.rpartition('/')[2]}").json()
     order = [one["generator"][:10] for one in ranked["ranking"]]

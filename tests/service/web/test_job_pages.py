@@ -5,7 +5,7 @@ import re
 from playwright.sync_api import expect
 
 from tests.service.support import endless, under_way
-from tests.service.web.support import PHONE, fits_the_screen, held, press
+from tests.service.web.support import DESKTOP, PHONE, fits_the_screen, held, press
 
 
 def test_a_job_outlives_a_reload_and_a_visit_to_another_tab(page, running):
@@ -39,7 +39,7 @@ def test_no_row_moves_under_the_pointer(page, client):
         return client.post("/v1/generators", json=endless()).json()
 
     under_way(client, endless())
-    for screen, route in [({"width": 1280, "height": 720}, "jobs"), (PHONE, "jobs?state=queued")]:
+    for screen, route in [(DESKTOP, "jobs"), (PHONE, "jobs?state=queued")]:
         aimed, above = submit(), submit()
         page.set_viewport_size(screen)
         page.goto(f"/#/{route}")

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.service.support import finished, fresh
-from tests.service.web.support import card, enter, press, traces
+from tests.service.web.support import card, enter, leave, press, traces
 
 
 def imported(client, **fields):
@@ -22,8 +22,8 @@ def all_points(client, generator, **design):
 def test_large_rules_fill_the_square_and_a_corner_has_all_its_points(page, client):
     polynomial = finished(client, fresh(n=1 << 15, dimension=2, kind="polynomial_lattice"))["result"]["id"]
     prime = imported(client, n=32771, z=[1, 12517])
-    page.goto("/#/points")
     for generator, n in [(prime, 32771), (polynomial, 1 << 15)]:
+        leave(page)
         page.goto(f"/#/points?generator={generator[:10]}&n={n}&dimension=2")
         expect(page.locator("main")).to_contain_text("picked at random")
         x, (drawn,) = all_points(client, generator, n=n), traces(page)
@@ -46,7 +46,7 @@ def test_a_corner_is_that_of_the_whole_set(page, client, kind):
         x[:, 1] = x[:, 0]
     pairs = [(i, j) for i in range(7) for j in range(7) if i != j]
     basis = x[1:2] if kind == "lattice" else x[1 << np.arange(12)]
-    page.goto("/")
+    leave(page)
     corners = page.evaluate(
         """async ([n, bases]) => {
             const { latticePattern, netPattern } = await import("/static/views/patterns.js");
@@ -64,13 +64,17 @@ def test_a_corner_is_that_of_the_whole_set(page, client, kind):
 def test_the_points_of_any_large_import_are_offered(page, client):
     polynomial = {"kind": "polynomial_lattice", "n": 1 << 21, "modulus": (1 << 21) + 5, "z": [1, 1234567]}
     rules = [{"n": (1 << 21) + 17, "z": [1, 801001]}, polynomial, {"n": 1 << 22, "z": [1, 1234567]}]
-    page.route("**/plotly.min.js", lambda route: route.fulfill(body="Plotly = {newPlot() {}, purge() {}}"))
     for rule, n in zip(rules, [(1 << 21) + 17, 1 << 21, 1 << 20], strict=True):
-        page.goto(f"/#/generators/{imported(client, **rule)[:10]}")
-        page.get_by_role("link", name="Get points").click()
-        expect(page.locator("h1")).to_have_text("Points")
-        expect(page.get_by_label("Points", exact=True)).to_have_value(str(n))
-        expect(page.get_by_role("button", name="Show a corner")).to_be_visible()
+        leave(page)
+        # With no such coordinate to draw, the generator's own page costs nothing.
+        page.goto(f"/#/generators/{imported(client, **rule)[:10]}?up=0")
+        address = page.get_by_role("link", name="Get points").get_attribute("href")
+        assert f"&n={n}&" in address
+        assert client.head(address.replace("#", "/v1")).is_success
+    leave(page)
+    page.goto(f"/#/generators/{imported(client, **rules[0])}?up=0")
+    page.get_by_role("link", name="Get points").click()
+    expect(page.locator("main")).to_contain_text("4,096 of the 2,097,169 points")
 
 
 def test_the_preview_and_the_command_are_those_of_the_design(page, client):

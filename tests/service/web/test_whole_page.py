@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 from tests.service.support import finished, fresh, refused
 from tests.service.test_keys import lab  # noqa: F401
-from tests.service.web.support import MARKUP, PHONE, card, enter, fits_the_screen, press
+from tests.service.web.support import MARKUP, PHONE, card, enter, fits_the_screen, leave, press
 
 
 def test_files_are_served_under_a_policy(client):
@@ -35,7 +35,7 @@ def test_typed_lists_are_read_rightly_or_refused(page):
     }
     ambiguous = ["0,9", "0,9,0,5,0,25", "0,9, 0,5", "1,2, 3", "0,9; 0.5", "1,000; 2", "1.000,5; 2", "1,234.5"]
     malformed = ["", "1,,2", "1;;2", "1,0,05", "0x10", "1e999", "1/2"]
-    page.goto("/")
+    leave(page)
     found = page.evaluate(
         """async (texts) => {
             const { numbers } = await import("/static/numbers.js");
@@ -114,8 +114,7 @@ _MISTAKES = {
 def test_errors_speak_of_the_form(page, client):
     finished(client, fresh(n=13, name="alone"))
     for (route, button), expected in _MISTAKES.items():
-        page.goto("/#/nowhere")
-        expect(page.get_by_role("alert")).to_have_text("There is no such page.")
+        leave(page)
         page.goto(f"/#/{route}")
         if button:
             press(page, button)
@@ -176,7 +175,7 @@ def test_an_outage_loses_nothing_and_its_message_goes_with_it(page, client):
 
 def test_every_tab_fits_a_phone_and_labels_its_controls(page):
     page.set_viewport_size(PHONE)
-    page.goto("/")
+    page.goto("/#/")
     for tab in page.get_by_role("navigation").get_by_role("link").all():
         expect(tab).to_be_in_viewport(ratio=1)
         tab.click()
