@@ -8,6 +8,7 @@ import traceback
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
+from importlib.util import find_spec
 
 from benchmarks import wide
 from benchmarks.wide import measure, tables
@@ -23,6 +24,13 @@ def parts(words: list[str]) -> Iterator[tuple[str, list[Case]]]:
         cases = getattr(importlib.import_module(f"{wide.__name__}.{part}"), "CASES", ())
         if chosen := [case for case in cases if all(word in f"{part}: {case.name}" for word in words)]:
             yield part, chosen
+
+
+def _import_peers() -> None:
+    """Those that are installed, so that no first call has to."""
+    for name in ("qmcpy", "torch", "fastgps", "sklearn", "openturns"):
+        if find_spec(name):
+            importlib.import_module(name)
 
 
 def _arguments() -> argparse.Namespace:
@@ -59,6 +67,8 @@ def main() -> None:
     measure.choose(cpu_time=options.cpu_time, once=options.quick)
     interfaces = INTERFACES[:1] if options.library else INTERFACES
     with Bench(with_peers=not (options.no_peers or options.quick)) as bench:
+        if bench.with_peers:
+            _import_peers()
         run = QuickCheck(bench, interfaces) if options.quick else partial(row, bench, interfaces)
         for part, cases in parts(options.words):
             print(f"{part}: {len(cases)} cases" if options.quick else f"\n{tables.heading(part)}", flush=True)

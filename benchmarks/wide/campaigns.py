@@ -36,6 +36,7 @@ def _of_surrogate(bench: Bench, n: int) -> Work:
             lambda: FIGURES | {"surrogate": remote().id},
             lambda on, **job: on.summarize(remote(), **FIGURES, **job),
         ),
+        store=remote,
     )
 
 
@@ -90,7 +91,7 @@ def _program(bench: Bench, runs: int) -> Work:
         file.write_text(f'outputs = ["y"]\nruns = {runs}\njobs = 2\nseed = {seed}\n{inputs}\n{program}\n')
         bench.command("run", file.name, "--quiet")
 
-    return Work(command=command)
+    return Work(command=command, store=lambda: bench.url)
 
 
 CASES = [

@@ -27,6 +27,8 @@ class Work:
     """The least that any program must do, such as the bare transforms."""
     note: Callable[[Mapping[str, float]], str] | None = None
     """Called last, with the seconds of each interface and peer that ran; for accuracy, say."""
+    store: Call | None = None
+    """Puts on the service what the calls there refer to. It is not timed."""
 
 
 class Case(NamedTuple):

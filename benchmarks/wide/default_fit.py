@@ -84,6 +84,7 @@ def _predict(count: int, variance: bool, bench: Bench, n: int) -> Work:
         command,
         {"scikit-learn": lambda: theirs().predict(x, return_std=variance)},
         note=lambda _: f"{len(model.result.kernels)} averaged",
+        store=remote,
     )
 
 

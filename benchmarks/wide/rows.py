@@ -6,8 +6,8 @@ from benchmarks.wide.bench import Bench
 from benchmarks.wide.case import INTERFACES, Case, Work
 from benchmarks.wide.measure import median_seconds, once, with_peak_bytes
 
-# A call that takes so many seconds is made only once in each further interface, and not again for its memory.
-_SLOW = 0.5
+# Work that takes so many seconds is done only once more, in the next interface.
+_SLOW = 1
 
 
 def _rounded(value: float) -> str:
@@ -19,7 +19,9 @@ def _time(seconds: float) -> str:
 
 
 def _seconds(bench: Bench, work: Work, interface: str, slow: bool = False) -> float:
-    if interface == "http":
+    if interface != "library" and work.store:
+        work.store()
+    if interface in ("http", "client"):  # It starts the service, too.
         bench.reconnect()
     return (once if slow else median_seconds)(getattr(work, interface))
 
@@ -42,9 +44,10 @@ def row(bench: Bench, interfaces: tuple[str, ...], case: Case) -> list[str]:
         return []
     first, *others = offered
     seconds, peak = with_peak_bytes(lambda: _seconds(bench, work, first))
-    if first == "library" and seconds < _SLOW:  # Without what the first call loaded.
+    if first == "library" and seconds < _SLOW / 2:  # Without what the first call loaded.
         peak = with_peak_bytes(work.library)[1]
-    ours = {first: seconds} | {name: _seconds(bench, work, name, seconds > _SLOW) for name in others}
+    others = others[:1] if (slow := seconds > _SLOW) else others
+    ours = {first: seconds} | {name: _seconds(bench, work, name, slow) for name in others}
     peers = {name: median_seconds(call) for name, call in work.peers.items() if bench.with_peers}
     cells = [_time(ours[name]) if name in ours else "" for name in INTERFACES] + _beside(ours, peers)
     cells.append(_rounded(seconds / median_seconds(work.floor)) if work.floor else "")
@@ -52,7 +55,7 @@ def row(bench: Bench, interfaces: tuple[str, ...], case: Case) -> list[str]:
     note = work.note(ours | peers) if work.note else ""
     work = growth = ""  # The work's arrays may be large.
     if case.other:
-        other = _seconds(bench, case.work(bench, case.other), first, seconds > _SLOW)
+        other = _seconds(bench, case.work(bench, case.other), first, slow)
         growth = _rounded((other / seconds) ** (1 / log10(case.other / case.size)))
     return [*cells, growth, note]
 

@@ -116,6 +116,7 @@ def _predict(setting: Setting, count: int, asked: str, everywhere: bool, bench: 
         command if everywhere else None,
         peers,
         floor,
+        store=remote,
     )
 
 
