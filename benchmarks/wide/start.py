@@ -31,7 +31,7 @@ _FIRST_REQUESTS = [
     ("generators", construction(3, 4093, 5)),
     ("points?generator=sobol&n=256&dimension=4&seed=1&randomize=owen&measure=normal", None),
     ("points?generator=halton&n=256&dimension=4&seed=1", None),
-    ("integrals", {"values": {"problem": {"name": "elliptic"}}, "design": _DESIGN}),
+    ("integrals", {"values": {"problem": {"name": "elliptic"}}, "design": _DESIGN | {"replications": 2}}),
     ("surrogates", {"values": {"problem": {"name": "keister"}}, "design": _DESIGN, "family": "fast"}),
 ]
 

@@ -10,8 +10,6 @@ from pathlib import Path
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
-from lowdisc.points import generate
-from lowdisc.surrogates import fitting as library
 from lowdisc_app.api import errors, openapi
 from lowdisc_app.api.deps import Service
 from lowdisc_app.api.middleware.guard import Guard
@@ -34,12 +32,13 @@ from lowdisc_app.api.routes import (
 )
 from lowdisc_app.api.routes.metrics import router as metrics
 from lowdisc_app.api.sharing.answers import Answers
+from lowdisc_workers.kinds import API_WARMERS
 from lowdisc_workers.runtime.warming import warm_up
 
 
 def _warm() -> None:
     """Load the kernels. This runs in a thread; a request that comes first loads what it needs itself."""
-    list(warm_up([generate.warm, library.warm], "cpu"))
+    list(warm_up(API_WARMERS, "cpu"))
     gc.freeze()  # A full collection would walk all of Numba in the middle of a request.
 
 

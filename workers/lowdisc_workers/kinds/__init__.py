@@ -1,5 +1,8 @@
 """The job kinds. Each module imported here registers its own with `job_kind`."""
 
+from lowdisc.integration.statistics import extremes
+from lowdisc.points import generate
+from lowdisc.surrogates import fitting
 from lowdisc_workers.kinds import (
     campaigns,
     fields,
@@ -14,7 +17,11 @@ from lowdisc_workers.kinds import (
 )
 from lowdisc_workers.kinds.base import KINDS, JobContext
 
+API_WARMERS = (generate.warm, fitting.warm, extremes.warm)
+"""The kernels that the API loads too. On a first start it compiles them, while a worker compiles the rest."""
+
 __all__ = [
+    "API_WARMERS",
     "KINDS",
     "JobContext",
     "campaigns",

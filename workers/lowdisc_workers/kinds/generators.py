@@ -9,7 +9,7 @@ from pydantic_core import from_json, to_json
 
 from lowdisc.common.cost import Cost
 from lowdisc.common.validation import parse
-from lowdisc.construction.build import ALGORITHM_VERSION, construct, evaluate, warm
+from lowdisc.construction.build import ALGORITHM_VERSION, construct, evaluate, warm, warm_floats
 from lowdisc.construction.plan import plan_construction, plan_evaluation
 from lowdisc.construction.ranking import built_in_rules, plan_ranking, rank_labelled
 from lowdisc.construction.timing import construction_cost, evaluation_cost
@@ -58,7 +58,7 @@ def _keep_components(request: GeneratorRequest, context: JobContext) -> Draft | 
     return catalogue.constructed(rule.with_components(z[: len(rule.z)].tolist()), context.key, ())
 
 
-@job_kind("generator", GeneratorRequest, ALGORITHM_VERSION, warm, keep=_keep_components)
+@job_kind("generator", GeneratorRequest, ALGORITHM_VERSION, warm_floats, warm, keep=_keep_components)
 def construction(request: GeneratorRequest, context: JobContext) -> Draft:
     def progress(fraction: float) -> None:
         if request.is_fast and request.n_min is None:

@@ -18,13 +18,11 @@ from lowdisc.backend import Backend, get_backend
 from lowdisc.backend.devices import gpu_present
 from lowdisc.errors import LowdiscError, OutOfMemory, StoreFull
 from lowdisc.model import STAGE, Device, Progress, set_stage
-from lowdisc.points import generate
-from lowdisc.surrogates import fitting
 from lowdisc_workers.jobs.checkpoints import StoredCheckpoints
 from lowdisc_workers.jobs.lifecycle import Jobs
 from lowdisc_workers.jobs.records import Record
 from lowdisc_workers.jobs.time_limit import out_of_time
-from lowdisc_workers.kinds import KINDS, JobContext
+from lowdisc_workers.kinds import API_WARMERS, KINDS, JobContext
 from lowdisc_workers.kinds.base import FanOut
 from lowdisc_workers.runtime.logs import JOB, configure_logging
 from lowdisc_workers.runtime.warming import warm_up
@@ -36,8 +34,6 @@ from lowdisc_workers.store.drafts import Draft
 _REPORT_SECONDS = 0.05
 # A first self-test compiles every kernel twice. One that takes longer than this is taken to hang.
 _SELF_TEST_SECONDS = 900
-# These come last, since on a first start the API is compiling them meanwhile.
-_API_WARMS = (generate.warm, fitting.warm)
 
 
 class _Stopped(BaseException):
@@ -143,7 +139,7 @@ def run(jobs: Jobs, record: Record, device: Device, progress: Progress) -> None:
 
 def _warming(device: Device) -> Iterator[str]:
     warmers = [warmer for kind in KINDS.values() for warmer in kind.warmers]
-    return warm_up(sorted(warmers, key=_API_WARMS.__contains__), device)
+    return warm_up(sorted(warmers, key=API_WARMERS.__contains__), device)
 
 
 def _proven_gpu() -> Backend | None:
