@@ -4,13 +4,19 @@ The call goes by address. If it went by name, Numba would compile a copy of the 
 """
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from numba import types
 from numba.core import cgutils
 from numba.core.dispatcher import Dispatcher
 from numba.extending import intrinsic
+
+
+@cache
+def _address(function: Any) -> int:
+    (compiled,) = function.overloads.values()
+    return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
 
 
 def native(launch: Callable[..., object]) -> tuple[Any, ...] | None:
@@ -20,8 +26,7 @@ def native(launch: Callable[..., object]) -> tuple[Any, ...] | None:
         return None
     if len(launch.func.overloads) != 1:
         return None
-    (compiled,) = launch.func.overloads.values()
-    return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name), *launch.args
+    return _address(launch.func), *launch.args
 
 
 @intrinsic

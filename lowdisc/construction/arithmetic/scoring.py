@@ -20,7 +20,7 @@ from lowdisc.construction.groups import ResidueGroup
 _LAST_LEVELS, _LONG = 3, 1 << 13
 
 
-@kernel(reorder=True)
+@kernel
 def _gather(
     first: int, last: int, columns: int, run: int, levels: Array, results: Array, distance: int, places: int,
     radix: float, candidates: Array, barred: Array, base: Array, least: Array, at: int,
@@ -32,28 +32,25 @@ def _gather(
     A work item takes one `run` of entries in every `columns`. It leaves three numbers from `least[at]` on:
     its least score, the next, and the candidate that has the least.
     """
-    count = np.int64(levels.shape[0])
-    slot, size = levels[count - 1, 0], levels[count - 1, 1]
+    count, based, unit = np.int64(levels.shape[0]) - 1, len(base) > 1, 1.0
+    slot, size = levels[count, 0], levels[count, 1]
+    for _ in range(places + 1 if places > 1 else 0 * places):
+        unit /= radix
     for column in range(first + lane(), last, lanes()):
         best, second, where = np.inf, np.inf, 0 * size
         for start in range(column * run, size, columns * run):
             for i in range(start, min(start + run, size), width()):
-                score, worth = spread(0.0), 1.0
+                score = spread(0.0)
                 for place in range(places):
                     found = load(results, place * distance + slot + i)
-                    for level in range(count - 1):
+                    for level in range(count):
                         period = levels[np.uint64(level), 1]
-                        turn = (
-                            i & period - 1
-                            if period & period - 1 == 0
-                            else np.int64(np.uint32(i) % np.uint32(period))
-                        )
+                        turn = i & period - 1
+                        if period & period - 1 != 0:
+                            turn = np.int64(np.uint32(i) % np.uint32(period))
                         found = found + load(results, place * distance + levels[np.uint64(level), 0] + turn)
-                    score = radix * score + (nearest(found) if place < places - 1 else found)
-                    worth = worth / radix
-                if places > 1:
-                    score = (worth / radix) * score
-                if len(base) > 1:
+                    score = radix * (score + nearest(found)) if place < places - 1 else unit * (score + found)
+                if based:
                     score = score + load(base, slot + i)
                 store(results, slot + i, score)
                 if any_below(score, second):

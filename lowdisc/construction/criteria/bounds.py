@@ -15,11 +15,14 @@ from lowdisc.spaces.weights import log
 # Higher orders are bounded rather than summed, and have no say in the choice of λ.
 _ORDERS = 128
 _GRID, _ROUNDS = 8, 3
+_STEPS = np.linspace(1, 0, _GRID + 1)
 
 
 def _log_gamma(setting: Setting, omega: Omega, exponents: Floats) -> Floats:
     """log γ_{j,ν}^λ ρ(λ), by j, ν and λ. SPOD weights are raised term by term."""
-    log_rho = np.stack([np.atleast_1d(omega.log_rho(exponent)) for exponent in exponents], axis=1)
+    log_rho = (
+        np.stack([*map(omega.log_rho, exponents)], 1) if omega.varies else omega.log_rho(exponents)[None]
+    )
     if setting.anchor is not None:
         log_rho = np.logaddexp(log_rho, exponents * log(anchor_constant(setting.anchor)))
     if setting.interlacing > 1:
@@ -33,9 +36,15 @@ def theoretical_bound(setting: Setting, omega: Omega, candidates: float) -> floa
     orders = Orders(setting.weights, 2 if every is None else min(len(every), _ORDERS))
     low, high = 1 / omega.decay, 1.0
     for _ in range(_ROUNDS):
-        grid = np.linspace(low, high, _GRID + 1)
+        grid = high - (high - low) * _STEPS
         gamma = _log_gamma(setting, omega, grid[1:])
-        sums = log_sum((orders.masses(gamma) + np.outer(orders.log_order[: orders.count], grid[1:]))[1:], 0)
+        if every is None:
+            product = np.logaddexp(0, gamma[:, 0]).sum(axis=0)
+            sums = product + log(-np.expm1(-product))
+        else:
+            sums = log_sum(
+                (orders.masses(gamma) + np.outer(orders.log_order[: orders.count], grid[1:]))[1:], 0
+            )
         place = int(((sums - log(candidates)) / grid[1:]).argmin())
         low, high = grid[place], grid[min(place + 2, _GRID)]
     total, exponent = sums[place], grid[place + 1]

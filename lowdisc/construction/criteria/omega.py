@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from fractions import Fraction
 from math import ldexp
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
@@ -60,8 +60,8 @@ class Omega(ABC):
         """Exact float64 values for `TABLE[0]`, and the program that turns them into u there."""
 
     @abstractmethod
-    def log_rho(self, exponent: float) -> Floats:
-        """The log of the sum of ω's coefficients, each raised to `exponent`."""
+    def log_rho(self, exponent: Any) -> Floats:
+        """The log of the sum of ω's coefficients, each raised to `exponent`: several, unless ω `varies`."""
 
 
 def one_minus(factor: Fraction) -> Program:
@@ -92,7 +92,7 @@ class KorobovOmega(Omega):
         self.gain = 2.0 ** (self.decay - 1)
         self.log_peak = self.log_rho(1)
 
-    def log_rho(self, exponent: float) -> Floats:
+    def log_rho(self, exponent: Any) -> Floats:
         return log(2 * scipy.special.zeta(self.decay * exponent) * self.scale**exponent)
 
     def table(self, group: "ResidueGroup", j: int) -> tuple["Array", Program]:
@@ -127,7 +127,7 @@ class WalshOmega(Omega):
         self.scale, self.decay = scale, order
         self.log_peak = self.log_rho(1)
 
-    def log_rho(self, exponent: float) -> Floats:
+    def log_rho(self, exponent: Any) -> Floats:
         return log(self.scale**exponent / (2 ** (self.decay * exponent) - 2))
 
     def _leading_digits(self, group: "ResidueGroup", j: int) -> "Array":

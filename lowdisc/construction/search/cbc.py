@@ -184,7 +184,6 @@ class Search:
     def _scan(self, machine: Machine, objective: ComponentObjective, target: float) -> Shortlist:
         scan = machine.scan(target)
         if not self._workspace.embedded and (choice := clear_choice(scan)):
-            self._stride = max(self._stride, min(8, self._longest_stride))
             return Shortlist(choice[:1], choice[1:], scan.errors)
         return narrow(
             shortlist(self._group, self._levels, objective, scan, self._excluded), objective, self.points
@@ -241,7 +240,9 @@ class Search:
             found = self._scan(
                 machine, objective, SCAN_TOLERANCE * self.criterion.values if self._floats_fail else 0
             )
-            if 1 < len(found.z) <= (_SHORT_IN_FLOATS if machine is self._fast else _SHORT):
+            if len(found.z) == 1:
+                self._stride = max(self._stride, min(16, self._longest_stride))
+            elif len(found.z) <= (_SHORT_IN_FLOATS if machine is self._fast else _SHORT):
                 found = narrow(self._score(machine, found.z), objective, self.points)
         while len(found.z) > 1:
             size, error = self._size(machine, found), _of_largest_rule(found.errors)
