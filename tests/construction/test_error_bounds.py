@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from lowdisc.backend import get_backend
 from lowdisc.common.gf2 import smallest_irreducible
 from lowdisc.construction.arithmetic.correlation import SeveralAxes
 from lowdisc.construction.arithmetic.fixed_point import FixedPointMachine
@@ -16,6 +17,7 @@ from tests.construction import oracle
 from tests.construction.oracle import build, power_law
 
 POD = {"type": "pod", "gamma": {"scale": 0.1, "decay": 3}, "order": {"factorial_power": 1}}
+SPOD = POD | {"type": "spod", "gamma": [[0.5 / j**5, 0.3 / j**10] for j in range(1, 41)]}
 CASES = {
     "bundled": {"n": 1 << 16, "dimension": 8, "weights": power_law(2)},
     "all in the head": {"n": 256, "dimension": 8, "weights": power_law(1)},
@@ -25,6 +27,7 @@ CASES = {
     "updates that stall": {"n": 4096, "dimension": 300, "weights": power_law(8)},
     "heavy weights": {"n": 4099, "dimension": 60, "weights": power_law(0)},
     "approximation": {"n": 1 << 14, "dimension": 6, "weights": POD, "criterion": "approximation"},
+    "looking ahead": {"n": 1024, "dimension": 40, "weights": SPOD},
     "few values": {"n": 1 << 15, "dimension": 6, "weights": power_law(12), "kind": "polynomial_lattice"},
 }
 
@@ -76,6 +79,32 @@ def test_a_scan_of_the_change_keeps_its_bound(backend, fields):
     assert full_error < error < 1e-16
     assert error < abs(truth - before).max() / 1000
     assert np.all(abs(found - truth) <= error / 5 + 1e-13 * truth)
+
+
+@pytest.mark.parametrize("limbs", [2, 3])
+@pytest.mark.parametrize(
+    "weights",
+    [
+        SPOD,
+        SPOD | {"gamma": SPOD["gamma"][::-1]},
+        SPOD | {"gamma": [[1e-3 / j**4, 0.1 * (j % 7 == 0), 1e-9] for j in range(1, 41)]},
+        POD | {"gamma": {"scale": 1e-10, "decay": 1}},
+    ],
+)
+def test_a_state_that_looks_ahead_agrees_with_one_by_order(monkeypatch, weights, limbs):
+    monkeypatch.setattr("lowdisc.construction.criteria.recurrence._INSTRUCTIONS", 1)  # Several batches.
+    fields = {"n": 509, "dimension": 40, "alpha": 4, "weights": weights}
+    ahead, by_order = (workspace(get_backend(), fields, []) for _ in range(2))
+    by_order.recurrence._may_look_ahead = False
+    rough, exact = FixedPointMachine(ahead, limbs), FixedPointMachine(by_order, 6)
+    for z in build(**fields).z:
+        for machine in (rough, exact):
+            machine.catch_up()
+        (value, error), (truth, _) = rough.score(z), exact.score(z)
+        assert rough.step.log_size == pytest.approx(exact.step.log_size, abs=1e-13)
+        assert abs(value - truth) <= error / 5 + 1e-13 * truth
+        ahead.components.append(z)
+        by_order.components.append(z)
 
 
 @pytest.mark.parametrize("n", [1 << 15, 20_483])

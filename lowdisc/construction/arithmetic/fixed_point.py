@@ -159,9 +159,9 @@ class FixedPointMachine(Machine):
         for t, register in enumerate(registers):
             _, pitch, limbs = self._layout[register].tolist()
             schedule = _schedule(limbs, bits, each - 1)
-            arguments = self._limbs_of(register), pitch, bases[t] if bases else self._no_limbs
-            arguments += backend.parameter(schedule), 2.0**bits
-            arguments += digits.array[t * each * digits.distance :], digits.distance, squares
+            number = self._limbs_of(register), pitch, bases[t] if bases else self._no_limbs
+            out = digits.array[t * each * digits.distance :], digits.distance, squares
+            arguments = *number, backend.parameter(schedule), 2.0**bits, *out
             backend.launch(_split_into_digits, len(squares), size, *arguments, cost=BLOCK * len(schedule))
         return squares
 
@@ -191,8 +191,8 @@ class FixedPointMachine(Machine):
         if self._scorers and self._base_error < target:
             change = self._scorers.digits._replace(number=len(signals))
             squares = backend.to_host(self._split(signals, 0, change, self._base_signals)).sum()
-            # Padding and multiplicity each double the table, and a rounded change errs as much again.
-            error = self._base_error + 8 * float(rounding(group.size)) * sqrt(
+            # Padding and multiplicity each double the table. The change is itself rounded.
+            error = self._base_error + 3 * float(rounding(group.size)) * sqrt(
                 len(signals) * group.size * squares
             )
             if error <= target:

@@ -1,9 +1,11 @@
 """The register machine in float64. Every step tries it first."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import accumulate, chain, count, pairwise, takewhile
 from math import exp, inf, log2, sqrt
+from operator import add
+from typing import Any
 
 import numpy as np
 
@@ -137,6 +139,31 @@ class FloatMachine(Machine):
         errors = weight * self._read_norms(report)[1] + self.errors()
         return Scan(self._correlator, weight, self.constants, errors, least_two(report[self._blocks :]))
 
+    def _native_launches(self) -> tuple[Any, ...] | None:
+        """A step's launches as compiled code takes them, if each is a single call on a CPU."""
+        scorer = self._scorer()
+        every: list[Callable[..., object]] = [self._launch(1), *scorer.launches, scorer.last]
+        launches = tuple(map(native, every))
+        plain = self._group.nested and len(every) == 5 and self._correlator.columns == 1
+        return launches if plain and None not in launches and not self._recurrence.omega.varies else None
+
+    def _tabulate(self, steps: list[Step], drifts: list[float]) -> tuple[Code, Floats]:
+        """The program and the table of `take_clear_steps`, for these steps from the present one on."""
+        codes = [self._leading_to(step, before.update) for before, step in pairwise(steps)]
+        ends = list(accumulate((len(a) + len(b) + len(c) for a, b, c in codes), initial=0))
+        each: Any = Step._make(zip(*steps, strict=True))
+        scales = np.array(list(map(exp, map(add, each.log_size, each.log_weight)))) / self._points
+        columns = (
+            ends,
+            list(map(len, each.readout)),
+            each.mean_order,
+            each.constant,
+            each.weight,
+            drifts,
+            scales,
+        )
+        return np.concatenate([np.empty((0, 6)), *chain(*codes)]), np.array(columns).T.copy()
+
     def take_clear_steps(self, most: int, total: float, spent: float, tolerance: float) -> Floats | None:
         """Choose up to `most` components in compiled code, as far as a scan settles them.
 
@@ -144,45 +171,32 @@ class FloatMachine(Machine):
         components the caller must take. None if the loop cannot serve this search, as on a GPU.
         """
         self.catch_up()
-        first, omega = self.step, self._recurrence.omega
-        if first.signals not in self._scorers:
+        signals = self.step.signals
+
+        def is_plain(step: Step) -> bool:
+            return step.signals == signals and step.log_alone == -inf < step.log_size
+
+        if signals not in self._scorers or not is_plain(self.step):
             return np.empty((0, 4))
-        scorer = self._scorer()
-        launches = tuple(map(native, [self._launch(1), *scorer.launches, scorer.last]))
-        if omega.varies or len(launches) != 5 or None in launches or self._correlator.columns > 1:
+        if not (launches := self._native_launches()):
             return None
-        ahead = [first, *self._peek(most - 1)]
-        steps = list(
-            takewhile(
-                lambda one: one.signals == first.signals and one.log_alone == -inf < one.log_size, ahead
-            )
+        steps = [self.step, *takewhile(is_plain, self._peek(most - 1))]
+        drifts = list(accumulate((step.stalling for step in steps[:-1]), initial=self._drift))
+        criterion, outcomes = (float(total), float(spent), tolerance), np.empty((len(steps), 4))
+        shared = (
+            self._taken,
+            self._recurrence.biased,
+            self._points,
+            self._table_sums,
+            self._dropped,
+            *criterion,
         )
-        codes = [self._leading_to(step, before.update) for before, step in pairwise(steps)]
-        ends = accumulate((len(a) + len(b) + len(c) for a, b, c in codes), initial=0)
-        drifts = list(accumulate((step.stalling for step in steps), initial=self._drift))
-        table = np.array(
-            [
-                (
-                    end,
-                    len(one.readout),
-                    one.mean_order,
-                    one.constant,
-                    one.weight,
-                    drift,
-                    exp(one.log_size + one.log_weight) / self._points,
-                )
-                for one, end, drift in zip(steps, ends, drifts, strict=False)
-            ]
-        ).reshape(-1, 7)
-        program, outcomes = np.concatenate([np.empty((0, 6)), *chain(*codes)]), np.empty((len(steps), 4))
-        shared = self._taken, self._recurrence.biased, self._points, self._table_sums, self._dropped
-        shared += float(total), float(spent), tolerance
         scores = self._correlator.scores[self._correlator.top :]
         arguments = self._report, self._levels, scores, self._group.candidates, shared, outcomes
-        done = take_clear_steps(launches, program, table, *arguments)
-        at = min(done, max(len(steps) - 1, 0))
-        self.step, self._norms = ahead[at], None
+        done = take_clear_steps(launches, *self._tabulate(steps, drifts), *arguments)
+        at = min(done, len(steps) - 1)
         for _ in range(at):
-            self._ahead.popleft()
-        self._taken, self._drift, self._stalling = self._taken + at, drifts[at], ahead[at].stalling
+            self.step = self._ahead.popleft()
+        self._taken, self._drift, self._stalling = self._taken + at, drifts[at], self.step.stalling
+        self._norms = None
         return outcomes[:done]

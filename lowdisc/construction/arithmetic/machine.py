@@ -186,10 +186,6 @@ class Machine(ABC):
         return self.step.constant * self._table_sums
 
     @property
-    def started(self) -> bool:
-        return self._taken >= 0
-
-    @property
     def is_current(self) -> bool:
         """Whether it has applied all the components."""
         return self._taken == len(self._workspace.components)

@@ -27,6 +27,7 @@ class AnchoredCriterion(IntegrationCriterion):
     """
 
     _factor = BLOCK_PRODUCT
+    _may_look_ahead = False
 
     def __init__(self, omega: Omega, weights: LogWeights, anchor: float) -> None:
         peak, constant = exp(omega.log_peak), anchor_constant(anchor)

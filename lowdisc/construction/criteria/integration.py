@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from itertools import pairwise
-from math import log
+from math import exp2, inf, log
 
 import numpy as np
 
 from lowdisc.common.arrays import Floats
 from lowdisc.construction.criteria.listed import ListedTerms
+from lowdisc.construction.criteria.lookahead import Lookahead, row_shares
 from lowdisc.construction.criteria.omega import Omega, WalshOmega
 from lowdisc.construction.criteria.recurrence import Recurrence, Step, fractions, row
 from lowdisc.construction.program import (
@@ -32,16 +33,40 @@ class IntegrationCriterion(Recurrence):
     """
 
     _factor = ROTATED[0]
+    _may_look_ahead = True
 
     def __init__(self, omega: Omega, weights: LogWeights, log_peak: Floats, listed: Listed) -> None:
         super().__init__(omega, weights, log_peak)
-        self._listed = None
+        self._listed, self._degree = None, weights.gamma.shape[1]
         if listed:
-            self._listed = ListedTerms(listed, float(log_peak), self._factor, row(len(self._shares)))
+            self._listed = ListedTerms(
+                listed, float(log_peak), self._factor, row(len(self._shares) + self._degree)
+            )
             self.log_largest = float(np.logaddexp(self.log_largest, self._listed.log_largest))
 
     def registers(self, bits: float) -> dict[int, float]:
         return super().registers(bits) | dict.fromkeys(self._listed.registers if self._listed else (), 0.0)
+
+    def _looks_ahead(self, count: int) -> bool:
+        """Whether a state of so many orders is a `Lookahead`'s. Its shares need a signal with a constant."""
+        order = self.weights.order
+        return (
+            self._may_look_ahead
+            and count > 2
+            and order is not None
+            and len(order) > self._degree
+            and bool(order[1 : self._degree + 1].min() > -inf)
+        )
+
+    def _rows(self, count: int) -> dict[int, float]:
+        return (
+            row_shares(self._shares, count, self._degree)
+            if self._looks_ahead(count)
+            else super()._rows(count)
+        )
+
+    def dropped(self, bits: float) -> float:
+        return super().dropped(bits) + self._looks_ahead(self.orders(bits)) * exp2(-bits)
 
     def _order_factors(self, orders: Orders) -> Callable[[range], Floats]:
         """From some coordinates to the log Γ that each order reaches with each ν."""
@@ -55,11 +80,14 @@ class IntegrationCriterion(Recurrence):
         return SIGNAL[:1] if orders > 2 else ()
 
     def steps(self, bits: float) -> Iterator[Step]:
-        steps = self._spod_steps(bits)
+        orders = Orders(self.weights, self.orders(bits))
+        if self._looks_ahead(orders.count):
+            steps = Lookahead(orders, self._gamma, self._shares, self._factor, bits).steps()
+        else:
+            steps = self._spod_steps(orders)
         return map(self._listed.add_to, steps) if self._listed else steps
 
-    def _spod_steps(self, bits: float) -> Iterator[Step]:
-        orders = Orders(self.weights, self.orders(bits))
+    def _spod_steps(self, orders: Orders) -> Iterator[Step]:
         reached, rows = self._order_factors(orders), [row(order) for order in range(1, orders.count)]
         lone = len(rows) == 1  # A lone row serves as it stands.
         for batch in self._batches(orders, self._factor):

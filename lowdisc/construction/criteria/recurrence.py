@@ -80,6 +80,25 @@ def fractions(logs: Floats, axis: int | None = None) -> tuple[Floats, Floats]:
     return np.exp(logs - np.where(total > -inf, total, 0)), total
 
 
+def batches(dimension: int, lines: int) -> list[range]:
+    """The coordinates whose steps are prepared together, if a step has about so many lines."""
+    length = max(16, _INSTRUCTIONS // lines)
+    return [range(first, min(first + length, dimension)) for first in range(0, dimension, length)]
+
+
+def directions_of(gamma: Floats) -> tuple[Floats, list[float]]:
+    """The `directions` and `log_weights` of a `CoordinateBatch`."""
+    largest = gamma.max(axis=1)
+    directions = gamma - np.where(largest > -inf, largest, 0)[:, None]
+    directions[largest == -inf, 0] = 0
+    return directions, largest.tolist()
+
+
+def stallings_of(changes: Floats) -> list[float]:
+    """Each step's `stalling`, from how much it changes each row."""
+    return list(np.minimum(changes, 2.0**-100 / np.maximum(changes, 2.0**-100)).max(axis=1).tolist())
+
+
 def _tails(logs: Floats) -> Floats:
     return np.logaddexp.accumulate(logs[::-1])[::-1]
 
@@ -144,8 +163,10 @@ class Recurrence(ABC):
     def registers(self, bits: float) -> dict[int, float]:
         """The registers that last, with their shares (see `Instruction`)."""
         count = self.orders(bits)
-        rows = {row(order): float(self._shares[order]) for order in range(1, count)}
-        return dict.fromkeys(TABLE[: self.tables] + self._working_registers(count), 0.0) | rows
+        return dict.fromkeys(TABLE[: self.tables] + self._working_registers(count), 0.0) | self._rows(count)
+
+    def _rows(self, count: int) -> dict[int, float]:
+        return {row(order): float(self._shares[order]) for order in range(1, count)}
 
     def further_tables(self) -> Program:
         """Fills any tables after the first."""
@@ -163,9 +184,8 @@ class Recurrence(ABC):
     def _batches(self, orders: Orders, factor: int) -> Iterator[CoordinateBatch]:
         """The coordinates with their updates. `factor` is the register that multiplies the rows."""
         history, (dimension, degree) = orders.start()[None], self._gamma.shape
-        length = max(16, _INSTRUCTIONS // (orders.count * (degree + 2)))
-        for first in range(0, dimension, length):
-            gamma = self._gamma[first : first + length]
+        for coordinates in batches(dimension, orders.count * (degree + 2)):
+            gamma = self._gamma[coordinates.start : coordinates.stop]
             history = orders.history(history[-1], gamma)
             old, empty = history[:-1], history[1:] == -inf
             new = np.where(empty, 0, history[1:])
@@ -179,9 +199,5 @@ class Recurrence(ABC):
                 ]
                 changes[:, order] = sum(coefficient for coefficient, _ in terms)
                 program += grow(row(order), keep[:, order], factor, terms, self._shares[order])
-            stallings = np.minimum(changes, 2.0**-100 / np.maximum(changes, 2.0**-100)).max(axis=1)
-            largest = gamma.max(axis=1)
-            directions = gamma - np.where(largest > -inf, largest, 0)[:, None]
-            directions[largest == -inf, 0] = 0
-            coordinates, updates = range(first, first + len(gamma)), encode_steps(program, len(gamma))
-            yield CoordinateBatch(coordinates, old, directions, largest.tolist(), updates, stallings.tolist())
+            updates = encode_steps(program, len(gamma))
+            yield CoordinateBatch(coordinates, old, *directions_of(gamma), updates, stallings_of(changes))

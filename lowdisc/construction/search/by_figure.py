@@ -13,8 +13,8 @@ import numpy as np
 import numpy.typing as npt
 
 from lowdisc.common.arrays import Floats
+from lowdisc.construction.arithmetic.verdicts import TIE
 from lowdisc.construction.quality.projections import Measure, Weighted, batch_size
-from lowdisc.construction.search.selection import TIE
 from lowdisc.model import Checkpoints, Progress, part_of
 
 Table = npt.NDArray[Any]

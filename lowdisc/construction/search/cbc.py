@@ -5,7 +5,7 @@ value in doubt does it go on: first to direct sums for a short list, then to fix
 """
 
 from collections.abc import Callable, Sequence
-from math import ceil, exp, inf, log2
+from math import ceil, exp, inf, log2, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -40,8 +40,8 @@ _SHORT, _SHORT_IN_FLOATS = 12, 64
 _GUARD_BITS = 20
 # Each try at a step has at most this fraction of the error of the one before.
 _GAIN = 2.0**-12
-# Above this relative error, float64 leaves too many candidates to be worth a try.
-_FLOATS_HELP = 1e-3
+# Float64 is worth a try if T is above this times √n, which is about 10⁴ times its error.
+_FLOATS_FROM = 3e-11
 # The most steps that are taken between two reports of progress, and the most numbers that they may update.
 _STRIDE, _STRIDE_WORK = 512, 1 << 24
 _PLAIN = ComponentObjective()
@@ -101,9 +101,6 @@ class Search:
         )
         self._stride = self._longest_stride
         """How many steps `add_clear` prepares. It shrinks where they are often in doubt."""
-        self._floats_fail = False
-        self._float_error = 0.0
-        """The error of float64 at the largest n, when it was last tried."""
         self._excluded: Integers = np.empty(0, np.int64)
         self.components = self._workspace.components
         zeros = 0.0 * self.points
@@ -115,14 +112,18 @@ class Search:
             self._take(z)
         self.criterion, self.limbs = criterion, limbs
 
-    def _leader(self) -> Machine:
-        """The machine that tries this step first, brought up to it.
+    def _too_fine_for_floats(self) -> bool:
+        """Whether the last step shows that float64 would leave too many candidates."""
+        if not self.limbs or self._workspace.embedded:
+            return False
+        return bool(0 < self.criterion.values < _FLOATS_FROM * sqrt(self._group.n))
 
-        That is the one in fixed point for as long as float64 has failed. The other is then left behind.
-        """
-        machine = self._exact if self._exact and self._floats_fail else self._fast
-        machine.catch_up()
-        return machine
+    def _leader(self) -> Machine:
+        """The machine that tries this step first, brought up to it. The other may be left behind."""
+        if self._too_fine_for_floats():
+            return self._machine(self._aim * self.criterion.values)
+        self._fast.catch_up()
+        return self._fast
 
     def next_step(self) -> Step:
         return self._leader().step
@@ -135,7 +136,7 @@ class Search:
         Candidates that are given, as `among`, are summed one by one. By default all are scanned.
         """
         if self.limbs:
-            self._plan_precision()
+            self._reduce_limbs()
         machine = self._leader()
         step, found = machine.step, None
         scales = exp(step.log_size + step.log_weight) / self.points
@@ -158,7 +159,7 @@ class Search:
         Returns the criterion after each. There may be none.
         """
         most = min(self._stride, self._workspace.recurrence.length - len(self.components))
-        if not most or self._floats_fail:
+        if not most or self._too_fine_for_floats():
             return []
         self._workspace.heartbeat()
         found = self._fast.take_clear_steps(most, *self.criterion[:2], self._tolerance)
@@ -184,7 +185,7 @@ class Search:
     def _scan(self, machine: Machine, objective: ComponentObjective, target: float) -> Shortlist:
         scan = machine.scan(target)
         if not self._workspace.embedded and (choice := clear_choice(scan)):
-            return Shortlist(choice[:1], choice[1:], scan.errors)
+            return Shortlist(np.array(choice[:1]), np.array(choice[1:]), scan.errors)
         return narrow(
             shortlist(self._group, self._levels, objective, scan, self._excluded), objective, self.points
         )
@@ -209,17 +210,11 @@ class Search:
             f"in {MAX_BITS} bits; take a smaller n or alpha, or weights of more similar sizes"
         )
 
-    def _plan_precision(self) -> None:
-        """Choose the leading machine from the last step. T is smallest in the first steps, and then grows."""
+    def _reduce_limbs(self) -> None:
+        """Lower the precision where that repays recomputing the state: T is smallest in the first steps."""
         done, last = len(self.components), _of_largest_rule(self.criterion.values)
-        if not self._floats_fail:
-            self._float_error = _of_largest_rule(self._fast.errors()) if self._fast.started else 0.0
-        self._floats_fail = not self._workspace.embedded and 0 < last * _FLOATS_HELP < self._float_error
-        # Lower the precision where that repays recomputing the state.
         if done.bit_count() == 1 and 4 <= done <= self._workspace.recurrence.length / 3 and last > 0:
             self.limbs = min(self.limbs, limbs_needed(self._group.n, self._aim * last))
-            if self._floats_fail:
-                self._machine(self._aim * last)
 
     def _size(self, machine: Machine, found: Shortlist) -> float:
         """About the least T of the largest rule: from the list if that shows it, else from earlier steps."""
@@ -238,7 +233,7 @@ class Search:
             found = narrow(self._score(machine, among), objective, self.points)
         else:
             found = self._scan(
-                machine, objective, SCAN_TOLERANCE * self.criterion.values if self._floats_fail else 0
+                machine, objective, 0 if machine is self._fast else SCAN_TOLERANCE * self.criterion.values
             )
             if len(found.z) == 1:
                 self._stride = max(self._stride, min(16, self._longest_stride))
@@ -262,9 +257,10 @@ class Search:
         return bool(fits.all() if self._workspace.embedded else fits)
 
     def _add_to_criterion(self, machine: Machine, z: int, found: Shortlist | None, scales: ByLevel) -> None:
+        if self._exact and self._exact.is_current:
+            # A scan in fixed point depends on earlier ones, and a search that resumes must give the same bits.
+            machine, found = self._exact, None
         if found is None or not self._accurate(found, scales):
-            if self._exact and self._exact.is_current:
-                machine = self._exact
             summed = self._score(machine, np.array([z]))
             found = min(filter(None, [found, summed]), key=lambda one: _of_largest_rule(one.errors))
             while not self._accurate(found, scales):
