@@ -258,7 +258,7 @@ class Search:
 
     def _add_to_criterion(self, machine: Machine, z: int, found: Shortlist | None, scales: ByLevel) -> None:
         if self._exact and self._exact.is_current:
-            # A scan in fixed point depends on earlier ones, and a search that resumes must give the same bits.
+            # A scan in fixed point depends on earlier ones, and a resumed search must give the same bits.
             machine, found = self._exact, None
         if found is None or not self._accurate(found, scales):
             summed = self._score(machine, np.array([z]))
