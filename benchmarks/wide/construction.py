@@ -205,11 +205,16 @@ def main() -> None:
 
     def show(name: str, call: Call, others: Mapping[str, Call]) -> None:
         ours = median_seconds(call)
-        for other, seconds in ((other, median_seconds(call)) for other, call in others.items()):
-            print(
-                f"| {name} | {1000 * ours:,.1f} ms | {other} | {1000 * seconds:,.1f} ms | {seconds / ours:.2f} |",
-                flush=True,
+        for other, theirs in others.items():
+            seconds = median_seconds(theirs)
+            cells = (
+                name,
+                f"{1000 * ours:,.1f} ms",
+                other,
+                f"{1000 * seconds:,.1f} ms",
+                f"{seconds / ours:.2f}",
             )
+            print(f"| {' | '.join(cells)} |", flush=True)
 
     with Bench() as bench:
         for one in primes + CASES:

@@ -36,14 +36,18 @@ def _gather(
     slot, size = levels[count, 0], levels[count, 1]
     for _ in range(places + 1 if places > 1 else 0 * places):
         unit /= radix
+    # The shortest levels add the same to every vector.
+    steady, low = spread(0.0), 0 * count
+    while places == 1 and low < count and width() % levels[low, 1] == 0:
+        steady, low = steady + load(results, levels[low, 0]), low + 1
     for column in range(first + lane(), last, lanes()):
         best, second, where = np.inf, np.inf, 0 * size
         for start in range(column * run, size, columns * run):
             for i in range(start, min(start + run, size), width()):
-                score = spread(0.0)
-                for place in range(places):
+                score = steady if places > 1 or low < count else steady + load(results, slot + i)
+                for place in range(places if places > 1 or low < count else 0 * places):
                     found = load(results, place * distance + slot + i)
-                    for level in range(count):
+                    for level in range(low, count):
                         period = levels[np.uint64(level), 1]
                         turn = i & period - 1
                         if period & period - 1 != 0:

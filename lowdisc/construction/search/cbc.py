@@ -31,7 +31,7 @@ from lowdisc.errors import InvalidRequest
 SIX_DIGITS = 2e-7
 FINEST_TOLERANCE = 1e-14
 """The relative error at which a value counts as exact: the weights themselves are rounded as much."""
-SCAN_TOLERANCE = 1e-3
+SCAN_TOLERANCE = 1e-2
 """The relative error that a scan in fixed point aims at. It leaves few candidates."""
 
 # A scan in fixed point costs about as much as this many direct sums: in fixed point, and in float64.
