@@ -8,10 +8,16 @@ from lowdisc.construction.criteria.recurrence import Recurrence
 from lowdisc.construction.plan import EvaluationPlan, FigurePlan, Plan
 from lowdisc.spaces.requests import GeneratorRequest
 
-# All in nanoseconds: a component's calls, and the preparation of each point.
-_STEP, _POINT = 200_000, 60
+# Nanoseconds to prepare each point.
+_POINT = 60
 # Seconds for each point in each of the `passes` of a search that is not fast, or of a figure.
 _PASS = 0.6 * NANOSECOND
+
+
+def _step(recurrence: Recurrence, n: int) -> float:
+    """Nanoseconds for one component, whatever the number of points."""
+    orders = 1 if recurrence.weights.order is None else recurrence.orders(float_bits(n))
+    return 15_000 * orders * _precision(recurrence, n)
 
 
 def _update(recurrence: Recurrence, n: int) -> float:
@@ -32,7 +38,7 @@ def construction_cost(request: GeneratorRequest, plan: Plan | FigurePlan) -> Cos
     each = (_update(recurrence, n) + 0.3 * log2(n) * recurrence.tables) * _precision(recurrence, n)
     # An embedded rule takes a plain search at each level, and then its own.
     levels, sizes = (1, 1) if request.n_min is None else (2 + log2(n / request.n_min), 4)
-    work = _POINT * n * sizes + recurrence.length * (_STEP * levels + each * n * sizes)
+    work = _POINT * n * sizes + recurrence.length * (_step(recurrence, n) * levels + each * n * sizes)
     return Cost(n, work * NANOSECOND, plan.memory)
 
 
@@ -42,5 +48,5 @@ def evaluation_cost(plan: EvaluationPlan) -> Cost:
         return Cost(n, n * plan.passes * _PASS, plan.memory)
     each = _update(recurrence, n) * _precision(recurrence, n)
     projections = 3 * n * (plan.passes - plan.subject.dimension)
-    work = _POINT * n + recurrence.length * (_STEP / 2 + each * n) + projections
+    work = _POINT * n + recurrence.length * (_step(recurrence, n) + each * n) + projections
     return Cost(n, work * NANOSECOND, plan.memory)
