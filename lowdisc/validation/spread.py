@@ -39,7 +39,7 @@ def on_spread(domain: Domain, x: Floats) -> list[str]:
         )
 
     if len(used) > 1 and runs > 4:
-        correlations = np.triu(abs(np.corrcoef(ranks(unit).T)), 1)
+        correlations = np.triu(np.abs(np.corrcoef(ranks(unit).T)), 1)
         chance = np.tanh(-ndtri(_FALSE_ALARMS / len(used) / (len(used) - 1)) * np.sqrt(1.06 / (runs - 3)))
         pairs = used[np.argwhere(correlations > max(_HARMLESS_CORRELATION, chance))]
         if len(pairs):

@@ -98,3 +98,18 @@ def test_a_changed_result_needs_a_correction(page, client):
     expect(card(page, "Runs").locator("tbody tr").first).to_contain_text("2.5")
     press(page, "Make the report")
     expect(page.get_by_role("alert")).to_contain_text("at least 4 runs")
+
+
+def test_the_placing_of_runs_outlasts_a_reload(page, client):
+    id_ = client.post("/v1/campaigns", json=BEAM | {"goal": {"threshold": 3, "pilot": 4}}).json()["id"]
+    runs = client.post(f"/v1/campaigns/{id_}/runs", json={"count": 4}).json()["runs"]
+    results = [{"run": one["run"], "moment": one["x"]["load"] ** 2} for one in runs]
+    client.post(f"/v1/campaigns/{id_}/results", json=results)
+    page.route("**/v1/jobs/*", lambda route: route.abort())  # The page never sees the job end.
+    page.goto(f"/#/campaigns/{id_}")
+    press(page, "Download new runs")
+    expect(page.locator(".job")).to_be_visible()
+    with page.expect_download() as download:
+        page.reload()
+        page.unroute("**/v1/jobs/*")
+    assert [line[0] for line in download.value.path().read_text().splitlines()[1:]] == list("4567")

@@ -42,8 +42,11 @@ def slice_ends(report):
 
 def test_from_a_table_to_a_named_surrogate(page, client):
     x = np.random.default_rng(0).uniform([1, 4], [3, 5], (12, 2)).round(2)
-    rows = [f"{i};{a};ok;{'' if i == 3 else 2 * a + b};{b};{9 + i % 5}" for i, (a, b) in enumerate(x, 1)]
-    table = "\n".join(["run;gap [mm];status;flow (l/s);Température;seconds", *rows]).replace(".", ",")
+    rows = [
+        f"{i};{a};ok;{'' if i == 3 else 2 * a + b};{b};{9 + i % 5};{i if i > 1 else '1 m'}"
+        for i, (a, b) in enumerate(x, 1)
+    ]
+    table = "\n".join(["run;gap [mm];status;flow (l/s);Température;seconds;depth", *rows]).replace(".", ",")
     page.set_viewport_size(PHONE)
     page.goto("/#/surrogates")
     file = {"name": "runs.csv", "mimeType": "text/csv", "buffer": table.encode("cp1252")}
@@ -52,6 +55,7 @@ def test_from_a_table_to_a_named_surrogate(page, client):
     page.reload()
     expect(page.locator("h1")).to_have_text("runs.csv")
     expect(card(page, "Columns")).to_contain_text("predict flow (l/s) from gap [mm], Température.")
+    expect(page.locator(".warning")).to_contain_text("depth cannot be used: “1 m” in row 1")
     assert fits_the_screen(page)
     enter(page, {"Permanent name": "not a name"})
     page.keyboard.press("Enter")

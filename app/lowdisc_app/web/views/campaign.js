@@ -47,14 +47,19 @@ function usualCount({ goal, inputs, done }) {
 function handingOut(one, refresh, signal) {
   const { element, values } = form([{ name: "count", label: "New runs", value: String(usualCount(one)) }]);
   const place = h("div.stack");
+  const placing = `placing ${one.id}`;
   const take = mainAction("Download new runs", place, async () => {
     fill(place);
+    sessionStorage.removeItem(placing);
     const ask = () =>
       post(`/v1/campaigns/${one.id}/runs?wait=0`, { count: whole(values().count, "New runs") });
     let answer = await ask();
     // For a goal, a job places the runs first.
     while (!answer.runs) {
-      if ((await watch(place, answer, signal)).state !== "succeeded") return;
+      sessionStorage.setItem(placing, "yes");
+      const { state } = await watch(place, answer, signal);
+      sessionStorage.removeItem(placing);
+      if (state !== "succeeded") return;
       answer = await ask();
     }
     const [first, last] = [answer.runs[0].run, answer.runs.at(-1).run];
@@ -62,6 +67,7 @@ function handingOut(one, refresh, signal) {
     await saveRuns(one, "pending", first);
     fill(place, h("p.advice", { role: "status" }, `Runs ${first} to ${last} are yours to make.`));
   });
+  if (sessionStorage.getItem(placing)) take.onclick(); // After a reload, this joins the same job.
   return asForm(
     note("A CSV file with one row a run, and empty columns for the outputs."),
     element,
