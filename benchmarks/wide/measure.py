@@ -3,6 +3,7 @@
 import ctypes
 import re
 import statistics
+import sys
 import time
 from collections.abc import Callable
 from functools import cache
@@ -37,9 +38,9 @@ def once(call: Call) -> Seconds:
 
 
 def median_seconds(call: Call) -> float:
-    """Over as many runs as fit the budget. The first only warms up, unless it takes over 2 s."""
-    first = once(call)
-    if first > _LONG or not _repeated:
+    """Over as many runs as fit the budget. The first only warms up, unless it is long and loaded no code."""
+    modules, first = len(sys.modules), once(call)
+    if first > _LONG * (1 if len(sys.modules) == modules else 5) or not _repeated:
         return float(first)
     times = [once(call)]
     while len(times) < _MOST_RUNS and (sum(times) < _BUDGET or (len(times) < 3 and sum(times) < 2 * _BUDGET)):

@@ -5,7 +5,7 @@ A new kind joins one of the two unions below. The tables and the built-in names 
 
 import hashlib
 from functools import cache
-from typing import Annotated, get_args
+from typing import Annotated, cast, get_args
 
 from pydantic import Field
 
@@ -43,7 +43,7 @@ def builtin(name: str) -> AnyGenerator:
     """The built-in generator of that name."""
     if name not in _BUILT_IN:
         raise NotFound(f"generator: {name!r} is not built in; those are {', '.join(BUILT_IN_NAMES)}")
-    return _BUILT_IN[name]()
+    return cast(AnyGenerator, _BUILT_IN[name]())
 
 
 class GeneratorName(str):

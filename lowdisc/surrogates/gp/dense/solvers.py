@@ -127,13 +127,16 @@ def regress(fit: Likelihood, runs: Runs, tick: Callable[[], None]) -> Solution:
         with threads_for(backend, m):
             normal += block @ block.T
         side += block @ xp.asarray((z[rows] - exact.centre) * roots)
-    ridge = 1.0
-    while not (solver := Cholesky.of(backend, normal + ridge * xp.eye(m))):
-        ridge *= 16
+    ridge, solver = 1.0, None
+    while solver is None:
+        ridged = normal.copy()
+        ridged.reshape(-1)[:: m + 1] += ridge
+        solver, ridge = Cholesky.of(backend, ridged), 16 * ridge
     coefficients = solver.solve(side)
 
+    del normal
     rows, block = slice(0, len(runs), stride), xp.concatenate(to_check).T
-    del to_check, normal
+    del to_check
     spread = host((solver.whiten(block) ** 2).sum(axis=0))
     kept = np.maximum(1 - spread / unexplained[rows], 1e-6)
     left_out = z[rows] - (z[rows] - exact.centre - host(coefficients @ block)) / kept

@@ -107,7 +107,8 @@ class StationaryKernel(Kernel):
 
     def _site(self, y: Array) -> _Site:
         u, _, turned = self._bent(y)
-        return _Site(u, turned, t := u @ self._mixing, *self._halves(t))
+        t = u @ self._mixing
+        return _Site(u, turned, t, *self._halves(t))
 
     def _halves(self, t: Array) -> tuple[Array, Array]:
         """r² is the first of these for some points, times the second for others."""
