@@ -71,7 +71,7 @@ def component_counts(monkeypatch, first, more, **fields):
     return np.diff(marks[first - 1 :], axis=0)
 
 
-@pytest.mark.parametrize("n", [1 << 14, 3**8, 4093])
+@pytest.mark.parametrize("n", [1 << 12, 3**7, 2027])
 def test_a_plain_component_takes_eight_calls_and_one_synchronisation(monkeypatch, n):
     calls, synchronisations = component_counts(monkeypatch, 3, 34, n=n, weights=power_law(2)).T
     assert calls.max() <= 8
@@ -83,17 +83,18 @@ def test_a_component_in_fixed_point_takes_few_calls(monkeypatch):
     assert calls.mean() <= 27
 
 
-def test_a_scan_for_an_n_with_240_divisors_takes_few_calls(monkeypatch):
-    """The kernels are counted but not run, since the stand-in would take minutes for the direct sums."""
+@pytest.mark.parametrize(("n", "most"), [(1 << 20, 8), (1_048_573, 8), (720720, 245)])
+def test_a_large_scan_takes_few_calls(monkeypatch, n, most):
+    """Kernels are counted but not run, since the stand-in would take minutes. 720720 has 240 divisors."""
     gpu = simulate_gpu(monkeypatch)
-    monkeypatch.setattr(gpu, "launch", lambda *arguments, cost: count("launches"))
-    setting = GeneratorRequest(n=720720, dimension=3, weights=power_law(2)).setting()
-    space = Workspace(IntegerGroup(gpu, 720720), make_criterion(setting), lambda: None, components=[1])
+    monkeypatch.setattr(gpu, "launch", lambda *arguments, cost=1: count("launches"))
+    setting = GeneratorRequest(n=n, dimension=3, weights=power_law(2)).setting()
+    space = Workspace(IntegerGroup(gpu, n), make_criterion(setting), lambda: None, components=[1])
     machine = FloatMachine(space)
     for _ in range(2):
         with counting() as counts:
             machine.catch_up()
             machine.scan(0)
         space.components.append(1)
-    assert counts.calls <= 245
+    assert counts.calls <= most
     assert counts.synchronisations == 1

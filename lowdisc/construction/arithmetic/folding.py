@@ -57,6 +57,12 @@ def _row_count(size: int, columns: int) -> int:
     return -(-(size + _extent(size, columns) - 1) // columns) if size % columns else size // columns
 
 
+def _shapes(size: int) -> list[tuple[int, int]]:
+    """The rows and columns that a level can have, the fewest columns first."""
+    shapes = [(_row_count(size, SHORTEST << power), SHORTEST << power) for power in range(size.bit_length())]
+    return [shape for shape in shapes if shape[0] <= _MOST_ROWS]
+
+
 @lru_cache(maxsize=1024)
 def best_shape(size: int) -> tuple[int, int]:
     """The rows and columns at which a level takes the least work."""
@@ -65,8 +71,7 @@ def best_shape(size: int) -> tuple[int, int]:
         rows, columns = shape
         return (rows // 2 + 1) * columns * (columns.bit_length() + 2 + 1.5 * size / columns)
 
-    shapes = [(_row_count(size, SHORTEST << power), SHORTEST << power) for power in range(size.bit_length())]
-    return min((shape for shape in shapes if shape[0] <= _MOST_ROWS), key=work)
+    return min(_shapes(size), key=work)
 
 
 @lru_cache(maxsize=32)
@@ -142,7 +147,7 @@ def _unfold(
         for item in range(worker, tiles.shape[0], workers):
             column, tile, height = tiles[item, 0], tiles[item, 1], tiles[item, 2]
             columns, end, pitch = tiles[item, 3], tiles[item, 5], tiles[item, 6]
-            for channel in range(channels):
+            for channel in range(channels if column < end else 0 * channels):
                 for r in range(height // 2 + 1):
                     source, twist = (
                         channel * stride + tiles[item, 7] + r * pitch,
@@ -192,38 +197,27 @@ class Folding:
     def __init__(self, backend: Backend, pieces: Sequence[Piece], gain: float) -> None:
         self._backend, self._gain = backend, gain
         shapes = [best_shape(piece.level.size) for piece in pieces]
-        if backend.name == "gpu":  # One length, for one batch of transforms.
-            columns = max(columns for _, columns in shapes)
+        if backend.name == "gpu":  # One length, for one batch of transforms. Short levels fill a row too.
+            columns = max(_shapes(piece.level.size)[0][1] for piece in pieces)
             shapes = [(_row_count(piece.level.size, columns), columns) for piece in pieces]
         self._rows = Rows(backend, [columns for height, columns in shapes for _ in range(height // 2 + 1)])
         factors = {shape: _factors(backend, *shape) for shape in shapes}
         starts = dict(zip(factors, accumulate(map(len, factors.values()), initial=0), strict=False))
-        tiles, row = [], 0
+        firsts, steps, row = [], [], 0
         for (level, depth, slot), (height, columns) in zip(pieces, shapes, strict=True):
             tile, count, twists = min(columns, _TILE), height // 2 + 1, starts[height, columns]
-            sizes = (
-                tile,
-                height,
-                columns,
-                level.size,
-                _extent(level.size, columns),
-                2 * columns + self._rows.gap,
-            )
-            start, matrices = self._rows.starts[row], twists + 2 * count * tile
-            rest = level.offset, depth, slot, level.multiplicity
-            tiles += [
-                (j, *sizes, start + 2 * j, twists, matrices + j // tile * 2 * count * height, *rest)
-                for j in range(0, columns, tile)
-            ]
+            sizes = tile, height, columns, level.size, _extent(level.size, columns)
+            places = 2 * columns + self._rows.gap, self._rows.starts[row], twists, twists + 2 * count * tile
+            firsts.append((0, *sizes, *places, level.offset, depth, slot, level.multiplicity))
+            steps.append((columns // tile, tile, 2 * tile, 2 * count * height))
             row += count
+        counts = [step[0] for step in steps]
+        tiles, numbers = np.repeat(firsts, counts, axis=0), np.concatenate(list(map(np.arange, counts)))
+        tiles[:, [0, 7, 9]] += numbers[:, None] * np.repeat(steps, counts, axis=0)[:, 1:]
         self._workers = worker_count(backend, len(tiles), self._rows.stride)
         scratch = aligned_zeros(backend, self._workers * (max(shapes)[0] + 2) * _PITCH)
-        self._common = (
-            self._workers,
-            backend.xp.asarray(tiles),
-            backend.xp.asarray(np.concatenate([*factors.values()])),
-            scratch,
-        )
+        constants = backend.xp.asarray(tiles), backend.xp.asarray(np.concatenate([*factors.values()]))
+        self._common = self._workers, *constants, scratch
 
     def _folding(self, rows: Array, source: Channels, tables: bool) -> Callable[[], None]:
         arguments = self._gain, rows, self._rows.stride, source.array, source.distance, tables
