@@ -15,7 +15,7 @@ from lowdisc_app.api.sharing.dispatch import LIGHT_SECONDS, SECONDS_A_BYTE
 from lowdisc_workers.store import surrogates
 from lowdisc_workers.store.database import connect
 from lowdisc_workers.store.resources import Store
-from tests.service.support import endless, eventually, finished, fresh, refused
+from tests.service.support import client_for, endless, eventually, finished, fresh, refused
 
 DESIGN = {"generator": "lattice2", "n": 4096, "dimension": 3, "seed": 1}
 FIT = {"method": "kernel", "design": DESIGN, "values": {"problem": {"name": "algebraic"}}}
@@ -105,6 +105,15 @@ def test_the_side_process_is_replaced(running, client):
         assert upload.recv(1000).startswith(b"HTTP/1.1 503")
     refused(client.post("/v1/weights", content=padded({})), 422)
     assert side(running, client) != first
+
+
+def test_the_api_starts_again_if_it_can_fork_no_more(running, client):
+    api = running.api()
+    for process in api.children(recursive=True):
+        process.kill()
+    api.wait(60)
+    with client_for(running.url) as anew:
+        refused(anew.post("/v1/weights", content=padded({})), 422)
 
 
 def test_concurrent_first_calls_load_a_surrogate_once(running, surrogate, monkeypatch):

@@ -7,8 +7,9 @@ the files of the certificate and the key.
 import os
 import socket
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from ipaddress import ip_address
+from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import cast
 
@@ -33,11 +34,9 @@ _SWITCH_SECONDS = 0.0005
 
 
 class Server(uvicorn.Server):
-    def __init__(
-        self, config: uvicorn.Config, heartbeat: int, stopping: Callable[[], None] = lambda: None
-    ) -> None:
+    def __init__(self, config: uvicorn.Config, heartbeat: int, keeper: BaseProcess | None = None) -> None:
         super().__init__(config)
-        self._heartbeat, self._stopping = heartbeat, stopping
+        self._heartbeat, self._keeper = heartbeat, keeper
 
     async def on_tick(self, counter: int) -> bool:
         beat(self._heartbeat)
@@ -45,12 +44,15 @@ class Server(uvicorn.Server):
             for connection in list(self.server_state.connections):
                 # Early rather than late, since the next look is a second away.
                 cast(Connection, connection).close_if_idle(self.config.timeout_keep_alive - 1)
+        if self._keeper and not self._keeper.is_alive():
+            return True  # Only a new API process can fork another.
         return await super().on_tick(counter)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         # The application's own shutdown comes only after every request has ended.
         cast(FastAPI, self.config.app).state.service.watcher.close()
-        self._stopping()
+        if self._keeper:
+            self._keeper.terminate()
         await super().shutdown(sockets)
 
 
@@ -77,9 +79,9 @@ def main(heartbeat: str, descriptor: str, *tls_files: str) -> None:
     def serve_side(own_listener: socket.socket, own_heartbeat: int) -> None:
         Server(_config(create_app(redis_url, public)), own_heartbeat).run([own_listener])
 
-    with side_process(path := Path(os.environ[LOCKS], "side"), serve_side, listener) as stop_side:
+    with side_process(path := Path(os.environ[LOCKS], "side"), serve_side, listener) as keeper:
         config = _config(create_app(redis_url, public, path), tls_files)
-        Server(config, int(heartbeat), stop_side).run([listener])
+        Server(config, int(heartbeat), keeper).run([listener])
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from multiprocessing import get_context
+from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import cast
 
@@ -51,8 +52,8 @@ def _keep(serve: Serve, listener: socket.socket, inherited: socket.socket) -> No
 
 
 @contextmanager
-def side_process(path: Path, serve: Serve, inherited: socket.socket) -> Iterator[Callable[[], None]]:
-    """Have `serve` answer on a Unix socket at `path`. Gives a function that asks it to stop sooner.
+def side_process(path: Path, serve: Serve, inherited: socket.socket) -> Iterator[BaseProcess]:
+    """Have `serve` answer on a Unix socket at `path`. Gives the process that keeps it going.
 
     Enter this before there is any thread, since a fork has none. The fork closes the `inherited` socket.
     """
@@ -64,6 +65,6 @@ def side_process(path: Path, serve: Serve, inherited: socket.socket) -> Iterator
         keeper = _FORKS.Process(target=_keep, args=(serve, listener, inherited))
         keeper.start()
     try:
-        yield keeper.terminate
+        yield keeper
     finally:
         keeper.terminate()
