@@ -18,8 +18,8 @@ Warmer = Callable[[Device], None]
 """Loads the compiled kernels of one part of the library, so that the first job need not wait for them."""
 
 
-# What any job takes, for its request, its batches and its result.
-_LEAST = Cost(seconds=0.01, memory=32 << 20)
+# What any job takes, for the code that it loads, its request and its result.
+_LEAST = Cost(seconds=0.01, memory=64 << 20)
 _DESCRIPTION_LENGTH = 200
 
 
