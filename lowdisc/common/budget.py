@@ -16,6 +16,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from math import inf
 
 
 class OverBudget(BaseException):
@@ -25,7 +26,6 @@ class OverBudget(BaseException):
 @dataclass
 class _Budget:
     seconds: float
-    repeatable: bool = True
 
 
 _CURRENT: ContextVar[_Budget | None] = ContextVar("budget", default=None)
@@ -42,14 +42,14 @@ def within(seconds: float) -> Iterator[None]:
 
 
 def spend(seconds: float) -> None:
-    """Announce about so much work. Raises `OverBudget` if it is too much, and the request is repeatable."""
+    """Announce about so much work. Raises `OverBudget` if it is too much."""
     if budget := _CURRENT.get():
-        if budget.repeatable and seconds > budget.seconds:
+        if seconds > budget.seconds:
             raise OverBudget
         budget.seconds -= seconds
 
 
-def set_repeatable(repeatable: bool) -> None:
-    """Say whether starting again would be harmless. A request that is about to write says that it is not."""
+def settle() -> None:
+    """The request is about to write, so it must not start again: let it spend whatever it needs."""
     if budget := _CURRENT.get():
-        budget.repeatable = repeatable
+        budget.seconds = inf

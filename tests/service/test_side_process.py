@@ -3,8 +3,9 @@
 import io
 import json
 import socket
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
 
 import numpy as np
 import pytest
@@ -92,6 +93,27 @@ def test_a_change_is_made_once_even_if_its_answer_is_costly(client):
         assert len(client.post(f"{url}/runs", json={"count": count}).json()["runs"]) == count
     assert client.get(f"{url}/status").json()["pending"] == 20_400
     assert client.delete(url).is_success
+
+
+def test_a_large_result_is_fetched_aside_and_its_job_is_not_made_again(running, client):
+    def jobs():
+        return client.get("/v1/jobs?limit=2").json()["items"]
+
+    earlier = finished(client, fresh())["id"]
+    values = np.random.default_rng(0).random((32, 100)).round(3).tolist()
+    body = {"design": DESIGN | {"n": 16, "replications": 2}, "values": values, "bins": 256}
+    with ThreadPoolExecutor(1) as pool, paused(side(running, client)):
+        asked = pool.submit(client.post, "/v1/summaries?wait=300&recompute=true", json=body)
+        eventually(lambda: (job := jobs()[0])["id"] != earlier and job["state"] == "succeeded")
+        assert wait([asked], 0.5).not_done
+    assert len(asked.result().json()["result"]["outputs"]) == 100
+    assert jobs()[1]["id"] == earlier
+
+
+def test_a_body_that_no_call_takes_is_not_read(client):
+    with closing(HTTPConnection(client.base_url.netloc.decode(), timeout=20)) as connection:
+        connection.request("GET", "/openapi.json", headers={"Content-Length": str(1 << 20)})
+        assert connection.getresponse().status == 200
 
 
 def test_the_side_process_is_replaced(running, client):

@@ -29,6 +29,7 @@ from lowdisc.model import Model
 from lowdisc_workers.store.database import FULL, is_full, log
 
 MEDIA_TYPE = "application/problem+json"
+STORE_DOWN = "the store is not answering; try again shortly"
 
 _STATUS: dict[type, int] = {
     LowdiscError: 500,
@@ -92,7 +93,7 @@ async def _answer(request: Request, error: Exception) -> Response:
         case HTTPException():
             return problem(error.status_code, error.detail, error.headers)
         case redis.exceptions.ConnectionError() | redis.exceptions.TimeoutError():
-            return problem(503, "the store is not answering; try again shortly")
+            return problem(503, STORE_DOWN)
         case redis.exceptions.ResponseError() if is_full(error):
             return problem(507, FULL)
         case redis.exceptions.ResponseError():

@@ -56,6 +56,7 @@ def install(app: FastAPI) -> None:
 
     @cache
     def text() -> bytes:
+        budget.spend(1)
         document = app.openapi()
         for operation in _operations(document):
             _describe_files(operation)
@@ -73,7 +74,6 @@ def install(app: FastAPI) -> None:
 
     @router.api_route(_PATH, methods=["GET", "HEAD"])
     def openapi() -> Response:
-        budget.spend(1)
         return Response(text(), media_type=_JSON)
 
     app.router.routes[:] = [route for route in app.routes if getattr(route, "path", None) != _PATH]

@@ -18,6 +18,7 @@ from lowdisc.common.validation import parse
 from lowdisc.errors import InvalidRequest
 from lowdisc.formats.text import parse_json
 from lowdisc.model import Model
+from lowdisc_app.api.errors import STORE_DOWN
 from lowdisc_app.api.ids import resolve_path, with_whole_ids
 from lowdisc_app.api.middleware.access import require_role
 from lowdisc_app.api.sharing.dispatch import Handler
@@ -67,7 +68,7 @@ def _parse(data: bytes, model: type[Model], store: Store) -> Model:
     except InvalidRequest as error:  # FastAPI would hide any other exception behind a bare 400.
         raise HTTPException(422) from error
     except RedisError:
-        raise HTTPException(503, "the store is not answering; try again shortly") from None
+        raise HTTPException(503, STORE_DOWN) from None
 
 
 class _JsonRequest(Request):
@@ -136,3 +137,15 @@ def example(body: Any) -> dict[str, Any]:
 def new_router(tag: str) -> APIRouter:
     """A router under /v1 that refuses unknown and repeated parameters."""
     return APIRouter(prefix="/v1", tags=[tag], route_class=_StrictRoute)
+
+
+def file_body(schema: dict[str, Any], example: Any) -> dict[str, Any]:
+    """`openapi_extra` for a route that takes any file, or JSON of this schema."""
+    content = {"application/json": {"schema": schema, "example": example}, "application/octet-stream": {}}
+    return {"requestBody": {"required": True, "content": content}}
+
+
+def refuse_form(request: Request) -> None:
+    """For a route that takes a file as its body."""
+    if request.headers.get("content-type", "").startswith("multipart/"):
+        raise InvalidRequest("body: send the file itself, not a form, as curl's --data-binary @FILE does")

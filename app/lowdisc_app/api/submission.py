@@ -4,11 +4,10 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Annotated, Any
 
-from fastapi import Depends, Query, Response
+from fastapi import Depends, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from lowdisc.client.answers import Job
-from lowdisc.common import budget
 from lowdisc.errors import LowdiscError, NotFound, problem_type
 from lowdisc_app.api.deps import TheService
 from lowdisc_app.api.resources import resource
@@ -54,6 +53,7 @@ def job_json(store: Store, record: Record, *, brief: bool = False) -> dict[str, 
 
 
 async def _submission(
+    request: Request,
     service: TheService,
     wait: Wait = 0,
     recompute: Annotated[bool, Query(description="Compute even if the result is stored.")] = False,
@@ -62,11 +62,11 @@ async def _submission(
 
     async def submit(order: Callable[[Store], Order]) -> Response:
         record = await run_in_threadpool(lambda: service.jobs.submit(order(store), recompute=recompute))
-        budget.set_repeatable(not recompute)  # Again, it would join this job or get its result.
         if wait and not record.ended:
             record = await service.watcher.wait(record.id, wait)
         if record.ended:
-            return await run_in_threadpool(lambda: respond(job_json(store, record)))
+            url = f"/v1/jobs/{record.id}"
+            return await service.dispatch.read(request, url, lambda: respond(job_json(store, record)))
         return respond(job_json(store, record), 202, f"/v1/jobs/{record.id}")
 
     return submit

@@ -67,7 +67,7 @@ def atomically(redis: Redis, change: Callable[[Pipeline], Result], *watched: str
     It runs again whenever a watched key has changed in between.
     It also runs again after a lost reply, so it must recognise its own earlier writes.
     """
-    budget.set_repeatable(False)
+    budget.settle()
     return cast(Result, redis.transaction(cast(Any, change), *watched, value_from_callable=True))
 
 

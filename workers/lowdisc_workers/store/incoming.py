@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
+from itertools import islice
 from math import prod
 from tempfile import TemporaryFile
 from typing import IO
@@ -29,6 +30,8 @@ INCOMING = key("incoming")
 LEASE_SECONDS = 180
 """What has arrived expires after so long a silence, so a killed API leaves nothing behind."""
 
+# In a full store, an array is looked for among so many.
+_RECENT = 128
 _NUMBERS = CHUNK // 8
 # The bytes that arrive between two looks at the room in the store.
 _CLAIM = 16 * CHUNK
@@ -69,7 +72,8 @@ class IncomingArray:
             require_room(store.redis, self._size + OVERHEAD)
         except StoreFull as full:
             # It needs no room if it is stored already, and only its numbers can tell.
-            if not any(tuple(one.summary["shape"]) == header.shape for one in store.scan(arrays.ARRAYS)):
+            recent = islice(store.scan(arrays.ARRAYS), _RECENT)
+            if not any(tuple(one.summary["shape"]) == header.shape for one in recent):
                 raise
             self._full = full
         self._files = ExitStack()

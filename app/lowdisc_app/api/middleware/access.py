@@ -7,6 +7,7 @@ from ipaddress import ip_address
 
 from starlette.exceptions import HTTPException
 
+from lowdisc_app.api.errors import STORE_DOWN
 from lowdisc_workers.store import keys
 from lowdisc_workers.store.callers import LOCAL, Caller, require_writer
 
@@ -61,7 +62,7 @@ class Access:
 
     def caller(self, method: str, path: str, headers: Mapping[bytes, bytes]) -> Caller:
         if self._entries is None:
-            raise HTTPException(503, "the store is not answering; try again shortly")
+            raise HTTPException(503, STORE_DOWN)
         # Revoked keys count: behind a proxy, revoking the last one must not let everybody in.
         if not (self._public or self._entries):
             return _local(headers)

@@ -21,7 +21,7 @@ from lowdisc.model import Model
 from lowdisc.observations.upload import Notes
 from lowdisc_app.api.deps import TheService
 from lowdisc_app.api.resources import add_collection, resource, stored
-from lowdisc_app.api.routing import new_router, respond
+from lowdisc_app.api.routing import file_body, new_router, refuse_form, respond
 from lowdisc_app.api.transfers import Body, read_ahead
 from lowdisc_workers.store import arrays
 from lowdisc_workers.store.arrays import ARRAYS
@@ -32,7 +32,6 @@ from lowdisc_workers.store.resources import Store
 
 router = new_router("arrays")
 
-_FILE = {"schema": {"type": "string", "format": "binary"}}
 _MAX_NOTES = 1 << 20
 # Printing so many numbers holds the interpreter for under a millisecond.
 _PRINTED = 1 << 14
@@ -80,16 +79,7 @@ async def _take_npy(store: Store, body: Body, header: npy.Header, notes_size: in
     status_code=201,
     response_model=ArrayResource,
     responses={200: {"model": ArrayResource, "description": "These numbers were stored already."}},
-    openapi_extra={
-        "requestBody": {
-            "required": True,
-            "content": {
-                "application/json": {"schema": {"type": "array", "items": {}}, "example": [1.5, 2.5, 4, 8]},
-                "text/csv": _FILE,
-                "application/octet-stream": _FILE,
-            },
-        }
-    },
+    openapi_extra=file_body({"type": "array", "items": {}}, [1.5, 2.5, 4, 8]),
 )
 async def upload_array(
     request: Request,
@@ -103,8 +93,7 @@ async def upload_array(
 
     An npy file may be as large as the store has room for.
     """
-    if request.headers.get("content-type", "").startswith("multipart/"):
-        raise InvalidRequest("body: send the file itself, not a form, as curl's --data-binary @FILE does")
+    refuse_form(request)
     store, body = service.store, Body(request)
     if (beginning := await body.peek(npy.HEADER_BYTES)).startswith(npy.MAGIC):
         return await _take_npy(store, body, npy.read_header(beginning), notes)

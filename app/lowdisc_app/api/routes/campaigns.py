@@ -17,11 +17,11 @@ from lowdisc.campaigns.run_tables import records_csv, runs_csv
 from lowdisc.campaigns.settings import MAX_BATCH, CampaignSettings, LearnRequest, ReportRequest, RunsRequest
 from lowdisc.client.answers import Job, Stored
 from lowdisc.common import budget
-from lowdisc.errors import Conflict, InvalidRequest
+from lowdisc.errors import Conflict
 from lowdisc.model import Model
 from lowdisc_app.api.deps import TheService
 from lowdisc_app.api.resources import add_collection, resource
-from lowdisc_app.api.routing import Json, new_router, respond
+from lowdisc_app.api.routing import Json, file_body, new_router, refuse_form, respond
 from lowdisc_app.api.submission import JOB_ROUTE, Submit, Wait, job_json
 from lowdisc_workers.kinds.campaigns import order_learning, order_placement, order_report
 from lowdisc_workers.store import campaigns
@@ -37,7 +37,8 @@ Format = Annotated[
 _CSV = "text/csv"
 # A run takes the time of so many numbers, beside its own.
 _RUN_NUMBERS, _SECONDS_A_NUMBER = 16, 1e-6
-_FILE = {"schema": {"type": "string", "format": "binary"}}
+# Of tabulating its distribution. That happens within the transaction, where it is too late to move.
+_SECONDS_AN_INPUT = 4e-4
 # For the runs that the example of POST /v1/campaigns/{id}/runs hands out.
 _EXAMPLE = [{"run": run, "moment": 20.0 + run * 7 % 16} for run in range(16)]
 
@@ -113,6 +114,7 @@ async def hand_out_runs(
 
     def hand_out() -> Response:
         _spend(ledger, body.count)
+        budget.spend(len(ledger.settings.inputs) * _SECONDS_AN_INPUT)
         runs = rules.ask(ledger, body)
         if _wants_csv(request, format or body.format):
             return Response(runs_csv(runs, ledger.settings), media_type=_CSV)
@@ -162,19 +164,7 @@ def list_runs(
 @router.post(
     "/campaigns/{id}/results",
     response_model=Status,
-    openapi_extra={
-        "requestBody": {
-            "required": True,
-            "content": {
-                "application/json": {
-                    "schema": {"type": "array", "items": {"type": "object"}},
-                    "example": _EXAMPLE,
-                },
-                _CSV: _FILE,
-                "application/octet-stream": _FILE,
-            },
-        }
-    },
+    openapi_extra=file_body({"type": "array", "items": {"type": "object"}}, _EXAMPLE),
 )
 async def take_results(
     request: Request,
@@ -186,8 +176,7 @@ async def take_results(
     ] = False,
 ) -> Response:
     """Store a table or JSON records with `run` and each output: all rows, or none. Twice is harmless."""
-    if request.headers.get("content-type", "").startswith("multipart/"):
-        raise InvalidRequest("body: send the file itself, not a form, as curl's --data-binary @FILE does")
+    refuse_form(request)
     ledger = await run_in_threadpool(campaigns.to_change, service.store, id)
     content, take = await request.body(), rules.add if add else rules.tell
     table = await run_in_threadpool(read_table, content)

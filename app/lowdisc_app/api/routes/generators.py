@@ -13,7 +13,7 @@ from lowdisc.spaces.regularity import Prescription
 from lowdisc.spaces.requests import EvaluateRequest, GeneratorRequest, RankRequest, WeightsRequest
 from lowdisc_app.api.deps import TheService
 from lowdisc_app.api.resources import Named, add_collection, listed, resource, stored
-from lowdisc_app.api.routing import Cursor, Json, Limit, Page, example, new_router, respond
+from lowdisc_app.api.routing import Cursor, Json, Limit, Page, example, file_body, new_router, respond
 from lowdisc_app.api.submission import JOB_ROUTE, Submit
 from lowdisc_workers.kinds.generators import (
     EVALUATIONS,
@@ -96,15 +96,7 @@ def search_generators(
     status_code=201,
     response_model=StoredGenerator,
     responses={200: {"model": StoredGenerator, "description": "The catalogue had it already."}},
-    openapi_extra={
-        "requestBody": {
-            "required": True,
-            "content": {
-                "application/json": {"schema": {"type": "object"}, "example": {"n": 13, "z": [1, 5]}},
-                "text/plain": {"schema": {"type": "string"}},
-            },
-        }
-    },
+    openapi_extra=file_body({"type": "object"}, {"n": 13, "z": [1, 5]}),
 )
 async def import_generator(
     request: Request,

@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 from fastapi import Response
 
+from lowdisc.common import budget
 from lowdisc.errors import PastLimit
 from lowdisc.model import Model
 from lowdisc.observations.columns import ColumnChoice
@@ -69,6 +70,7 @@ def preview_array(service: TheService, id: str) -> Response:
             f"shape is {tuple(shape)}; fit it with the command line or the client"
         )
     table = arrays.load(service.store, id)
+    budget.spend(table.width * 7e-5)
     runs = ColumnChoice(table, "array").runs.places
     columns = [_column(table, place, place in runs) for place in range(table.width)]
     return respond(Preview(rows=len(table.rows), columns=columns))

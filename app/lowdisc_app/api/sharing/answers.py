@@ -24,7 +24,7 @@ async def _send_in_steps(message: Message, send: Send, hold: Hold) -> None:
     body = memoryview(message["body"])
     for end in range(STEP, max(len(body), 1) + STEP, STEP):
         more = message.get("more_body", False) or end < len(body)
-        await hold.send(send(message | {"body": body[end - STEP : end], "more_body": more}))
+        await hold.send(send({**message, "body": body[end - STEP : end], "more_body": more}))
 
 
 class Answers:

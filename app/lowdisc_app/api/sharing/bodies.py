@@ -43,6 +43,8 @@ def from_file(request: Request, file: IO[bytes]) -> Request:
 
 def most_bytes(request: Request) -> int:
     """The most that the body can be. One that is announced as too large is refused."""
+    if request.method != "POST":  # No other call takes a body, so it is never read.
+        return 0
     unknown = MAX_BODY if "transfer-encoding" in request.headers else 0
     if (size := int(request.headers.get("content-length", unknown))) > MAX_BODY:
         raise HTTPException(413, _TOO_LARGE)
@@ -77,6 +79,7 @@ async def spooled(request: Request, room: Room) -> AsyncIterator[IO[bytes]]:
     """The body in a file. A large one waits for `room`, and is broken off if it stalls while others wait."""
     chunks = limited(request)
     with SpooledTemporaryFile(SMALL_BODY) as file, ExitStack() as holding:
+        hold = None
         try:
             async with asyncio.timeout(None) as patience:
                 if (size := most_bytes(request)) > SMALL_BODY:
@@ -89,4 +92,6 @@ async def spooled(request: Request, room: Room) -> AsyncIterator[IO[bytes]]:
             raise HTTPException(408, _TOO_SLOW) from None
         except OSError as error:
             raise HTTPException(507, f"body: no temporary file can hold it: {error.strerror}") from None
+        if hold:
+            hold.size = file.tell()  # It may have come with no length.
         yield file

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from fastapi import Request, Response
+from fastapi.concurrency import run_in_threadpool
 
 from lowdisc.common import budget
 from lowdisc.formats import npy
@@ -27,7 +28,7 @@ SECONDS_A_BYTE = 15e-9
 """Of taking in a body. Its parser spends more."""
 
 _LIGHT_AT_ONCE = 4
-_STREAMED = "/v1/arrays"
+_STREAMED = ("POST", "/v1/arrays")
 
 
 async def _attempt(request: Request, body: IO[bytes], handle: Handler, seconds: float) -> Response:
@@ -43,7 +44,7 @@ class Main:
         self._side, self._transfers = side, transfers
 
     async def __call__(self, request: Request, handle: Handler) -> Response:
-        streams = request.scope["path"] == _STREAMED
+        streams = (request.method, request.scope["path"]) == _STREAMED
         head = b""
         if streams or bodies.most_bytes(request):
             head, request = await bodies.peek(request, bodies.SMALL_BODY + 1)
@@ -53,6 +54,12 @@ class Main:
             with suppress(budget.OverBudget):
                 return await _attempt(request, io.BytesIO(head), handle, MAIN_SECONDS)
         return await relay(self._side, request)
+
+    async def read(self, request: Request, url: str, answer: Callable[[], Response]) -> Response:
+        """The `answer` to a request that has written, and cannot start again. A GET of `url` gives it too."""
+        with suppress(budget.OverBudget), budget.within(MAIN_SECONDS):
+            return await run_in_threadpool(answer)
+        return await relay(self._side, request, url)
 
     async def _streamed(self, request: Request, handle: Handler) -> Response:
         """An npy file goes to the store as it arrives, so its size is the store's to limit."""
@@ -77,3 +84,7 @@ class Side:
             async with self._heavy.turn():
                 await self._transfers.vacancy()
                 return await _attempt(request, body, handle, inf)
+
+    async def read(self, request: Request, url: str, answer: Callable[[], Response]) -> Response:
+        """As `Main.read`."""
+        return await run_in_threadpool(answer)

@@ -29,18 +29,25 @@ class _Relayed(StreamingResponse):
             await super().__call__(scope, receive, send)
 
 
-async def relay(side: Path, request: Request) -> Response:
-    """The answer of the process that listens at the Unix socket `side`."""
-    target = request.scope["raw_path"] + b"?" + request.scope["query_string"]
-    headers = [header for header in request.headers.raw if header[0] not in _NOT_PASSED]
-    body = limited(request) if most_bytes(request) else None
-    passed = httpx.Request(
-        request.method, "http://side", headers=headers, content=body, extensions={"target": target}
+def _passed(request: Request, get: str | None) -> httpx.Request:
+    body = limited(request) if not get and most_bytes(request) else None
+    dropped = _NOT_PASSED if body else {*_NOT_PASSED, b"content-length"}
+    target = get.encode() if get else request.scope["raw_path"] + b"?" + request.scope["query_string"]
+    return httpx.Request(
+        "GET" if get else request.method,
+        "http://side",
+        headers=[header for header in request.headers.raw if header[0] not in dropped],
+        content=body,
+        extensions={"target": target},
     )
+
+
+async def relay(side: Path, request: Request, get: str | None = None) -> Response:
+    """The answer of the process at the socket `side` to this request, or to its caller's GET of `get`."""
     connection = httpx.AsyncHTTPTransport(uds=str(side), verify=_NO_TLS)
     response: Response | None = None
     try:
-        answer = await connection.handle_async_request(passed)
+        answer = await connection.handle_async_request(_passed(request, get))
         if int(answer.headers.get("content-length", STEP + 1)) <= STEP:
             response = Response(await answer.aread(), answer.status_code)
         else:
