@@ -18,13 +18,6 @@ export function position(text, label, most) {
   return value;
 }
 
-/** Positions, between which a comma can only be a separator. */
-export const positions = (text, label, most) =>
-  text
-    .replace(/[\s,;]+$/, "")
-    .split(/[\s,;]+/)
-    .map((one) => position(one, label, most));
-
 // Leading zeros are left from a misread comma, as in 0,05 or 1,000.
 const NUMBER = /^[-+]?((0|[1-9]\d*)(\.\d*)?|\.\d+)(e[-+]?\d+)?$/i;
 const DECIMAL_COMMA = /^[-+]?\d+,\d+(e[-+]?\d+)?$/i;

@@ -55,8 +55,7 @@ new MutationObserver(() => {
 export const colour = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`);
 
 // Plotly reads a few HTML tags in labels, links among them.
-export const literal = (text) =>
-  text?.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+const literal = (text) => text?.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
 /** Over two decades, labels between the powers of 10 would crowd each other. */
 function logTicks(values) {

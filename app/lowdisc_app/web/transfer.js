@@ -54,7 +54,7 @@ function checkSize(size) {
 }
 
 /** Downloads `path` as `file`. `size` is about its bytes, since the service does not state those of text. */
-export async function save({ path, file, size = 0 }, place) {
+async function save({ path, file, size = 0 }, place) {
   checkSize(size);
   const stop = new AbortController();
   try {

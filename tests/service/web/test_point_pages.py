@@ -30,7 +30,7 @@ def test_large_rules_fill_the_square_and_a_corner_has_all_its_points(page, clien
         assert len(set(zip(drawn["x"], drawn["y"], strict=True)) & set(map(tuple, x))) == 4096
         assert np.histogram2d(drawn["x"], drawn["y"], 4, [[0, 1]] * 2)[0].min() > 128
     press(page, "Show a corner with all its points")
-    expect(page.locator("main")).to_contain_text("all in this corner")
+    expect(page.locator("main")).to_contain_text("every one in this corner")
     (drawn,) = traces(page)
     assert set(zip(drawn["x"], drawn["y"], strict=True)) == set(map(tuple, x[(x < 0.25).all(axis=1)]))
 

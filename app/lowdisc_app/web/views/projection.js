@@ -84,7 +84,7 @@ export async function project(place, stated, pair, signal, { shape, close = fals
     fill(messages);
     if (close) {
       const { width, points } = pattern.corner(MOST_POINTS);
-      const text = `Of the ${size(n)} points, all in this corner. The rest of the square has the same pattern.`;
+      const text = `The set has ${size(n)} points, and every one in this corner is shown. The rest of the square has the same pattern.`;
       fill(view, scatter(points, pair, shape, width), note(text, plain));
     } else if (startsEvenly) fill(view, start());
     else {

@@ -7,6 +7,7 @@ import { count, duration, figure, json, provenance, size, words } from "../forma
 import { removal } from "../names.js";
 import { integer } from "../numbers.js";
 import { curve, plot } from "../plot.js";
+import { METHODS } from "../report/subject.js";
 import { itemLink, PROVENANCE, searchable, table } from "../table.js";
 import { downloads } from "../transfer.js";
 import { launcher } from "../watch.js";
@@ -20,12 +21,7 @@ const INTEGRATORS = {
   bayesian: "Bayesian cubature",
   dense_gp: "Dense Gaussian process",
 };
-const SURROGATES = {
-  gp: "Gaussian process",
-  kernel: "Kernel interpolant",
-  trig: "Fourier series",
-  dnn: "Neural network",
-};
+
 const VARIABLES = { n: "points", dimension: "dimension", cells: "cells of the mesh", cost: "cost" };
 
 const COLUMNS = [
@@ -58,7 +54,7 @@ async function newStudy(signal) {
       options: INTEGRATORS,
       several: true,
     },
-    { name: "surrogates", label: "Methods for a surrogate", options: SURROGATES, several: true },
+    { name: "surrogates", label: "Methods for a surrogate", options: METHODS, several: true },
   ]);
   const body = () => {
     const stated = values();
