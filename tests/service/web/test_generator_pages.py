@@ -91,6 +91,7 @@ def test_a_col_file_is_read_from_its_lowest_bit(page):
         upload(page, "net.COL", b"1 2 4\n7 3 5\n")
     assert answer.value.url.endswith("?format=col")
     assert answer.value.json()["matrices"] == [[4, 2, 1], [7, 6, 5]]
+    expect(page.locator("h1")).to_have_text("net.COL")
 
 
 def test_a_dropped_file_shows_its_progress_and_can_be_named_and_deleted(page, client):
