@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
-from lowdisc.backend import Array
+from lowdisc.backend import Array, exponential
 from lowdisc.common.arrays import Floats
 from lowdisc.surrogates.common.polynomials import is_bounded
 from lowdisc.surrogates.gp.dense.kernel import Kernel, Prior, Tile
@@ -122,14 +122,11 @@ class StationaryKernel(Kernel):
         return lambda rows, columns=slice(None): self.backend.xp.maximum(left[rows] @ right[:, columns], 0)
 
     def _terms(self, squares: Array) -> tuple[Array, Array, Array]:
-        """exp(−r²/2), s and exp(−s). Exponents are cut off where they would give slow subnormal numbers."""
+        """exp(−r²/2), s and exp(−s)."""
         xp = self.backend.xp
         s = xp.sqrt(squares)
         s *= np.exp(self.parameters[2])
-        gauss, decay = -0.5 * squares, -s
-        for exponent in (gauss, decay):
-            xp.exp(xp.maximum(exponent, -200, out=exponent), out=exponent)
-        return gauss, s, decay
+        return exponential.decay(xp, squares, 0.5), s, exponential.decay(xp, s, 1.0)
 
     def rows(self, a: Array, b: Array) -> Callable[[Tile], Array]:
         theirs = self.remembered(b, self._site)
