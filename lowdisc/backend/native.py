@@ -5,18 +5,27 @@ The call goes by address. If it went by name, Numba would compile a copy of the 
 
 from collections.abc import Callable
 from functools import cache, partial
-from typing import Any
+from typing import Any, cast
 
+import numba
 from numba import types
 from numba.core import cgutils
 from numba.core.dispatcher import Dispatcher
 from numba.extending import intrinsic
 
+from lowdisc.backend.kernels import Function
+
+
+def compiled(function: Function) -> Function:
+    """Compile a function for the CPU alone. Like a kernel, it may allocate nothing."""
+    options = {"nogil": True, "cache": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+    return cast(Function, numba.njit(function, **options))
+
 
 @cache
 def _address(function: Any) -> int:
-    (compiled,) = function.overloads.values()
-    return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
+    (found,) = function.overloads.values()
+    return int(found.library.get_pointer_to_function(found.fndesc.llvm_func_name))
 
 
 def native(launch: Callable[..., object]) -> tuple[Any, ...] | None:

@@ -11,11 +11,11 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from typing import Any
 
-import numba
 import numpy as np
 
 from lowdisc.backend.base import Array, Backend
 from lowdisc.backend.kernels import formula, kernel, lane, lanes
+from lowdisc.backend.native import compiled
 from lowdisc.backend.vectors import WIDTH, load, spread, spread_at, store, transpose, width
 from lowdisc.common.arrays import Floats
 
@@ -190,7 +190,7 @@ def _multiply_spectra(first: int, last: int, x: Array, tables: Array, stride: in
     _multiply(x, tables, stride, terms, 2 * first, 2 * last)
 
 
-@numba.njit(nogil=True, cache=True, error_model="numpy")
+@compiled
 def _correlate_rows(
     first: int, last: int, rows: Array, roots: Array, stride: int, x: Array, tables: Array, terms: Array
 ) -> None:

@@ -3,15 +3,13 @@
 Python and that loop share the tests. A small rule spends nearly all of its steps in the loop.
 """
 
-from collections.abc import Callable
 from math import sqrt
 from typing import Any
 
-import numba
 import numpy as np
-from numba.extending import register_jitable
 
-from lowdisc.backend.native import invoke
+from lowdisc.backend import formula
+from lowdisc.backend.native import compiled, invoke
 from lowdisc.common.arrays import Floats
 from lowdisc.construction.arithmetic.interpreters import GRID
 
@@ -19,11 +17,9 @@ TIE = 1e-9
 """Candidates within this of the least, relatively, tie with it."""
 
 _EPSILON = 2.0**-53
-_compiled: Callable[[Any], Any] = numba.njit(nogil=True, cache=True, error_model="numpy")
-_shared: Callable[[Any], Any] = register_jitable
 
 
-@_compiled
+@compiled
 def sum_norms(squares: Floats, levels: Floats) -> tuple[float, float]:
     """From the signals' squares by block: their norm, and the error of a scan, for the rule of each level.
 
@@ -41,7 +37,7 @@ def sum_norms(squares: Floats, levels: Floats) -> tuple[float, float]:
     return sqrt(whole), error
 
 
-@_shared
+@formula
 def float_error(
     points: Any,
     norms: Any,
@@ -60,24 +56,24 @@ def float_error(
     return _EPSILON * (noise * norms + bias) + drift * (aligned + points * constant)
 
 
-@_shared
+@formula
 def may_tie(value: Any, least: Any, error: Any) -> Any:
     """Whether a value may tie with the least one. With a negative error, whether it must."""
     return value - error <= (least + error) * (1 + TIE)
 
 
-@_shared
+@formula
 def not_negative(numbers: Any) -> Any:
     return numbers * (numbers > 0) + 0.0
 
 
-@_shared
+@formula
 def is_accurate(value: Any, error: Any, scale: Any, total: Any, spent: Any, tolerance: float) -> Any:
     """Whether a step takes no more than an eighth of the error that the criterion is still allowed."""
     return 8 * scale * error <= tolerance * (total + scale * not_negative(value - error)) - spent
 
 
-@_compiled
+@compiled
 def take_clear_steps(
     launches: Any, program: Floats, steps: Floats, report: Floats, levels: Floats, scores: Floats,
     candidates: Any, shared: Any, outcomes: Floats,
