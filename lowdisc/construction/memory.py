@@ -42,11 +42,8 @@ def peak_memory(setting: Setting, recurrence: Recurrence, n: int, *, searching: 
         doubles = 2 * tables * spectra + 2 * stored
         if least / n < 2.0**-44:  # Float64 may leave too many candidates.
             digits = 1 + digit_plan(stored, tables, SCAN_TOLERANCE * least)[1]
-            # On a GPU even the shortest level fills a row, a sixteenth of the longest one.
-            rows = 0 if composite else len(shapes) * prod(shapes[-1]) // 8
-            doubles += (
-                digits * (doubles + 2 * tables * rows + (tables - 1 + composite) * stored)
-                + (1 + tables * limbs) * stored
-            )
+            # The same for each digit, and then the scores and the signals of the last full scan.
+            doubles += digits * (2 * tables * spectra + (tables + composite) * stored)
+            doubles += (1 + tables * (limbs + 1) // 2) * stored
         total += 8 * doubles + 32 * composite * stored
     return total
