@@ -33,12 +33,12 @@ from lowdisc_app.api.routes import (
 from lowdisc_app.api.routes.metrics import router as metrics
 from lowdisc_app.api.sharing.answers import Answers
 from lowdisc_workers.kinds import API_WARMERS
-from lowdisc_workers.runtime.warming import warm_up
+from lowdisc_workers.runtime.warming import warm_api
 
 
 def _warm() -> None:
     """Load the kernels. This runs in a thread; a request that comes first loads what it needs itself."""
-    list(warm_up(API_WARMERS, "cpu"))
+    warm_api(API_WARMERS)
     gc.freeze()  # A full collection would walk all of Numba in the middle of a request.
 
 

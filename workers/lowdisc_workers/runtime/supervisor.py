@@ -19,7 +19,7 @@ from lowdisc_workers.runtime.disk import DiskGuard
 from lowdisc_workers.runtime.embedded import embedded_redis, socket_folder
 from lowdisc_workers.runtime.heartbeat import Heartbeat
 from lowdisc_workers.runtime.processes import Process, python
-from lowdisc_workers.runtime.warming import LOCKS
+from lowdisc_workers.runtime.warming import API_IS_WARM, LOCKS
 from lowdisc_workers.runtime.worker import NO_GPU, Options, new_name
 from lowdisc_workers.store import keys
 from lowdisc_workers.store.database import check, check_format, connect, log
@@ -216,7 +216,10 @@ class Supervisor:
             lambda: machine.cores() > workers + 1 or long_workers_are("ready", devices=["cpu"])
         ):
             clients.append(_WorkerService(_QUICK_WORKER, environment, registry))
-        if supervise_until(lambda: server.answers and long_workers_are("ready")):
+        api_is_warm = Path(scratch, API_IS_WARM)
+        if supervise_until(
+            lambda: server.answers and long_workers_are("ready") and (not workers or api_is_warm.exists())
+        ):
             announce(True)
         supervise_until(lambda: False)
         log.info("stopping")

@@ -5,6 +5,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
+from pathlib import Path
 
 from filelock import FileLock, Timeout
 
@@ -12,6 +13,8 @@ from lowdisc.model import Device
 
 LOCKS = "LOWDISC_WARM_LOCKS"
 """The environment variable that names a folder, where the processes of one machine keep these locks."""
+API_IS_WARM = "api-is-warm"
+"""A file in that folder, which the API makes once it has loaded its kernels."""
 
 _POLL_SECONDS = 0.02
 
@@ -44,3 +47,12 @@ def warm_up(warmers: Iterable[Callable[[Device], None]], device: Device) -> Iter
                 pending.popleft()(device)
         except Timeout:
             pending.rotate(-1)
+
+
+def warm_api(warmers: Iterable[Callable[[Device], None]]) -> None:
+    """Run them all, and tell the supervisor, which waits for that even if one has failed."""
+    try:
+        deque(warm_up(warmers, "cpu"), 0)
+    finally:
+        if folder := os.environ.get(LOCKS):
+            Path(folder, API_IS_WARM).touch()
