@@ -1,4 +1,4 @@
-"""The exceptions for a job without a result, and the one for each HTTP status."""
+"""The exceptions for a job that did not succeed, and the one for each HTTP status."""
 
 from functools import cache
 from typing import Any
@@ -18,7 +18,7 @@ from lowdisc.errors import (
 
 
 class JobFailed(LowdiscError):
-    """The job ended without a result.
+    """The job did not succeed.
 
     If the service gave a cause, the error is also of that class and has its `code`. So
     `except InvalidRequest` catches a fault that only the worker could find, as it does in the library.

@@ -92,7 +92,7 @@ def summarize(
 @commands.command()
 @command
 def validate(
-    surrogate: Annotated[str, typer.Argument(help="An npz file, or an id.", metavar="FILE|ID")],
+    surrogate: Annotated[str, typer.Argument(help="An npz file, an id or a name.", metavar="FILE|ID")],
     *,
     get: Get = None,
     local: LocalFlag = False,

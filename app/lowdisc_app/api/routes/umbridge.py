@@ -55,7 +55,7 @@ class ModelQuery(Model):
     model_config = ConfigDict(json_schema_extra={"examples": [_NAME]})
 
     name: str = Field(min_length=1, max_length=200)
-    """A surrogate's id."""
+    """A surrogate's id, or a name that it has."""
     config: Annotated[Any, AfterValidator(_empty)] = None
     """Must be empty."""
 
