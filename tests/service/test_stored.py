@@ -52,7 +52,9 @@ def test_a_sample_gives_the_answers_that_it_gave(sample, source, tmp_path):
             holds(client.request(method, url, json=body).json(), answer, rounding=method == "POST")
         with connect(service.redis_url) as redis:
             jobs = Jobs(redis)
-            compute.run(jobs, take(jobs, jobs.get(expected["queued"])), "cpu", no_progress)
+            attempt = take(jobs, jobs.get(expected["queued"]))
+            jobs.report(attempt, 0.5, 1e6)  # It was accepted under no time limit.
+            compute.run(jobs, attempt, "cpu", no_progress)
         extended = client.get(f"/v1/jobs/{expected['queued']}").json()["result"]
         assert extended["z"][:2] == client.get("/v1/generators/embedded").json()["z"]
 

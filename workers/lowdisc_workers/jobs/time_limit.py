@@ -39,6 +39,8 @@ def within_limit(redis: Redis, record: Record) -> Record:
 
     A job with a checkpoint or parts is queued once more, to store what it has found.
     """
+    if record.estimated_seconds is None:  # An earlier release accepted it, under no limit.
+        return record
     ending = record.stopped or (record.parts and not record.awaited)
     if record.state != "running" or ending or record.part or record.seconds <= max_seconds(redis):
         return record
