@@ -19,7 +19,7 @@ from lowdisc_workers.kinds.studies import order_study
 from lowdisc_workers.runtime import compute
 from lowdisc_workers.store.database import connect
 from lowdisc_workers.store.limits import LIMITS
-from tests.service.by_hand import CPU, order, take
+from tests.service.by_hand import CPU, GPU, order, take
 from tests.service.support import endless, finished, fresh, job_when, refused, under_way
 
 DAY = 86400
@@ -87,6 +87,20 @@ def test_a_huge_budget_is_no_reason_to_refuse_an_easy_tolerance(client):
     job = finished(client, body, "/v1/integrals")
     assert (job["result"]["converged"], job["open_ended"]) == (True, True)
     assert job["description"] == "elliptic on 16 × 16 cells, dimension 8, to rel_tol 0.0001"
+
+
+def test_the_estimate_does_not_depend_on_which_worker_is_free(jobs):
+    jobs.registry.announce(many := CPU.model_copy(update={"name": "many", "cores": 16, "memory": 1 << 36}))
+    made = [jobs.submit(order(key, seconds=2 * DAY)) for key in range(2)]
+    assert {job.queue for job in made} == {CPU.queue, many.queue}
+    assert [job.estimated_seconds for job in made] == [pytest.approx(DAY / 2, rel=0.01)] * 2
+
+
+def test_a_study_with_large_cells_is_timed_for_the_gpu(jobs):
+    request = StudyRequest(problem={"name": "keister"}, dimension=100, n=1 << 24, methods=["sobol"])
+    study = order_study(jobs.store, request)
+    jobs.registry.announce(GPU)
+    assert jobs.submit(study).estimated_seconds < study.need.seconds / 10
 
 
 def test_a_worker_stops_a_job_at_the_limit(client, running, lab):

@@ -89,15 +89,17 @@ class Jobs(RecordStore):
             require_stored(pipe, order.dependencies)
             require_job_slot(pipe, owner)
             require_room(pipe, len(payload) + OVERHEAD)
-            worker = self._route(pipe, order.need)
-            require_time(pipe, order.need, estimate := worker.seconds_for(order.need))
+            workers = self.registry.workers()
+            queue = self._route(pipe, order.need, workers)
+            estimate = min(worker.seconds_for(order.need) for worker in workers if worker.suits(order.need))
+            require_time(pipe, order.need, estimate)
             record = _new_record(
                 order,
                 payload,
                 id=job_id,
                 key=cache_key,
                 need=order.need,
-                queue=worker.queue,
+                queue=queue,
                 created_at=datetime.now(UTC),
                 estimated_seconds=float(f"{estimate:.2g}"),
                 owners=(owner,),
@@ -159,8 +161,7 @@ class Jobs(RecordStore):
         counts = read_many(self.redis, *(("SCARD", key("load", name)) for name in queues))
         return Counter(dict(zip(queues, counts, strict=True)))
 
-    def _route(self, pipe: Pipeline, need: Need) -> WorkerInfo:
-        workers = self.registry.workers()
+    def _route(self, pipe: Pipeline, need: Need, workers: list[WorkerInfo]) -> str:
         if not workers:
             check_writable(self.redis)  # Workers cannot renew their leases on a full disk.
         worker = choose_worker(need, workers, self._loads(workers))
@@ -168,7 +169,7 @@ class Jobs(RecordStore):
             # It was chosen for being free, and a long job must not slip in ahead.
             pipe.watch(key("load", worker.queue))
             worker = choose_worker(need, workers, self._loads(workers))
-        return worker
+        return worker.queue
 
     def cancel(self, job_id: str) -> Record:
         """Withdraw the caller, and the names they asked for, from a job. It ends if no owner is left.
@@ -298,8 +299,8 @@ class Jobs(RecordStore):
         def update(pipe: Pipeline, old: Record) -> Record | None:
             if old.state != seen.state:
                 return None
-            able = can_take(old.need, self.registry.workers())
-            queue = self._route(pipe, old.need).queue if able else old.queue
+            workers = self.registry.workers()
+            queue = self._route(pipe, old.need, workers) if can_take(old.need, workers) else old.queue
             if death:
                 pipe.multi()
                 pipe.hincrby(TOTALS, "deaths")
@@ -324,8 +325,8 @@ class Jobs(RecordStore):
 
         def update(pipe: Pipeline, old: Record) -> Record | None:
             need = old.need.model_copy(update={"quick": old.need.quick and seconds <= QUICK_SECONDS})
-            if not can_take(need, self.registry.workers()):
+            if not can_take(need, workers := self.registry.workers()):
                 return None
-            return _queued_again(old, self._route(pipe, need).queue, need=need, seconds=seconds)
+            return _queued_again(old, self._route(pipe, need, workers), need=need, seconds=seconds)
 
         self.change(attempt.id, attempt.token, update)

@@ -82,7 +82,7 @@ class Record(Model):
     created_at: datetime
     description: str = ""
     estimated_seconds: float | None = None
-    """On the worker that it was first queued for. A part has its job's, so that it waits as that would."""
+    """On the fastest worker that suited it. A part has its job's, so that it waits as that would."""
     owners: tuple[str, ...] = ("",)
     """The names of the keys that asked for it."""
     requested_names: tuple[tuple[str, Name], ...] = ()

@@ -1,6 +1,5 @@
 """Convergence studies, whose cells are shared among the workers."""
 
-from dataclasses import replace
 from functools import reduce
 
 from pydantic_core import to_json
@@ -69,7 +68,7 @@ def order_study(store: Store, request: StudyRequest) -> Order:
     return study.order(
         request,
         request.cache_key(),
-        replace(reduce(Cost.then, costs), size=1) + Cost(seconds=_PART_SECONDS * len(costs)),
+        reduce(Cost.then, costs) + Cost(seconds=_PART_SECONDS * len(costs)),
         f"{request.title()}, n up to {request.sizes()['n'][-1]:,}: {names}",
         dependencies=catalogue.stored_refs(*{method.generator for method in methods}),
         in_parts=True,
