@@ -15,7 +15,7 @@ from lowdisc.studies.requests import StudyRequest
 from lowdisc_workers.jobs.lifecycle import Jobs
 from lowdisc_workers.jobs.scheduling import choose_worker
 from lowdisc_workers.kinds import KINDS
-from tests.service.by_hand import CPU, GIB, need
+from tests.service.by_hand import CPU, GIB, need, order
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="a peak is read from /proc")
 
@@ -43,10 +43,16 @@ def test_each_core_adds_its_memory():
         choose_worker(asked, [CPU.model_copy(update={"cores": 64})], {})
 
 
+def test_a_worker_with_too_many_cores_for_a_job_does_not_find_it_in_its_queue(jobs):
+    jobs.registry.announce(many := CPU.model_copy(update={"name": "many", "cores": 64}))
+    jobs.submit(order(memory=GIB, thread_memory=GIB, threads=16))
+    assert [jobs.queues.length(worker.queue) for worker in (CPU, many)] == [1, 0]
+
+
 def test_a_description_is_one_short_line_of_plain_text():
-    order = KINDS["report"].order(Request(), None, Cost(), "a\x1b[2J\nb " + "word " * 100)
-    assert order.description.startswith("a [2J b word")
-    assert len(order.description) <= 200
+    line = KINDS["report"].order(Request(), None, Cost(), "a\x1b[2J\nb " + "word " * 100).description
+    assert line.startswith("a [2J b word")
+    assert len(line) <= 200
 
 
 def study(**fields):

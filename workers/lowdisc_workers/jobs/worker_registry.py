@@ -35,7 +35,7 @@ class WorkerInfo(Model):
     @property
     def queue(self) -> str:
         """Workers that can take the same jobs share a queue."""
-        return f"lowdisc-{'quick' if self.quick else self.device}-{self.memory >> 20}"
+        return f"lowdisc-{'quick' if self.quick else self.device}-{self.memory >> 20}-{self.cores}"
 
     def memory_for(self, need: Need) -> int:
         """The bytes that a job would take here."""
