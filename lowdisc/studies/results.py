@@ -52,3 +52,5 @@ class Study(Model):
     """The integral in the largest dimension, where a formula gives it."""
     split: Split | None = None
     """For the elliptic problem, if the dimension or the mesh varies."""
+    stopped: bool | None = None
+    """True if the service's time limit ended it, so that it lacks some of the cells that were asked for."""

@@ -148,6 +148,10 @@ def test_a_stopped_construction_keeps_its_components(jobs, stopped, fields):
     assert 1 <= kept["dimension"] < 2000
     assert kept["z"] == list(lowdisc.construct(**body | {"dimension": kept["dimension"]}).z)
     assert kept["names"] == []
+    more = body | {"dimension": kept["dimension"] + 1}
+    job = jobs.submit(order_construction(jobs.store, GeneratorRequest(**more, extend=kept["id"])))
+    compute.run(jobs, take(jobs, job), "cpu", no_progress)
+    assert job_json(jobs.store, jobs.get(job.id))["result"]["z"] == list(lowdisc.construct(**more).z)
 
 
 def test_a_stopped_study_keeps_the_cells_that_were_measured(jobs):
@@ -162,3 +166,4 @@ def test_a_stopped_study_keeps_the_cells_that_were_measured(jobs):
     found = job_json(jobs.store, jobs.get(job.id))
     assert (found["state"], jobs.unfinished()) == ("failed", [])
     assert [(curve["label"], curve["x"]) for curve in found["result"]["curves"]] == [("sobol", [8, 16])]
+    assert found["result"]["stopped"]

@@ -33,8 +33,10 @@ def study_cell(cell: Cell, context: JobContext) -> bytes:
 def _keep(request: StudyRequest, context: JobContext) -> Draft | None:
     """The study of the cells that have been measured."""
     found = [Measurement.model_validate_json(one) if one else None for one in context.outcomes or ()]
-    result = assemble(request, found) if found else None
-    return study_draft(context.key, result, request, request.title()) if result and result.curves else None
+    if not found or not (result := assemble(request, found)).curves:
+        return None
+    title = f"{request.title()}, stopped at the time limit"
+    return study_draft(context.key, result.model_copy(update={"stopped": True}), request, title)
 
 
 @job_kind("study", StudyRequest, ALGORITHM_VERSION, keep=_keep)

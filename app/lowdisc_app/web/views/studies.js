@@ -106,6 +106,7 @@ export async function study(signal, id) {
       ? `${count(dimension.from)} to ${count(dimension.to)}`
       : [dimension].flat().map(count).join(", "),
     Replications: count(replications),
+    Stopped: one.stopped && "At the time limit, with some cells unmeasured",
     "Exact integral": figure(one.exact, 10),
     Truncation: figure(one.split?.truncation, 3),
     "Finite elements": figure(one.split?.finite_elements, 3),
