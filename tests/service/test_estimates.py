@@ -1,9 +1,12 @@
 """The jobs' estimates, by the quick form of their proof."""
 
 import sys
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
+import lowdisc
 from benchmarks.proofs import Disproved, estimates
 from lowdisc.common import budget
 from lowdisc.common.cost import Cost
@@ -15,6 +18,8 @@ from lowdisc.studies.requests import StudyRequest
 from lowdisc_workers.jobs.lifecycle import Jobs
 from lowdisc_workers.jobs.scheduling import choose_worker
 from lowdisc_workers.kinds import KINDS
+from lowdisc_workers.kinds.surrogates import holding_cost
+from lowdisc_workers.store.surrogates import MODEL
 from tests.service.by_hand import CPU, GIB, need, order
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="a peak is read from /proc")
@@ -34,6 +39,19 @@ def test_the_proof_fails_if_a_fit_forgets_its_problem(redis, monkeypatch):
     monkeypatch.setattr("lowdisc_workers.kinds.base._LEAST", Cost(seconds=1))
     with pytest.raises(Disproved, match="elliptic"):
         list(estimates.estimates(Jobs(redis), 0, "surrogate fast, elliptic"))
+
+
+def test_a_stored_surrogate_counts_the_factors_that_it_has():
+    def memory(**keywords):
+        model, manifest = lowdisc.fit(**keywords), SimpleNamespace(sizes={MODEL: 0})
+        return model, holding_cost(model, manifest).memory - holding_cost(model, manifest, False).memory
+
+    design = {"generator": "lattice2", "n": 64, "dimension": 2, "seed": 1}
+    x = np.random.default_rng(0).random((64, 2))
+    values = np.sin(x @ [[1, 2], [3, 1]])
+    assert memory(design=design, values=values, family="fast")[1] == 0
+    dense, added = memory(x=x, values=values, family="stationary")
+    assert added == 3 * 8 * 64**2 * sum(len(part.ensemble.posteriors) for part in dense.parts)
 
 
 def test_each_core_adds_its_memory():

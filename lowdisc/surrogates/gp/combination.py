@@ -103,6 +103,9 @@ class Combination(Surrogate):
         means = graph.apply("Concat", *(part.onnx_mean(graph) for part in self.parts), axis=1)
         return means @ self.mixing.basis + self.mixing.offsets
 
+    def factor_bytes(self) -> int:
+        return sum(part.factor_bytes() for part in self.parts)
+
     def work(self, variance: bool) -> float:
         return sum(part.work(variance) for part in self.parts) + self.outputs * (10 + len(self.parts) / 4)
 

@@ -139,6 +139,9 @@ class WithUnvaried(Surrogate):
     def design_work(self, points: PointSet, variance: bool) -> float:
         return self.work(variance) if variance else self.fitted.design_work(points, variance)
 
+    def factor_bytes(self) -> int:
+        return self.fitted.factor_bytes()
+
     def work(self, variance: bool) -> float:
         return self.fitted.work(variance) + variance * len(self.unvaried) * (100 + self.outputs)
 

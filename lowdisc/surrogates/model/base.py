@@ -98,6 +98,10 @@ class Surrogate(BaseSurrogate):
     def work(self, variance: bool) -> float:
         """About how many multiply-adds one point's prediction takes."""
 
+    def factor_bytes(self) -> int:
+        """The memory of the factored matrices that its first variance makes and keeps."""
+        return 0
+
     def gradient_work(self) -> float:
         """As `work`, for the gradient at one point."""
         return 12 * self.work(False) + 10 * self.domain.dimension * self.outputs

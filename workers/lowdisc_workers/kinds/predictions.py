@@ -100,7 +100,7 @@ def order_prediction(store: Store, request: BulkRequest) -> Order:
         request,
         [request.surrogate, request.variance and request.confidence, cache_key],
         Cost(max(count, model.runs), count * (50 + 300 * request.variance + work / 4) * NANOSECOND, memory)
-        + holding_cost(model, manifest),
+        + holding_cost(model, manifest, request.variance),
         f"the surrogate {descriptions.short(request.surrogate)}, at {descriptions.counted(count, 'point')}",
         dependencies=held,
     )

@@ -9,7 +9,7 @@ from lowdisc.model import Request
 from lowdisc.observations.levels import with_cheaper
 from lowdisc.problems.cost import evaluation_cost
 from lowdisc.surrogates.fitting import warm
-from lowdisc.surrogates.gp.families import MAX_CENTRES, SEPARATE_OUTPUTS
+from lowdisc.surrogates.gp.families import MAX_CENTRES
 from lowdisc.surrogates.methods import AnyRequest
 from lowdisc.surrogates.model.base import Surrogate
 from lowdisc.surrogates.model.designs import next_rows
@@ -86,13 +86,12 @@ def sample_cost(pinned: Pinned[Any]) -> Cost:
     return replace(evaluating, size=0) + Cost(memory=24 * count * pinned.outputs)
 
 
-def holding_cost(model: Surrogate, manifest: Manifest) -> Cost:
+def holding_cost(model: Surrogate, manifest: Manifest, variance: bool = True) -> Cost:
     """Of loading a stored surrogate, with the memory that its use takes."""
-    # A dense model factors a matrix for each kernel. An interpolant's error is measured by a fast fit.
-    memory = 8 * min(model.runs, MAX_CENTRES) ** 2 * (2 + 3 * min(model.outputs, SEPARATE_OUTPUTS))
-    memory += 4 * manifest.sizes[MODEL] + 64 * max(model.runs, 1 << 12) * (
-        model.outputs + model.dimension + 16
-    )
+    factors = variance * model.factor_bytes()
+    # Making a dense factor takes two more of its size. An interpolant's error is measured by a fast fit.
+    memory = factors + 2 * min(factors, 8 * MAX_CENTRES**2) + 4 * manifest.sizes[MODEL]
+    memory += 64 * max(model.runs, 1 << 12) * (model.outputs + model.dimension + 16)
     return Cost(seconds=5 * manifest.sizes[MODEL] * NANOSECOND, memory=memory)
 
 

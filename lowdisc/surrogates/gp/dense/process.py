@@ -60,6 +60,9 @@ class DenseProcess(Surrogate):
         total: Tensor = sum(rest, first)
         return total.reshape(-1, 1)
 
+    def factor_bytes(self) -> int:
+        return 8 * len(self._centres) ** 2 * len(self.ensemble.posteriors)
+
     def work(self, variance: bool) -> float:
         centres = len(self._centres)
         return centres * sum(one.kernel.work() + variance * centres / 8 for one in self.ensemble.posteriors)

@@ -88,6 +88,9 @@ class FastDerivativeProcess(Surrogate):
         means: Tensor = graph.each_row(unit, at) + self.centre
         return means.reshape(-1, 1)
 
+    def factor_bytes(self) -> int:
+        return 8 * int(self.coefficients.size) * (1 + self.dimension)
+
     def work(self, variance: bool) -> float:
         return int(self.coefficients.size) * (12.0 + variance * (200 + 4 * self.dimension))
 
