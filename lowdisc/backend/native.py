@@ -38,7 +38,7 @@ def native(launch: Callable[..., object]) -> tuple[Any, ...] | None:
     return _address(launch.func), *launch.args
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def invoke(typing: Any, launch: Any, further: Any) -> Any:
     """Carry out a `native` launch, with a tuple of further arguments."""
     kinds = [types.unliteral(kind) for kind in (*launch.types[1:], *further.types)]

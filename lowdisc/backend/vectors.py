@@ -45,7 +45,7 @@ register_model(_Vector)(partial(models.PrimitiveModel, be_type=_DOUBLES))
 def _teach(function: Any, kinds: tuple[Any, ...], result: Any, emit: Callable[..., Any]) -> None:
     """Make Numba compile a call with arguments of these kinds as `emit(builder, *arguments)`."""
 
-    class Typing(AbstractTemplate):
+    class Typing(AbstractTemplate):  # type: ignore[misc]
         key = function
 
         def generic(self, given: Any, keywords: Any) -> Any:
@@ -121,7 +121,7 @@ def _transpose(builder: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
     pairs = [
         [_shuffle(builder, x, y, [i, i + 4, i + 2, i + 6]) for x, y in ((a, b), (c, d))] for i in range(2)
     ]
-    rows = [_shuffle(builder, *pair, [i, i + 1, i + 4, i + 5]) for i in (0, 2) for pair in pairs]
+    rows = [_shuffle(builder, x, y, [i, i + 1, i + 4, i + 5]) for i in (0, 2) for x, y in pairs]
     return cgutils.pack_array(builder, rows)
 
 

@@ -192,7 +192,14 @@ class FloatMachine(Machine):
             *criterion,
         )
         scores = self._correlator.scores[self._correlator.top :]
-        arguments = self._report, self._levels, scores, self._group.candidates, shared, outcomes
+        arguments: tuple[Any, ...] = (
+            self._report,
+            self._levels,
+            scores,
+            self._group.candidates,
+            shared,
+            outcomes,
+        )
         done = take_clear_steps(launches, *self._tabulate(steps, drifts), *arguments)
         at = min(done, len(steps) - 1)
         for _ in range(at):
