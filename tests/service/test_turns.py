@@ -2,12 +2,14 @@
 
 from contextvars import copy_context
 from itertools import count
+from unittest.mock import Mock
 
 import pytest
 
 from lowdisc_workers.jobs.checkpoints import StoredCheckpoints
 from lowdisc_workers.jobs.records import QUICK_SECONDS
 from lowdisc_workers.jobs.turns import Turns
+from lowdisc_workers.runtime import worker
 from lowdisc_workers.store.callers import CALLER, Caller
 from tests.service.by_hand import CPU, QUICK, draft, order
 
@@ -27,9 +29,9 @@ def submit(jobs, owner, seconds, **need):
     return copy_context().run(as_owner)
 
 
-def start(jobs, turns, worker=CPU):
+def start(jobs, turns, on=CPU):
     entry = turns.take(None)
-    return entry and jobs.start(*entry, worker)
+    return entry and jobs.start(*entry, on)
 
 
 def work(jobs, turns, most=100):
@@ -107,3 +109,25 @@ def test_a_job_that_gives_way_keeps_its_seconds_and_leaves_the_quick_worker_at_l
         jobs.give_way(start(jobs, turns, QUICK), 0.6 * QUICK_SECONDS)
         assert (jobs.get(job.id).state, jobs.get(job.id).queue) == ("queued", queue)
     assert (jobs.get(job.id).seconds, jobs.get(job.id).attempts) == (pytest.approx(1.2 * QUICK_SECONDS), 0)
+
+
+@pytest.mark.parametrize(("rise", "slice_"), [(0.001, 20), (0, 40)])
+def test_a_job_gives_way_at_a_checkpoint_after_ten_times_its_start(jobs, monkeypatch, rise, slice_):
+    """It reports each second, and saves every fourth. A resumed training's progress may not rise for long."""
+    submit(jobs, "a", 600), submit(jobs, "b", 600)
+    child, clock = Mock(device={"name": "cpu", "memory": CPU.memory, "cores": 1}), Mock(return_value=0)
+    monkeypatch.setattr(worker, "_start_child", lambda *_: child)
+    monkeypatch.setattr(worker, "connect", lambda *_, **__: jobs.redis)
+    monkeypatch.setattr(worker, "time", Mock(monotonic=clock))
+    attempt = start(jobs, Turns(jobs, CPU.queue))
+
+    def receive(_):
+        clock.return_value += 1
+        if clock() % 4 == 0:
+            StoredCheckpoints(jobs, attempt).save({})
+        return "done" if clock() > 50 else [rise * clock(), None]
+
+    child.receive = receive
+    worker.Worker("", worker.Options())._watch(attempt, 0)
+    assert (jobs.get(attempt.id).state, jobs.get(attempt.id).seconds) == ("queued", slice_)
+    child.stop_job.assert_called_once()

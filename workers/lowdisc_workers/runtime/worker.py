@@ -178,8 +178,6 @@ class Worker:
             if message:
                 rises += message[0] > progress
                 progress, stage = max(progress, message[0]), message[1] or stage
-                if rises == 2:  # It has got going. The first rise may only be to its checkpoint.
-                    least_slice = min(least_slice, _SLICE_RATIO * (now - began))
             if now - looked < _WATCH_SECONDS:
                 continue
             looked, seconds = now, now - began
@@ -188,6 +186,8 @@ class Worker:
                 self._child.stop_job()
                 return
             just_saved, saves = record.saves > saves, record.saves
+            if rises >= 2 or just_saved:  # It has got going. The first rise may only be to its checkpoint.
+                least_slice = min(least_slice, _SLICE_RATIO * seconds)
             # Each report is an fsync, so small steps are saved up for a second.
             news = progress >= record.progress + 0.02 or (stage and not record.stage)
             with suppress(ResponseError):  # The disk is full. The job goes on, and waits at its end.
