@@ -30,11 +30,12 @@ class Arranged(NamedTuple):
 
 def _as_rows(numbers: Floats, leading: tuple[int, ...], field: str) -> Floats:
     """One row for each point. Replications may lie one below the other, as in the design's CSV."""
-    _check_shape(numbers.shape, leading, field)
+    check_shape(numbers.shape, leading, field)
     return numbers.reshape(prod(leading), -1)
 
 
-def _check_shape(shape: tuple[int, ...], leading: tuple[int, ...], field: str) -> None:
+def check_shape(shape: tuple[int, ...], leading: tuple[int, ...], field: str) -> None:
+    """Refuse values of this shape, unless they have a row for each point."""
     rows = prod(leading)
     if shape[: len(leading)] == leading and len(shape) <= len(leading) + 1:
         return
@@ -157,7 +158,7 @@ class _Values:
         """The values, unless their columns are still to be chosen."""
         if not isinstance(given, ArrayRef):
             self.numbers = np.asarray(given)
-            _check_shape(self.numbers.shape, leading, self.field)
+            check_shape(self.numbers.shape, leading, self.field)
             return
         table, parts = _open(given, files, prod(leading)), []
         if table.numbers.shape in (leading, (1, prod(leading))) and _is_bare(table, given):
@@ -174,7 +175,7 @@ class _Values:
         shape = table.numbers.shape
         if not self.by_run:  # A line of text among the rows says more than their number.
             table.take(self.choice.data, self.field, missing=True)
-        _check_shape(
+        check_shape(
             shape if self.by_run or len(shape) < 2 else (*shape[:-1], len(self.choice.data)),
             leading,
             self.field,

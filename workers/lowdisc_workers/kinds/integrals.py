@@ -131,14 +131,16 @@ def order_integral(store: Store, request: IntegralRequest) -> Order:
         request, points = request.model_copy(update={"design": pinned.sample.design}), pinned.points
         request.check_design(points.generator, points.design)
         if control := request.surrogate_control:
-            control.check_shape(points.design.replications or 1, pinned.outputs)
             cache_key.append(control.model_dump())
-        request.check_outputs(pinned.outputs // (2 if control else 1), points.generator.independent)
+        if not pinned.unread:
+            if control:
+                control.check_shape(points.design.replications or 1, pinned.outputs)
+            request.check_outputs(pinned.outputs // (2 if control else 1), points.generator.independent)
         cache_key += [pinned.cache_key, request.given_periodization, request.sequential]
         if pinned.data and pinned.data.columns:  # The result names them, so it serves no other file.
             cache_key.append(pinned.data.columns.model_dump())
         cost, held = (
-            design_cost(request, points.generator, points.design, pinned.outputs),
+            pinned.reading.then(design_cost(request, points.generator, points.design, pinned.outputs)),
             pinned.dependencies,
         )
         about = descriptions.of_sample(

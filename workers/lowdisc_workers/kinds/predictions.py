@@ -80,8 +80,11 @@ def order_prediction(store: Store, request: BulkRequest) -> Order:
             request.model_copy(update={"design": design}),
             held + catalogue.stored_refs(design.generator),
         )
-    points = _points(store, request, model, model.backend)
-    if isinstance(points, PointSet):
+    cache_key: list[Any]
+    if unread := arrays.large(store, given := _given(request)):
+        count, work = arrays.point_count(unread, model.dimension), model.work(request.variance)
+        cache_key = [given.model_dump()]
+    elif isinstance(points := _points(store, request, model, model.backend), PointSet):
         model.domain.check_design(points.design)
         count, work = prod(points.design.shape[:-1]), model.design_work(points, request.variance)
         cache_key = [points.fingerprint(), points.design.generator]
@@ -96,11 +99,14 @@ def order_prediction(store: Store, request: BulkRequest) -> Order:
         )
     centres = min(model.runs * (1 + model.dimension), MAX_CENTRES)
     memory = 12 * count * per_point + (64 << 20) + request.variance * 24 * VARIANCE_BATCH * centres
+    if request.design is None:  # The points are held whole, with the copies that their check makes.
+        memory += (48 if model.domain.inputs else 24) * count * model.dimension
+    seconds = count * (50 + 300 * request.variance + work / 4) * NANOSECOND
+    cost = arrays.reading_cost(store, held).then(Cost(max(count, model.runs), seconds, memory))
     return prediction.order(
         request,
         [request.surrogate, request.variance and request.confidence, cache_key],
-        Cost(max(count, model.runs), count * (50 + 300 * request.variance + work / 4) * NANOSECOND, memory)
-        + holding_cost(model, manifest, request.variance),
+        cost + holding_cost(model, manifest, request.variance),
         f"the surrogate {descriptions.short(request.surrogate)}, at {descriptions.counted(count, 'point')}",
         dependencies=held,
     )

@@ -7,6 +7,7 @@ from typing import Any
 from lowdisc.common.cost import NANOSECOND, Cost
 from lowdisc.model import Request
 from lowdisc.observations.levels import with_cheaper
+from lowdisc.observations.values import ProblemValues
 from lowdisc.problems.cost import evaluation_cost
 from lowdisc.surrogates.fitting import warm
 from lowdisc.surrogates.gp.families import MAX_CENTRES
@@ -60,7 +61,8 @@ def _shape(own: Pinned[Any], earlier: TrainingSet | None) -> DataShape:
         return earlier.extended(own.data).shape if earlier else DataShape.of(own.data)
     assert own.points is not None
     if earlier:
-        earlier.check_outputs(own.outputs)
+        if not own.unread:
+            earlier.check_outputs(own.outputs)
         return earlier.shape.continued(own.points.design)
     shape = DataShape.of_design(own.points.generator, own.points.design, own.outputs)
     return replace(shape, noisy=own.sample.noise is not None)
@@ -77,12 +79,14 @@ def _with_levels(own: Pinned[Any], levels: list[Pinned[Any]]) -> DataShape:
 def sample_cost(pinned: Pinned[Any]) -> Cost:
     """Of getting a sample's values and holding them: by evaluating its problem, or by reading them."""
     if pinned.data is not None:
-        numbers = len(pinned.data.values) * (pinned.outputs + pinned.data.domain.dimension)
-        return Cost(seconds=20 * numbers * NANOSECOND, memory=32 * numbers)
-    assert pinned.points is not None
-    design = pinned.points.design
-    count = prod(design.shape[:-1])
-    evaluating = evaluation_cost(pinned.sample.values.problem, design.dimension, count)
+        count, dimension = len(pinned.data.values), pinned.data.domain.dimension
+    else:
+        assert pinned.points is not None
+        count, dimension = prod(pinned.points.design.shape[:-1]), pinned.points.design.dimension
+    if not isinstance(pinned.sample.values, ProblemValues):
+        numbers = count * (pinned.outputs + dimension)
+        return pinned.reading.then(Cost(seconds=20 * numbers * NANOSECOND, memory=32 * numbers))
+    evaluating = evaluation_cost(pinned.sample.values.problem, dimension, count)
     return replace(evaluating, size=0) + Cost(memory=24 * count * pinned.outputs)
 
 

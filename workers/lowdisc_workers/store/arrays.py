@@ -1,16 +1,19 @@
 """Arrays in the store: little-endian doubles, under an id that follows from their content."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import timedelta
+from math import prod
+from typing import Any
 
 import numpy as np
 from pydantic_core import from_json, to_json
 
 from lowdisc.common import budget
 from lowdisc.common.arrays import Floats
+from lowdisc.common.cost import NANOSECOND, Cost
 from lowdisc.observations.upload import Notes, Text, Upload
-from lowdisc.observations.values import fingerprint
+from lowdisc.observations.values import ArrayRef, fingerprint
 from lowdisc_workers.store.drafts import DOCUMENT, Draft, Manifest, Ref, digest
 from lowdisc_workers.store.resources import Store
 
@@ -18,6 +21,8 @@ ARRAYS = "arrays"
 FORMAT = 1
 LIFETIME = timedelta(days=7)
 """Of an array that nothing depends on, and of a bulk prediction."""
+LARGE = 64 << 20
+"""An array of more bytes is left for its job to read, wherever its shape is enough to make the order."""
 
 DATA = "data"
 # What the reader noted of text and gaps. An array of numbers alone has no such part.
@@ -43,6 +48,29 @@ def draft(upload: Upload) -> Draft:
 def pieces(store: Store, manifest: Manifest) -> Iterator[Floats]:
     """The numbers in C order, a chunk at a time."""
     return (np.frombuffer(chunk, "<f8") for chunk in store.stream(manifest, DATA))
+
+
+def large(store: Store, given: Any) -> Manifest | None:
+    """The manifest of the array that a request's field names, if it names a `LARGE` one."""
+    manifest = store.manifest(Ref(ARRAYS, given.array)) if isinstance(given, ArrayRef) else None
+    return manifest if manifest and manifest.sizes[DATA] > LARGE else None
+
+
+def is_plain(store: Store, manifest: Manifest) -> bool:
+    """Whether it is numbers alone, without a header, text or empty lines."""
+    return _NOTES not in manifest.sizes and not from_json(store.read(manifest))["columns"]
+
+
+def point_count(manifest: Manifest, dimension: int) -> int:
+    """How many points it holds, if it holds points. A vector is one, unless they have one coordinate."""
+    shape = manifest.summary["shape"]
+    return int(shape[0] if len(shape) == dimension == 1 else prod(shape[:-1]))
+
+
+def reading_cost(store: Store, refs: Iterable[Ref]) -> Cost:
+    """Of loading the arrays among these, whole however few columns are used, and searching those."""
+    size = sum(store.manifest(ref).sizes[DATA] for ref in refs if ref.collection == ARRAYS)
+    return Cost(seconds=2 * size * NANOSECOND, memory=3 * size)
 
 
 def load(store: Store, id_: str) -> Upload:

@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass
 from math import prod
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
 
 from lowdisc.backend import get_backend
+from lowdisc.common.cost import Cost
 from lowdisc.generators import AnyGenerator
 from lowdisc.model import Model
-from lowdisc.observations.arranging import noise_of
+from lowdisc.observations.arranging import check_shape, noise_of
 from lowdisc.observations.observations import Observations
 from lowdisc.observations.samples import gather, gather_on
 from lowdisc.observations.upload import Upload
@@ -38,18 +39,26 @@ class StoreSource:
 
 @dataclass(frozen=True)
 class Pinned(Generic[SomeSample]):
-    """A sample that has passed every check."""
+    """A sample that has passed every check, but for those of a large array's numbers."""
 
     sample: SomeSample
     """As given, but with the generator's id for its name."""
     points: PointSet | None
     """The design's, if there is one."""
     data: Observations | None
-    """On the CPU. None for a built-in problem, which only the job evaluates."""
+    """On the CPU. None for a built-in problem or a large array, which only the job evaluates or reads."""
     outputs: int
+    """Each column of a large array counts, unless some are chosen."""
     cache_key: Any
-    """Equal for the same points and values, however they were spelled, stored or ordered."""
+    """Equal for the same points and values, however they were spelled, stored or ordered, unless large."""
     dependencies: tuple[Ref, ...]
+    reading: Cost
+    """Of its stored arrays."""
+
+    @property
+    def unread(self) -> bool:
+        """Whether its values are a large array."""
+        return self.data is None and isinstance(self.sample.values, ArrayRef)
 
 
 def array_refs(*given: Any) -> tuple[Ref, ...]:
@@ -60,6 +69,20 @@ def sample_refs(sample: Sample) -> tuple[Ref, ...]:
     """The stored generator and arrays that a pinned sample needs."""
     generators = catalogue.stored_refs(sample.design.generator) if sample.design else ()
     return generators + array_refs(sample.values, sample.x, sample.noise, gradients_in(sample))
+
+
+def _unread_outputs(store: Store, sample: Sample, leading: tuple[int, ...], prefix: str) -> int | None:
+    """The outputs of a large array of values, by its shape. None for values that must be read."""
+    if gradients_in(sample) is not None or not (manifest := arrays.large(store, sample.values)):
+        return None
+    shape, runs = tuple(manifest.summary["shape"]), prod(leading)
+    if (columns := cast(ArrayRef, sample.values).columns) and len(shape) > 1:
+        shape = (*shape[:-1], len(columns))
+    if arrays.is_plain(store, manifest):
+        # One row too many may be a header of numbers.
+        shape = (runs, *shape[1:]) if shape[0] == runs + 1 and len(shape) < 3 else shape
+        check_shape(shape, leading, f"{prefix}values")
+    return max(1, prod(shape) // runs)
 
 
 def pin(
@@ -89,6 +112,9 @@ def pin(
                 noise = noise_of(
                     sample, np.broadcast_to(0.0, (prod(leading), outputs)), leading, source.array, prefix
                 )
+        elif unread := _unread_outputs(store, sample, points.design.shape[:-1], prefix):
+            outputs, noise = unread, None
+            cache_key.append(sample.model_dump(mode="json", include={"values", "x", "noise"}))
         else:
             data = gather_on(points, sample, source, prefix, failed_runs=failed_runs)
             outputs, noise = data.values.shape[1], data.noise
@@ -97,7 +123,8 @@ def pin(
     cache_key += (
         [] if data is None or data.gradients is None else [{"gradients": fingerprint(data.gradients)}]
     )
-    return Pinned(sample, points, data, outputs, cache_key, sample_refs(sample))
+    refs = sample_refs(sample)
+    return Pinned(sample, points, data, outputs, cache_key, refs, arrays.reading_cost(store, refs))
 
 
 def echo(request: Model, limit: int = 4096) -> dict[str, Any]:

@@ -29,7 +29,7 @@ from lowdisc_app.api.submission import JOB_ROUTE, Submit
 from lowdisc_workers.jobs.records import Order
 from lowdisc_workers.kinds.predictions import PREDICTIONS, order_prediction
 from lowdisc_workers.kinds.surrogates import order_extension, order_fit
-from lowdisc_workers.store import surrogates
+from lowdisc_workers.store import arrays, surrogates
 from lowdisc_workers.store.drafts import Ref
 from lowdisc_workers.store.names import checked_name
 from lowdisc_workers.store.resources import Store
@@ -180,6 +180,8 @@ def _check_size(model: Surrogate, request: PredictRequest, count: int) -> None:
 def predict(service: TheService, id: str, request: Json[PredictRequest]) -> Response:
     """Predict at once, with no job. For more than about a second's work, use `POST /v1/predictions`."""
     model = surrogates.load(service.store, id)
+    if large := arrays.large(service.store, request.x):
+        _check_size(model, request, arrays.point_count(large, model.dimension))
     x = read_points(request.x, model.domain.dimension, StoreSource(service.store), inputs=model.domain.inputs)
     _check_size(model, request, len(x))
     found = model.predict(x, variance=request.variance, confidence=request.confidence)._asdict()
@@ -187,10 +189,10 @@ def predict(service: TheService, id: str, request: Json[PredictRequest]) -> Resp
         found["covariance"] = model.covariance(x)
     if request.gradient:
         found["gradient"] = model.gradient(x)[:, 0 if model.outputs == 1 else slice(None)]
-    arrays = {name: np.ascontiguousarray(array) for name, array in found.items() if array is not None}
-    if not all(np.isfinite(array).all() for array in arrays.values()):
+    answer = {name: np.ascontiguousarray(array) for name, array in found.items() if array is not None}
+    if not all(np.isfinite(array).all() for array in answer.values()):
         raise InvalidRequest("x: the prediction overflows at these points; fit the values in larger units")
-    return Response(orjson.dumps(arrays, option=orjson.OPT_SERIALIZE_NUMPY), media_type="application/json")
+    return Response(orjson.dumps(answer, option=orjson.OPT_SERIALIZE_NUMPY), media_type="application/json")
 
 
 @router.post("/surrogates/{id}/extend", **JOB_ROUTE)
