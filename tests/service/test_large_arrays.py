@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from redis import Redis
 
 from lowdisc.client import transport
 from lowdisc.errors import InvalidRequest, PastLimit, StoreFull, Unavailable
@@ -161,6 +162,25 @@ def test_a_slow_arrival_renews_its_lease_and_an_expired_one_is_refused(redis, mo
         store.put(array.draft(Notes()))
     array.close()
     assert redis.keys() == []
+
+
+def test_an_arrival_that_is_closed_while_it_is_stored_stays_whole(redis, monkeypatch):
+    """A server that stops cancels its requests, but not their threads."""
+    store, ttl = Store(redis), Redis.ttl
+    array, pieces = begun(store, saved(NUMBERS))
+    for piece in pieces:
+        array.write(piece)
+    arrived = array.draft(Notes())
+
+    def overtaken(*arguments):
+        monkeypatch.setattr(Redis, "ttl", ttl)
+        left = ttl(*arguments)
+        store.put(arrived)
+        return left
+
+    monkeypatch.setattr(Redis, "ttl", overtaken)
+    array.close()
+    assert_array_equal(arrays.load(store, arrived.ref.id).numbers, NUMBERS)
 
 
 def holder(name, *numbers):

@@ -171,8 +171,14 @@ class Store:
 
     def drop_staged(self, names: Sequence[str]) -> None:
         """Drop the chunks of a part, unless a resource has claimed them."""
-        if names and self.redis.ttl(names[0]) != _PERMANENT:
-            self.redis.unlink(*names)
+
+        def change(pipe: Pipeline) -> None:
+            if pipe.ttl(names[0]) != _PERMANENT:
+                pipe.multi()
+                pipe.unlink(*names)
+
+        if names:
+            atomically(self.redis, change, names[0])
 
     def commit(
         self, pipe: Pipeline, draft: Draft, owners: Collection[str], names: Collection[Name] = ()
