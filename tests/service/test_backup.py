@@ -1,4 +1,5 @@
 import io
+from dataclasses import replace
 from datetime import timedelta
 from zipfile import ZipFile
 
@@ -54,7 +55,9 @@ def filled(jobs):
     return jobs.redis
 
 
-def test_a_restored_store_equals_the_original(filled, empty):
+def test_a_restored_store_equals_the_original(filled, jobs, empty):
+    labelled = draft("holder", document=b'{"family": "fast"}')
+    jobs.store.put(replace(labelled, contents=(draft("contained"),)))
     restore(empty, saved(filled))
     assert contents(empty) == contents(filled)
     assert empty.zscore(EXPIRING, "things/base") > filled.zscore(EXPIRING, "things/base")
