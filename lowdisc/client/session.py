@@ -1,6 +1,5 @@
 """What the calls are made of: request bodies, arrays in and out, jobs and lists."""
 
-import io
 import json
 from collections.abc import Iterator, Mapping
 from os import PathLike, fsdecode
@@ -19,6 +18,7 @@ from lowdisc.client.transport import RETRY_SECONDS, TIMEOUT, Query, Transport, k
 from lowdisc.client.uploads import upload_array, upload_file
 from lowdisc.common.files import replacing
 from lowdisc.errors import InvalidRequest, PastLimit
+from lowdisc.formats import npy
 from lowdisc.generators import BaseGenerator
 from lowdisc.generators.registry import GeneratorName
 from lowdisc.model import Request
@@ -187,12 +187,9 @@ class Session:
                 filled += len(chunk)
         else:
             data = memoryview(bytearray().join(chunks))
-        header = io.BytesIO(data[:4096])
         try:
-            np.lib.format.read_magic(header)
-            shape, _, dtype = np.lib.format.read_array_header_1_0(header)
-            return np.frombuffer(data, dtype, offset=header.tell()).reshape(shape)
-        except ValueError:
+            return npy.view(data)
+        except InvalidRequest:
             raise self.transport.stranger("with something that is not an array") from None
 
     def submit(self, call: str, /, *, recompute: bool = False, **fields: Any) -> Job:
