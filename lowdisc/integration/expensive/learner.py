@@ -178,7 +178,7 @@ class Learner:
     def _fit(self, domain: Domain, progress: Progress) -> Surrogate:
         data = Observations(self.x, self.values, domain, get_backend())
         with blas_threads():
-            model = GaussianProcess.fit(GpOptions(), data, FitContext(Local(), progress))
+            model = GaussianProcess.fit(GpOptions(), data, FitContext(Local(), progress, tails=False))
         assert domain.design is not None
         model.runs = len(self.values)
         model.result |= {"n": model.runs, "design": domain.design.model_dump(mode="json", exclude_none=True)}

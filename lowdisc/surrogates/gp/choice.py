@@ -107,7 +107,9 @@ def choose(
     large = fast is not None and runs > MAX_CENTRES
     progress = part_of(context, 0.1, 0.7 if large else 1).progress
     most = MAX_DENSE_RUNS if fast is None else JOINED_RUNS
-    best = fit_dense(data, plan, most, progress, calibrated=options.calibrate is not False)
+    best = fit_dense(
+        data, plan, most, progress, calibrated=options.calibrate is not False, tails=context.tails
+    )
     if best is None:
         return fast or constant(data, options)
     if fast is None:

@@ -55,6 +55,8 @@ class FitContext(NamedTuple):
     """Other runs, on which to measure the error."""
     problem: AnyProblem | None = None
     """The built-in problem that gave the values, and can give more."""
+    tails: bool = True
+    """Whether `estimated_error` counts the far tails. Without them it is steadier, to compare fits by."""
 
 
 class Surrogate(BaseSurrogate):

@@ -61,7 +61,7 @@ def _variance_with_tails(ensemble: Ensemble, coordinates: Coordinates) -> float:
     return float(np.minimum(variance, largest**2) @ np.diff(ends, prepend=0)) / count
 
 
-def _error(fitted: Fitted, probes: Array, coordinates: Coordinates) -> tuple[float, float]:
+def _error(fitted: Fitted, probes: Array, coordinates: Coordinates, tails: bool) -> tuple[float, float]:
     """The error at new points, and its degrees of freedom for each run.
 
     On a poor lattice the neighbours of a point that is left out hide what the design never sees. So the
@@ -71,7 +71,7 @@ def _error(fitted: Fitted, probes: Array, coordinates: Coordinates) -> tuple[flo
     factor, detail, mean_square = ensemble.calibration
     variance = ensemble.moments(probes)[1].mean()
     bounded = is_bounded(coordinates.domain.measure, coordinates.domain.dimension).all()
-    if not bounded or ensemble.posteriors[0].warping:
+    if tails and (not bounded or ensemble.posteriors[0].warping):
         variance = max(variance, _variance_with_tails(ensemble, coordinates))
     if not bounded:  # One run far in a tail can have most of the variance, and then decides `mean_square`.
         mean_square = max(mean_square, _LEAST_SHARE * factor)
@@ -117,7 +117,13 @@ def _fields(fitted: Fitted, size: float) -> dict[str, Any]:
 
 
 def fit_dense(
-    data: Observations, plan: SearchPlan, most: int, progress: Progress, *, calibrated: bool
+    data: Observations,
+    plan: SearchPlan,
+    most: int,
+    progress: Progress,
+    *,
+    calibrated: bool,
+    tails: bool = True,
 ) -> Candidate | None:
     """The model of observations with one output, from at most `most` runs. None if those do not vary.
 
@@ -130,7 +136,7 @@ def fit_dense(
         return None
     probes = probes_in(coordinates, data.backend)
     fitted = fit_ensemble(runs.in_units_of(size), probes, plan.in_units_of(size), progress)
-    return candidate_of(fitted, coordinates, probes, size, len(runs), calibrated=calibrated)
+    return candidate_of(fitted, coordinates, probes, size, len(runs), calibrated=calibrated, tails=tails)
 
 
 def probes_in(coordinates: Coordinates, backend: Backend) -> Array:
@@ -140,11 +146,18 @@ def probes_in(coordinates: Coordinates, backend: Backend) -> Array:
 
 
 def candidate_of(
-    fitted: Fitted, coordinates: Coordinates, probes: Array, size: float, runs: int, *, calibrated: bool
+    fitted: Fitted,
+    coordinates: Coordinates,
+    probes: Array,
+    size: float,
+    runs: int,
+    *,
+    calibrated: bool,
+    tails: bool = True,
 ) -> Candidate:
     """The model and its report, from a fit to so many runs whose values were divided by `size`."""
     backend = fitted.ensemble.posteriors[0].kernel.backend
-    error, share = _error(fitted, probes, coordinates)
+    error, share = _error(fitted, probes, coordinates, tails)
     if not calibrated:
         fitted = fitted._replace(ensemble=replace(fitted.ensemble, calibration=Calibration(detail=0)))
     model = DenseProcess(coordinates, fitted.ensemble, size, backend)
