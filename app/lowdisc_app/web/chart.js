@@ -35,7 +35,9 @@ function scale(values, room) {
   };
   const choices = [6, 5, 4, 3].map(ticksOf).filter((ticks) => ticks.length > 1);
   const fits = (ticks) => ticks.reduce((sum, [, text]) => sum + text.length + 2, 0) <= room;
-  const ticks = choices.find(fits) ?? choices.at(-1);
+  const fewest = choices.at(-1);
+  const thinned = [2, 3].map((every) => fewest.filter((_, i) => i % every === 0));
+  const ticks = [...choices, ...thinned].find(fits) ?? [fewest[0], fewest.at(-1)];
   return { ticks, at: (value) => Number(((100 * (value - low)) / (high - low)).toFixed(1)) };
 }
 

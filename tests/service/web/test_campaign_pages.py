@@ -3,10 +3,12 @@
 import csv
 import io
 import re
+from itertools import pairwise
 
 from playwright.sync_api import expect
 
-from tests.service.web.support import MARKUP, PHONE, card, enter, fits_the_screen, press
+from tests.service.support import finished
+from tests.service.web.support import MARKUP, PHONE, card, enter, fits_the_screen, press, upload
 
 BEAM = {"inputs": {"load": {"lower": 1, "upper": 2}}, "outputs": ["moment"]}
 
@@ -19,8 +21,7 @@ def type_in(page, *texts):
 
 
 def drop(page, text):
-    file = {"name": "results.csv", "mimeType": "text/csv", "buffer": text.encode()}
-    page.locator("input[type=file]").set_input_files(file)
+    upload(page, "results.csv", text.encode())
 
 
 def counts(page):
@@ -98,6 +99,24 @@ def test_a_changed_result_needs_a_correction(page, client):
     expect(card(page, "Runs").locator("tbody tr").first).to_contain_text("2.5")
     press(page, "Make the report")
     expect(page.get_by_role("alert")).to_contain_text("at least 4 runs")
+
+
+def test_a_report_keeps_names_that_look_like_numbers_or_lists(page, client):
+    inputs = {"Re, inlet (x)": {"lower": 1.55e6, "upper": 2.45e6}, "Re": {"lower": 1, "upper": 2}}
+    id_ = client.post("/v1/campaigns", json={"inputs": inputs, "outputs": ["600", "300"]}).json()["id"]
+    runs = client.post(f"/v1/campaigns/{id_}/runs", json={"count": 4}).json()["runs"]
+    results = [{"run": one["run"], "600": one["x"]["Re"], "300": -one["x"]["Re"]} for one in runs]
+    client.post(f"/v1/campaigns/{id_}/results", json=results)
+    report = finished(client, {}, f"/v1/campaigns/{id_}/reports")["result"]
+    page.route("**/v1/validations*", lambda route: route.fulfill(status=422, json={}))  # To save its fits.
+    page.goto(f"/#/reports/{report['id']}?inputs=Re, inlet (x), Re")
+    expect(page.locator(".output > h2")).to_have_text(["600", "300"])
+    slices = page.locator(".slices").first
+    expect(slices.locator(".across")).to_have_text(list(inputs))
+    ticks = slices.locator(".chart").first.locator("text[y='100%']").all()
+    boxes = [tick.bounding_box() for tick in ticks]
+    assert len(boxes) > 1
+    assert all(left["x"] + left["width"] + 4 < right["x"] for left, right in pairwise(boxes))
 
 
 def test_the_placing_of_runs_outlasts_a_reload(page, client):

@@ -68,7 +68,7 @@ async function validation(surrogate, outputs, { place, signal }) {
       sessionStorage.setItem(asked, "yes");
       dispatchEvent(new Event("changed"));
     });
-    place.append(h("div.row", forWriters(ask), note("This takes about as long as the fit did.")));
+    place.append(h("div.row", forWriters(ask), note("This takes a few times as long as the fit did.")));
   }
   return found;
 }

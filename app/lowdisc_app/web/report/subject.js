@@ -55,7 +55,9 @@ function plainInputs({ design, lower, upper, dimension, columns }) {
   });
 }
 
-function outputNames({ columns, outputs }) {
+function outputNames({ columns, outputs }, study) {
+  // An object's keys lose their order if they look like numbers.
+  if (study) return Object.keys(study.outputs).sort((a, b) => study.outputs[a].output - study.outputs[b].output);
   const numbered = outputs === 1 ? ["output"] : indices(outputs).map((k) => `output ${k + 1}`);
   return headers(columns?.outputs, outputs) ?? numbered;
 }
@@ -67,7 +69,7 @@ function outputNames({ columns, outputs }) {
  */
 export async function subjectOf(surrogate, study, signal) {
   const inputs = surrogate.inputs ? await namedInputs(surrogate.inputs, signal) : plainInputs(surrogate);
-  return { surrogate, study, inputs, outputs: study ? Object.keys(study.outputs) : outputNames(surrogate) };
+  return { surrogate, study, inputs, outputs: outputNames(surrogate, study) };
 }
 
 /** The entry for an output, from 0, of something that the service lists by output only if there are several. */

@@ -42,8 +42,10 @@ function fields({ outputs, study }) {
 
 /** The places, from 0, of what a text lists by names or by numbers from 1. */
 function placesIn(text, label, names, most) {
-  const words = text.split(/[,;]/).map((word) => word.trim());
-  const entries = words.flatMap((word) => (names.includes(word) ? word : word.split(/\s+/))).filter(Boolean);
+  // A name may itself have spaces or commas, so the longest that fits is taken.
+  const longestFirst = names.toSorted((a, b) => b.length - a.length);
+  const literals = longestFirst.map((name) => name.replace(/[$()*+.?[\\\]^{|}]/g, "\\$&"));
+  const entries = text.match(new RegExp(`(?:${literals.join("|")})(?![^\\s,;])|[^\\s,;]+`, "g")) ?? [];
   if (!entries.length || entries.length > most) throw new Error(`${label}: choose from one to ${most}`);
   const place = (entry) => {
     if (names.includes(entry)) return names.indexOf(entry);
