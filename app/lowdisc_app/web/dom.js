@@ -65,6 +65,32 @@ export const load = (place, work) =>
     load(place, work);
   });
 
+/** A function that gives a new signal at each call, and aborts the one before. All end with `signal`. */
+export function turns(signal) {
+  let latest;
+  return () => {
+    latest?.abort();
+    latest = new AbortController();
+    return AbortSignal.any([signal, latest.signal]);
+  };
+}
+
+/** A function that loads `work(signal)` into `place`. Each call ends the work of the one before. */
+export function loader(place, signal) {
+  const next = turns(signal);
+  return (work) => {
+    const current = next();
+    load(place, async () => {
+      try {
+        await work(current);
+      } catch (error) {
+        current.throwIfAborted(); // An error about earlier values must not replace the view of these.
+        throw error;
+      }
+    });
+  };
+}
+
 /** A button that takes no second press while `work` runs, and reports its failure in `place`. */
 export function action(label, place, work) {
   const button = h("button", { type: "button" }, label);

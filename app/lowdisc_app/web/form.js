@@ -1,6 +1,6 @@
 // Forms whose values stand in the address, so that a view can be reloaded, shared and gone back to.
 
-import { h, load } from "./dom.js";
+import { h, loader } from "./dom.js";
 
 const query = () => new URLSearchParams(location.hash.split("?")[1]);
 
@@ -90,20 +90,8 @@ export function form(fields, onchange = () => {}, { addressed = true } = {}) {
 /** A form and a `place` that `render(values, place, signal)` fills, now and after each change. */
 export function live(fields, signal, render) {
   const place = h("div.stack");
-  let latest;
-  const refresh = () => {
-    latest?.abort();
-    latest = new AbortController();
-    const current = AbortSignal.any([signal, latest.signal]);
-    load(place, async () => {
-      try {
-        await render(values(), place, current);
-      } catch (error) {
-        current.throwIfAborted(); // An error about earlier values must not replace the view of these.
-        throw error;
-      }
-    });
-  };
+  const show = loader(place, signal);
+  const refresh = () => show((current) => render(values(), place, current));
   const { element, values } = form(fields, refresh);
   refresh();
   return { element, place, values, refresh };

@@ -10,7 +10,7 @@ const MOST_BYTES = 512 << 20;
 
 const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 
-// A command, and what is said about a download, hold only for the values that they were made from.
+// A command, a refusal, and what is said about a download, hold only for the values that they were made from.
 addEventListener("input", () => document.querySelectorAll(".momentary").forEach((place) => fill(place)));
 
 /** The command for a GET into `file`, or a POST of `body`. It names the key's variable, never the key. */

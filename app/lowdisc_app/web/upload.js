@@ -51,8 +51,8 @@ export async function upload(path, file, place, signal) {
     request.onloadend = resolve;
     request.send(file);
   });
-  fill(place);
   signal?.throwIfAborted();
+  fill(place);
   if (!request.status) throw outage();
   return read(await accepted(new Response(request.response, { status: request.status })));
 }

@@ -97,7 +97,7 @@ function pendingJobs(label) {
  * The body must carry all that the user asked for, since the form may change or close while the job runs.
  */
 export function launcher(label, path, body, signal) {
-  const [messages, jobs, command] = [h("div.stack"), h("div.stack"), h("div.stack")];
+  const [messages, jobs, command] = [h("div.stack.momentary"), h("div.stack"), h("div.stack")];
   const pending = pendingJobs(label);
   let latest;
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 from playwright.sync_api import expect
 
 from tests.service.support import finished
-from tests.service.web.support import MARKUP, PHONE, card, enter, fits_the_screen, press, upload
+from tests.service.web.support import MARKUP, PHONE, card, enter, fits_the_screen, leave, press, upload
 
 BEAM = {"inputs": {"load": {"lower": 1, "upper": 2}}, "outputs": ["moment"]}
 
@@ -86,19 +86,39 @@ def test_from_the_form_to_a_saved_report_on_a_phone(page, client):
     expect(page.locator("tr", has_text="P(moment").locator("strong")).to_have_text(re.compile(r"^6\.\d+%"))
 
 
-def test_a_changed_result_needs_a_correction(page, client):
+def test_results_late_answers_and_a_correction(page, client):
     id_ = client.post("/v1/campaigns", json=BEAM).json()["id"]
     client.post(f"/v1/campaigns/{id_}/runs", json={"count": 2})
     page.goto(f"/#/campaigns/{id_}")
+    press(page, "Make the report")
+    expect(page.get_by_role("alert")).to_contain_text("at least 4 runs")
+    drop(page, "run,moment\n1,failed\n")
+    expect(card(page, "Runs").locator("tbody td:nth-child(3)")).to_have_text(["", "none"])
+    expect(page.get_by_role("alert")).to_have_count(0)
+
+    # An answer from before the next file comes after it.
+    late = []
+    page.route("**/status", lambda route: late.append((route, route.fetch())), times=1)
+    drop(page, "run,moment\n1,failed\n")
+    while not late:
+        page.wait_for_timeout(20)
     drop(page, "run,moment\n0,1.5\n")
-    expect(counts(page)).to_have_text(["1", "1", "0"])
+    expect(counts(page)).to_have_text(["1", "0", "1"])
+    with page.expect_response("**/runs?*"):
+        late[0][0].fulfill(response=late[0][1])
+    assert counts(page).all_inner_texts() == ["1", "0", "1"]
+
     drop(page, "run,moment\n0,2.5\n")
     expect(page.get_by_role("alert")).to_contain_text("send it as “Corrections”")
     page.get_by_label("The file has").select_option("correction")
-    drop(page, "run,moment\n0,2.5\n")
-    expect(card(page, "Runs").locator("tbody tr").first).to_contain_text("2.5")
-    press(page, "Make the report")
-    expect(page.get_by_role("alert")).to_contain_text("at least 4 runs")
+    waiting = []
+    page.route("**/results?*", lambda route: waiting.append(route))
+    with page.expect_request("**/results?*"):
+        drop(page, "run,moment\n0,2.5\n")
+    leave(page)
+    with page.expect_response("**/results?*"):
+        waiting.pop().continue_()
+    assert client.get(f"/v1/campaigns/{id_}/runs").json()["runs"][0]["y"] == {"moment": 2.5}
 
 
 def test_a_report_keeps_names_that_look_like_numbers_or_lists(page, client):

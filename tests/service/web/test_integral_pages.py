@@ -43,7 +43,11 @@ def test_values_of_downloaded_points(page):
     values = np.column_stack([x.prod(axis=1), np.exp(x[:, 0]), x[:, 1] ** 2])
     rows = [";".join(map(str, row)) for row in np.hstack([x, values])[::-1]]
     name = MARKUP.replace('"', "")
-    upload(page, "runs.csv", "\n".join([f"x1;x2;stress;{name};seconds", *rows]).encode())
+    page.route("**/v1/arrays", lambda route: None, times=1)  # A slow upload, which the next one replaces.
+    with page.expect_request("**/v1/arrays"):
+        upload(page, "wrong.csv", b"1\n2\n")
+    with page.expect_event("requestfailed"):
+        upload(page, "runs.csv", "\n".join([f"x1;x2;stress;{name};seconds", *rows]).encode())
     expect(page.locator("main")).to_contain_text("runs.csv has 256 rows")
     page.get_by_label("stress").check()
     page.reload()

@@ -1,6 +1,6 @@
 // A report on the page: its options, the report itself, and the button that saves it.
 
-import { action, asForm, attempt, fill, h, load, mainAction, note } from "../dom.js";
+import { action, asForm, attempt, fill, h, loader, mainAction, note } from "../dom.js";
 import { form } from "../form.js";
 import { figure } from "../format.js";
 import { numbers, position } from "../numbers.js";
@@ -88,27 +88,19 @@ export async function report(title, surrogate, study, signal) {
   const subject = await subjectOf(surrogate, study, signal);
   const { element, values } = form(fields(subject));
   const [messages, jobs, place] = [h("div.stack"), h("div.stack"), h("div.stack")];
-  let latest;
+  const show = loader(place, signal);
 
   async function refresh() {
     fill(messages);
     const options = optionsOf(subject, values());
-    latest?.abort();
-    latest = new AbortController();
-    const current = AbortSignal.any([signal, latest.signal]);
     download.disabled = true;
     if (!place.querySelector(".report")) fill(place, h("p.empty", "Making the report…"));
-    load(place, async () => {
-      try {
-        for await (const found of findings(subject, options, jobs, current)) {
-          current.throwIfAborted();
-          fill(place, reportDocument(subject, found));
-        }
-        download.disabled = false;
-      } catch (error) {
-        current.throwIfAborted(); // An error about earlier options must not replace the report of these.
-        throw error;
+    show(async (current) => {
+      for await (const found of findings(subject, options, jobs, current)) {
+        current.throwIfAborted();
+        fill(place, reportDocument(subject, found));
       }
+      download.disabled = false;
     });
   }
 

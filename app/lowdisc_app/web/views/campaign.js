@@ -63,9 +63,9 @@ function handingOut(one, refresh, signal) {
       answer = await ask();
     }
     const [first, last] = [answer.runs[0].run, answer.runs.at(-1).run];
-    await refresh();
     await saveRuns(one, "pending", first);
     fill(place, h("p.advice", { role: "status" }, `Runs ${first} to ${last} are yours to make.`));
+    await refresh();
   });
   if (sessionStorage.getItem(placing)) take.onclick(); // After a reload, this joins the same job.
   return asForm(
@@ -76,7 +76,7 @@ function handingOut(one, refresh, signal) {
   );
 }
 
-function takingResults(one, refresh, signal) {
+function takingResults(one, refresh) {
   const [place, content] = [h("div.stack"), h("select", { ariaLabel: "The file has" }, choices(CONTENTS))];
   const send = (file) =>
     attempt(place, async () => {
@@ -84,7 +84,8 @@ function takingResults(one, refresh, signal) {
         `/v1/campaigns/${one.id}/results`,
         content.value === "results" ? {} : { [content.value]: true },
       );
-      const { recorded, failed } = await upload(path, file, place, signal).catch((error) => {
+      // Results are dear, so their upload goes on if the user leaves the view.
+      const { recorded, failed } = await upload(path, file, place).catch((error) => {
         const option = (_, name) => `“${CONTENTS[name]}”`;
         error.message = error.message
           .replace(/^results: /, `“${file.name}”: `)
@@ -113,10 +114,11 @@ function takingResults(one, refresh, signal) {
 
 /** Fills `place` with the runs in a state, a screenful at a time. */
 async function showRuns(one, state, place, signal) {
+  const result = ({ state, y }, name) => figure(y?.[name], 6) ?? (state === "failed" && "none");
   const columns = [
     ["Run", ({ run }) => String(run)],
     ["State", ({ state }) => h(`span.badge.${BADGES[state]}`, state)],
-    ...one.outputs.map((name) => [name, ({ y }) => figure(y?.[name], 6), "number"]),
+    ...one.outputs.map((name) => [name, (run) => result(run, name), "number"]),
     ...one.inputs.map((input) => [withUnit(input), ({ x }) => figure(x[input.name], 6), "number"]),
   ];
   const [found, messages] = [[], h("div.stack")];
@@ -164,9 +166,11 @@ export async function campaign(signal, id) {
   );
   const showCounts = ({ done, pending, failed }) =>
     fill(counts, facts({ Done: count(done), Pending: count(pending), Failed: count(failed) }));
-  let known = one;
+  let [known, asked] = [one, 0];
   async function refresh() {
+    const turn = ++asked;
     const status = await get(`/v1/campaigns/${one.id}/status`, signal);
+    if (turn < asked) return; // A later answer may have overtaken this one.
     if (["done", "pending", "failed"].every((name) => status[name] === known[name])) return;
     showCounts((known = status));
     runs.refresh();
@@ -190,7 +194,7 @@ export async function campaign(signal, id) {
       card("1. Get runs", allowed ? handingOut(one, refresh, signal) : refusal),
       card(
         "2. Drop in their results",
-        allowed ? takingResults(one, afterResults, signal) : refusal.cloneNode(true),
+        allowed ? takingResults(one, afterResults) : refusal.cloneNode(true),
       ),
       card("3. Read the report", await reporting(one, signal)),
     ),

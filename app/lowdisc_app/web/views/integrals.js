@@ -1,6 +1,6 @@
 // Integrals: the list, and a form for a new one, of a built-in problem or of the user's own values.
 
-import { asForm, attempt, card, fill, h, heading, note } from "../dom.js";
+import { asForm, attempt, card, fill, h, heading, note, turns } from "../dom.js";
 import { form, live } from "../form.js";
 import { count, figure, several, shortId, size } from "../format.js";
 import { integer, number } from "../numbers.js";
@@ -115,10 +115,11 @@ function valuesFile(signal) {
       ],
     );
   }
+  const next = turns(signal);
   const zone = dropZone("Choose the values", (file) =>
     attempt(place, async () => {
       keep(null);
-      const { id, shape, columns } = await upload("/v1/arrays", file, place, signal);
+      const { id, shape, columns } = await upload("/v1/arrays", file, place, next());
       keep({ id, shape, columns, file: file.name });
       show();
     }),

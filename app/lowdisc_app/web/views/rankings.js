@@ -1,7 +1,7 @@
 // Generators side by side: a form that ranks them, and a ranking with each one's worst projections.
 
 import { caller, get, url } from "../api.js";
-import { asForm, card, facts, fill, folded, h, heading, link, load, note, prose } from "../dom.js";
+import { asForm, card, facts, fill, folded, h, heading, link, load, loader, note, prose } from "../dom.js";
 import { form, live } from "../form.js";
 import { count, figure, json, provenance, several, shortId, size, words } from "../format.js";
 import { removal } from "../names.js";
@@ -136,13 +136,10 @@ async function worstPairs(
   const buttons = new Map(
     pairs.map((pair) => [pair, h("button", { onclick: () => show(pair) }, pair.coordinates.join(" and "))]),
   );
-  let latest;
+  const draw = loader(picture, signal);
   function show(chosen) {
-    latest?.abort();
-    latest = new AbortController();
-    const current = AbortSignal.any([signal, latest.signal]);
     for (const [pair, button] of buttons) button.ariaPressed = String(pair === chosen);
-    load(picture, () =>
+    draw((current) =>
       project(picture, { generator, n, dimension, interlacing }, chosen.coordinates, current, {
         shape: "medium",
         close: true,

@@ -1,7 +1,7 @@
 // The stored surrogates, and one of them.
 
 import { get, url } from "../api.js";
-import { attempt, card, facts, folded, h, heading, link, note } from "../dom.js";
+import { attempt, card, facts, folded, h, heading, link, note, turns } from "../dom.js";
 import { count, figure, json, provenance, size } from "../format.js";
 import { naming, removal } from "../names.js";
 import { plot } from "../plot.js";
@@ -39,9 +39,10 @@ export function surrogates(signal) {
   const query = new URLSearchParams(location.hash.split("?")[1]);
   if (query.has("table")) return uploadedTable(query.get("table"), query.get("file"), signal);
   const place = h("div.stack");
+  const next = turns(signal);
   const send = (file) =>
     attempt(place, async () => {
-      const { id } = await upload("/v1/arrays", file, place, signal);
+      const { id } = await upload("/v1/arrays", file, place, next());
       location.hash = url("/surrogates", { table: id, file: file.name });
     });
   const empty = [
