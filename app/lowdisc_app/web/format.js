@@ -26,6 +26,25 @@ export const shortest = (value, digits = 12) =>
     .replace(/[\d.]+e\+[56]$/, Number)
     .replace(/\.?0+e/, "e");
 
+/** An end of an interval that is beyond this stands for no bound. */
+export const UNBOUNDED = 1e150;
+
+const decade = (value) => Math.floor(Math.log10(value));
+
+/** As `figure`, but trailing zeros stay, since they tell how well the number is known. */
+const measured = (value, digits) =>
+  figure(value, digits).replace(/^(−?)([\d.]+)$/, (all, sign, size) =>
+    size > 0 && size < 10 ** (digits - 1) ? sign + Number(size).toPrecision(digits) : all,
+  );
+
+/** The texts of an estimate and of its interval, with digits enough to tell the ends apart, up to `most`. */
+export function withInterval({ estimate, lower, upper }, { most = 8, show = upper > lower ? measured : figure } = {}) {
+  const size = Math.max(Math.abs(lower), Math.abs(upper));
+  const digits = upper > lower ? Math.min(Math.max(decade(size) - decade(upper - lower) + 2, 3), most) : 6;
+  const end = (value) => (Math.abs(value) < UNBOUNDED ? show(value, digits) : "no bound");
+  return [show(estimate, digits), `${end(lower)} to ${end(upper)}`];
+}
+
 /** A number of points, as a power of 2 if it is a large one. */
 export function size(n) {
   const bits = n.toString(2);

@@ -54,6 +54,26 @@ def test_typed_lists_are_read_rightly_or_refused(page):
     expect(page.get_by_role("alert")).to_contain_text("two ways")
 
 
+def test_an_interval_has_the_digits_that_tell_its_ends_apart(page):
+    shown = {
+        (2, 1.73, 2.27): ["2.00", "1.73 to 2.27"],
+        (-1234.5, -1534, -935): ["−1230", "−1530 to −935"],
+        (1, 0.99999, 1.00001): ["1.000000", "0.9999900 to 1.000010"],
+        (3, 0, 1.7e308): ["3.00", "0 to no bound"],
+        (3, -1.7e308, 1.7e308): ["3.00", "no bound to no bound"],
+        (5, 5, 5): ["5", "5 to 5"],
+    }
+    leave(page)
+    found = page.evaluate(
+        """async (cases) => {
+            const { withInterval } = await import("/static/format.js");
+            return cases.map(([estimate, lower, upper]) => withInterval({ estimate, lower, upper }));
+        }""",
+        [list(case) for case in shown],
+    )
+    assert found == list(shown.values())
+
+
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
 def test_keys_downloads_and_commands(page, lab, tmp_path):  # noqa: F811
     secret, addresses = lab.secrets["ci"], []

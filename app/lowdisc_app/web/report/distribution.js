@@ -2,9 +2,9 @@
 
 import { chart } from "../chart.js";
 import { h, note, prose } from "../dom.js";
-import { figure, shortest } from "../format.js";
+import { figure, shortest, withInterval } from "../format.js";
 import { table } from "../table.js";
-import { part, percent, probability, warning, withInterval } from "./figures.js";
+import { part, percent, probability, warning } from "./figures.js";
 import { GOOD, unexplained } from "./fit.js";
 
 const level = (value) => `${shortest(100 * value)}%`;
@@ -50,8 +50,8 @@ function rows(name, { mean, sd, quantiles, exceedance, non_exceedance }) {
     ...exceedance.flatMap((above, i) => {
       const [below, threshold] = [non_exceedance[i], shortest(above.threshold)];
       return [
-        [`P(${name} > ${threshold})`, ...withInterval(above, probability)],
-        ...(below.estimate < 0.5 ? [[`P(${name} ≤ ${threshold})`, ...withInterval(below, probability)]] : []),
+        [`P(${name} > ${threshold})`, ...withInterval(above, { show: probability })],
+        ...(below.estimate < 0.5 ? [[`P(${name} ≤ ${threshold})`, ...withInterval(below, { show: probability })]] : []),
       ];
     }),
   ];

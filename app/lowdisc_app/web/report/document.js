@@ -2,11 +2,11 @@
 
 import { call } from "../api.js";
 import { facts, h, note, prose } from "../dom.js";
-import { count, figure, several, shortest, when } from "../format.js";
+import { count, figure, several, shortest, when, withInterval } from "../format.js";
 import { table } from "../table.js";
 import { saveBlob } from "../transfer.js";
 import { distribution } from "./distribution.js";
-import { percent, probability, warning, withInterval } from "./figures.js";
+import { percent, probability, warning } from "./figures.js";
 import { gradeBadge, predictedAgainstObserved, verdict } from "./fit.js";
 import { sobolIndices } from "./indices.js";
 import { slices } from "./slices.js";
@@ -16,7 +16,7 @@ const MOST_INPUTS = 50;
 const STYLES = ["layout", "parts", "report"];
 
 function goalText({ output, side, threshold, rel_tol, probability: found, met }) {
-  const [estimate, interval] = withInterval(found, probability);
+  const [estimate, interval] = withInterval(found, { show: probability });
   const event = `P(${output} ${side === "above" ? ">" : "≤"} ${shortest(threshold)})`;
   return (
     `${event} is ${estimate} (${interval}). The goal is ${met ? "met" : "not yet met"}: ` +

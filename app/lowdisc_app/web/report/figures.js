@@ -3,22 +3,11 @@
 import { h, prose } from "../dom.js";
 import { figure } from "../format.js";
 
-const UNBOUNDED = 1e150;
-
 /** A share. One that is not quite all or nothing is never rounded to that. */
 export function percent(share, decimals = share < 0.1 || share > 0.9 ? 1 : 0) {
   if (share > 0.9994 && share < 1) return "> 99.9%";
   if (share > 0 && share < 0.0005) return "< 0.1%";
   return `${Number((100 * share).toFixed(decimals))}%`;
-}
-
-/** The texts of an estimate and of its interval, with digits enough to tell the ends apart. */
-export function withInterval({ estimate, lower, upper }, show = figure) {
-  const size = Math.max(Math.abs(lower), Math.abs(upper));
-  const digits =
-    upper > lower ? Math.min(Math.max(Math.floor(Math.log10(size / (upper - lower))) + 2, 3), 8) : 6;
-  const end = (value) => (Math.abs(value) < UNBOUNDED ? show(value, digits) : "no bound");
-  return [show(estimate, digits), `${end(lower)} to ${end(upper)}`];
 }
 
 /** A probability as a percentage, or as a power of 10 if it is very small. */

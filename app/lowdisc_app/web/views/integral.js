@@ -3,7 +3,7 @@
 import { get } from "../api.js";
 import { card, facts, fill, folded, h, heading, link, note, prose } from "../dom.js";
 import { live } from "../form.js";
-import { count, figure, json, provenance, shortId, size } from "../format.js";
+import { count, figure, json, provenance, shortId, size, UNBOUNDED, withInterval } from "../format.js";
 import { removal } from "../names.js";
 import { position } from "../numbers.js";
 import { colour, curve, plot } from "../plot.js";
@@ -11,8 +11,6 @@ import { table } from "../table.js";
 import { downloads } from "../transfer.js";
 import { reworded } from "../wording.js";
 import { parameters } from "./problems.js";
-
-const UNBOUNDED = 1e150;
 
 /** A result or a step, for one output, which counts from 0. */
 function ofOutput(step, output) {
@@ -27,21 +25,12 @@ function ofOutput(step, output) {
   return { evaluations: step.evaluations, estimate, lower, upper, standardError, half };
 }
 
-const decade = (value) => Math.floor(Math.log10(Math.abs(value) || 1e-300));
-
-/** A number with the digits that an interval of this half-width gives a meaning, and one more. */
-function within(value, half) {
-  if (Math.abs(value) >= UNBOUNDED) return value < 0 ? "−∞" : "∞";
-  const digits = half == null ? 4 : decade(value) - decade(half) + 2;
-  return value.toPrecision(Math.max(2, Math.min(15, digits))).replaceAll("-", "−");
-}
-
-const interval = ({ lower, upper, half }) => `${within(lower, half)} to ${within(upper, half)}`;
+const inFull = (result) => withInterval(result, { most: 15 });
 
 const STEPS = [
   ["Evaluations", (step) => count(step.evaluations), "number"],
-  ["Estimate", (step) => within(step.estimate, step.half), "number"],
-  ["Interval", interval, "number"],
+  ["Estimate", (step) => inFull(step)[0], "number"],
+  ["Interval", (step) => inFull(step)[1], "number"],
 ];
 
 const RATIOS = [
@@ -100,13 +89,14 @@ function convergence(one, output) {
 
 function figures(one, output) {
   const own = ofOutput(one, output);
+  const [estimate, interval] = inFull(own);
   return card(
     null,
     facts({
-      Estimate: within(own.estimate, own.half),
-      [`${figure(100 * one.confidence, 6)}% interval`]: interval(own),
+      Estimate: estimate,
+      [`${figure(100 * one.confidence, 6)}% interval`]: interval,
       "Standard error": figure(own.standardError, 2),
-      Exact: one.exact != null && within(Number(one.exact), own.half),
+      Exact: one.exact != null && inFull({ ...own, estimate: one.exact })[0],
       Evaluations: count(one.evaluations),
       Dimension: count(one.request.dimension ?? one.request.design?.dimension),
       Tolerance: one.converged != null && (one.converged ? "met" : "not met"),
