@@ -2,7 +2,8 @@
 
 import { h, loader } from "./dom.js";
 
-const query = () => new URLSearchParams(location.hash.split("?")[1]);
+/** The parameters in the address. */
+export const query = () => new URLSearchParams(location.hash.split("?")[1]);
 
 let made = 0;
 const newId = () => `field-${++made}`;
@@ -21,17 +22,21 @@ function checkboxes({ label, options }, value) {
 export const choices = (options) =>
   Object.entries(options).map(([value, label]) => h("option", { value }, label));
 
+/** A choice of `options`, or else a field for text. */
+export const newControl = ({ options, placeholder = "" }) =>
+  options
+    ? h("select", choices(options))
+    : h("input", { placeholder, autocomplete: "off", autocapitalize: "off", spellcheck: false });
+
 /** A field with its `control`, and the `row` that holds that with its label and its hint. */
 function build(field, given) {
-  const { name, label, options, placeholder = "", hint, suggestions } = field;
+  const { name, label, options, hint, suggestions } = field;
   const value = given.get(name) ?? field.value ?? "";
   if (field.several) {
     const control = checkboxes(field, value);
     return { ...field, control, row: control };
   }
-  const control = options
-    ? h("select", choices(options))
-    : h("input", { placeholder, autocomplete: "off", autocapitalize: "off", spellcheck: false });
+  const control = newControl(field);
   Object.assign(control, { id: newId(), name, value });
   if (control.selectedIndex < 0) control.value = field.value ?? Object.keys(options)[0];
   const help = hint && h("small", { id: newId() }, hint);

@@ -47,23 +47,38 @@ export const PROVENANCE = [
   ["Created", (one) => when(one.created_at)],
 ];
 
+/**
+ * A function that gives the `items` up to a number, and whether there are `more`. It asks for no page twice:
+ * `page(next)` gives one's `items`, and the `next` to ask for, which is null after the last.
+ */
+export function pager(page) {
+  const found = [];
+  let next;
+  return async (wanted) => {
+    while (found.length <= wanted && next !== null) {
+      const answer = await page(next);
+      found.push(...answer.items);
+      next = answer.next;
+    }
+    return { items: found.slice(0, wanted), more: found.length > wanted };
+  };
+}
+
 /** Fills `place` with a collection's items that pass the service's `filters` and then `keep`. */
 export async function listing(place, path, { columns, empty, filters, keep, signal }) {
-  const [found, messages] = [[], h("div.stack")];
-  let cursor;
+  const messages = h("div.stack");
+  const first = pager(async (cursor) => {
+    const page = await get(url(path, { ...filters, cursor, limit: keep ? 1000 : SCREENFUL + 1 }), signal);
+    return { items: page.items.filter(keep ?? Boolean), next: page.next };
+  });
   async function show(wanted) {
-    while (found.length <= wanted && cursor !== null) {
-      const page = await get(url(path, { ...filters, cursor, limit: keep ? 1000 : SCREENFUL + 1 }), signal);
-      found.push(...page.items.filter(keep ?? Boolean));
-      cursor = page.next;
-    }
-    const further = async () => {
+    const { items, more } = await first(wanted);
+    const further = action("Show more", messages, async () => {
       await show(wanted + SCREENFUL);
       place.querySelectorAll("tbody tr")[wanted].querySelector("a")?.focus();
-    };
-    const more = found.length > wanted && action("Show more", messages, further);
+    });
     fill(messages);
-    fill(place, found.length ? [list(columns, found.slice(0, wanted)), messages, more] : empty);
+    fill(place, items.length ? [list(columns, items), messages, more && further] : empty);
   }
   await show(SCREENFUL);
 }

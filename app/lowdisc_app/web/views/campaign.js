@@ -9,7 +9,7 @@ import { removal } from "../names.js";
 import { whole } from "../numbers.js";
 import { inputTable } from "../report/document.js";
 import { report } from "../report/view.js";
-import { listing, table } from "../table.js";
+import { listing, pager, table } from "../table.js";
 import { saveBlob } from "../transfer.js";
 import { dropZone, upload } from "../upload.js";
 import { launcher, watch } from "../watch.js";
@@ -121,19 +121,18 @@ async function showRuns(one, state, place, signal) {
     ...one.outputs.map((name) => [name, (run) => result(run, name), "number"]),
     ...one.inputs.map((input) => [withUnit(input), ({ x }) => figure(x[input.name], 6), "number"]),
   ];
-  const [found, messages] = [[], h("div.stack")];
-  let start = 0;
+  const [messages, limit] = [h("div.stack"), state ? 2048 : SCREENFUL + 1];
+  const first = pager(async (start) => {
+    const { runs, next } = await get(url(`/v1/campaigns/${one.id}/runs`, { state, start, limit }), signal);
+    return { items: runs, next };
+  });
   async function show(wanted) {
-    while (found.length <= wanted && start !== null) {
-      const limit = state ? 2048 : SCREENFUL + 1;
-      const page = await get(url(`/v1/campaigns/${one.id}/runs`, { state, start, limit }), signal);
-      found.push(...page.runs);
-      start = page.next;
-    }
-    if (!found.length) return fill(place, h("p.empty", state ? `No run is ${state}.` : "No runs yet."));
-    const more = found.length > wanted && action("Show more", messages, () => show(wanted + SCREENFUL));
+    const { items, more } = await first(wanted);
+    if (!items.length) return fill(place, h("p.empty", state ? `No run is ${state}.` : "No runs yet."));
+    const further = more && action("Show more", messages, () => show(wanted + SCREENFUL));
     const download = action("Download these runs", messages, () => saveRuns(one, state));
-    fill(place, table(columns, found.slice(0, wanted)), messages, h("div.row", more, download));
+    fill(messages);
+    fill(place, table(columns, items), messages, h("div.row", further, download));
   }
   await show(SCREENFUL);
 }

@@ -4,7 +4,7 @@
 import { chart } from "../chart.js";
 import { DISTRIBUTIONS, LABELS, quantiles } from "../distributions.js";
 import { fill, folded, h, note } from "../dom.js";
-import { choices } from "../form.js";
+import { newControl } from "../form.js";
 import { shortest } from "../format.js";
 import { number, numbers } from "../numbers.js";
 
@@ -22,10 +22,9 @@ export function remembered(name, initial) {
 }
 
 /** A labelled control that edits `draft[name]`. With `options` it is a choice. */
-export function bound(draft, name, label, { options, placeholder = "", api, wide } = {}) {
-  const control = options
-    ? h("select", { ariaLabel: label }, choices(options))
-    : h("input", { placeholder, autocomplete: "off", autocapitalize: "off", spellcheck: false });
+export function bound(draft, name, label, { options, placeholder, api, wide } = {}) {
+  const control = newControl({ options, placeholder });
+  if (options) control.ariaLabel = label;
   if (name in draft) control.value = draft[name];
   if (api) control.dataset.api = api;
   control.oninput = () => (draft[name] = control.value);

@@ -2,6 +2,7 @@
 
 import { get, url } from "../api.js";
 import { attempt, card, facts, folded, h, heading, link, note, turns } from "../dom.js";
+import { query } from "../form.js";
 import { count, figure, json, provenance, size } from "../format.js";
 import { naming, removal } from "../names.js";
 import { plot } from "../plot.js";
@@ -36,8 +37,8 @@ const COLUMNS = [
 ];
 
 export function surrogates(signal) {
-  const query = new URLSearchParams(location.hash.split("?")[1]);
-  if (query.has("table")) return uploadedTable(query.get("table"), query.get("file"), signal);
+  const given = query();
+  if (given.has("table")) return uploadedTable(given.get("table"), given.get("file"), signal);
   const place = h("div.stack");
   const next = turns(signal);
   const send = (file) =>

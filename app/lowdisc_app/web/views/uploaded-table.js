@@ -4,12 +4,13 @@ import { get } from "../api.js";
 import { asForm, card, fill, folded, h, heading, note } from "../dom.js";
 import { choices } from "../form.js";
 import { count, figure, several } from "../format.js";
+import { METHODS } from "../report/subject.js";
 import { list } from "../table.js";
 import { launcher } from "../watch.js";
 import { bound, inputsEditor, remembered } from "./inputs.js";
 
 const ROLES = { input: "Input", output: "Output", ignored: "Ignored" };
-const METHODS = { gp: "Gaussian process", dnn: "Neural network" };
+const FOR_TABLES = { gp: METHODS.gp, dnn: METHODS.dnn };
 
 const hasNumbers = ({ kind }) => ["numbers", "flags", "run"].includes(kind);
 const varies = ({ lower, upper }) => lower < upper;
@@ -139,7 +140,7 @@ export async function uploadedTable(id, file, signal) {
           placeholder: "Optional, such as wing-v2",
           wide: true,
         }),
-        bound(draft, "method", "Method", { options: METHODS, wide: true }),
+        bound(draft, "method", "Method", { options: FOR_TABLES, wide: true }),
       ),
       launcher("Fit the surrogate", "/v1/surrogates", body, signal),
     ),
