@@ -1,5 +1,6 @@
 """What every view of the web page shares: its files, keys and ways of working it."""
 
+import json
 import os
 import re
 import shutil
@@ -104,9 +105,27 @@ def test_keys_downloads_and_commands(page, lab, tmp_path):  # noqa: F811
     expect(page.locator("h1")).to_have_text("This service needs a key")
 
 
-def test_try_it_out_in_the_docs(page):
+def cut_down(document, names):
+    """With only these operations, and the schemas that they lead to."""
+    paths = {
+        path: {method: one}
+        for path, methods in document["paths"].items()
+        for method, one in methods.items()
+        if one["operationId"] in names
+    }
+    schemas = {}
+    while lacking := set(re.findall(r'/schemas/([^"]+)', json.dumps([paths, schemas]))) - set(schemas):
+        schemas |= {name: document["components"]["schemas"][name] for name in lacking}
+    return document | {"paths": paths, "components": document["components"] | {"schemas": schemas}}
+
+
+def test_try_it_out_in_the_docs(page, client):
+    """Swagger UI's time grows with the document, all of which test_openapi_examples.py tries."""
+    names = ("get_points", "evaluate_generator")
+    document = cut_down(client.get("/openapi.json").json(), names)
+    page.route("**/openapi.json", lambda route: route.fulfill(json=document))
     page.goto("/docs")
-    for name in ("get_points", "evaluate_generator"):
+    for name in names:
         call = page.locator(f".opblock[id$='-{name}']")
         call.locator(".opblock-summary-control").click()
         press(call, "Try it out")
