@@ -38,7 +38,10 @@ const measured = (value, digits) =>
   );
 
 /** The texts of an estimate and of its interval, with digits enough to tell the ends apart, up to `most`. */
-export function withInterval({ estimate, lower, upper }, { most = 8, show = upper > lower ? measured : figure } = {}) {
+export function withInterval(
+  { estimate, lower, upper },
+  { most = 8, show = upper > lower ? measured : figure } = {},
+) {
   const size = Math.max(Math.abs(lower), Math.abs(upper));
   const digits = upper > lower ? Math.min(Math.max(decade(size) - decade(upper - lower) + 2, 3), most) : 6;
   const end = (value) => (Math.abs(value) < UNBOUNDED ? show(value, digits) : "no bound");

@@ -104,8 +104,8 @@ def test_results_late_answers_and_a_correction(page, client):
         page.wait_for_timeout(20)
     drop(page, "run,moment\n0,1.5\n")
     expect(counts(page)).to_have_text(["1", "0", "1"])
-    with page.expect_response("**/runs?*"):
-        late[0][0].fulfill(response=late[0][1])
+    late[0][0].fulfill(response=late[0][1])
+    page.evaluate("fetch('/v1/health').then((answer) => answer.text())")  # By then the page has read it.
     assert counts(page).all_inner_texts() == ["1", "0", "1"]
 
     drop(page, "run,moment\n0,2.5\n")

@@ -51,7 +51,9 @@ function rows(name, { mean, sd, quantiles, exceedance, non_exceedance }) {
       const [below, threshold] = [non_exceedance[i], shortest(above.threshold)];
       return [
         [`P(${name} > ${threshold})`, ...withInterval(above, { show: probability })],
-        ...(below.estimate < 0.5 ? [[`P(${name} ≤ ${threshold})`, ...withInterval(below, { show: probability })]] : []),
+        ...(below.estimate < 0.5
+          ? [[`P(${name} ≤ ${threshold})`, ...withInterval(below, { show: probability })]]
+          : []),
       ];
     }),
   ];

@@ -57,7 +57,8 @@ function plainInputs({ design, lower, upper, dimension, columns }) {
 
 function outputNames({ columns, outputs }, study) {
   // An object's keys lose their order if they look like numbers.
-  if (study) return Object.keys(study.outputs).sort((a, b) => study.outputs[a].output - study.outputs[b].output);
+  if (study)
+    return Object.keys(study.outputs).sort((a, b) => study.outputs[a].output - study.outputs[b].output);
   const numbered = outputs === 1 ? ["output"] : indices(outputs).map((k) => `output ${k + 1}`);
   return headers(columns?.outputs, outputs) ?? numbered;
 }

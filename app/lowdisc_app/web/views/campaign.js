@@ -191,10 +191,7 @@ export async function campaign(signal, id) {
     h(
       "div.steps",
       card("1. Get runs", allowed ? handingOut(one, refresh, signal) : refusal),
-      card(
-        "2. Drop in their results",
-        allowed ? takingResults(one, afterResults) : refusal.cloneNode(true),
-      ),
+      card("2. Drop in their results", allowed ? takingResults(one, afterResults) : refusal.cloneNode(true)),
       card("3. Read the report", await reporting(one, signal)),
     ),
     card("Runs", runs.element, runs.place),
