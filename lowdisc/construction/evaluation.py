@@ -29,7 +29,7 @@ _WORST = 10
 def criterion_fields(setting: Setting, run: SearchState) -> dict[str, Any]:
     """The fields in which a generator and an evaluation report a finished run."""
     steps = run.history[setting.interlacing - 1 :: setting.interlacing]
-    totals = np.reshape([criterion.totals for criterion in steps], (len(steps), -1))[:, -1].tolist()
+    totals = np.array([criterion.totals for criterion in steps]).reshape(len(steps), -1)[:, -1].tolist()
     if totals[-1] < _SMALLEST and (setting.listed or not setting.weights.vanish()):
         raise InvalidRequest(
             f"weights: the criterion is below {_SMALLEST:g}, too small to report; scale them up"

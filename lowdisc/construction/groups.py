@@ -145,7 +145,7 @@ class ResidueGroup(ABC):
         row, column = divmod(np.arange(len(level)) - self.first_blocks[level], per_row[level])
         starts = offsets[level] + row * lengths[level]
         columns = [starts, starts, column * BLOCK, lengths[level], offsets[level]]
-        self.blocks: Array = self.backend.xp.asarray(np.stack(columns, axis=1))
+        self.blocks: Array = self.backend.xp.asarray(np.array(columns).T.copy())
         self.blocks[:, 0] = self.residues[self.blocks[:, 1]]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, field_validator, model_validator
 
 from lowdisc.errors import InvalidRequest
 from lowdisc.generators.base import BaseGenerator
@@ -34,6 +34,12 @@ class Rule(BaseGenerator):
     request: GeneratorRequest | None = None
 
     point_fields: ClassVar[frozenset[str]] = BaseGenerator.point_fields | {"n_min"}
+
+    @field_validator("request", mode="wrap")
+    @classmethod
+    def _check_once(cls, request: Any, check: ValidatorFunctionWrapHandler) -> Any:
+        """Pydantic would run a request's own checks again, and they compute all its weights."""
+        return request if isinstance(request, GeneratorRequest) else check(request)
 
     @model_validator(mode="after")
     def _check_levels(self) -> Self:

@@ -17,10 +17,10 @@ from lowdisc.model import Model
 MAX_DEGREE = 8
 
 
+@np.errstate(divide="ignore")
 def log(values: npt.ArrayLike) -> Floats:
     """The logarithm, quietly −inf at 0."""
-    with np.errstate(divide="ignore"):
-        return np.asarray(np.log(np.asarray(values, dtype=float)))
+    return np.asarray(np.log(np.asarray(values, dtype=float)))
 
 
 class PowerLaw(Model):

@@ -10,6 +10,7 @@ from scipy.special import zeta
 
 from lowdisc.backend import get_backend
 from lowdisc.common.integers import totient
+from lowdisc.construction.arithmetic.floats import FloatMachine
 from lowdisc.construction.build import construct, evaluate, warm
 from lowdisc.construction.groups import IntegerGroup
 from lowdisc.construction.plan import plan_construction
@@ -189,6 +190,28 @@ def test_the_compiled_loop_chooses_as_python_does(monkeypatch, fields):
     slow = build(**fields)
     assert quick.z == slow.z
     assert quick.criterion_by_dimension == pytest.approx(slow.criterion_by_dimension, rel=5e-7, abs=0)
+
+
+def test_the_compiled_loop_does_not_try_again_a_step_that_it_left_in_doubt(monkeypatch):
+    stops, take = [], FloatMachine.take_clear_steps
+
+    def watched(machine, most, *rest):
+        found = take(machine, most, *rest)
+        if found is not None and len(found) < most:
+            stops.append(len(machine._workspace.components) + len(found))
+        return found
+
+    monkeypatch.setattr(FloatMachine, "take_clear_steps", watched)
+    gamma = {"scale": 0.05, "decay": 0.5}
+    construct(n=4096, dimension=4000, weights={"type": "product", "gamma": gamma}, device="cpu")
+    assert stops
+    assert len(stops) == len(set(stops))
+
+
+def test_a_rule_does_not_compute_the_weights_of_its_request_again(monkeypatch):
+    request = GeneratorRequest(n=64, dimension=3, weights=POD)
+    monkeypatch.setattr(GeneratorRequest, "setting", None)
+    assert Lattice.placeholder(request).with_components([1, 19, 27]).request is request
 
 
 def test_the_library_takes_fields_as_the_client_does():

@@ -8,6 +8,7 @@ A light coordinate changes the signal little. Then a scan correlates only the ch
 in float64, whose error is as much smaller as the change is.
 """
 
+from functools import reduce
 from math import inf, log2, sqrt
 from typing import Any, NamedTuple
 
@@ -121,7 +122,7 @@ class FixedPointMachine(Machine):
         self._base_error = inf
         """The signals of the last full scan, and its error."""
         super().__init__(workspace, LIMB_BITS * limbs)
-        self._carries = self._backend.xp.zeros(self._workers * BLOCK, np.int64)
+        self._carries = aligned_zeros(self._backend, self._workers * BLOCK, np.int64)
         self._no_limbs = self._backend.xp.zeros(1, np.int32)
 
     def _limbs(self, share: float) -> int:
@@ -136,10 +137,10 @@ class FixedPointMachine(Machine):
             limb[...] = self._backend.xp.floor(values)
             values -= limb
 
-    def _sum_products(self, totals: Floats) -> Floats:
-        sums = np.cumsum(self._by_level(totals.sum(axis=0).astype(np.int64)), axis=-1).astype(object)
-        whole = sum(limb << LIMB_BITS * place for place, limb in enumerate(sums[::-1]))
-        return np.asarray(whole / (1 << LIMB_BITS * self.limbs), float)
+    def _sum_products(self, totals: Floats) -> ByLevel:
+        sums = self._by_level(totals.sum(axis=0).astype(np.int64)).astype(object)
+        whole = reduce(lambda high, low: (high << LIMB_BITS) + low, sums)
+        return np.float64(whole / (1 << LIMB_BITS * self.limbs))
 
     def _score_errors(self) -> ByLevel:
         instructions = self._instructions + 1 + _TABLE_ERROR * (1 + self.step.mean_order)

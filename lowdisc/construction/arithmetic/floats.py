@@ -95,8 +95,9 @@ class FloatMachine(Machine):
         self._drift += self._stalling
         self._stalling = self.step.stalling
 
-    def _sum_products(self, totals: Floats) -> Floats:
-        return np.asarray(self._by_level(totals).cumsum(axis=-1).sum(axis=0).sum(axis=0) / GRID**2)
+    def _sum_products(self, totals: Floats) -> ByLevel:
+        exact, rest = self._by_level(totals).sum(axis=0)
+        return (exact + rest) / GRID**2
 
     def _read_norms(self, report: Floats) -> tuple[ByLevel, ByLevel]:
         """The signals' norms, and the errors that a scan's transforms add."""
@@ -162,7 +163,7 @@ class FloatMachine(Machine):
             drifts,
             scales,
         )
-        return np.concatenate([np.empty((0, 6)), *chain(*codes)]), np.array(columns).T.copy()
+        return np.concatenate([np.empty((0, 6)), *filter(len, chain(*codes))]), np.array(columns).T.copy()
 
     def take_clear_steps(self, most: int, total: float, spent: float, tolerance: float) -> Floats | None:
         """Choose up to `most` components in compiled code, as far as a scan settles them.

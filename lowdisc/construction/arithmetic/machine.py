@@ -43,7 +43,7 @@ class Workspace:
 
     @cached_property
     def embedded(self) -> bool:
-        return np.ndim(self.levels) > 0
+        return isinstance(self.levels, np.ndarray)
 
     @cached_property
     def barred(self) -> Array:
@@ -106,8 +106,8 @@ class Machine(ABC):
     def _store(self, register: int, values: Array) -> None: ...
 
     @abstractmethod
-    def _sum_products(self, totals: Floats) -> Floats:
-        """From the totals of `score` (table, part, block), the sum up to each level."""
+    def _sum_products(self, totals: Floats) -> ByLevel:
+        """From the totals of `score` (table, part, block), the sum over the points."""
 
     @abstractmethod
     def _score_errors(self) -> ByLevel:
@@ -205,10 +205,9 @@ class Machine(ABC):
                 self._load_table(self.step.coordinate if omega.varies else 0)
 
     def _by_level(self, totals: Floats) -> Floats:
-        """Totals by block, as totals by level, each point as often as it occurs."""
-        return np.asarray(
-            np.add.reduceat(totals, self._group.first_blocks, axis=-1) * self._group.multiplicities
-        )
+        """Totals by block, as those of the rule of each wanted level: each point as often as it occurs."""
+        own = np.add.reduceat(totals, self._group.first_blocks, axis=-1) * self._group.multiplicities
+        return np.asarray(np.add.accumulate(own, axis=-1)[..., self._workspace.levels])
 
     def errors(self) -> ByLevel:
         """A bound on the error of T when it is summed directly."""
@@ -221,5 +220,5 @@ class Machine(ABC):
         backend, code = self._backend, totals_of(ROTATED, self.step.signals)
         totals = backend.xp.zeros((len(code), max(2, self._limbs(0)), len(self._group.blocks)))
         self._run(code, z, totals.reshape(-1))
-        sums = self._sum_products(backend.to_host(totals))[self._workspace.levels]
+        sums = self._sum_products(backend.to_host(totals))
         return self.constants + self.step.weight * sums, self.errors()

@@ -1,5 +1,6 @@
 """The criterion that belongs to a space and a goal."""
 
+from functools import cache
 from math import pi
 
 from lowdisc.construction.criteria.anchored import AnchoredCriterion
@@ -10,6 +11,8 @@ from lowdisc.construction.criteria.omega import KorobovOmega, Matrices, NetOmega
 from lowdisc.construction.criteria.prime_nets import PrimeNetOmega
 from lowdisc.construction.criteria.recurrence import Recurrence
 from lowdisc.spaces.setting import Setting
+
+_korobov = cache(KorobovOmega)
 
 
 def _walsh(order: int, scale: float, matrices: Matrices | None) -> WalshOmega:
@@ -22,9 +25,9 @@ def _omega(setting: Setting, matrices: Matrices | None, base: int) -> Omega:
     if setting.tails is not None:
         return LognormalOmega(setting.tails)
     if setting.space == "korobov":
-        return KorobovOmega(setting.alpha)
+        return _korobov(setting.alpha)
     # The unanchored Sobolev space, averaged over shifts: B_2 for a lattice.
-    return KorobovOmega(1, 1 / (2 * pi**2)) if setting.kind == "lattice" else _walsh(2, 1 / 3, matrices)
+    return _korobov(1, 1 / (2 * pi**2)) if setting.kind == "lattice" else _walsh(2, 1 / 3, matrices)
 
 
 def make_criterion(setting: Setting, matrices: Matrices | None = None, base: int = 2) -> Recurrence:

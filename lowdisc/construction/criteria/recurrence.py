@@ -153,7 +153,7 @@ class Recurrence(ABC):
 
     def orders(self, bits: float) -> int:
         """How many orders matter at this precision."""
-        return max(1, int((self._shares > -bits).sum()))
+        return max(1, int(np.count_nonzero(self._shares > -bits)))
 
     def dropped(self, bits: float) -> float:
         """Bounds what `steps(bits)` leaves out of the signals, at any point."""

@@ -64,7 +64,7 @@ class CriterionValue(NamedTuple):
 
 def _of_largest_rule(numbers: ByLevel) -> float:
     """Of one number for each level, that of the largest n."""
-    return float(np.ravel(numbers)[-1])
+    return float(numbers.flat[-1] if isinstance(numbers, np.ndarray) else numbers)
 
 
 def limbs_needed(n: int, target: float) -> int:
@@ -101,6 +101,8 @@ class Search:
         )
         self._stride = self._longest_stride
         """How many steps `add_clear` prepares. It shrinks where they are often in doubt."""
+        self._in_doubt = -1
+        """The place of the last component that `add_clear` could not settle."""
         self._excluded: Integers = np.empty(0, np.int64)
         self.components = self._workspace.components
         zeros = 0.0 * self.points
@@ -159,15 +161,17 @@ class Search:
         Returns the criterion after each. There may be none.
         """
         most = min(self._stride, self._workspace.recurrence.length - len(self.components))
-        if not most or self._too_fine_for_floats():
+        if not most or self._in_doubt == len(self.components) or self._too_fine_for_floats():
             return []
         self._workspace.heartbeat()
         found = self._fast.take_clear_steps(most, *self.criterion[:2], self._tolerance)
         if found is None:
             self._stride = self._longest_stride = 0
             return []
-        self._stride = min(4 * len(found), self._longest_stride)
         self.components += found[:, 0].astype(int).tolist()
+        if len(found) < most:
+            self._in_doubt = len(self.components)
+        self._stride = min(max(3 * len(found), self._stride // 2), self._longest_stride)
         history = list(map(CriterionValue._make, found[:, 1:].tolist()))
         self.criterion = history[-1] if history else self.criterion
         return history
@@ -218,7 +222,7 @@ class Search:
 
     def _size(self, machine: Machine, found: Shortlist) -> float:
         """About the least T of the largest rule: from the list if that shows it, else from earlier steps."""
-        least, error = _of_largest_rule(np.min(found.values, axis=0)), _of_largest_rule(found.errors)
+        least, error = _of_largest_rule(found.values.min(axis=0)), _of_largest_rule(found.errors)
         if least > 2 * error:
             return least - error
         typical = float(self._group.n) ** (1 - self._workspace.recurrence.omega.decay)

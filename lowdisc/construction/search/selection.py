@@ -96,7 +96,7 @@ def shortlist(
         return weight * backend.to_host(found) + constants
 
     ceiling = objective.bound(values(envelope.argmin(keepdims=True)), errors, 1).max() * (1 + TIE)
-    places = xp.flatnonzero(envelope <= (ceiling - shift) / slope)
+    places = (envelope <= (ceiling - shift) / slope).nonzero()[0]
     return Shortlist(backend.to_host(group.candidates[places]).astype(np.int64), values(places), errors)
 
 
@@ -113,7 +113,7 @@ def _representatives(
     """One candidate for each set that agrees on all the levels that can be its largest."""
     lower, upper = (objective.bound(found.values, found.errors, side) for side in (-1, 1))
     active = upper >= lower.max(axis=1, keepdims=True)
-    if active.any(axis=0).sum() == 1:  # One level decides, so its offset and slope cannot matter.
+    if np.count_nonzero(active.any(axis=0)) == 1:  # One level decides, so its offset and slope cannot matter.
         objective = objective.certain()._replace(offsets=np.where(active[0], objective.offsets, -np.inf))
     modulus = points[-1 - active[:, ::-1].argmax(axis=1)]
     keys = modulus + np.minimum(found.z % modulus, -found.z % modulus)
@@ -127,14 +127,11 @@ def narrow(found: Shortlist, objective: ComponentObjective, points: ByLevel) -> 
         found, objective = _representatives(found, objective, points)
     if len(found.z) == 1:
         return found
-    lower, upper = (
-        objective.bound(found.values, found.errors, side).reshape(len(found.z), -1).max(axis=1)
-        for side in (-1, 1)
-    )
-    may = lower <= upper.min() * (1 + TIE)
-    must = upper <= lower.min() * (1 + TIE)
-    if must.any():
-        may &= found.z <= found.z[must].min()
-    if may.sum() == 1:
-        return found.take(may)
-    return found.take(may | (lower <= upper.min()))
+    lower, upper = (objective.bound(found.values, found.errors, side) for side in (-1, 1))
+    if found.values.ndim > 1:
+        lower, upper = lower.max(axis=1), upper.max(axis=1)
+    ceiling = upper.min()
+    may = lower <= ceiling * (1 + TIE)
+    if len(certain := found.z[upper <= lower.min() * (1 + TIE)]):
+        may &= found.z <= certain.min()
+    return found.take(may if np.count_nonzero(may) == 1 else may | (lower <= ceiling))
