@@ -30,7 +30,7 @@ $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/pip
 	$(PIP) --editable .
 	@touch $@
 
-# One extra of pyproject.toml, such as `make .venv/.installed-gpu`.
+# Extras of pyproject.toml, such as `make .venv/.installed-gpu`.
 $(VENV)/.installed-%: pyproject.toml constraints.txt | $(BIN)/pip
 	$(PIP) --editable '.[$*]'
 	@touch $@ $(VENV)/.installed

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from hypothesis import settings
 
@@ -10,6 +12,12 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--simulate-gpu", action="store_true", help="run every GPU case on the stand-in")
+    parser.addoption("--slow", action="store_true", help="also run the tests that CI has no time for")
+
+
+def pytest_configure():
+    if not gpu_available():  # Then no service need start a worker to look for one.
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -18,6 +26,8 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if "running" in item.fixturenames:
             item.add_marker(pytest.mark.xdist_group("service"))
+        if item.get_closest_marker("slow") and not config.getoption("--slow"):
+            item.add_marker(pytest.mark.skip("slow; --slow runs it"))
     if not (config.getoption("--simulate-gpu") or gpu_available()):
         sample_gpu_cases(item for item in items if item.get_closest_marker("gpu"))
 

@@ -13,6 +13,7 @@ from benchmarks.service import environment
 from tests.backend.simulated import simulate_gpu
 
 
+@pytest.mark.slow
 def test_it_writes_its_table(tmp_path):
     command = [sys.executable, "-m", "benchmarks.gpu", "--stand-in", "--out", tmp_path, "Lattice points"]
     done = subprocess.run(command, env=environment(), capture_output=True, text=True, check=True)
@@ -21,6 +22,7 @@ def test_it_writes_its_table(tmp_path):
     assert done.stdout.endswith(" ms | the CPU's answer |\n")
 
 
+@pytest.mark.slow
 def test_it_goes_on_past_a_step_that_fails_or_hangs(tmp_path):
     session = Session(tmp_path, 600)
     session.step("slow", "stand-in", most=1e-5)

@@ -177,6 +177,7 @@ esac"""
     assert starts(tmp_path) == [0, 0, 1, 1, 2, 2, 3, 4, 5, 6, 7]
 
 
+@pytest.mark.slow
 def test_a_broken_program_stops_early_and_spoils_nothing(tmp_path):
     campaign, broken = Campaign(tmp_path, **BEAM), "echo no licence >&2; exit 1"
     with pytest.raises(AllRunsFail, match=r"first 5 runs .*no licence"):

@@ -98,6 +98,7 @@ def test_acknowledged_results_outlive_the_store_and_the_api(lab, running):
     assert campaign.tell(results).recorded == 1
 
 
+@pytest.mark.slow
 def test_the_borehole_example(tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(BOREHOLE, tmp_path / "borehole"))
     said = invoke("run borehole.toml", None)

@@ -87,7 +87,11 @@ def reader(client, running, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if any(block[1] in _RUN for block in blocks(page))],
+    [
+        pytest.param(page, marks=[pytest.mark.slow] * (page.name in ("campaigns.md", "summaries.md")))
+        for page in PAGES
+        if any(block[1] in _RUN for block in blocks(page))
+    ],
     ids=lambda page: page.name,
 )
 def test_a_page_runs(page, reader, tmp_path):

@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 from benchmarks.service import command, environment
+from lowdisc_workers.runtime.supervisor import _long_workers
 from lowdisc_workers.runtime.worker import _start_child
 from tests.backend.simulated.in_worker import plant
 from tests.service.support import client_for, eventually, finished, fresh, refused, serving
@@ -22,6 +23,12 @@ def gpu_states(client):
     return [worker["state"] for worker in workers if worker["device"] == "gpu"]
 
 
+@pytest.mark.parametrize(("visible", "devices"), [("", ["cpu"]), ("0", ["cpu", "gpu"])])
+def test_hidden_cards_get_no_worker(visible, devices, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    assert [options.device for options in _long_workers(1)] == devices
+
+
 def test_a_card_that_is_too_old_leaves_the_jobs_to_the_cpu(faults, tmp_path):
     faults.write_text("old")
     with serving(tmp_path / "data", log=tmp_path / "log") as service, client_for(service.url) as client:
@@ -32,6 +39,7 @@ def test_a_card_that_is_too_old_leaves_the_jobs_to_the_cpu(faults, tmp_path):
     assert said.count("capability is 6.1, and this CUDA compiles only for 7.5 and later; jobs are left") == 1
 
 
+@pytest.mark.slow
 def test_the_process_is_replaced_after_a_cuda_error_and_must_prove_itself_again(client, running, faults):
     def fails(fault):
         faults.write_text(fault)
@@ -56,6 +64,7 @@ def test_the_process_is_replaced_after_a_cuda_error_and_must_prove_itself_again(
     assert gpu_states(client) == []
 
 
+@pytest.mark.slow
 def test_a_worker_takes_the_cpu_if_the_self_test_crashes(faults, redis_url, caplog):
     faults.write_text("crash")
     child = _start_child(redis_url, "auto")

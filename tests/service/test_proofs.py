@@ -20,6 +20,7 @@ def is_root():
     return os.geteuid() == 0 and shutil.which("unshare") and subprocess.run(probe).returncode == 0
 
 
+@pytest.mark.slow
 def test_jobs_survive_every_fault():
     with temporary() as running:
         assert kills.storm(running, count=7, rounds=1, seed=0)
@@ -33,6 +34,7 @@ def test_a_full_store_and_an_outage():
 
 
 @pytest.mark.skipif(not is_root(), reason="only root can mount a small disk")
+@pytest.mark.slow
 def test_a_full_disk(tmp_path):
     with ExitStack() as stack:
         disk = stack.enter_context(full.small_disk(16))
@@ -49,6 +51,7 @@ def test_no_route_costs_the_main_process_much_memory(running):
     assert routes.routes(running, share=0.05, seed=0, scale=1)
 
 
+@pytest.mark.slow
 def test_bad_input(tmp_path):
     """In a process and a folder of its own, it sends the same requests whatever ran before."""
     fuzz = [sys.executable, "-m", "benchmarks.proofs.fuzz", "4", "0", "2"]
@@ -73,5 +76,6 @@ def test_the_compose_file_keeps_the_store_private():
     not (is_root() and all(map(shutil.which, ("ip", "curl", "redis-server")))),
     reason="needs root, ip, curl and redis-server",
 )
+@pytest.mark.slow
 def test_the_compose_file_on_several_machines():
     assert machines.machines()

@@ -58,6 +58,7 @@ def test_stopping_leaves_no_process_and_loses_nothing(tmp_path, monkeypatch):
         eventually(lambda: not alive(processes))
 
 
+@pytest.mark.slow
 def test_an_external_redis_and_a_separate_worker(tmp_path, redis_url):
     options = ("--redis-url", redis_url)
     with serving(tmp_path / "unused", "--workers", 0, *options) as service, client_for(service.url) as client:

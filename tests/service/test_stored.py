@@ -38,7 +38,9 @@ def test_there_is_a_sample():
 
 
 @pytest.mark.parametrize("source", ["data", "backup.zip"])
-@pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "sample", [*SAMPLES[:-1], pytest.param(SAMPLES[-1], marks=pytest.mark.slow)], ids=lambda path: path.name
+)
 def test_a_sample_gives_the_answers_that_it_gave(sample, source, tmp_path):
     expected, data_dir = json.loads((sample / "expected.json").read_text()), tmp_path / "data"
     if source == "data":

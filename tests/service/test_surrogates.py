@@ -57,6 +57,7 @@ def test_the_same_values_are_fitted_once_however_they_come(client):
     refused(client.delete(f"/v1/arrays/{array['id']}"), 409, "surrogates/")
 
 
+@pytest.mark.slow
 def test_a_surrogate_outlives_the_processes_that_made_it(running, client):
     surrogate = fit(client, DESIGN | {"generator": "sobol"})
     before = predict(client, surrogate, variance=True)

@@ -18,6 +18,7 @@ def plant(folder, monkeypatch):
     (faults := folder / "faults").touch()
     (folder / "sitecustomize.py").write_text(_HOOK.format(faults=str(faults)))
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(folder), *sys.path]))
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     return faults
 
 

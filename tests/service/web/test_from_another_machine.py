@@ -13,10 +13,6 @@ from contextlib import ExitStack, suppress
 from threading import Thread
 
 import pytest
-from marionette_driver import Wait
-from marionette_driver.errors import NoSuchElementException, StaleElementException
-from marionette_driver.keys import Keys
-from marionette_driver.marionette import Marionette
 from playwright.sync_api import expect
 
 from tests.service.test_keys import lab  # noqa: F401
@@ -102,14 +98,19 @@ def test_the_keyboard_alone_on_a_phone(browser, elsewhere, lab):  # noqa: F811
 
 
 @pytest.fixture
-def firefox(tmp_path):
+def marionette():
+    return pytest.importorskip("marionette_driver", reason="it needs telnetlib, which Python 3.13 lacks")
+
+
+@pytest.fixture
+def firefox(marionette, tmp_path):
     """Mozilla's own driver, since Playwright drives only its own build of Firefox."""
     if _FIREFOX is None:
         pytest.skip("no Firefox on PATH")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     saving = {"browser.download.folderList": 2, "browser.download.dir": str(tmp_path)}
-    driver = Marionette(
+    driver = marionette.marionette.Marionette(
         bin=_FIREFOX,
         headless=True,
         port=port,
@@ -124,8 +125,9 @@ def firefox(tmp_path):
         driver.cleanup()
 
 
-def test_firefox(elsewhere, firefox, lab, tmp_path):  # noqa: F811
-    wait = Wait(firefox, PATIENCE / 1000, 0.05, (NoSuchElementException, StaleElementException))
+def test_firefox(elsewhere, marionette, firefox, lab, tmp_path):  # noqa: F811
+    missing = (marionette.errors.NoSuchElementException, marionette.errors.StaleElementException)
+    wait = marionette.Wait(firefox, PATIENCE / 1000, 0.05, missing)
 
     def find(path):
         return wait.until(lambda _: firefox.find_element("xpath", path), message=path)
@@ -137,7 +139,7 @@ def test_firefox(elsewhere, firefox, lab, tmp_path):  # noqa: F811
 
     plotted = "//*[@role='figure']//*[contains(@class, 'point')]"
     firefox.navigate(f"{elsewhere}/#/construct?n=64&dimension=3&decay=2.75&name=by-firefox")
-    find("//input[@type='password']").send_keys(lab.secrets["ada"] + Keys.ENTER)
+    find("//input[@type='password']").send_keys(lab.secrets["ada"] + marionette.keys.Keys.ENTER)
     find("//button[.='Construct']").click()
     find("//h1[.='by-firefox']")
     find(plotted)

@@ -1,6 +1,7 @@
 """Starts Redis, the API and the workers, restarts what dies or hangs, and stops them all."""
 
 import itertools
+import os
 import signal
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -131,7 +132,8 @@ def _stop(services: Sequence[_Service]) -> None:
 
 
 def _long_workers(count: int) -> list[Options]:
-    gpus = [Options(device="gpu")] if count and find_spec("cupy") else []
+    hidden = os.environ.get("CUDA_VISIBLE_DEVICES") == ""
+    gpus = [Options(device="gpu")] if count and find_spec("cupy") and not hidden else []
     return [Options(device="cpu", share=1 / count) for _ in range(count)] + gpus
 
 
