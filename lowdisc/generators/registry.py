@@ -5,10 +5,12 @@ A new kind joins one of the two unions below. The tables and the built-in names 
 
 import hashlib
 from functools import cache
+from math import inf
 from typing import Annotated, cast, get_args
 
 from pydantic import Field
 
+from lowdisc.common import budget
 from lowdisc.errors import NotFound
 from lowdisc.generators.digital_net import DigitalNet
 from lowdisc.generators.faure import Faure
@@ -43,7 +45,8 @@ def builtin(name: str) -> AnyGenerator:
     """The built-in generator of that name."""
     if name not in _BUILT_IN:
         raise NotFound(f"generator: {name!r} is not built in; those are {', '.join(BUILT_IN_NAMES)}")
-    return cast(AnyGenerator, _BUILT_IN[name]())
+    with budget.within(inf):  # It is made once and kept, so it must be made where it is asked for.
+        return cast(AnyGenerator, _BUILT_IN[name]())
 
 
 class GeneratorName(str):

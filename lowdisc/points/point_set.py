@@ -29,7 +29,7 @@ BLOCK = 1 << 17
 """So many values stay in a core's cache from one step to the next."""
 # A thread fills this many blocks in a row, so that no two fault on one page of a fresh array.
 _SPAN = 16
-_SECONDS_A_COORDINATE, _SECONDS_A_VALUE = 4e-6, 2e-8
+_SECONDS_A_COORDINATE, _SECONDS_A_VALUE = 1.5e-6, 2e-8
 
 
 def _slices(begin: int, end: int, size: int) -> Iterator[slice]:

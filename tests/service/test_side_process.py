@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import lowdisc
+from lowdisc.generators import BUILT_IN_NAMES
 from lowdisc_app.api.sharing.bodies import SMALL_BODY
 from lowdisc_app.api.sharing.dispatch import LIGHT_SECONDS, SECONDS_A_BYTE
 from lowdisc_workers.store import surrogates
@@ -49,17 +50,21 @@ def surrogate(client):
 
 def test_cheap_requests_never_wait_for_the_side_process(running, client, surrogate):
     url, x = f"/v1/surrogates/{surrogate}/predict", np.random.default_rng(0).random((500, 3)).round(3)
+    wide = finished(client, fresh(dimension=5000))["result"]["id"]
     model = lowdisc.load(io.BytesIO(client.get(f"/v1/surrogates/{surrogate}/export").content))
     with ThreadPoolExecutor(1) as pool, paused(side(running, client)):
         costly = pool.submit(client.post, url, json={"x": x.tolist(), "gradient": True})
         assert client.post(url, json={"x": x[:1].tolist()}, timeout=20).is_success
         assert client.post("/v1/generators?wait=300", json=fresh(), timeout=60).is_success
+        for generator in (*BUILT_IN_NAMES, wide):
+            query = DESIGN | {"generator": generator, "n": 64}
+            assert client.get("/v1/points", params=query, timeout=60).is_success
         assert not costly.done()
     np.testing.assert_allclose(costly.result().json()["gradient"], model.gradient(x)[:, 0], atol=1e-12)
 
 
 def test_a_long_text_stream_and_its_headers_come_whole(client):
-    query = DESIGN | {"n": 32, "dimension": 5000, "format": "csv"}
+    query = DESIGN | {"n": 32, "dimension": 9000, "format": "csv"}
     response = client.get("/v1/points", params=query)
     points = np.loadtxt(io.StringIO(response.text), delimiter=",")
     np.testing.assert_array_equal(points, lowdisc.Design(**query).points())

@@ -1,5 +1,6 @@
 """Generators in the store: their ids, their names, and a cache of the parsed ones."""
 
+from math import inf
 from threading import Lock
 from typing import Any
 
@@ -7,6 +8,7 @@ from cachetools import LRUCache, cached
 from pydantic import TypeAdapter
 from pydantic_core import from_json
 
+from lowdisc.common import budget
 from lowdisc.errors import Conflict, InvalidRequest, NameTaken, NotFound
 from lowdisc.generators import BUILT_IN_NAMES, STORED_KINDS, AnyGenerator, Generator, builtin
 from lowdisc.generators.rule import Rule
@@ -81,8 +83,11 @@ def _weight(generator: Generator) -> int:
 
 @cached(LRUCache(_CACHED_NUMBERS, _weight), key=lambda _, manifest: manifest.upload, lock=Lock())
 def _parse(store: Store, manifest: Manifest) -> Generator:
-    document = from_json(store.read(manifest))
-    return STORED_KINDS[document["kind"]].from_stored(document)
+    # About a tenth of what it takes, since many calls share it.
+    budget.spend(manifest.sizes[DOCUMENT] * 4e-9 + manifest.summary["dimension"] * 3e-7)
+    with budget.within(inf):
+        document = from_json(store.read(manifest))
+        return STORED_KINDS[document["kind"]].from_stored(document)
 
 
 def load(store: Store, id_or_name: str) -> AnyGenerator:

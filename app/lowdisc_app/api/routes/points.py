@@ -21,7 +21,9 @@ from lowdisc_app.api.deps import find_generator
 from lowdisc_app.api.routing import Json, SharedRoute, example, new_router
 from lowdisc_app.api.sharing.answers import HOLDS
 
-# A block that is made on the event loop should still be in the core's cache when it is sent.
+# Each block costs a trip to a thread, which a smaller one does not repay.
+_BINARY_BLOCK = 2 * BLOCK
+# One that is made on the event loop should still be in the core's cache when it is sent.
 _QUICK_BLOCK = BLOCK // 2
 # Printing holds the interpreter's lock, so a block of text is kept to about a millisecond.
 _TEXT_BLOCK = 1 << 15
@@ -122,7 +124,7 @@ def _answer(request: Request, generator: AnyGenerator, design: Design) -> Respon
     media_type = MEDIA_TYPES[design.format]
     if request.method == "HEAD":
         return StreamingResponse((), headers=headers, media_type=media_type)
-    block = BLOCK if table.binary else _TEXT_BLOCK
+    block = _BINARY_BLOCK if table.binary else _TEXT_BLOCK
     if table.names and not table.binary:  # Numbering the runs is slow.
         budget.spend(prod(table.shape[:-1]) * 1e-6)
     if prod(table.shape) <= min(block, _QUICK_BLOCK):
