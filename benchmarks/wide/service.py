@@ -133,13 +133,13 @@ def _download(bench: Bench, rows: int) -> Work:
 def _umbridge(call: str, bench: Bench, n: int) -> Work:
     design, x = {"generator": "lattice", "n": n, "dimension": 7, "seed": 1}, [[0.3] * 7]
     fields = {"outWrt": 0, "inWrt": 0, "sens": [1]} if call == "Gradient" else {}
-    remote = cache(lambda: bench.client.fit({"problem": {"name": "algebraic"}}, design=design))
-    local = cache(lambda: lowdisc.load(io.BytesIO(remote().export())))
+    remote = bench.client.fit({"problem": {"name": "algebraic"}}, design=design)
+    local = cache(lambda: lowdisc.load(io.BytesIO(remote.export())))
 
     def http() -> None:
         """On a new connection, as UM-Bridge's own client makes for every call."""
         with closing(HTTPConnection(bench.url.removeprefix("http://"))) as connection:
-            connection.request("POST", f"/{call}", json.dumps({"name": remote().id, "input": x, **fields}))
+            connection.request("POST", f"/{call}", json.dumps({"name": remote.id, "input": x, **fields}))
             json.load(connection.getresponse())["output"]
 
     return Work(http=http, floor=lambda: (local().gradient if fields else local().predict)(x))
