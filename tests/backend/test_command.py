@@ -34,6 +34,7 @@ def test_it_goes_on_past_a_step_that_fails_or_hangs(tmp_path):
 
 
 @pytest.mark.parametrize("name", steps.BENCHMARKS)
+@pytest.mark.slow
 def test_each_benchmark_gives_the_same_answer_on_both_devices(name, monkeypatch, capsys):
     simulate_gpu(monkeypatch, lanes=3)
     monkeypatch.setattr(steps, "median_seconds", lambda work: 1.0)

@@ -84,7 +84,7 @@ def _weight(generator: Generator) -> int:
 @cached(LRUCache(_CACHED_NUMBERS, _weight), key=lambda _, manifest: manifest.upload, lock=Lock())
 def _parse(store: Store, manifest: Manifest) -> Generator:
     # About a tenth of what it takes, since many calls share it.
-    budget.spend(manifest.sizes[DOCUMENT] * 4e-9 + manifest.summary["dimension"] * 3e-7)
+    budget.spend(manifest.sizes[DOCUMENT] * 4e-9 + manifest.summary.get("dimension", 0) * 3e-7)
     with budget.within(inf):
         document = from_json(store.read(manifest))
         return STORED_KINDS[document["kind"]].from_stored(document)
