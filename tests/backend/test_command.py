@@ -12,8 +12,9 @@ from benchmarks.gpu.__main__ import Session
 from benchmarks.service import environment
 from tests.backend.simulated import simulate_gpu
 
+pytestmark = pytest.mark.slow
 
-@pytest.mark.slow
+
 def test_it_writes_its_table(tmp_path):
     command = [sys.executable, "-m", "benchmarks.gpu", "--stand-in", "--out", tmp_path, "Lattice points"]
     done = subprocess.run(command, env=environment(), capture_output=True, text=True, check=True)
@@ -22,7 +23,6 @@ def test_it_writes_its_table(tmp_path):
     assert done.stdout.endswith(" ms | the CPU's answer |\n")
 
 
-@pytest.mark.slow
 def test_it_goes_on_past_a_step_that_fails_or_hangs(tmp_path):
     session = Session(tmp_path, 600)
     session.step("slow", "stand-in", most=1e-5)
@@ -34,7 +34,6 @@ def test_it_goes_on_past_a_step_that_fails_or_hangs(tmp_path):
 
 
 @pytest.mark.parametrize("name", steps.BENCHMARKS)
-@pytest.mark.slow
 def test_each_benchmark_gives_the_same_answer_on_both_devices(name, monkeypatch, capsys):
     simulate_gpu(monkeypatch, lanes=3)
     monkeypatch.setattr(steps, "median_seconds", lambda work: 1.0)

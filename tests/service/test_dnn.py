@@ -4,6 +4,7 @@ import io
 
 import numpy as np
 import onnxruntime
+import pytest
 
 from lowdisc.points.generate import points
 from lowdisc_workers.jobs.checkpoints import StoredCheckpoints
@@ -56,6 +57,7 @@ def test_the_periodic_network_is_refused_on_an_unshifted_lattice(client):
     refused(client.post("/v1/surrogates", json=BODY | {"design": DESIGN | {"seed": None}}), 422, "seed")
 
 
+@pytest.mark.slow
 def test_a_long_run_resumes_after_its_worker_dies_and_divergence_fails(client, running):
     job = client.post("/v1/surrogates", json=ADAM | {"tolerance": 0, "max_epochs": 10**8}).json()
     with connect(running.redis_url) as redis:

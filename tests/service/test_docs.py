@@ -18,6 +18,7 @@ from lowdisc import Client
 ROOT = Path(__file__).parents[2]
 
 _BLOCK = re.compile(r"^( *)```([^\n]*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
+_SLOW = ("campaigns", "command-line", "fidelities", "inputs", "summaries")
 _RUN = ("sh", "python")
 _SHOWN = ("console", "python norun", "json", "yaml", "text", "mermaid", "math", "nginx", "ini", "")
 _DEFAULT = re.compile(r"(http://)?(127\.0\.0\.1|localhost):8000")
@@ -88,7 +89,7 @@ def reader(client, running, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "page",
     [
-        pytest.param(page, marks=[pytest.mark.slow] * (page.name in ("campaigns.md", "summaries.md")))
+        pytest.param(page, marks=[pytest.mark.slow] * (page.stem in _SLOW))
         for page in PAGES
         if any(block[1] in _RUN for block in blocks(page))
     ],

@@ -44,6 +44,7 @@ def test_only_long_jobs_yield_the_cores(client, running):
     assert running.computing(quick=True).nice() == os.nice(0)
 
 
+@pytest.mark.slow
 def test_a_store_in_use_is_backed_up_and_restored(redis, tmp_path):
     generator, file = Lattice(n=13, dimension=2, z=(1, 5)), tmp_path / "backup.zip"
     Store(redis).put(draft := catalogue.imported(generator))

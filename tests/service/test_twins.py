@@ -202,6 +202,7 @@ def test_a_round_point_is_not_taken_for_the_designs_next(api):
     assert model.extend(f(near), x=near).result.added == 1
 
 
+@pytest.mark.slow
 def test_points_without_a_design_are_extended(api):
     model = quick_fit(api, f(X[:20]), x=X[:20], noise=1e-6)
     same(model.extend(f(X[20:]), x=X[20:]), quick_fit(api, f(X), x=X, noise=1e-6))
@@ -209,6 +210,7 @@ def test_points_without_a_design_are_extended(api):
         model.extend(never)
 
 
+@pytest.mark.slow
 def test_replications_are_extended_side_by_side(api):
     design = DESIGN | {"n": 8, "replications": 2}
     model = quick_fit(api, two, design=design).extend(two, count=3)

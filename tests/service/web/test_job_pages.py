@@ -9,16 +9,6 @@ from tests.service.web.support import DESKTOP, PHONE, fits_the_screen, held, pre
 
 
 def test_a_job_outlives_a_reload_and_a_visit_to_another_tab(page, running):
-    page.goto("/#/construct?n=2^20&dimension=50000&decay=2.125")
-    press(page, "Construct")
-    expect(page.locator(".badge")).to_have_text("running")
-    page.reload()
-    expect(page.locator(".badge")).to_have_text("running")
-    expect(page.locator("main")).to_contain_text("dimension 50,000")
-    press(page, "Cancel")
-    expect(page.locator(".badge")).to_have_text("cancelled")
-
-    running.wait_until_warm()
     page.goto("/#/studies?dimension=3&from=8&to=16&methods=sobol")
     with held(running):
         press(page, "Run")
@@ -29,6 +19,16 @@ def test_a_job_outlives_a_reload_and_a_visit_to_another_tab(page, running):
         expect(page.get_by_role("button", name="Cancel")).to_be_visible()
     page.get_by_role("link", name="Open the study").click()
     expect(page.locator("h1")).to_have_text("Study of algebraic")
+
+    # Last, since cancelling may replace a process that `held` would need.
+    page.goto("/#/construct?n=2^20&dimension=50000&decay=2.125")
+    press(page, "Construct")
+    expect(page.locator(".badge")).to_have_text("running")
+    page.reload()
+    expect(page.locator(".badge")).to_have_text("running")
+    expect(page.locator("main")).to_contain_text("dimension 50,000")
+    press(page, "Cancel")
+    expect(page.locator(".badge")).to_have_text("cancelled")
 
 
 def test_no_row_moves_under_the_pointer(page, client):
